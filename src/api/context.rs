@@ -1,0 +1,328 @@
+//! What a feature may look at, and what it may ask for.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::{Duration, Instant, SystemTime};
+
+use ratatui::buffer::Buffer;
+use serde_json::Value;
+
+use super::registry::{Method, Named, PageSpec};
+use super::{Feature, Finding, Level, Output, Page, Place, Registry, Severity, Slot};
+use crate::base::job::{Job, Waker};
+use crate::base::paths::Paths;
+use crate::base::text;
+use crate::config::catalog::Catalog;
+use crate::config::trust::Trust;
+use crate::config::{Problem, Settings};
+use crate::pi::protocol::{Pressure, ToBridge};
+use crate::pi::session::Session;
+use crate::term::Size;
+use crate::term::input::Key;
+use crate::ui::look::{Display, Look};
+use crate::ui::theme::Theme;
+
+/// Where this run's features can be seen.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Surface {
+    Terminal,
+    /// Print, JSON or RPC mode, whose output must stay exactly pi's.
+    Headless,
+}
+
+/// What is fixed for a whole run.
+#[derive(Clone)]
+pub struct Environment {
+    pub paths: Paths,
+    pub surface: Surface,
+    /// pi was started with `--approve`.
+    pub is_approved: bool,
+    pub pi_path: PathBuf,
+    pub waker: Waker,
+}
+
+/// Changes that the engine applies once the feature that asked has returned.
+pub(super) enum Request {
+    Open(Page),
+    CloseOverlays,
+    ShowPage { id: String, argument: String },
+    Run { command: String, args: String },
+    Reconfigure,
+}
+
+pub struct Context {
+    pub(super) environment: Environment,
+    pub(super) registry: Rc<Registry>,
+    pub(super) session: Session,
+    pub(super) settings: Settings,
+    pub(super) trust: Trust,
+    pub(super) themes: Rc<Catalog<Theme>>,
+    pub(super) display: Display,
+    pub(super) look: Rc<Look>,
+    pub(super) keys: Vec<Option<Key>>,
+    pub(super) problems: Vec<Problem>,
+    pub(super) size: Size,
+    pub(super) has_focus: bool,
+    pub(super) budget: Pressure,
+    pub(super) now: Instant,
+    pub(super) wall_clock: SystemTime,
+    pub(super) timers: BTreeSet<Instant>,
+    pub(super) slots: BTreeMap<usize, (Place, u16)>,
+    pub(super) watched: BTreeSet<PathBuf>,
+    pub(super) failures: Vec<Finding>,
+    pub(super) requests: Vec<Request>,
+    pub(super) outputs: Vec<Output>,
+}
+
+impl Context {
+    pub fn paths(&self) -> &Paths {
+        &self.environment.paths
+    }
+
+    pub fn pi_path(&self) -> &Path {
+        &self.environment.pi_path
+    }
+
+    pub fn is_interactive(&self) -> bool {
+        self.environment.surface == Surface::Terminal
+    }
+
+    pub fn registry(&self) -> Rc<Registry> {
+        self.registry.clone()
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    /// Whether the user has really decided that this project may run code.
+    pub fn is_project_trusted(&self) -> bool {
+        self.trust == Trust::Granted
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// What is wrong in the settings and theme files, as far as the engine can tell.
+    pub fn problems(&self) -> impl Iterator<Item = &Problem> {
+        self.settings.problems().iter().chain(&self.themes.problems).chain(&self.problems)
+    }
+
+    pub fn look(&self) -> Rc<Look> {
+        self.look.clone()
+    }
+
+    pub fn themes(&self) -> Rc<Catalog<Theme>> {
+        self.themes.clone()
+    }
+
+    /// How another theme would look here.
+    pub fn look_of(&self, theme: &Theme) -> Look {
+        Look::new(theme.clone(), &self.display, self.look.motion_level)
+    }
+
+    /// The key that a shortcut has now.
+    pub fn key(&self, shortcut: &str) -> Option<Key> {
+        *self.keys.get(self.registry.shortcuts.iter().position(|each| each.name == shortcut)?)?
+    }
+
+    /// How far today's tokens have eaten into the daily budget.
+    pub fn budget(&self) -> Pressure {
+        self.budget
+    }
+
+    pub fn set_budget(&mut self, budget: Pressure) {
+        self.budget = budget;
+    }
+
+    pub fn size(&self) -> Size {
+        self.size
+    }
+
+    /// False only once the terminal has said so. See [`Context::watch_focus`].
+    pub fn has_focus(&self) -> bool {
+        self.has_focus
+    }
+
+    /// When the current batch of events began.
+    pub fn now(&self) -> Instant {
+        self.now
+    }
+
+    pub fn wall_clock(&self) -> SystemTime {
+        self.wall_clock
+    }
+
+    /// Sends every feature [`Event::Wake`](super::Event::Wake) at this time, and draws again.
+    pub fn wake_at(&mut self, at: Instant) {
+        const SAME_TICK: Duration = Duration::from_millis(2);
+        if self.timers.range(at - SAME_TICK..at + SAME_TICK).next().is_none() {
+            self.timers.insert(at + SAME_TICK / 2);
+        }
+    }
+
+    /// Wakes when the clock next reaches a multiple of `period`, and returns the number of the period
+    /// that is running. All that repeats uses this, so that it shares its wake-ups.
+    pub fn tick(&mut self, period: Duration) -> u64 {
+        let elapsed = self.wall_clock.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_micros();
+        let period = period.as_micros().max(1_000);
+        self.wake_at(self.now + Duration::from_micros((period - elapsed % period) as u64 + 1_000));
+        (elapsed / period) as u64
+    }
+
+    pub fn waker(&self) -> &Waker {
+        &self.environment.waker
+    }
+
+    pub fn spawn<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Job<T> {
+        Job::spawn(self.waker(), work)
+    }
+
+    /// Makes a change to this file, or to a file in this folder, count as a change of settings.
+    pub fn watch_config(&mut self, path: PathBuf) {
+        if self.watched.insert(path) {
+            self.requests.push(Request::Reconfigure);
+        }
+    }
+
+    /// Changes a setting at once and saves it. `None` goes back to the default.
+    pub fn set_setting(&mut self, key: &str, value: Option<Value>) {
+        self.settings.set(key, value, &self.environment.waker);
+        self.requests.push(Request::Reconfigure);
+    }
+
+    /// Adds a line to pi's transcript. The model does not see it.
+    pub fn notify(&mut self, level: Level, message: &str) {
+        let text = message.lines().map(text::printable).collect::<Vec<_>>().join("\n");
+        self.tell_pi(ToBridge::Notify { text, level });
+    }
+
+    /// Publishes a status for other extensions to read.
+    pub fn set_status(&mut self, key: &str, text: Option<String>) {
+        self.tell_pi(ToBridge::SetStatus { key: key.into(), text });
+    }
+
+    /// Replaces the draft in pi's editor.
+    pub fn set_draft(&mut self, text: String) {
+        self.tell_pi(ToBridge::SetEditorText { text });
+    }
+
+    fn tell_pi(&mut self, call: ToBridge) {
+        if self.is_interactive() {
+            self.outputs.push(Output::Bridge(call));
+        }
+    }
+
+    /// Writes a sequence that draws nothing, such as a notification, to the terminal.
+    pub fn announce(&mut self, sequence: String) {
+        self.outputs.push(Output::Announce(sequence));
+    }
+
+    pub fn watch_focus(&mut self, watch: bool) {
+        self.outputs.push(Output::WatchFocus(watch));
+    }
+
+    /// Has pi keep as many rows as `content` has, and paints them. It must be as wide as the terminal.
+    pub fn show(&mut self, slot: Slot, place: Place, content: Buffer) {
+        self.slots.insert(slot.0, (place, content.area.height));
+        self.outputs.push(Output::Slot(slot.0, content));
+    }
+
+    pub fn hide(&mut self, slot: Slot) {
+        self.slots.remove(&slot.0);
+    }
+
+    pub fn open(&mut self, overlay: Page) {
+        self.requests.push(Request::Open(overlay));
+    }
+
+    pub fn close_overlays(&mut self) {
+        self.requests.push(Request::CloseOverlays);
+    }
+
+    /// Opens the Deck on a page.
+    pub fn show_page(&mut self, id: &str, argument: &str) {
+        self.requests.push(Request::ShowPage { id: id.into(), argument: argument.into() });
+    }
+
+    /// Runs one of our slash commands.
+    pub fn run(&mut self, command: &str, args: &str) {
+        self.requests.push(Request::Run { command: command.into(), args: args.into() });
+    }
+
+    pub fn open_page(&mut self, page: &PageSpec, argument: &str) -> Option<Page> {
+        self.call(&page.open, argument)
+    }
+
+    /// Each feature's line for an overview, by label.
+    pub fn glances(&mut self) -> Vec<(&'static str, String)> {
+        self.read_all(&self.registry().glances)
+    }
+
+    /// Each feature's status for other extensions, by key.
+    pub fn statuses(&mut self) -> Vec<(&'static str, String)> {
+        self.read_all(&self.registry().statuses)
+    }
+
+    fn read_all(&mut self, readers: &[Named<Option<String>>]) -> Vec<(&'static str, String)> {
+        readers.iter().filter_map(|(name, read)| Some((*name, self.call(read, "")??))).collect()
+    }
+
+    /// The names that a setting can take, where they come from files rather than from its type.
+    pub fn choices(&mut self, key: &str) -> Vec<String> {
+        if key.starts_with("powerline.appearance.") {
+            return self.themes.iter().map(|(name, _)| name.into()).collect();
+        }
+        let registry = self.registry();
+        registry
+            .choices
+            .iter()
+            .find(|(other, _)| *other == key)
+            .and_then(|(_, list)| self.call(list, ""))
+            .unwrap_or_default()
+    }
+
+    /// The findings of every feature but the one that asks.
+    pub fn findings(&mut self) -> Vec<Finding> {
+        let registry = self.registry();
+        let findings: Vec<Finding> =
+            registry.checks.iter().filter_map(|check| self.call(check, "")).flatten().collect();
+        [findings, self.failures.clone()].concat()
+    }
+
+    pub(super) fn call<R>(&mut self, method: &Method<R>, argument: &str) -> Option<R> {
+        self.with_member(method.owner, |feature, cx| (method.call)(feature, argument, cx))?
+    }
+
+    /// A feature that panics is switched off, and everything else goes on.
+    pub(super) fn with_member<R>(
+        &mut self,
+        index: usize,
+        action: impl FnOnce(&mut dyn Feature, &mut Self) -> R,
+    ) -> Option<R> {
+        let registry = self.registry();
+        let member = registry.members.get(index).filter(|member| !member.has_failed.get())?;
+        let mut feature = member.feature.try_borrow_mut().ok()?;
+        let result =
+            self.contain(&format!("{} is off for this run", member.name), |cx| action(&mut **feature, cx));
+        member.has_failed.set(result.is_none());
+        result
+    }
+
+    pub(super) fn contain<R>(&mut self, consequence: &str, action: impl FnOnce(&mut Self) -> R) -> Option<R> {
+        let panic = match catch_unwind(AssertUnwindSafe(|| action(self))) {
+            Ok(result) => return Some(result),
+            Err(panic) => panic,
+        };
+        let text =
+            format!("{consequence}, after an internal error: {}", crate::base::panic::message(&*panic));
+        self.notify(Level::Error, &format!("wishcraft: {text}"));
+        self.failures.push(Finding::new(Severity::Error, "wishcraft", text));
+        // What it was showing would never change again. The others show theirs anew.
+        self.slots.clear();
+        None
+    }
+}

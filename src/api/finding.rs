@@ -1,0 +1,39 @@
+//! What a feature tells the doctor.
+
+use serde::Serialize;
+
+use crate::config::Problem;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Ok,
+    /// Worth knowing, but not worth interrupting for.
+    Note,
+    /// Shown once in pi as well. Its text says how to fix it.
+    Warning,
+    Error,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    pub severity: Severity,
+    pub topic: &'static str,
+    pub text: String,
+}
+
+impl Finding {
+    pub fn new(severity: Severity, topic: &'static str, text: impl Into<String>) -> Self {
+        Self { severity, topic, text: crate::base::text::printable(&text.into()).into() }
+    }
+}
+
+impl From<&Problem> for Finding {
+    fn from(problem: &Problem) -> Self {
+        Self::new(
+            if problem.is_minor { Severity::Note } else { Severity::Warning },
+            "settings",
+            problem.to_string(),
+        )
+    }
+}

@@ -1,0 +1,64 @@
+//! What a feature can declare and receive.
+//!
+//! A feature owns its state, declares its commands, keys, pages, segments and settings once, and is
+//! told of [`Event`]s. It acts through a [`Context`]. The [`Engine`] drives them all from one loop.
+
+mod context;
+mod engine;
+mod finding;
+mod keymap;
+mod registry;
+pub mod segment;
+pub mod views;
+
+use std::any::Any;
+
+pub use self::context::{Context, Environment, Surface};
+pub use self::engine::{Engine, Output};
+pub use self::finding::{Finding, Severity};
+pub use self::registry::{Declare, Registry, Slot};
+pub use crate::pi::protocol::{Completion, Level, Place};
+use crate::pi::protocol::{Entry, PiEvent};
+use crate::ui::view::View;
+
+/// An overlay, or a page of the Deck.
+pub type Page = Box<dyn View<Context>>;
+
+pub trait Feature: Any {
+    fn declare(declare: &mut Declare<Self>)
+    where
+        Self: Sized;
+
+    /// Must not block: slow work goes to [`Context::spawn`].
+    fn handle(&mut self, _event: &Event, _cx: &mut Context) {}
+
+    /// Fills this feature's slots. It is called once after each batch of events, and does no I/O.
+    fn draw(&mut self, _cx: &mut Context) {}
+}
+
+pub enum Event<'a> {
+    /// The settings or the look are new. This is also the first event of a run.
+    Settings,
+    /// Something in `cx.session().facts` has changed.
+    Facts,
+    /// pi has drawn a new `cx.session().draft`.
+    Draft,
+    Pi(&'a PiEvent),
+    /// Session entries that carry usage: all of them when a session starts, then each new one.
+    Entries(&'a [Entry]),
+    /// A job has finished or a timer is due, not necessarily this feature's.
+    Wake,
+    /// A click on a slot, in fullscreen.
+    Click {
+        slot: Slot,
+        line: u16,
+        column: u16,
+    },
+    /// Someone wants a page of the Deck shown.
+    ShowPage {
+        id: &'a str,
+        argument: &'a str,
+    },
+    /// The last event of a run. Here, and only here, a feature may block to save something.
+    Exit,
+}

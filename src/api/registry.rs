@@ -1,0 +1,230 @@
+//! Everything that features have declared. Completion, the Deck, the schema and the reference all read it.
+
+use std::any::Any;
+use std::cell::{Cell, RefCell, RefMut};
+use std::marker::PhantomData;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use super::segment::SegmentSpec;
+use super::{Completion, Context, Feature, Finding, Page, keymap};
+use crate::config::schema::{Schema, Section};
+use crate::ui::look::LookSettings;
+
+/// Rows that pi keeps blank for a feature. Slots in one place stack in the order they were declared.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Slot(pub(super) usize);
+
+pub(super) struct Member {
+    pub name: &'static str,
+    pub feature: RefCell<Box<dyn Feature>>,
+    /// It panicked, and is left alone from then on.
+    pub has_failed: Cell<bool>,
+}
+
+/// A function of the feature that declared it.
+pub(super) struct Method<R> {
+    pub owner: usize,
+    pub call: Box<Call<R>>,
+}
+
+type Call<R> = dyn Fn(&mut dyn Feature, &str, &mut Context) -> Option<R>;
+
+pub struct Command {
+    pub name: &'static str,
+    /// What may follow the name, for the reference.
+    pub usage: &'static str,
+    pub about: &'static str,
+    pub aliases: Vec<&'static str>,
+    pub(super) run: Method<Result<()>>,
+    pub(super) complete: Option<Method<Vec<Completion>>>,
+}
+
+pub struct Shortcut {
+    /// Its key under `powerlineShortcuts`.
+    pub name: &'static str,
+    pub default: Option<&'static str>,
+    pub about: &'static str,
+    pub(super) run: Method<Result<()>>,
+}
+
+pub struct PageSpec {
+    pub id: &'static str,
+    pub title: &'static str,
+    /// The letter that follows `g`.
+    pub jump: char,
+    pub about: &'static str,
+    pub(super) open: Method<Page>,
+}
+
+pub(super) type Named<R> = (&'static str, Method<R>);
+
+#[derive(Default)]
+pub struct Registry {
+    pub(super) members: Vec<Member>,
+    pub commands: Vec<Command>,
+    pub shortcuts: Vec<Shortcut>,
+    pub pages: Vec<PageSpec>,
+    pub segments: Vec<SegmentSpec>,
+    pub(super) glances: Vec<Named<Option<String>>>,
+    pub(super) statuses: Vec<Named<Option<String>>>,
+    pub(super) choices: Vec<Named<Vec<String>>>,
+    pub(super) checks: Vec<Method<Vec<Finding>>>,
+    sections: Vec<Section>,
+    slots: usize,
+}
+
+impl Registry {
+    pub fn with<F: Feature + Default>(mut self) -> Self {
+        let path = std::any::type_name::<F>();
+        let name = path.rsplit("::").next().unwrap_or(path);
+        let owner = self.members.len();
+        self.members.push(Member {
+            name,
+            feature: RefCell::new(Box::new(F::default())),
+            has_failed: Cell::new(false),
+        });
+        F::declare(&mut Declare { registry: &mut self, owner, feature: PhantomData });
+        self
+    }
+
+    /// A feature's state, for its own pages and segments. `None` while one of its methods runs.
+    pub fn feature<F: Feature>(&self) -> Option<RefMut<'_, F>> {
+        self.members.iter().find_map(|member| {
+            let feature = member.feature.try_borrow_mut().ok()?;
+            RefMut::filter_map(feature, |feature| (&mut **feature as &mut dyn Any).downcast_mut()).ok()
+        })
+    }
+
+    pub fn command(&self, name: &str) -> Option<&Command> {
+        self.commands.iter().find(|command| command.name == name || command.aliases.contains(&name))
+    }
+
+    pub fn schema(&self) -> Schema {
+        let mut sections = self.sections.clone();
+        sections.extend([Section::of::<LookSettings>("powerline"), keymap::section(&self.shortcuts)]);
+        for segment in &self.segments {
+            sections.extend(segment.sections("powerline.segmentOptions"));
+            for parent in ["powerline", "powerline.presets.*.segmentOptions"] {
+                sections.extend(segment.sections(parent).into_iter().map(Section::alias));
+            }
+        }
+        Schema::new(sections)
+    }
+}
+
+/// Collects the declarations of feature `F`.
+pub struct Declare<'a, F> {
+    registry: &'a mut Registry,
+    owner: usize,
+    feature: PhantomData<F>,
+}
+
+impl<F: Feature> Declare<'_, F> {
+    fn method<R>(&self, method: impl Fn(&mut F, &str, &mut Context) -> R + 'static) -> Method<R> {
+        let call = move |feature: &mut dyn Feature, argument: &str, cx: &mut Context| {
+            Some(method((feature as &mut dyn Any).downcast_mut()?, argument, cx))
+        };
+        Method { owner: self.owner, call: Box::new(call) }
+    }
+
+    /// A slash command, written as its name and then its usage. An error is shown to the user.
+    pub fn command(
+        &mut self,
+        signature: &'static str,
+        about: &'static str,
+        run: fn(&mut F, &str, &mut Context) -> Result<()>,
+    ) -> &mut Self {
+        let (name, usage) = signature.split_once(' ').unwrap_or((signature, ""));
+        self.registry.commands.push(Command {
+            name,
+            usage,
+            about,
+            aliases: Vec::new(),
+            run: self.method(run),
+            complete: None,
+        });
+        self
+    }
+
+    /// Another name for the last command.
+    pub fn alias(&mut self, name: &'static str) -> &mut Self {
+        self.registry.commands.last_mut().into_iter().for_each(|command| command.aliases.push(name));
+        self
+    }
+
+    /// Candidates for the last command's arguments. Those that do not start with what is typed are dropped.
+    pub fn completion(&mut self, complete: fn(&mut F, &str, &mut Context) -> Vec<Completion>) -> &mut Self {
+        let complete = self.method(complete);
+        if let Some(command) = self.registry.commands.last_mut() {
+            command.complete = Some(complete);
+        }
+        self
+    }
+
+    pub fn shortcut(
+        &mut self,
+        name: &'static str,
+        default: Option<&'static str>,
+        about: &'static str,
+        run: fn(&mut F, &mut Context) -> Result<()>,
+    ) {
+        let run = self.method(move |feature, _, cx| run(feature, cx));
+        self.registry.shortcuts.push(Shortcut { name, default, about, run });
+    }
+
+    /// A page of the Deck. `open` gets whatever followed the page's name in the command.
+    pub fn page(
+        &mut self,
+        id: &'static str,
+        title: &'static str,
+        jump: char,
+        about: &'static str,
+        open: fn(&mut F, &str, &mut Context) -> Page,
+    ) {
+        self.registry.pages.push(PageSpec { id, title, jump, about, open: self.method(open) });
+    }
+
+    /// One line for the Deck's home page and the welcome.
+    pub fn glance(&mut self, label: &'static str, read: fn(&mut F, &mut Context) -> Option<String>) {
+        let read = self.method(move |feature, _, cx| read(feature, cx));
+        self.registry.glances.push((label, read));
+    }
+
+    /// A status that Signal publishes for other extensions to read.
+    pub fn status(&mut self, key: &'static str, read: fn(&mut F, &mut Context) -> Option<String>) {
+        let read = self.method(move |feature, _, cx| read(feature, cx));
+        self.registry.statuses.push((key, read));
+    }
+
+    /// The names that the setting `key` can take.
+    pub fn choices(&mut self, key: &'static str, list: fn(&mut F) -> Vec<String>) {
+        let list = self.method(move |feature, _, _| list(feature));
+        self.registry.choices.push((key, list));
+    }
+
+    /// Findings for the doctor. It runs whenever settings change, so it must be quick.
+    pub fn check(&mut self, check: fn(&mut F, &mut Context) -> Vec<Finding>) {
+        let check = self.method(move |feature, _, cx| check(feature, cx));
+        self.registry.checks.push(check);
+    }
+
+    pub fn segment(&mut self, segment: SegmentSpec) {
+        self.registry.segments.push(segment);
+    }
+
+    /// The keys of `T` under a dotted path of settings.json.
+    pub fn settings<T: DeserializeOwned + JsonSchema>(&mut self, path: &str) {
+        self.registry.sections.push(Section::of::<T>(path));
+    }
+
+    pub fn slot(&mut self, keep: fn(&mut F, Slot)) {
+        let slot = Slot(self.registry.slots);
+        self.registry.slots += 1;
+        if let Some(mut feature) = self.registry.feature::<F>() {
+            keep(&mut feature, slot);
+        }
+    }
+}

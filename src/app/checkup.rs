@@ -1,0 +1,69 @@
+//! `ctl doctor`: starts the real pi with the real bridge, and collects every feature's findings.
+
+use std::ffi::OsString;
+use std::io::{Read, Seek};
+use std::process::{ExitCode, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use super::headless;
+use super::launch::Launch;
+use crate::api::{Finding, Severity};
+use crate::base::process::detach;
+use crate::base::text;
+use crate::pi::program::Program;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+/// A session that stores nothing and calls nobody.
+const QUIET_RUN: [&str; 5] = ["--mode", "rpc", "--no-session", "--no-mcp", "--offline"];
+
+pub fn examine() -> Vec<Finding> {
+    attend().unwrap_or_else(|error| vec![Finding::new(Severity::Error, "pi", format!("{error:#}"))])
+}
+
+fn attend() -> Result<Vec<Finding>> {
+    let args = QUIET_RUN.map(OsString::from);
+    let launch = Launch::new(Program::find()?, &args);
+    launch.program.check_version()?;
+    let (mut pi, link) = launch.bridged(&args)?;
+    let mut complaints = tempfile::tempfile()?;
+    pi.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(complaints.try_clone()?);
+    let mut pi = detach(&mut pi).spawn().context("cannot run pi")?;
+    let mut board = headless::switchboard(&launch, link)?;
+    let output = pi.stdout.take().context("no pipe")?;
+    headless::run_until(&mut board, &output, Some(Instant::now() + PATIENCE), |board| {
+        !board.engine.session().facts.keys.is_empty()
+    });
+    let findings = board.engine.context().findings();
+    let _ = kill_process_group(Pid::from_child(&pi), Signal::TERM);
+    drop(pi.stdin.take());
+    headless::run_until(&mut board, &output, Some(Instant::now() + Duration::from_secs(2)), |_| false);
+    let _ = kill_process_group(Pid::from_child(&pi), Signal::KILL);
+    pi.wait()?;
+
+    if board.engine.session().opened.is_none()
+        && findings.iter().all(|finding| finding.severity != Severity::Error)
+    {
+        let mut said = String::new();
+        complaints.rewind()?;
+        complaints.take(4096).read_to_string(&mut said)?;
+        bail!(
+            "pi did not start a session with the bridge; WISHCRAFT=0 runs bare pi. {}",
+            text::headline(&said)
+        );
+    }
+    Ok(findings)
+}
+
+pub fn status(findings: &[Finding]) -> ExitCode {
+    ExitCode::from(u8::from(findings.iter().any(|finding| finding.severity == Severity::Error)))
+}
+
+pub fn table(findings: &[Finding]) -> String {
+    let row = |Finding { severity, topic, text }: &Finding| {
+        format!("{:<8}{topic:<12}{text}\n", format!("{severity:?}").to_lowercase())
+    };
+    findings.iter().map(row).collect()
+}

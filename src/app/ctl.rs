@@ -1,0 +1,80 @@
+//! `wishcraft ctl`: our own commands. Every other first word belongs to pi.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
+
+use super::{checkup, reference};
+use crate::features;
+
+#[derive(Parser)]
+#[command(
+    name = "wishcraft",
+    version,
+    about = "A cockpit for the pi coding agent",
+    disable_help_subcommand = true
+)]
+struct Cli {
+    #[command(subcommand)]
+    top: Top,
+}
+
+#[derive(Subcommand)]
+enum Top {
+    /// wishcraft's own commands
+    #[command(subcommand)]
+    Ctl(Ctl),
+}
+
+#[derive(Subcommand)]
+enum Ctl {
+    /// Start pi with the bridge, check everything, and say how to fix what is wrong
+    Doctor {
+        /// Print the findings as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print the JSON schema of our keys in settings.json
+    Schema {
+        /// Print every setting at its default instead
+        #[arg(long)]
+        example: bool,
+    },
+    /// Print the reference of commands, keys, segments and settings as Markdown
+    Reference,
+    /// Print a completion script for a shell
+    Completions { shell: Shell },
+    /// Print wishcraft's version (`--version` prints pi's)
+    Version,
+}
+
+pub fn run(args: &[OsString]) -> Result<ExitCode> {
+    let Top::Ctl(command) = Cli::parse_from(["wishcraft".into(), "ctl".into()].iter().chain(args)).top;
+    let mut status = ExitCode::SUCCESS;
+    let output = match command {
+        Ctl::Doctor { json } => {
+            let findings = checkup::examine();
+            status = checkup::status(&findings);
+            if json { format!("{:#}\n", serde_json::json!(findings)) } else { checkup::table(&findings) }
+        }
+        Ctl::Schema { example } => {
+            let schema = features::registry().schema();
+            format!("{:#}\n", if example { schema.example() } else { schema.to_json() })
+        }
+        Ctl::Reference => reference::markdown(&features::registry()),
+        Ctl::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "wishcraft", &mut script);
+            String::from_utf8(script)?
+        }
+        Ctl::Version => format!("wishcraft {}\n", env!("CARGO_PKG_VERSION")),
+    };
+    match io::stdout().write_all(output.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(status),
+    }
+}

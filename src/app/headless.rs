@@ -1,0 +1,72 @@
+//! Print, JSON and RPC runs. wishcraft becomes pi, and a sidecar process serves the bridge.
+
+use std::ffi::OsString;
+use std::io::{self, PipeWriter};
+use std::os::fd::{AsFd, OwnedFd};
+use std::process::{ExitCode, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail};
+use rustix::io::FdFlags;
+
+use super::launch::Launch;
+use super::switchboard::Switchboard;
+use crate::api::Surface;
+use crate::base::job::Bell;
+use crate::base::process::{Interest, detach, this_program, wait};
+use crate::pi::link::Link;
+use crate::pi::program::Program;
+use crate::term::Size;
+use crate::term::output::MarkerTag;
+
+pub const ROLE: &str = "wishcraft-sidecar";
+
+/// Starts the sidecar. It lives until the returned pipe, which pi inherits, or the bridge is closed.
+pub fn start(launch: &Launch, link: Link) -> Result<PipeWriter> {
+    let (listener, folder) = link.release().context("the link is already in use")?;
+    let (watched, lifeline) = io::pipe()?;
+    let mut sidecar = this_program(ROLE)?;
+    sidecar.arg(folder).arg(&launch.program.path).arg("--agent-dir").arg(&launch.paths.agent);
+    sidecar.args(launch.args.is_approved.then_some("--approve"));
+    // It must hold none of pi's streams open, so its own two carry what it needs.
+    sidecar.stdin(watched).stdout(OwnedFd::from(listener)).stderr(Stdio::null());
+    detach(&mut sidecar).spawn().context("cannot start the sidecar")?;
+    rustix::io::fcntl_setfd(&lifeline, FdFlags::empty())?;
+    Ok(lifeline)
+}
+
+pub fn serve(args: &[OsString]) -> Result<ExitCode> {
+    let [folder, pi, args @ ..] = args else { bail!("the sidecar is started by wishcraft itself") };
+    let link = Link::adopt(io::stdout().as_fd().try_clone_to_owned()?.into(), folder.into());
+    let mut board = switchboard(&Launch::new(Program { path: pi.into(), node: None }, args), link)?;
+    run_until(&mut board, io::stdin(), None, |_| false);
+    Ok(ExitCode::SUCCESS)
+}
+
+pub fn switchboard(launch: &Launch, link: Link) -> Result<Switchboard> {
+    let bell = Bell::new()?;
+    let engine = launch.engine(Surface::Headless, &bell, MarkerTag::new(0), Size::default());
+    Ok(Switchboard { engine, link, bell })
+}
+
+/// Serves the bridge until it closes, `lifeline` ends, `deadline` passes or `is_done` says so.
+pub fn run_until(
+    board: &mut Switchboard,
+    lifeline: impl AsFd,
+    deadline: Option<Instant>,
+    is_done: impl Fn(&Switchboard) -> bool,
+) {
+    while !board.link.is_closed()
+        && !is_done(board)
+        && deadline.is_none_or(|deadline| Instant::now() < deadline)
+    {
+        let wake_at = board.engine.deadline().into_iter().chain(deadline).min();
+        let [link, bell, line] =
+            wait([board.link.interest(), Interest::read(&board.bell), Interest::read(&lifeline)], wake_at);
+        board.begin(Instant::now(), link.is_readable() || line.is_readable(), bell.is_readable());
+        board.finish(drop);
+        if line.is_readable() && rustix::io::read(&lifeline, &mut [0; 4096]).unwrap_or(0) == 0 {
+            break;
+        }
+    }
+}

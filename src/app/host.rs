@@ -1,0 +1,294 @@
+//! The interactive loop: one thread moves bytes between the terminal and pi, and runs the engine.
+
+mod desk;
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::os::unix::process::ExitStatusExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::ExitStatus;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
+use rustix::process::Signal;
+
+use self::desk::Desk;
+use super::launch::Launch;
+use super::recovery::{self, Crash};
+use super::signals::{self, Signals};
+use super::switchboard::Switchboard;
+use crate::api::{Output, Surface};
+use crate::base::job::Bell;
+use crate::base::outbox::Outbox;
+use crate::base::process::{Interest, wait};
+use crate::term::input::{Cockpit, Router};
+use crate::term::output::{MarkerTag, Screen};
+use crate::term::pty::{Change, Pty};
+use crate::term::tty::Tty;
+
+/// The most that one turn of the loop reads from either side, so that a flood cannot starve the keys.
+const TURN: usize = 64 * 1024;
+/// Keys that come this close together are part of one spell of typing.
+pub const TYPING_GAP: Duration = Duration::from_millis(400);
+
+/// Hosts pi until it ends, and again each time the user resumes after a crash.
+pub fn run(launch: &Launch, args: &[OsString]) -> Result<ExitStatus> {
+    let mut signals = Signals::catch()?;
+    let mut tty = Tty::open().context("cannot use the terminal")?;
+    let (mut args, mut draft) = (args.to_vec(), None);
+    loop {
+        let mut host = Host::start(launch, &args, &mut tty, &mut signals)?;
+        if let Some(draft) = draft.take() {
+            host.board.engine.context().set_draft(draft);
+        }
+        let status = host.serve();
+        let Some(crash) = host.finish(status) else { return Ok(status) };
+        let Some(resumed) = recovery::offer(crash, launch, &mut tty, &mut signals) else { return Ok(status) };
+        (args, draft) = (resumed.args, resumed.draft);
+    }
+}
+
+struct Host<'a> {
+    tty: &'a mut Tty,
+    signals: &'a mut Signals,
+    pty: Pty,
+    screen: Screen,
+    router: Router,
+    board: Switchboard,
+    to_pi: Outbox,
+    buffer: Box<[u8]>,
+    last_key: Option<Instant>,
+    /// pi was told to end, so its ending is no crash.
+    is_dismissed: bool,
+    has_terminal: bool,
+    /// After a panic of ours, bytes are only copied.
+    is_plain_relay: bool,
+}
+
+impl<'a> Host<'a> {
+    fn start(launch: &Launch, args: &[OsString], tty: &'a mut Tty, signals: &'a mut Signals) -> Result<Self> {
+        let (pi, link) = launch.bridged(args)?;
+        tty.enter_raw_mode().context("cannot use the terminal")?;
+        let pty = Pty::spawn(&pi, tty.cooked(), tty.window()).context("cannot start pi on a PTY")?;
+        // All the rest happens while Node is starting.
+        let (bell, tag) = (Bell::new()?, MarkerTag::new(fastrand::u64(..)));
+        let engine = launch.engine(Surface::Terminal, &bell, tag.clone(), tty.size());
+        Ok(Self {
+            screen: Screen::new(tty.size(), tag),
+            router: Router::new(escape_timeout()),
+            board: Switchboard { engine, link, bell },
+            to_pi: Outbox::default(),
+            buffer: vec![0; TURN].into(),
+            last_key: None,
+            is_dismissed: false,
+            has_terminal: true,
+            is_plain_relay: false,
+            tty,
+            signals,
+            pty,
+        })
+    }
+
+    fn serve(&mut self) -> ExitStatus {
+        loop {
+            match catch_unwind(AssertUnwindSafe(|| self.turn())) {
+                Ok(Some(status)) => return status,
+                Ok(None) => {}
+                // Even copying fails. Dropping the PTY hangs pi up.
+                Err(_) if self.is_plain_relay => return ExitStatus::from_raw(SIGHUP),
+                Err(_) => self.fall_back(),
+            }
+        }
+    }
+
+    /// Leaves pi running as bare pi. The bridge gives its rows back when the link closes.
+    fn fall_back(&mut self) {
+        self.is_plain_relay = true;
+        self.board.link.close();
+        self.board.engine.detach();
+        self.screen.stand_down();
+    }
+
+    fn turn(&mut self) -> Option<ExitStatus> {
+        let wants_keys = self.has_terminal && !self.to_pi.is_full();
+        let is_capturing = self.desk().is_capturing();
+        let key_deadline = self.router.deadline(is_capturing).filter(|_| wants_keys && !self.is_plain_relay);
+        let [keys, pi, _, signals, link, bell] = wait(
+            [
+                Interest::new(self.tty.input(), wants_keys, false),
+                Interest::new(&self.pty, !self.screen.outbox().is_full(), !self.to_pi.is_empty()),
+                Interest::new(self.tty.output(), false, !self.screen.outbox().is_empty()),
+                Interest::read(&*self.signals),
+                self.board.link.interest(),
+                Interest::read(&self.board.bell),
+            ],
+            key_deadline.into_iter().chain(self.board.engine.deadline()).min(),
+        );
+        let now = Instant::now();
+        self.board.begin(now, link.is_readable(), bell.is_readable());
+        if keys.is_readable() || key_deadline.is_some_and(|deadline| deadline <= now) {
+            self.read_keys(keys.is_readable(), now);
+        }
+        if self.to_pi.flush(&self.pty).is_err() {
+            self.to_pi.take();
+        }
+        let status = signals.is_readable().then(|| self.handle_signals()).flatten();
+        // pi's frame should end with our latest paint, so the engine goes first.
+        self.apply_outputs();
+        if pi.is_readable() && !self.screen.outbox().is_full() {
+            self.read_pi();
+        }
+        if !self.screen.outbox().is_full() {
+            self.screen.paint();
+        }
+        if !self.has_terminal || self.screen.outbox().flush(self.tty.output()).is_err() {
+            self.hang_up();
+        }
+        status
+    }
+
+    fn desk(&mut self) -> Desk<'_> {
+        Desk { engine: &mut self.board.engine, screen: &mut self.screen, to_pi: &mut self.to_pi }
+    }
+
+    fn read_keys(&mut self, is_readable: bool, now: Instant) {
+        let read = match is_readable.then(|| rustix::io::read(self.tty.input(), &mut *self.buffer)) {
+            None => 0,
+            Some(Ok(read @ 1..)) => read,
+            Some(Err(error)) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => 0,
+            Some(_) => return self.hang_up(),
+        };
+        let bytes = &self.buffer[..read];
+        if bytes.first().is_some_and(|first| *first >= b' ') {
+            self.last_key = Some(now);
+        }
+        if self.is_plain_relay {
+            return self.to_pi.push(bytes);
+        }
+        let mut desk =
+            Desk { engine: &mut self.board.engine, screen: &mut self.screen, to_pi: &mut self.to_pi };
+        self.router.route(bytes, now, &mut desk);
+        if self.board.engine.has_overlay() {
+            crate::base::panic::on_request("relay");
+        }
+    }
+
+    /// Returns whether there was anything. The kernel hands over a frame in small pieces, and taking
+    /// all that is there lets the terminal have it in one write.
+    fn read_pi(&mut self) -> bool {
+        const LARGE_PIECE: usize = 1024;
+        let mut total = 0;
+        loop {
+            let read = self.pty.read(&mut self.buffer);
+            self.screen.relay(&self.buffer[..read]);
+            total += read;
+            if read == 0 || total >= TURN || (read < LARGE_PIECE && !self.screen.is_mid_frame()) {
+                return total > 0;
+            }
+        }
+    }
+
+    fn apply_outputs(&mut self) {
+        let screen = &mut self.screen;
+        self.board.finish(|output| match output {
+            Output::Slot(slot, content) => screen.set_slot(slot, content),
+            Output::Overlay(layer) => screen.set_overlay(layer),
+            Output::Announce(sequence) => screen.announce(sequence.as_bytes()),
+            Output::WatchFocus(watch) => screen.watch_focus(watch),
+            Output::Depth(depth) => screen.set_depth(depth),
+            Output::Bridge(_) => {}
+        });
+    }
+
+    fn handle_signals(&mut self) -> Option<ExitStatus> {
+        for signal in self.signals.take() {
+            match signal {
+                SIGCHLD => {}
+                SIGWINCH => self.resize(),
+                SIGCONT => self.take_terminal(),
+                SIGHUP => self.dismiss(Signal::HUP),
+                SIGINT | SIGQUIT | SIGTERM => self.dismiss(Signal::from_named_raw(signal)?),
+                other => self.pty.signal(Signal::from_named_raw(other)?),
+            }
+        }
+        match self.pty.change()? {
+            Change::Exited(status) => Some(status),
+            Change::Stopped => {
+                self.drain();
+                self.tty.leave_raw_mode();
+                signals::suspend_job();
+                self.take_terminal();
+                self.pty.signal(Signal::CONT);
+                None
+            }
+        }
+    }
+
+    /// The shell has had the terminal, and it may have been resized meanwhile.
+    fn take_terminal(&mut self) {
+        let _ = self.tty.enter_raw_mode();
+        self.resize();
+    }
+
+    fn resize(&mut self) {
+        self.pty.resize(self.tty.window());
+        self.screen.resize(self.tty.size());
+        self.board.engine.resize(self.tty.size());
+    }
+
+    fn dismiss(&mut self, signal: Signal) {
+        self.is_dismissed = true;
+        self.pty.signal(signal);
+    }
+
+    /// The terminal has closed. pi's output is still read, or it could block instead of leaving.
+    fn hang_up(&mut self) {
+        self.screen.outbox().take();
+        if std::mem::take(&mut self.has_terminal) {
+            self.dismiss(Signal::HUP);
+        }
+    }
+
+    /// Relays what pi wrote last. Something that it left running could write for ever, hence the limit.
+    fn drain(&mut self) {
+        const MOST_TURNS: usize = 64;
+        for _ in 0..MOST_TURNS {
+            let has_more = self.read_pi();
+            self.tty.drain(self.screen.outbox());
+            if !has_more {
+                break;
+            }
+        }
+    }
+
+    /// Restores the terminal. Returns the crash, if that is how pi ended.
+    fn finish(mut self, status: ExitStatus) -> Option<Crash> {
+        self.board.begin(Instant::now(), true, false);
+        self.drain();
+        self.screen.restore();
+        self.tty.drain(self.screen.outbox());
+        let session = self.board.engine.session();
+        let was_meant = status.success() || session.has_quit || self.is_dismissed;
+        (!was_meant && session.opened.is_some()).then(|| Crash {
+            status,
+            session_file: session.facts.session_file.clone().filter(|file| file.exists()),
+            draft: session.draft.expanded(),
+            is_mid_typing: self.last_key.is_some_and(|at| at.elapsed() < TYPING_GAP),
+        })
+    }
+}
+
+/// How long pi waits after ESC for the rest of an alt key.
+pub fn escape_timeout() -> Duration {
+    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    let chosen = std::env::var("PI_TUI_ESC_TIMEOUT")
+        .ok()
+        .and_then(|millis| millis.trim().parse().ok())
+        .filter(|millis| *millis > 0);
+    Duration::from_millis(chosen.unwrap_or(if is_set("SSH_CONNECTION") || is_set("SSH_TTY") {
+        100
+    } else {
+        10
+    }))
+}

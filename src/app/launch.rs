@@ -1,0 +1,90 @@
+//! Running pi in the way that its arguments call for.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+
+use super::{headless, host};
+use crate::api::{Engine, Environment, Surface};
+use crate::base::job::Bell;
+use crate::base::paths::{self, Paths};
+use crate::base::process::exit_like;
+use crate::features;
+use crate::pi::args::{Args, Mode};
+use crate::pi::link::Link;
+use crate::pi::program::Program;
+use crate::term::Size;
+use crate::term::output::MarkerTag;
+
+const HELP: &str = "
+wishcraft runs pi with a cockpit around it. Every argument above is pi's.
+  alt+p, /wishcraft        Open the Deck
+  wishcraft ctl --help     wishcraft's own commands, such as doctor
+  WISHCRAFT=0              Run bare pi
+  WISHCRAFT_PI=<path>      Choose which pi to run
+";
+
+/// A pi to run, and what we understand of its arguments.
+pub struct Launch {
+    pub program: Program,
+    pub args: Args,
+    pub paths: Paths,
+}
+
+impl Launch {
+    pub fn new(program: Program, args: &[OsString]) -> Self {
+        let args = Args::parse(args);
+        Self { program, paths: Paths::discover(args.agent_dir.as_deref()), args }
+    }
+
+    /// The command for pi with the bridge in front of `args`, and the link that it will connect to.
+    pub fn bridged(&self, args: &[OsString]) -> Result<(Command, Link)> {
+        let mut pi = self.program.command();
+        let link = Link::open(&self.paths, &mut pi)?;
+        pi.args(args);
+        Ok((pi, link))
+    }
+
+    pub fn engine(&self, surface: Surface, bell: &Bell, tag: MarkerTag, size: Size) -> Engine {
+        crate::base::panic::log_to(self.paths.cache.join("panic.log"));
+        let environment = Environment {
+            paths: self.paths.clone(),
+            surface,
+            is_approved: self.args.is_approved,
+            pi_path: self.program.path.clone(),
+            waker: bell.waker(),
+        };
+        Engine::new(features::registry(), environment, tag, size)
+    }
+}
+
+pub fn run(args: &[OsString]) -> Result<ExitCode> {
+    let launch = Launch::new(Program::find()?, args);
+    let is_off = std::env::var("WISHCRAFT")
+        .is_ok_and(|value| ["0", "false", "off", "no"].contains(&&*value.trim().to_lowercase()));
+    if is_off || launch.args.mode == Mode::Utility {
+        return exec(launch.program.command().args(args));
+    }
+    if launch.args.mode == Mode::Help {
+        let status = launch.program.command().args(args).status().context("cannot run pi")?;
+        // Whoever pipes this into `head` has seen enough.
+        let _ = io::stdout().write_all(HELP.as_bytes());
+        exit_like(status);
+    }
+    launch.program.check_version()?;
+    if launch.args.mode == Mode::Session && io::stdin().is_terminal() && io::stdout().is_terminal() {
+        exit_like(host::run(&launch, args)?);
+    }
+    let (mut pi, link) = launch.bridged(args)?;
+    let _lifeline = headless::start(&launch, link)?;
+    exec(&mut pi)
+}
+
+/// Becomes pi, so that its streams, signals and exit status are exactly its own.
+fn exec(pi: &mut Command) -> Result<ExitCode> {
+    let error = pi.exec();
+    Err(error).with_context(|| format!("cannot run {}", paths::display(pi.get_program().as_ref())))
+}

@@ -1,0 +1,36 @@
+//! Start-up: deciding how to run pi, and the loops that then serve it.
+
+mod checkup;
+mod ctl;
+mod headless;
+mod host;
+mod launch;
+mod recovery;
+mod reference;
+mod signals;
+mod switchboard;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use crate::base::text;
+use crate::term::leader;
+
+/// What a shell answers when it cannot find or run a command.
+const CANNOT_RUN: u8 = 127;
+
+pub fn run() -> ExitCode {
+    let mut args = std::env::args_os();
+    let role = args.next().unwrap_or_default();
+    let args: Vec<OsString> = args.collect();
+    let (outcome, failure) = match role.to_str() {
+        Some(leader::ROLE) => (leader::run(&args).map(|never| match never {}), CANNOT_RUN),
+        Some(headless::ROLE) => (headless::serve(&args), 1),
+        _ if args.first().is_some_and(|first| first == "ctl") => (ctl::run(&args[1..]), 1),
+        _ => (launch::run(&args), CANNOT_RUN),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("wishcraft: {}", text::printable(&format!("{error:#}")));
+        ExitCode::from(failure)
+    })
+}

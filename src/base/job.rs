@@ -1,0 +1,90 @@
+//! Slow work on other threads, whose results return to the event loop.
+
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver};
+use std::thread;
+
+/// Readable whenever a [`Waker`] has been called since the last [`Bell::silence`].
+pub struct Bell {
+    reader: UnixStream,
+    waker: Waker,
+}
+
+impl Bell {
+    pub fn new() -> io::Result<Self> {
+        let (reader, writer) = UnixStream::pair()?;
+        reader.set_nonblocking(true)?;
+        writer.set_nonblocking(true)?;
+        Ok(Self { reader, waker: Waker(Arc::new(writer)) })
+    }
+
+    pub fn waker(&self) -> Waker {
+        self.waker.clone()
+    }
+
+    pub fn silence(&self) {
+        let mut rings = [0; 256];
+        while (&self.reader).read(&mut rings).is_ok_and(|read| read == rings.len()) {}
+    }
+}
+
+impl AsFd for Bell {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.reader.as_fd()
+    }
+}
+
+#[derive(Clone)]
+pub struct Waker(Arc<UnixStream>);
+
+impl Waker {
+    pub fn wake(&self) {
+        // A full socket already holds a wake-up.
+        let _ = (&*self.0).write(&[0]);
+    }
+}
+
+/// The result of work that runs on a thread of its own. The default job is no work at all.
+pub struct Job<T>(Option<Receiver<T>>);
+
+impl<T> Default for Job<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T: Send + 'static> Job<T> {
+    pub fn spawn(waker: &Waker, work: impl FnOnce() -> T + Send + 'static) -> Self {
+        let (sender, receiver) = mpsc::channel();
+        let waker = waker.clone();
+        let thread = thread::Builder::new().spawn(move || {
+            if sender.send(work()).is_ok() {
+                waker.wake();
+            }
+        });
+        Self(thread.is_ok().then_some(receiver))
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// Blocks for the result. Only for when there is no event loop left to hold up.
+    pub fn wait(self) -> Option<T> {
+        self.0?.recv().ok()
+    }
+
+    /// The result, once. A job that panicked just stops running.
+    pub fn take(&mut self) -> Option<T> {
+        match self.0.as_ref()?.try_recv() {
+            Err(mpsc::TryRecvError::Empty) => None,
+            result => {
+                self.0 = None;
+                result.ok()
+            }
+        }
+    }
+}

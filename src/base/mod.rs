@@ -1,0 +1,9 @@
+//! Plumbing with no knowledge of pi or the terminal.
+
+pub mod job;
+pub mod outbox;
+pub mod panic;
+pub mod paths;
+pub mod process;
+pub mod store;
+pub mod text;

@@ -1,0 +1,128 @@
+//! Making outside text safe to show, and fitting it to a width.
+
+use std::borrow::Cow;
+
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+/// Columns that `text` takes on screen.
+pub fn width(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.graphemes(true).map(UnicodeWidthStr::width).sum() }
+}
+
+/// Controls, and the marks that reorder or break the text around them.
+fn is_unprintable(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` as one line that a terminal can only print: white space becomes a space, any other control `?`.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_unprintable) {
+        return text.into();
+    }
+    let stand_in = |c: char| if c.is_whitespace() { ' ' } else { '?' };
+    text.chars().map(|c| if is_unprintable(c) { stand_in(c) } else { c }).collect()
+}
+
+/// The first line with something on it, printable and with runs of white space closed up.
+pub fn headline(text: &str) -> String {
+    const LONGEST: usize = 512;
+    let line = text.trim_start().lines().next().unwrap_or_default();
+    let line = &line[..line.floor_char_boundary(LONGEST)];
+    printable(line).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The start of `text` within `columns`, ending in `ellipsis` when something was cut.
+pub fn clip<'a>(text: &'a str, columns: usize, ellipsis: &str) -> Cow<'a, str> {
+    match fitting_bytes(text, text.graphemes(true), columns, ellipsis) {
+        None => text.into(),
+        Some((kept, mark)) => format!("{}{mark}", text[..kept].trim_end()).into(),
+    }
+}
+
+/// The end of `text` within `columns`, starting with `ellipsis` when something was cut.
+pub fn clip_start<'a>(text: &'a str, columns: usize, ellipsis: &str) -> Cow<'a, str> {
+    match fitting_bytes(text, text.graphemes(true).rev(), columns, ellipsis) {
+        None => text.into(),
+        Some((kept, mark)) => format!("{mark}{}", &text[text.len() - kept..]).into(),
+    }
+}
+
+/// How many bytes of `graphemes` fit beside the ellipsis, or `None` when all of `text` fits.
+fn fitting_bytes<'a, 'e>(
+    text: &str,
+    graphemes: impl Iterator<Item = &'a str>,
+    columns: usize,
+    ellipsis: &'e str,
+) -> Option<(usize, &'e str)> {
+    if width(text) <= columns {
+        return None;
+    }
+    let mark = if width(ellipsis) < columns { ellipsis } else { "" };
+    let mut room = columns - width(mark);
+    let fitting =
+        graphemes.take_while(|g| room.checked_sub(g.width()).inspect(|left| room = *left).is_some());
+    Some((fitting.map(str::len).sum(), mark))
+}
+
+/// A count in at most four columns: `950`, `1.2k`, `34k`, `1.5M`.
+pub fn count(n: u64) -> String {
+    let scaled = |unit: f64, suffix: char| match n as f64 / unit {
+        value if value < 9.95 => format!("{value:.1}{suffix}"),
+        value => format!("{value:.0}{suffix}"),
+    };
+    match n {
+        0..1_000 => n.to_string(),
+        1_000..999_500 => scaled(1e3, 'k'),
+        999_500..999_500_000 => scaled(1e6, 'M'),
+        _ => scaled(1e9, 'B'),
+    }
+}
+
+/// A length of time to the precision people care about: `42s`, `7m`, `3h05m`, `2d`.
+pub fn duration(span: std::time::Duration) -> String {
+    match span.as_secs() {
+        s @ 0..60 => format!("{s}s"),
+        s @ 60..3_600 => format!("{}m", s / 60),
+        s @ 3_600..172_800 => format!("{}h{:02}m", s / 3_600, s / 60 % 60),
+        s => format!("{}d", s / 86_400),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    #[test]
+    fn counts_round_without_growing() {
+        let shown = [999, 1_000, 9_949, 9_950, 999_499, 999_500, 12_345_678, 2_000_000_000].map(count);
+        assert_eq!(shown, ["999", "1.0k", "9.9k", "10k", "999k", "1.0M", "12M", "2.0B"]);
+    }
+
+    #[test]
+    fn escape_sequences_become_plain_text() {
+        assert_eq!(printable("a\x1b]0;x\x07\tb\u{9b}\u{202e}"), "a?]0;x? b??");
+        assert_eq!(headline("\n\n  fix   the\tbug\nmore"), "fix the bug");
+    }
+
+    #[test]
+    fn clipping_keeps_graphemes_whole() {
+        assert_eq!(clip("👩‍👩‍👧日本語", 5, "…"), "👩‍👩‍👧日…");
+        assert_eq!(clip_start("src/日本語", 6, "…"), "…本語");
+    }
+
+    proptest! {
+        #![proptest_config(seeded(256))]
+
+        #[test]
+        fn clipped_text_fits(text in "[a-c 日👍é\\x1b\\n]{0,30}", columns in 0..20usize) {
+            let text = printable(&text);
+            prop_assert!(!text.contains(char::is_control));
+            prop_assert!(width(&clip(&text, columns, "...")) <= columns);
+            prop_assert!(width(&clip_start(&text, columns, "…")) <= columns);
+        }
+    }
+}

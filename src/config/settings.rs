@@ -1,0 +1,183 @@
+//! The settings in force: pi's global settings.json, with a trusted project's on top.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::edit::Edit;
+use super::schema::Schema;
+use super::trust::Trust;
+use super::vet::Vetter;
+use super::{Problem, merge, read_object};
+use crate::base::job::{Job, Waker};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Origin {
+    Default,
+    Global,
+    Project,
+}
+
+struct Layer {
+    file: PathBuf,
+    origin: Origin,
+    trust: Trust,
+    /// The last content that parsed, so that a half-saved file changes nothing.
+    written: Value,
+    vetted: Value,
+}
+
+impl Layer {
+    fn new(file: PathBuf, origin: Origin, trust: Trust) -> Self {
+        Self { file, origin, trust, written: json!({}), vetted: json!({}) }
+    }
+}
+
+pub struct Settings {
+    schema: Schema,
+    layers: Vec<Layer>,
+    merged: Value,
+    problems: Vec<Problem>,
+    /// Edits that are in force but not yet on disk. The first is being saved.
+    unsaved: VecDeque<Edit>,
+    saving: Job<Result<()>>,
+}
+
+impl Settings {
+    pub fn load(agent_dir: &Path, schema: Schema) -> Self {
+        let mut settings = Self {
+            schema,
+            layers: vec![Layer::new(agent_dir.join("settings.json"), Origin::Global, Trust::Granted)],
+            merged: Value::Null,
+            problems: Vec::new(),
+            unsaved: VecDeque::new(),
+            saving: Job::default(),
+        };
+        settings.reload();
+        settings
+    }
+
+    pub fn enter_project(&mut self, project: &Path, trust: Trust) {
+        let file = project.join(".pi/settings.json");
+        if self.layers.get(1).is_none_or(|layer| layer.file != file || layer.trust != trust) {
+            self.layers.truncate(1);
+            self.layers.extend((trust != Trust::Refused).then(|| Layer::new(file, Origin::Project, trust)));
+        }
+    }
+
+    pub fn reload(&mut self) {
+        self.problems.clear();
+        self.merged = json!({});
+        for layer in &mut self.layers {
+            match read_object(&layer.file) {
+                Ok(written) => layer.written = written,
+                Err(problem) => self.problems.push(problem),
+            }
+            layer.vetted = layer.written.clone();
+            for edit in self.unsaved.iter().filter(|edit| edit.file == layer.file) {
+                if let Some(edited) =
+                    edit.apply(&layer.vetted.to_string()).ok().and_then(|text| text.parse().ok())
+                {
+                    layer.vetted = edited;
+                }
+            }
+            let is_trusted = layer.trust == Trust::Granted;
+            let mut vetter =
+                Vetter { file: &layer.file, is_trusted, is_shared: true, problems: &mut self.problems };
+            self.schema.vet(&mut layer.vetted, &mut vetter);
+            merge(&mut self.merged, &layer.vetted);
+        }
+    }
+
+    pub fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.layers.iter().map(|layer| layer.file.as_path())
+    }
+
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
+    }
+
+    /// The user's own settings, without the project's.
+    pub fn global(&self) -> &Value {
+        &self.layers[0].vetted
+    }
+
+    /// The value in force at a dotted key, if any file sets it. pi's own keys are here too.
+    pub fn value(&self, key: &str) -> Option<&Value> {
+        lookup(&self.merged, key)
+    }
+
+    /// A declared section, with defaults for whatever is not set.
+    pub fn get<T: DeserializeOwned + Default>(&self, key: &str) -> T {
+        self.value(key).and_then(|value| T::deserialize(value).ok()).unwrap_or_default()
+    }
+
+    fn layer_of(&self, key: &str) -> Option<&Layer> {
+        self.layers.iter().rfind(|layer| lookup(&layer.vetted, key).is_some())
+    }
+
+    /// The file that sets `key`, or else the global one.
+    fn file_of(&self, key: &str) -> PathBuf {
+        self.layer_of(key).unwrap_or(&self.layers[0]).file.clone()
+    }
+
+    pub fn origin(&self, key: &str) -> Origin {
+        self.layer_of(key).map_or(Origin::Default, |layer| layer.origin)
+    }
+
+    /// Blames the file that sets `key`, for a value that only its feature can judge.
+    pub fn problem(&self, key: &str, cause: impl Into<String>) -> Problem {
+        Problem { file: self.file_of(key), key: key.into(), cause: cause.into(), is_minor: false }
+    }
+
+    /// Why `value` would be refused for `key`, if it would.
+    pub fn objection(&self, key: &str, value: &Value) -> Option<String> {
+        let mut trial = key.rsplit('.').fold(value.clone(), |inner, name| json!({ name: inner }));
+        let mut problems = Vec::new();
+        self.schema.vet(&mut trial, &mut Vetter::own(Path::new(""), &mut problems));
+        problems.into_iter().next().map(|problem| problem.cause)
+    }
+
+    /// Changes a key at once, and saves it in the background to the file that decides it.
+    pub fn set(&mut self, key: &str, value: Option<Value>, waker: &Waker) {
+        let parts: Vec<String> = key.split('.').map(String::from).collect();
+        let section = self.schema.root()["properties"][&parts[0]].clone();
+        self.unsaved.push_back(Edit { file: self.file_of(key), key: parts, value, section });
+        self.reload();
+        self.save_next(waker);
+    }
+
+    fn save_next(&mut self, waker: &Waker) {
+        if let Some(edit) = self.unsaved.front().filter(|_| !self.saving.is_running()).cloned() {
+            self.saving = Job::spawn(waker, move || edit.save());
+        }
+    }
+
+    /// The outcome of a save that has just finished. After a failure, reload to undo the edit.
+    pub fn take_saved(&mut self, waker: &Waker) -> Option<Result<()>> {
+        let outcome = self.saving.take()?;
+        self.unsaved.pop_front();
+        self.save_next(waker);
+        Some(outcome)
+    }
+}
+
+impl Drop for Settings {
+    /// A change made just before quitting is saved all the same.
+    fn drop(&mut self) {
+        if std::mem::take(&mut self.saving).wait().is_some() {
+            self.unsaved.iter().skip(1).for_each(|edit| drop(edit.save()));
+        }
+    }
+}
+
+fn lookup<'a>(root: &'a Value, key: &str) -> Option<&'a Value> {
+    key.split('.').filter(|name| !name.is_empty()).try_fold(root, |parent, name| parent.get(name))
+}

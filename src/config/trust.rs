@@ -1,0 +1,54 @@
+//! Whether a project may run code through our settings.
+//!
+//! pi calls a project trusted when it has nothing that pi protects. That is no decision: a file
+//! written later, perhaps by the model, would inherit it.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Trust {
+    /// The project's settings do not apply, for pi or for us.
+    #[default]
+    Refused,
+    /// They apply, except those that run a program.
+    Unasked,
+    Granted,
+}
+
+pub struct Judge {
+    agent_dir: PathBuf,
+    is_approved: bool,
+    /// For each project, whether it had settings when pi first opened it. If so, pi asked.
+    was_asked: HashMap<PathBuf, bool>,
+}
+
+impl Judge {
+    /// `is_approved` says that pi was started with `--approve`.
+    pub fn new(agent_dir: &Path, is_approved: bool) -> Self {
+        Self { agent_dir: agent_dir.into(), is_approved, was_asked: HashMap::new() }
+    }
+
+    pub fn trust(&mut self, project: &Path, pi_trusts_it: bool, global_settings: &Value) -> Trust {
+        let was_asked = *self
+            .was_asked
+            .entry(project.into())
+            .or_insert_with(|| project.join(".pi/settings.json").exists());
+        let always = || global_settings["defaultProjectTrust"] == "always";
+        match pi_trusts_it {
+            false => Trust::Refused,
+            true if was_asked || self.is_approved || self.saved(project).unwrap_or_else(always) => {
+                Trust::Granted
+            }
+            true => Trust::Unasked,
+        }
+    }
+
+    /// pi's saved decision for the project, or for the nearest folder above it.
+    fn saved(&self, project: &Path) -> Option<bool> {
+        let decisions = super::read_object(&self.agent_dir.join("trust.json")).ok()?;
+        project.canonicalize().ok()?.ancestors().find_map(|folder| decisions.get(folder.to_str()?)?.as_bool())
+    }
+}

@@ -1,0 +1,153 @@
+//! The Deck's frame, and the way from page to page.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::{Style, Stylize};
+use ratatui::text::{Line, Span};
+
+use crate::api::{Context, Page};
+use crate::term::input::Input;
+use crate::ui::look::Look;
+use crate::ui::view::{Hint, Outcome, View};
+use crate::ui::{draw, frame};
+
+const MENU_WIDTH: u16 = 17;
+/// Narrower than this, the menu shows only while a jump is pending.
+const ROOMY: u16 = 70;
+
+pub struct Shell {
+    current: usize,
+    /// Opened when first needed, because the feature that asked for it is busy until then.
+    page: Option<Page>,
+    argument: String,
+    /// `g` was pressed, and the next letter picks a page.
+    is_jumping: bool,
+    area: Rect,
+    menu: Rect,
+}
+
+impl Shell {
+    pub fn new(id: &str, argument: &str, cx: &Context) -> Self {
+        let current = cx.registry().pages.iter().position(|page| page.id == id).unwrap_or(0);
+        Self {
+            current,
+            page: None,
+            argument: argument.into(),
+            is_jumping: false,
+            area: Rect::ZERO,
+            menu: Rect::ZERO,
+        }
+    }
+
+    fn page(&mut self, cx: &mut Context) -> Option<&mut Page> {
+        if self.page.is_none() {
+            self.page =
+                cx.open_page(cx.registry().pages.get(self.current)?, &std::mem::take(&mut self.argument));
+        }
+        self.page.as_mut()
+    }
+
+    fn turn_to(&mut self, index: usize) -> Outcome {
+        (self.current, self.page) = (index, None);
+        Outcome::Handled
+    }
+
+    fn draw_menu(&self, buffer: &mut Buffer, cx: &Context, look: &Look) {
+        for (index, page) in cx.registry().pages.iter().enumerate() {
+            let is_current = index == self.current;
+            let line = Line::from(vec![
+                Span::styled(if is_current { look.pointer() } else { " " }, look.primary),
+                Span::styled(
+                    format!(" {} ", page.jump),
+                    if self.is_jumping { Style::new().fg(look.secondary).bold() } else { look.dim.into() },
+                ),
+                if is_current {
+                    Span::styled(page.title, look.primary).bold()
+                } else {
+                    Span::styled(page.title, look.muted)
+                },
+            ]);
+            draw::line(buffer, self.menu_entry(index), &line, look.ellipsis());
+        }
+    }
+
+    /// Entries go on in a second column when the screen is low.
+    fn menu_entry(&self, index: usize) -> Rect {
+        let height = usize::from(self.menu.height.max(1));
+        let column = draw::after(self.menu, MENU_WIDTH.saturating_mul((index / height) as u16));
+        draw::row(Rect { width: column.width.min(MENU_WIDTH), ..column }, index % height)
+    }
+}
+
+impl View<Context> for Shell {
+    fn area(&self, screen: Rect) -> Rect {
+        let margin = |size: u16, from: u16, margin: u16| if size >= from { size - margin } else { size };
+        frame::centered(screen, margin(screen.width, 90, 8).min(112), margin(screen.height, 28, 8).min(32))
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
+        let (look, registry) = (cx.look(), cx.registry());
+        let mut inner = frame::inner(area);
+        if inner.height > 14 {
+            inner = Rect { y: inner.y + 1, height: inner.height - 2, ..inner };
+        }
+        let has_sidebar = area.width >= ROOMY && usize::from(inner.height) >= registry.pages.len();
+        self.area = area;
+        self.menu = match has_sidebar {
+            true => Rect { width: MENU_WIDTH, ..inner },
+            false if self.is_jumping => inner,
+            false => Rect::ZERO,
+        };
+        self.draw_menu(buffer, cx, &look);
+        let body = draw::after(inner, self.menu.width + if has_sidebar { 2 } else { 0 });
+        for y in (inner.top()..inner.bottom()).filter(|_| has_sidebar) {
+            draw::put(buffer, self.menu.right() - 1, y, body.x, look.pick("│", "|"), look.edge(0.2));
+        }
+        let cursor = self.page(cx).filter(|_| !body.is_empty()).and_then(|page| page.draw(body, buffer, cx));
+        frame::draw(
+            buffer,
+            area,
+            &["wishcraft", registry.pages.get(self.current)?.title],
+            &self.hints(),
+            &look,
+        );
+        cursor
+    }
+
+    fn input(&mut self, input: &Input, cx: &mut Context) -> Outcome {
+        let registry = cx.registry();
+        let count = registry.pages.len();
+        let was_jumping = std::mem::take(&mut self.is_jumping);
+        if let Some(click) = input.click() {
+            if let Some(index) = (0..count).find(|index| self.menu_entry(*index).contains(click)) {
+                return self.turn_to(index);
+            } else if !self.area.contains(click) {
+                return Outcome::Close;
+            }
+        }
+        if was_jumping {
+            let chosen = registry.pages.iter().position(|page| Some(page.jump) == input.text());
+            return chosen.map_or(Outcome::Handled, |index| self.turn_to(index));
+        }
+        if cx.key("menu").is_some_and(|key| *input == Input::Key(key)) {
+            return Outcome::Close;
+        }
+        match self.page(cx).map_or(Outcome::Ignored, |page| page.input(input, cx)) {
+            Outcome::Ignored if input.is("tab") => self.turn_to((self.current + 1) % count),
+            Outcome::Ignored if input.is("shift+tab") => self.turn_to((self.current + count - 1) % count),
+            Outcome::Ignored if input.is("g") => {
+                self.is_jumping = true;
+                Outcome::Handled
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn hints(&self) -> Vec<Hint> {
+        if self.is_jumping {
+            return vec![("letter", "go to page"), ("esc", "stay")];
+        }
+        let of_page = self.page.iter().flat_map(|page| page.hints());
+        of_page.chain([("tab", "next page"), ("g", "go to"), ("esc", "close")]).collect()
+    }
+}

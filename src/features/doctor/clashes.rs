@@ -1,0 +1,93 @@
+//! Where wishcraft and pi, or another extension, want the same key or the same job.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::api::{Context, Finding, Severity};
+use crate::base::paths;
+use crate::config::read_object;
+use crate::term::input::Key;
+
+/// The packages whose status bar and commands wishcraft replaces.
+const REPLACED: [&str; 2] = ["pi-wishcraft", "pi-powerline-footer"];
+
+pub fn find(cx: &Context) -> Vec<Finding> {
+    let mut findings = hidden_keys(cx);
+    let commands = &cx.session().facts.commands;
+    let is_replaced =
+        |name: &str| REPLACED.iter().any(|package| name.split(['/', ':', '@']).any(|part| part == *package));
+    let packages = cx.settings().value("packages").and_then(Value::as_array).into_iter().flatten();
+    let package = packages
+        .filter_map(|package| package.as_str().or(package["source"].as_str()))
+        .find(|source| is_replaced(source));
+    let fix = package.map(|source| format!("Run `pi remove {source}`")).or_else(|| {
+        let folders = commands.iter().flat_map(|command| command.path.ancestors());
+        let mut folders = folders
+            .filter(|folder| folder.file_stem().is_some_and(|name| is_replaced(&name.to_string_lossy())));
+        folders.next().map(|folder| format!("Remove {}", paths::display(folder)))
+    });
+    if let Some(fix) = fix {
+        let text = format!("the pi-wishcraft extension is installed too, and wishcraft replaces it. {fix}");
+        findings.push(Finding::new(Severity::Warning, "extensions", text));
+    }
+    let registry = cx.registry();
+    for command in commands {
+        if let Some(name) = command.name.strip_suffix(":2").filter(|name| registry.command(name).is_some()) {
+            let text = format!(
+                "/{name} is wishcraft's; the one from {} is /{}",
+                paths::display(&command.path),
+                command.name
+            );
+            findings.push(Finding::new(Severity::Note, "commands", text));
+        }
+    }
+    findings
+}
+
+fn hidden_keys(cx: &Context) -> Vec<Finding> {
+    let theirs = pi_keys(cx);
+    let clash = |name: &str| {
+        let key = cx.key(name)?;
+        let (action, _) =
+            theirs.iter().find(|(_, keys)| keys.iter().any(|other| other.parse::<Key>() == Ok(key)))?;
+        let text = format!(
+            "{key} hides pi's {action}. Set powerlineShortcuts.{name} in settings.json to another key, or to null"
+        );
+        Some(Finding::new(Severity::Warning, "keys", text))
+    };
+    let findings: Vec<Finding> =
+        cx.registry().shortcuts.iter().filter_map(|shortcut| clash(shortcut.name)).collect();
+    if findings.is_empty() {
+        vec![Finding::new(Severity::Ok, "keys", "none of ours hides one of pi's")]
+    } else {
+        findings
+    }
+}
+
+/// pi loads its application keys only for its own interface. Without one, they come from the user's
+/// file and from the one default that is known to meet ours.
+fn pi_keys(cx: &Context) -> BTreeMap<String, Vec<String>> {
+    let mut keys = cx.session().facts.keys.clone();
+    if cx.is_interactive() {
+        return keys;
+    }
+    if is_wsl() {
+        keys.insert("app.model.cycleBackward".into(), vec!["alt+p".into()]);
+    }
+    let chosen = read_object(&cx.paths().agent.join("keybindings.json")).unwrap_or_default();
+    for (action, bound) in chosen.as_object().into_iter().flatten() {
+        let bound = bound.as_array().map_or(std::slice::from_ref(bound), Vec::as_slice);
+        keys.insert(action.clone(), bound.iter().filter_map(Value::as_str).map(String::from).collect());
+    }
+    keys
+}
+
+fn is_wsl() -> bool {
+    let kernel = rustix::system::uname().release().to_string_lossy().to_lowercase();
+    let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    cfg!(target_os = "linux")
+        && (["WSL_DISTRO_NAME", "WSL_INTEROP", "WSLENV"].iter().any(is_set)
+            || kernel.contains("microsoft")
+            || kernel.contains("wsl"))
+}

@@ -1,0 +1,149 @@
+//! Asking the `git` program about a repository, without taking its locks or running its code.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::status::Status;
+use crate::base::process::capture;
+use crate::base::text;
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+const MOST_OUTPUT: usize = 64 * 1024 * 1024;
+
+pub struct Repository {
+    pub root: PathBuf,
+    /// This worktree's own git folder.
+    pub git_dir: PathBuf,
+    /// The git folder that all worktrees share.
+    pub common_dir: PathBuf,
+    is_trusted: bool,
+}
+
+fn git(folder: &Path) -> Command {
+    let mut git = Command::new("git");
+    git.arg("-C").arg(folder).args(["--no-optional-locks", "-c", "core.fsmonitor=false"]);
+    // A partial clone would otherwise go to the network for what it lacks.
+    git.env("GIT_NO_LAZY_FETCH", "1");
+    git
+}
+
+fn paths(listing: &[u8], separator: u8) -> impl Iterator<Item = &Path> {
+    listing
+        .split(move |byte| *byte == separator)
+        .filter(|path| !path.is_empty())
+        .map(|path| Path::new(OsStr::from_bytes(path)))
+}
+
+impl Repository {
+    pub fn discover(folder: &Path, is_trusted: bool) -> Option<Self> {
+        // Most folders that are in no repository can be told without starting git.
+        folder
+            .ancestors()
+            .find(|above| above.join(".git").exists() || std::env::var_os("GIT_DIR").is_some())?;
+        let found = capture(
+            git(folder).args(["rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir"]),
+            TIMEOUT,
+            MOST_OUTPUT,
+        )
+        .ok()?;
+        let mut found = paths(&found, b'\n').map(|path| folder.join(path).canonicalize().ok());
+        Some(Self { root: found.next()??, git_dir: found.next()??, common_dir: found.next()??, is_trusted })
+    }
+
+    fn run(&self, args: &[impl AsRef<OsStr>]) -> Result<Vec<u8>> {
+        capture(git(&self.root).args(args), TIMEOUT, MOST_OUTPUT)
+    }
+
+    fn text(&self, args: &[&str]) -> String {
+        String::from_utf8_lossy(&self.run(args).unwrap_or_default()).trim().into()
+    }
+
+    /// All but the counts, which can take a second in a large tree.
+    pub fn head(&self) -> Status {
+        let last = self.text(&["log", "-1", "--no-show-signature", "--format=%H %s"]);
+        let (commit, subject) = last.split_once(' ').unwrap_or((&last, ""));
+        let mut status =
+            Status { commit: commit.into(), subject: text::headline(subject), ..Status::default() };
+        let mut branch = self.text(&["symbolic-ref", "--quiet", "HEAD"]);
+        let note = |name: &str| {
+            std::fs::read_to_string(self.git_dir.join(name)).ok().map(|text| text::headline(&text))
+        };
+        for (folder, step, steps) in [("rebase-merge", "msgnum", "end"), ("rebase-apply", "next", "last")] {
+            if let Some((step, steps)) =
+                note(&format!("{folder}/{step}")).zip(note(&format!("{folder}/{steps}")))
+            {
+                let rebased = note(&format!("{folder}/head-name"));
+                status.operation =
+                    Some(format!("{} {step}/{steps}", if rebased.is_some() { "rebase" } else { "am" }));
+                branch = rebased.filter(|name| name.starts_with("refs/")).unwrap_or(branch);
+            }
+        }
+        let others = [
+            ("MERGE_HEAD", "merge"),
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+            ("REVERT_HEAD", "revert"),
+            ("BISECT_LOG", "bisect"),
+        ];
+        let other = || {
+            others.iter().find(|(file, _)| self.git_dir.join(file).exists()).map(|(_, name)| (*name).into())
+        };
+        Status {
+            operation: status.operation.or_else(other),
+            branch: text::printable(branch.strip_prefix("refs/heads/").unwrap_or(&branch)).into(),
+            ..status
+        }
+    }
+
+    pub fn status(&self, head: Status) -> Result<Status> {
+        let mut status = head;
+        let mut args: Vec<String> = Vec::new();
+        let config = self.text(&[
+            "config",
+            "--show-scope",
+            "-z",
+            "--get-regexp",
+            r"^(filter\..*|remote\.origin\.url)$",
+        ]);
+        let mut fields = config.split('\0');
+        while let Some((scope, entry)) = fields.next().zip(fields.next()) {
+            match entry.split_once('\n').unwrap_or((entry, "")) {
+                ("remote.origin.url", url) => status.remote = url.into(),
+                // `git status` runs the filters that a repository's own config names.
+                (key, _) if !self.is_trusted && matches!(scope, "local" | "worktree") => {
+                    anyhow::ensure!(
+                        !key.contains('='),
+                        "the repository's filter {key:?} cannot be switched off"
+                    );
+                    args.extend(["-c".into(), format!("{key}=")]);
+                }
+                _ => {}
+            }
+        }
+        args.extend(["status", "--porcelain=v2", "--branch", "-z"].map(String::from));
+        // Looking into a submodule would run the filters of its config too.
+        args.extend((!self.is_trusted).then(|| "--ignore-submodules=dirty".into()));
+        status.count(&self.run(&args)?);
+        Ok(status)
+    }
+
+    /// Files that git tracks although an ignore rule covers them.
+    pub fn tracked_but_ignored(&self) -> Vec<PathBuf> {
+        let listing =
+            self.run(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]).unwrap_or_default();
+        paths(&listing, 0).map(|path| self.root.join(path)).collect()
+    }
+
+    /// Those of `files` that git ignores.
+    pub fn ignored(&self, files: &[PathBuf]) -> Vec<PathBuf> {
+        let args = ["-c", "core.quotePath=false", "check-ignore", "--"].map(OsStr::new).into_iter();
+        let listing = self
+            .run(&args.chain(files.iter().map(|file| file.as_os_str())).collect::<Vec<_>>())
+            .unwrap_or_default();
+        paths(&listing, b'\n').map(Path::to_path_buf).collect()
+    }
+}

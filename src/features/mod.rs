@@ -1,0 +1,19 @@
+//! One folder for each thing that a user would name. Features do not import each other.
+
+mod deck;
+mod doctor;
+mod git;
+mod readings;
+mod signal;
+
+use crate::api::Registry;
+
+/// The order here is the order of the Deck's pages, and of slots that share a place.
+pub fn registry() -> Registry {
+    Registry::default()
+        .with::<deck::Deck>()
+        .with::<signal::Signal>()
+        .with::<readings::Readings>()
+        .with::<git::Git>()
+        .with::<doctor::Doctor>()
+}

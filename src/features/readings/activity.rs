@@ -1,0 +1,78 @@
+use std::time::Duration;
+
+use crate::api::Context;
+use crate::api::segment::{Priority, Reading, SegmentSpec};
+use crate::base::text;
+use crate::pi::activity::Phase;
+use crate::ui::look::{Look, MotionLevel};
+use crate::ui::theme::Role;
+
+pub fn segments() -> Vec<SegmentSpec> {
+    vec![
+        SegmentSpec::plain(
+            "activity",
+            "What the agent is doing, and for how long. It always has the middle lane",
+            activity,
+        )
+        .priority(Priority::Vital),
+        SegmentSpec::plain("shell_mode", "That the draft is a shell command", |_, cx| {
+            let command = cx.session().draft.text.trim_start().strip_prefix('!')?;
+            let is_private = command.starts_with('!');
+            Some(Reading::of("bash", Role::ShellMode).and(
+                Priority::Normal,
+                if is_private { " (no context)" } else { "" },
+                Role::ShellMode,
+            ))
+        })
+        .icon("\u{f120}", "$", "$")
+        .priority(Priority::High),
+        SegmentSpec::plain("queue", "That a steering or follow-up message is waiting", |_, cx| {
+            cx.session().facts.has_pending_messages.then(|| Reading::of("queued", Role::Queue))
+        })
+        .icon("\u{f01c}", "≡", "")
+        .priority(Priority::High),
+    ]
+}
+
+fn activity(look: &Look, cx: &mut Context) -> Option<Reading> {
+    let activity = &cx.session().activity;
+    let (phase, started, last_run) = (activity.phase(), activity.run_started(), activity.last_run);
+    let (glyphs, is_busy) = (look.glyphs(), phase.is_busy());
+    let (mark, color) = match phase {
+        Phase::Idle => (glyphs.idle.at(0), look.muted),
+        Phase::Waiting { .. } => (glyphs.waiting.at(0), look.warning),
+        Phase::Done => (glyphs.done.at(0), look.success),
+        Phase::Stopped => (glyphs.failed.at(0), look.muted),
+        Phase::Failed { .. } => (glyphs.failed.at(0), look.error),
+        Phase::Retrying { .. } => (spinner(look, cx), look.warning),
+        _ => (spinner(look, cx), look.primary),
+    };
+    let elapsed = match started {
+        Some(started) if is_busy && look.motion_level < MotionLevel::Off => {
+            cx.tick(Duration::from_secs(1));
+            Some(cx.now() - started)
+        }
+        _ => (phase == Phase::Done).then_some(last_run),
+    };
+    let elapsed = elapsed
+        .filter(|elapsed| elapsed.as_secs() > 0)
+        .map(|elapsed| format!(" {}", text::duration(elapsed)));
+    let (label, detail) = phase.words();
+    let detail = detail.strip_prefix(&format!("{}/", cx.session().facts.cwd.display())).unwrap_or(&detail);
+    let detail = if detail.is_empty() {
+        String::new()
+    } else {
+        format!(" {}", text::clip(detail, 60, look.ellipsis()))
+    };
+    let reading = Reading::of(format!("{mark} {label}"), color).and(Priority::Vital, detail, look.text);
+    Some(reading.and(Priority::Normal, elapsed.unwrap_or_default(), look.muted))
+}
+
+fn spinner(look: &Look, cx: &mut Context) -> char {
+    let frames = &look.theme.motion.spinner;
+    match look.motion_level {
+        MotionLevel::Full => frames.at(cx.tick(2 * MotionLevel::FRAME) as usize),
+        MotionLevel::Reduced => frames.at(cx.tick(Duration::from_millis(500)) as usize),
+        MotionLevel::Functional | MotionLevel::Off => look.glyphs().mark.at(0),
+    }
+}

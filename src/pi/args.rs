@@ -1,0 +1,199 @@
+//! Just enough of pi's command line to know how to run it. The arguments themselves pass unchanged.
+
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
+
+const SUBCOMMANDS: [&str; 8] = ["install", "remove", "uninstall", "update", "list", "config", "auth", "mcp"];
+
+/// Options that take the next argument whatever it looks like, and whether a resumed run keeps them.
+const VALUED: [(&str, bool); 22] = [
+    ("--provider", false),
+    ("--model", false),
+    ("--thinking", false),
+    ("--name", false),
+    ("-n", false),
+    ("--session", false),
+    ("--session-id", false),
+    ("--fork", false),
+    ("--export", false),
+    ("--api-key", true),
+    ("--system-prompt", true),
+    ("--append-system-prompt", true),
+    ("--session-dir", true),
+    ("--models", true),
+    ("--tools", true),
+    ("-t", true),
+    ("--exclude-tools", true),
+    ("-xt", true),
+    ("--extension", true),
+    ("-e", true),
+    ("--skill", true),
+    ("--prompt-template", true),
+];
+
+/// Long options that take nothing. Any other long option takes a following plain word.
+const SWITCHES: [&str; 17] = [
+    "--help",
+    "--version",
+    "--continue",
+    "--resume",
+    "--no-session",
+    "--no-tools",
+    "--no-builtin-tools",
+    "--no-extensions",
+    "--no-mcp",
+    "--no-skills",
+    "--no-prompt-templates",
+    "--no-themes",
+    "--no-context-files",
+    "--verbose",
+    "--approve",
+    "--no-approve",
+    "--offline",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    /// No session starts: a subcommand, `--version`, `--export` or `--list-models`.
+    Utility,
+    Help,
+    /// Print, JSON or RPC mode was asked for.
+    Headless,
+    /// Interactive on a terminal, and print mode in a pipe.
+    Session,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Args {
+    pub mode: Mode,
+    pub agent_dir: Option<PathBuf>,
+    /// `--approve` was given.
+    pub is_approved: bool,
+    /// The options that shape a run, without those that choose a session, a model or a first prompt.
+    pub lasting: Vec<OsString>,
+}
+
+impl Args {
+    pub fn parse(args: &[OsString]) -> Self {
+        let (agent_dir, args) = take_agent_dir(args);
+        let mut lasting: Vec<OsString> =
+            agent_dir.iter().flat_map(|dir| ["--agent-dir".into(), dir.into()]).collect();
+        let is_subcommand = args.first().is_some_and(|first| SUBCOMMANDS.iter().any(|name| first == name));
+        let (mut exits, mut helps, mut lists, mut prints, mut is_protocol, mut is_approved) =
+            (is_subcommand, false, false, false, false, false);
+        let mut rest = args.into_iter().take_while(|_| !is_subcommand).peekable();
+        while let Some(arg) = rest.next() {
+            let name = arg.to_string_lossy();
+            if name == "--" {
+                break;
+            }
+            let valued = VALUED.iter().find(|(option, _)| *option == name);
+            let value = rest.next_if(|next| {
+                let next = next.as_encoded_bytes();
+                let is_word = !next.starts_with(b"-") && !next.starts_with(b"@");
+                match &*name {
+                    _ if valued.is_some() => true,
+                    "--theme" => true,
+                    "-p" | "--print" => is_word || next.starts_with(b"---"),
+                    long => {
+                        is_word && long.starts_with("--") && !long.contains('=') && !SWITCHES.contains(&long)
+                    }
+                }
+            });
+            match &*name {
+                "--version" | "-v" => exits = true,
+                "--export" => exits |= value.is_some_and(|file| !file.is_empty()),
+                "--help" | "-h" => helps = true,
+                "--list-models" => lists = true,
+                "--print" | "-p" => prints = true,
+                "--mode" => is_protocol = value.is_some_and(|mode| mode == "json" || mode == "rpc"),
+                "--approve" | "-a" => is_approved = true,
+                "--no-approve" | "-na" => is_approved = false,
+                _ => {}
+            }
+            let picks_session = matches!(&*name, "--continue" | "-c" | "--resume" | "-r");
+            if valued.map_or(name.starts_with('-') && !picks_session, |(_, lasts)| *lasts) {
+                lasting.extend([Some(arg), value].into_iter().flatten().map(OsString::from));
+            }
+        }
+        let mode = match () {
+            _ if exits => Mode::Utility,
+            _ if helps => Mode::Help,
+            _ if lists => Mode::Utility,
+            _ if prints || is_protocol => Mode::Headless,
+            _ => Mode::Session,
+        };
+        Self { mode, agent_dir, is_approved, lasting }
+    }
+}
+
+/// pi takes `--agent-dir` out before it reads anything else, even a subcommand.
+fn take_agent_dir(args: &[OsString]) -> (Option<PathBuf>, Vec<&OsStr>) {
+    let (mut agent_dir, mut others) = (None, Vec::new());
+    let mut rest = args.iter().map(OsString::as_os_str);
+    while let Some(arg) = rest.next() {
+        if arg == "--agent-dir" {
+            agent_dir = rest.next().map(PathBuf::from);
+            continue;
+        }
+        others.push(arg);
+        if arg == "--" {
+            others.extend(&mut rest);
+        }
+    }
+    (agent_dir, others)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    fn parse(line: &str) -> Args {
+        Args::parse(&line.split_whitespace().map(OsString::from).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn the_mode_is_the_one_pi_would_choose() {
+        let cases = [
+            ("", Mode::Session),
+            ("list", Mode::Utility),
+            ("--agent-dir x list", Mode::Utility),
+            ("install --help", Mode::Utility),
+            ("--offline list", Mode::Session),
+            ("-- --version", Mode::Session),
+            ("--name --version", Mode::Session),
+            ("--system-prompt -p", Mode::Session),
+            ("--model m -v", Mode::Utility),
+            ("--export a.jsonl", Mode::Utility),
+            ("--list-models --help", Mode::Help),
+            ("--mode text", Mode::Session),
+            ("--mode rpc", Mode::Headless),
+            ("--plan -p hello", Mode::Headless),
+        ];
+        for (line, mode) in cases {
+            assert_eq!(parse(line).mode, mode, "pi {line}");
+        }
+    }
+
+    #[test]
+    fn a_resumed_run_keeps_its_limits_and_repeats_no_prompt() {
+        let args =
+            parse("-c --model m -t read --offline hello @a.txt --preset fast --agent-dir d -a bye -- -x");
+        assert_eq!(args.lasting, ["--agent-dir", "d", "-t", "read", "--offline", "--preset", "fast", "-a"]);
+        assert!(args.is_approved);
+    }
+
+    proptest! {
+        #![proptest_config(seeded(500))]
+
+        #[test]
+        fn nothing_after_a_double_dash_counts(
+            tail in prop::collection::vec(prop::sample::select(&["-p", "-v", "list", "--agent-dir", "x", "-a", "--"][..]), 0..6),
+        ) {
+            prop_assert_eq!(parse(&format!("-t read -- {}", tail.join(" "))), parse("-t read"));
+        }
+    }
+}

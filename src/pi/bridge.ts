@@ -1,0 +1,455 @@
+// wishcraft's bridge: relays between pi and the wishcraft process that started it.
+//
+// It registers what a manifest lists, forwards events and facts, and carries out a few generic
+// calls. What any of it means is decided in Rust; src/pi/protocol.rs documents the messages.
+// Without wishcraft, as when a terminal resumes pi by itself, it does nothing.
+
+import { createConnection, type Socket } from "node:net";
+import * as agent from "@earendil-works/pi-coding-agent";
+import type {
+	ExtensionAPI,
+	ExtensionContext,
+	ReadonlyFooterDataProvider,
+	SessionEntry,
+} from "@earendil-works/pi-coding-agent";
+import * as toolkit from "@earendil-works/pi-tui";
+import type { AutocompleteItem, Component, TUI } from "@earendil-works/pi-tui";
+
+const PROTOCOL = 1;
+const BATCH_MS = 50;
+
+interface Manifest {
+	markerTag: string;
+	commands: { name: string; description: string }[];
+	events: { name: string; fields: string[]; batch: boolean }[];
+	entryFields: string[];
+}
+
+interface Slot {
+	id: number;
+	place: "aboveEditor" | "belowEditor" | "footer";
+	rows: number;
+}
+
+interface Calls {
+	manifest: Manifest;
+	refuse: { reason: string };
+	reply: { id: number; value: unknown };
+	slots: Slot[];
+	notify: { text: string; level: "info" | "warning" | "error" };
+	setStatus: { key: string; text: string | null };
+	setEditorText: { text: string };
+}
+
+type Handlers = { [Name in keyof Calls]?: (params: Calls[Name]) => void };
+type Call = { [Name in keyof Calls]: [Name, Calls[Name]] }[keyof Calls];
+type Json = Record<string, unknown>;
+
+/** pi's editor, or an extension's stand-in for it. */
+interface Editor extends Component {
+	getText(): string;
+	getExpandedText?(): string;
+	pastes?: Map<number, string>;
+}
+
+/** Copies the dotted `fields` of `source`. A field written `path:n` keeps `n` characters. */
+function pick(source: object, fields: string[]): Json {
+	const picked: Json = {};
+	for (const field of fields) {
+		const [path = "", limit] = field.split(":");
+		const keys = path.split(".");
+		const value = keys.reduce<unknown>((parent, key) => (parent as Json | undefined)?.[key], source);
+		if (value === undefined || (limit && typeof value !== "string")) continue;
+		const last = keys.pop() ?? "";
+		const parent = keys.reduce((into, key) => (into[key] ??= {}) as Json, picked);
+		parent[last] = limit ? String(value).slice(0, Number(limit)) : value;
+	}
+	return picked;
+}
+
+/** The socket. It never keeps pi alive, except while an answer is due. */
+class Link {
+	isOpen = true;
+	onCall: (call: Call) => void = () => {};
+	onClose: () => void = () => {};
+	private readonly socket: Socket;
+	private readonly waiting = new Map<number, (value: unknown) => void>();
+	private nextId = 0;
+	private unsent = "";
+	private timer: NodeJS.Timeout | undefined;
+
+	constructor(path: string) {
+		let partial = "";
+		this.socket = createConnection(path).setEncoding("utf8");
+		this.socket.on("data", (data: string) => {
+			const lines = data.split("\n");
+			lines[0] = partial + lines[0];
+			partial = lines.pop() ?? "";
+			for (const line of lines) this.onCall(Object.entries(JSON.parse(line))[0] as Call);
+		});
+		this.socket.on("error", () => {});
+		this.socket.on("close", () => {
+			this.isOpen = false;
+			for (const id of this.waiting.keys()) this.settle(id, undefined);
+			this.onClose();
+		});
+	}
+
+	send(name: string, body: unknown, batch = false): void {
+		if (!this.isOpen) return;
+		this.unsent += `${JSON.stringify({ [name]: body })}\n`;
+		if (batch) this.timer ??= setTimeout(() => this.flush(), BATCH_MS).unref();
+		else this.flush();
+	}
+
+	/** Resolves to undefined if wishcraft is gone. */
+	ask(name: string, body: Json): Promise<unknown> {
+		if (!this.isOpen) return Promise.resolve(undefined);
+		const id = this.nextId++;
+		this.socket.ref();
+		this.send(name, { id, ...body });
+		return new Promise((resolve) => this.waiting.set(id, resolve));
+	}
+
+	settle(id: number, value: unknown): void {
+		this.waiting.get(id)?.(value);
+		this.waiting.delete(id);
+		if (this.waiting.size === 0) this.socket.unref();
+	}
+
+	close(): void {
+		this.isOpen = false;
+		this.socket.end().unref();
+	}
+
+	private flush(): void {
+		clearTimeout(this.timer);
+		this.timer = undefined;
+		// Half of a surrogate pair is not text to any other language.
+		this.socket.write(this.unsent.replace(/\\\\|\\ud[89a-f]../g, (found) => (found.length > 2 ? "\ufffd" : found)));
+		this.unsent = "";
+	}
+}
+
+/** Blank rows in pi's own layout, marked at both ends so that wishcraft can paint them. */
+class Slots {
+	footerData: ReadonlyFooterDataProvider | undefined;
+	private wanted: Slot[] = [];
+	private mounted: Slot[] = [];
+	private hasFooter = false;
+	private readonly tag: string;
+
+	constructor(tag: string) {
+		this.tag = tag;
+	}
+
+	want(slots: Slot[]): void {
+		this.wanted = slots;
+	}
+
+	mount(ctx: ExtensionContext, tui: TUI): void {
+		for (const { id } of this.mounted) ctx.ui.setWidget(`wishcraft.${id}`, undefined);
+		this.mounted = this.wanted;
+		for (const slot of this.wanted) {
+			if (slot.place === "footer") continue;
+			const component = this.component(() => [slot]);
+			ctx.ui.setWidget(`wishcraft.${slot.id}`, () => component, { placement: slot.place });
+		}
+		if (this.hasFooter && this.footer().length === 0) ctx.ui.setFooter(undefined);
+		this.claimFooter(ctx, tui);
+		tui.requestRender();
+	}
+
+	/** Takes the place of pi's stock footer, but never of another extension's. */
+	claimFooter(ctx: ExtensionContext, tui: TUI): void {
+		if (this.hasFooter || this.footer().length === 0) return;
+		const isStock = (child: Component): boolean =>
+			child instanceof toolkit.Container && child.children[0] instanceof agent.FooterComponent;
+		if (!tui.children.some(isStock)) return;
+		ctx.ui.setFooter((_tui, _theme, footerData) => {
+			this.footerData = footerData;
+			this.hasFooter = true;
+			return { ...this.component(() => this.footer()), dispose: () => void (this.hasFooter = false) };
+		});
+	}
+
+	private footer(): Slot[] {
+		return this.wanted.filter((slot) => slot.place === "footer");
+	}
+
+	private component(slots: () => Slot[]): Component {
+		const line = (id: number, row: number, width: number): string =>
+			`\x1b]${this.tag};${id};${row};${width}\x07${" ".repeat(width)}\x1b]${this.tag}\x07`;
+		return {
+			render: (width) => slots().flatMap(({ id, rows }) => Array.from({ length: rows }, (_, row) => line(id, row, width))),
+			invalidate: () => {},
+		};
+	}
+}
+
+/** One session of pi, from `session_start` to `session_shutdown`. Reports whatever has changed. */
+class Session {
+	readonly ctx: ExtensionContext;
+	tui: TUI | undefined;
+	private readonly pi: ExtensionAPI;
+	private readonly link: Link;
+	private readonly entryFields: string[];
+	private readonly reported = new Map<string, unknown>();
+	private readonly seenEntries = new Set<string>();
+
+	constructor(pi: ExtensionAPI, ctx: ExtensionContext, link: Link, entryFields: string[]) {
+		this.pi = pi;
+		this.ctx = ctx;
+		this.link = link;
+		this.entryFields = entryFields;
+	}
+
+	private hasChanged(name: string, value: unknown): boolean {
+		if (this.reported.has(name) && this.reported.get(name) === value) return false;
+		this.reported.set(name, value);
+		return true;
+	}
+
+	/** Runs on each of pi's frames, so anything costly waits for a cheap sign that it has changed. */
+	reportFacts(footerData: ReadonlyFooterDataProvider | undefined, withResources = false): void {
+		const { ctx, pi } = this;
+		const { model, sessionManager: manager } = ctx;
+		const facts: Json = {
+			thinking: pi.getThinkingLevel(),
+			hasPendingMessages: ctx.hasPendingMessages(),
+			tuiMode: this.tui?.mode,
+			providerCount: footerData?.getAvailableProviderCount(),
+			statuses: Object.fromEntries(footerData?.getExtensionStatuses() ?? []),
+		};
+		if ([this.hasChanged("leaf", manager.getLeafId()), this.hasChanged("model object", model)].includes(true)) {
+			Object.assign(facts, {
+				cwd: ctx.cwd,
+				isTrusted: ctx.isProjectTrusted(),
+				sessionId: manager.getSessionId(),
+				sessionFile: manager.getSessionFile(),
+				sessionDir: manager.getSessionDir(),
+				sessionName: manager.getSessionName(),
+				context: ctx.getContextUsage(),
+				model: model && {
+					...pick(model, ["id", "name", "provider", "api", "reasoning"]),
+					isSubscription: ctx.modelRegistry.isUsingOAuth(model),
+				},
+			});
+		}
+		if (this.tui && this.hasChanged("theme colors", ctx.ui.theme.colors)) {
+			const { appearance, colors } = ctx.ui.theme;
+			facts.theme = {
+				isLight: appearance === "light",
+				hasTrueColor: ctx.ui.theme.getColorMode() === "truecolor",
+				colors: Object.fromEntries(Object.entries(colors).map(([name, color]) => [name, toolkit.colorToHex(color)])),
+			};
+		}
+		if (withResources) {
+			const bindings = Object.entries(toolkit.getKeybindings().getResolvedBindings());
+			facts.keys = Object.fromEntries(bindings.map(([action, keys]) => [action, [keys ?? []].flat()]));
+			facts.commands = pi.getCommands().map(({ name, source, sourceInfo }) => ({
+				name,
+				kind: source,
+				source: sourceInfo.source,
+				path: sourceInfo.path,
+			}));
+		}
+		const changed = Object.entries(facts).filter(([name, value]) => this.hasChanged(name, JSON.stringify(value)));
+		if (changed.length > 0) this.link.send("facts", Object.fromEntries(changed.map(([name, value]) => [name, value ?? null])));
+	}
+
+	reportEntries(): void {
+		const manager = this.ctx.sessionManager;
+		const isFirst = this.hasChanged("entries", true);
+		const fresh: SessionEntry[] = isFirst ? manager.getEntries().toReversed() : [];
+		let entry = isFirst ? undefined : manager.getLeafEntry();
+		while (entry && !this.seenEntries.has(entry.id)) {
+			fresh.push(entry);
+			entry = entry.parentId ? manager.getEntry(entry.parentId) : undefined;
+		}
+		for (const { id } of fresh) this.seenEntries.add(id);
+		const spending = fresh.filter((each) => "usage" in (each.type === "message" ? each.message : each));
+		if (spending.length > 0) this.link.send("entries", spending.toReversed().map((each) => pick(each, this.entryFields)));
+	}
+
+	/** pi has no event for a change in the editor, but it draws after each one. */
+	reportDraft(): void {
+		const focused = (this.tui as toolkit.TuiMainScreen | undefined)?.getFocusedComponent();
+		if (!focused || !("getText" in focused)) return;
+		const editor = focused as Editor;
+		const held = [...(editor.pastes ?? [])];
+		const before = (this.reported.get("pastes") ?? []) as typeof held;
+		const isSame = held.length === before.length && held.every(([id, paste], at) => id === before[at]?.[0] && paste === before[at][1]);
+		const text = editor.pastes ? editor.getText() : (editor.getExpandedText?.() ?? editor.getText());
+		this.reported.set("pastes", held);
+		if (this.hasChanged("draft", text) || !isSame) {
+			this.link.send("draft", { text, pastes: isSame ? undefined : Object.fromEntries(held) });
+		}
+	}
+}
+
+/** Outlives pi's reloads of its extensions, so the socket is opened once. */
+class Bridge {
+	private readonly link: Link;
+	private readonly manifest: Promise<Manifest | undefined>;
+	private slots = new Slots("");
+	private session: Session | undefined;
+	/** Calls that came between two sessions. */
+	private early: Call[] = [];
+	private farewell: string | undefined;
+
+	constructor(path: string) {
+		this.link = new Link(path);
+		this.link.onCall = (call) => this.guard(() => this.carryOut(call));
+		this.link.onClose = () => this.withdraw();
+		this.manifest = this.link.ask("hello", { protocol: PROTOCOL, piVersion: agent.VERSION }) as Promise<Manifest | undefined>;
+	}
+
+	async attach(pi: ExtensionAPI): Promise<void> {
+		const manifest = await this.manifest;
+		pi.on("session_start", (_event, ctx) => this.sayFarewell(ctx));
+		if (manifest && this.link.isOpen) this.guard(() => this.register(pi, manifest));
+	}
+
+	private register(pi: ExtensionAPI, manifest: Manifest): void {
+		for (const { name, description } of manifest.commands) {
+			pi.registerCommand(name, {
+				description,
+				handler: async (args) => this.link.send("command", { name, args }),
+				getArgumentCompletions: async (prefix) =>
+					((await this.link.ask("complete", { name, prefix })) as AutocompleteItem[] | undefined) ?? null,
+			});
+		}
+		if (manifest.commands.length > 0) {
+			// When another extension has the same command, pi numbers both and the plain name becomes a prompt.
+			pi.on("input", ({ text, source }) => {
+				const [, name, args = ""] = /^\/(\S+)\s*(.*)/s.exec(text) ?? [];
+				const isOurs = manifest.commands.some((command) => command.name === name);
+				if (!isOurs || source !== "interactive" || !this.link.isOpen) return { action: "continue" };
+				this.link.send("command", { name, args });
+				return { action: "handled" };
+			});
+		}
+		pi.on("session_start", (_event, ctx) => this.guard(() => this.start(new Session(pi, ctx, this.link, manifest.entryFields))));
+		const on = pi.on.bind(pi) as (name: string, handler: (event: object) => void) => void;
+		for (const { name, fields, batch } of manifest.events) {
+			on(name, (event) =>
+				this.guard(() => {
+					// Entries follow the news of the session that they belong to.
+					if (!batch && name !== "session_start") this.report();
+					this.link.send("event", { type: name, ...pick(event, fields) }, batch);
+				}),
+			);
+		}
+		// By now every extension has registered its commands.
+		pi.on("resources_discover", () => this.guard(() => this.session?.reportFacts(this.slots.footerData, true)));
+		pi.on("session_shutdown", () => void (this.session = undefined));
+	}
+
+	private start(session: Session): void {
+		this.session = session;
+		const { ctx } = session;
+		if (ctx.mode === "tui") {
+			const probe: Component = {
+				render: () => {
+					if (this.session === session) this.guard(() => this.onFrame(session));
+					return [];
+				},
+				invalidate: () => {},
+			};
+			const takeTui = (tui: TUI): Component => {
+				session.tui = tui;
+				return probe;
+			};
+			ctx.ui.setWidget("wishcraft", takeTui, { placement: "belowEditor" });
+			if (session.tui) this.slots.mount(ctx, session.tui);
+		}
+		session.reportFacts(this.slots.footerData);
+		for (const call of this.early.splice(0)) this.carryOut(call);
+	}
+
+	private onFrame(session: Session): void {
+		this.report();
+		session.reportDraft();
+		// pi's layout must not change while it is being drawn.
+		queueMicrotask(() => {
+			if (this.session === session && session.tui) this.guard(() => this.slots.claimFooter(session.ctx, session.tui as TUI));
+		});
+	}
+
+	private report(): void {
+		this.session?.reportFacts(this.slots.footerData);
+		this.session?.reportEntries();
+	}
+
+	private carryOut(call: Call): void {
+		const { session } = this;
+		const anyTime: Handlers = {
+			manifest: (manifest) => {
+				this.slots = new Slots(manifest.markerTag);
+				this.link.settle(0, manifest);
+			},
+			refuse: ({ reason }) => this.giveUp(reason),
+			reply: ({ id, value }) => this.link.settle(id, value),
+			slots: (slots) => {
+				this.slots.want(slots);
+				if (session?.tui) this.slots.mount(session.ctx, session.tui);
+			},
+		};
+		const inSession: Handlers | undefined = session && {
+			notify: ({ text, level }) => session.ctx.ui.notify(text, level),
+			setStatus: ({ key, text }) => session.ctx.ui.setStatus(key, text ?? undefined),
+			setEditorText: ({ text }) => session.ctx.ui.setEditorText(text),
+		};
+		const handler = (anyTime[call[0]] ?? inSession?.[call[0]]) as ((params: unknown) => void) | undefined;
+		if (handler) handler(call[1]);
+		else this.early.push(call);
+	}
+
+	/** Whatever goes wrong in here, pi goes on. */
+	private guard(action: () => void): void {
+		if (!this.link.isOpen) return;
+		try {
+			action();
+		} catch (error) {
+			const cause = error instanceof Error ? error.message : String(error);
+			this.link.send("broken", { cause });
+			this.giveUp(`cannot work with pi ${agent.VERSION} (${cause}). This is now bare pi; set WISHCRAFT=0 to start that way`);
+		}
+	}
+
+	private giveUp(reason: string): void {
+		this.farewell = `wishcraft: ${reason}`;
+		this.link.close();
+		this.link.settle(0, undefined);
+		this.withdraw();
+	}
+
+	private withdraw(): void {
+		const { session } = this;
+		this.session = undefined;
+		this.slots.want([]);
+		try {
+			if (session) this.sayFarewell(session.ctx);
+			if (session?.tui) this.slots.mount(session.ctx, session.tui);
+		} catch {
+			// The rows stay blank until pi next reloads.
+		}
+	}
+
+	private sayFarewell(ctx: ExtensionContext): void {
+		if (!this.farewell) return;
+		if (ctx.mode === "tui") ctx.ui.notify(this.farewell, "warning");
+		else process.stderr.write(`${this.farewell}\n`);
+		this.farewell = undefined;
+	}
+}
+
+export default async function wishcraft(pi: ExtensionAPI): Promise<void> {
+	const shared = globalThis as { wishcraftBridge?: Bridge };
+	const path = process.env.WISHCRAFT_SOCKET;
+	// A pi that the model starts must not find its parent's socket.
+	delete process.env.WISHCRAFT_SOCKET;
+	if (path) shared.wishcraftBridge = new Bridge(path);
+	await shared.wishcraftBridge?.attach(pi);
+}

@@ -1,0 +1,208 @@
+//! Our end of the bridge: installing it, and the socket that it connects to.
+
+use std::fs::{self, Permissions};
+use std::io::{ErrorKind, Read};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::protocol::{FromBridge, ToBridge};
+use crate::base::outbox::Outbox;
+use crate::base::paths::Paths;
+use crate::base::process::Interest;
+use crate::base::store;
+
+const BRIDGE: &str = include_str!("bridge.ts");
+const BRIDGE_NAME: &str = "wishcraft.ts";
+const FOLDER_PREFIX: &str = "wishcraft-";
+/// Room for a draft with the largest paste that pi can hold comfortably.
+const LONGEST_MESSAGE: usize = 256 * 1024 * 1024;
+
+enum State {
+    Listening(UnixListener),
+    Connected(UnixStream),
+    Closed,
+}
+
+/// Takes one connection, from the pi that we started. The socket's file is then removed, so
+/// nothing that pi runs can reach it.
+pub struct Link {
+    state: State,
+    /// The private folder that holds the socket, until it has been removed.
+    folder: Option<PathBuf>,
+    inbox: Vec<u8>,
+    outbox: Outbox,
+}
+
+impl Link {
+    /// Listens, and makes `pi` load a bridge that will connect.
+    pub fn open(paths: &Paths, pi: &mut Command) -> Result<Self> {
+        let mut places = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from).into_iter();
+        let mut places = places.by_ref().chain([std::env::temp_dir(), "/tmp".into(), paths.cache.clone()]);
+        let (folder, listener) = places
+            .find_map(|place| listen_in(&place).ok())
+            .context("cannot make a socket in any temporary folder")?;
+        pi.env("WISHCRAFT_SOCKET", folder.join("socket"));
+        let link = Self::adopt(listener, folder.clone());
+        // A terminal may store pi's command line to resume it, so the bridge keeps one path.
+        let bridge = install(&paths.data).or_else(|_| install(&folder))?;
+        pi.arg("-e").arg(bridge);
+        Ok(link)
+    }
+
+    /// Goes on with a link that another process has opened.
+    pub fn adopt(listener: UnixListener, folder: PathBuf) -> Self {
+        Self {
+            state: State::Listening(listener),
+            folder: Some(folder),
+            inbox: Vec::new(),
+            outbox: Outbox::default(),
+        }
+    }
+
+    /// Gives up a link that is still listening, for another process to adopt.
+    pub fn release(mut self) -> Option<(UnixListener, PathBuf)> {
+        match std::mem::replace(&mut self.state, State::Closed) {
+            State::Listening(listener) => Some((listener, self.folder.take()?)),
+            _ => None,
+        }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        matches!(self.state, State::Closed)
+    }
+
+    pub fn close(&mut self) {
+        self.state = State::Closed;
+    }
+
+    fn fd(&self) -> Option<BorrowedFd<'_>> {
+        match &self.state {
+            State::Listening(listener) => Some(listener.as_fd()),
+            State::Connected(stream) => Some(stream.as_fd()),
+            State::Closed => None,
+        }
+    }
+
+    pub fn interest(&self) -> Interest {
+        self.fd().map_or(Interest::NONE, |fd| Interest::new(fd, true, !self.outbox.is_empty()))
+    }
+
+    /// The messages that have arrived. A line that we cannot read is an error of its own.
+    pub fn receive(&mut self) -> Vec<serde_json::Result<FromBridge>> {
+        self.accept();
+        let mut messages = Vec::new();
+        let mut chunk = [0; 16 * 1024];
+        while let State::Connected(stream) = &mut self.state {
+            match stream.read(&mut chunk) {
+                Ok(read @ 1..) if self.inbox.len() < LONGEST_MESSAGE => {
+                    for piece in chunk[..read].split_inclusive(|byte| *byte == b'\n') {
+                        self.inbox.extend_from_slice(piece);
+                        if piece.ends_with(b"\n") {
+                            messages.push(serde_json::from_slice(&self.inbox));
+                            self.inbox.clear();
+                            self.inbox.shrink_to(chunk.len());
+                        }
+                    }
+                }
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => break,
+                _ => self.close(),
+            }
+        }
+        messages
+    }
+
+    fn accept(&mut self) {
+        let State::Listening(listener) = &self.state else { return };
+        let Ok((stream, _)) = listener.accept() else { return };
+        self.state = stream.set_nonblocking(true).map_or(State::Closed, |()| State::Connected(stream));
+        if let Some(folder) = &self.folder {
+            let _ = fs::remove_file(folder.join("socket"));
+            // It stays if it holds the bridge, which pi reads again on each reload.
+            self.folder.take_if(|folder| fs::remove_dir(folder).is_ok());
+        }
+    }
+
+    pub fn send(&mut self, message: &ToBridge) {
+        if !self.is_closed() && serde_json::to_writer(self.outbox.tail(), message).is_ok() {
+            self.outbox.push(b"\n");
+        }
+    }
+
+    pub fn flush(&mut self) {
+        // After an error there may still be messages to read, and reading finds the end.
+        if let State::Connected(stream) = &self.state
+            && self.outbox.flush(stream).is_err()
+        {
+            self.outbox.take();
+        }
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        if let Some(folder) = &self.folder {
+            let _ = fs::remove_file(folder.join("socket"));
+            let _ = fs::remove_file(folder.join(BRIDGE_NAME));
+            let _ = fs::remove_dir(folder);
+        }
+    }
+}
+
+fn listen_in(place: &Path) -> std::io::Result<(PathBuf, UnixListener)> {
+    let folder = tempfile::Builder::new()
+        .prefix(FOLDER_PREFIX)
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir_in(place)?;
+    let listener = UnixListener::bind(folder.path().join("socket"))?;
+    listener.set_nonblocking(true)?;
+    Ok((folder.keep(), listener))
+}
+
+fn install(folder: &Path) -> Result<PathBuf> {
+    let path = folder.join(BRIDGE_NAME);
+    if !fs::read(&path).is_ok_and(|installed| installed == BRIDGE.as_bytes()) {
+        store::write(&path, BRIDGE.as_bytes())?;
+    }
+    Ok(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::{chunks, seeded};
+
+    proptest! {
+        #![proptest_config(seeded(64))]
+
+        #[test]
+        fn messages_survive_any_split_and_a_bad_line_costs_only_itself(
+            drafts in prop::collection::vec("\\PC{0,20}\n?", 1..6),
+            junk in "[^\n]{0,20}",
+            lengths in prop::collection::vec(1..30usize, 1..4),
+        ) {
+            let (folder, listener) = listen_in(&std::env::temp_dir()).unwrap();
+            let mut bridge = UnixStream::connect(folder.join("socket")).unwrap();
+            let mut link = Link::adopt(listener, folder.clone());
+            let lines: String = drafts.iter().map(|text| format!("{}\n{junk}\n", serde_json::json!({"draft": {"text": text}}))).collect();
+            let mut received = Vec::new();
+            for piece in chunks(lines.as_bytes(), &lengths) {
+                bridge.write_all(piece).unwrap();
+                received.extend(link.receive().into_iter().filter_map(|message| match message {
+                    Ok(FromBridge::Draft { text, .. }) => Some(text),
+                    _ => None,
+                }));
+            }
+            prop_assert_eq!(received, drafts);
+            prop_assert!(!folder.exists());
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Finding, launching and talking to pi.
+
+pub mod activity;
+pub mod args;
+pub mod link;
+pub mod program;
+pub mod protocol;
+pub mod session;

@@ -1,0 +1,372 @@
+//! What wishcraft and the bridge say to each other: one JSON object a line, over a Unix socket.
+//!
+//! `bridge.ts` declares the same shapes.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::base::text::{headline, printable};
+use crate::term::color::Rgb;
+
+/// Raised whenever a message changes shape.
+pub const VERSION: u32 = 1;
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum FromBridge {
+    /// The first message. It is answered with the manifest.
+    Hello {
+        protocol: u32,
+        pi_version: String,
+    },
+    /// The fields of [`Facts`] that have changed.
+    Facts(Map<String, Value>),
+    Event(PiEvent),
+    /// Session entries that carry usage: all of them when a session starts, then each new one.
+    Entries(Vec<Entry>),
+    /// The editor's text, with the pastes behind its markers when those have changed.
+    Draft {
+        text: String,
+        pastes: Option<BTreeMap<String, String>>,
+    },
+    Command {
+        name: String,
+        args: String,
+    },
+    Complete {
+        id: u64,
+        name: String,
+        prefix: String,
+    },
+    /// The bridge has given up on this pi.
+    Broken {
+        cause: String,
+    },
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum ToBridge {
+    Manifest(Manifest),
+    /// Sent in place of the manifest. The bridge says why, and does nothing more.
+    Refuse {
+        reason: String,
+    },
+    Reply {
+        id: u64,
+        value: Value,
+    },
+    Slots(Vec<SlotLayout>),
+    Notify {
+        text: String,
+        level: Level,
+    },
+    SetStatus {
+        key: String,
+        text: Option<String>,
+    },
+    SetEditorText {
+        text: String,
+    },
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manifest {
+    pub marker_tag: String,
+    pub commands: Vec<CommandInfo>,
+    pub events: Vec<Subscription>,
+    pub entry_fields: &'static [&'static str],
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct CommandInfo {
+    pub name: &'static str,
+    pub description: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Level {
+    Info,
+    Warning,
+    Error,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Place {
+    AboveEditor,
+    BelowEditor,
+    /// Instead of pi's own footer. Another extension's footer wins.
+    Footer,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct SlotLayout {
+    pub id: usize,
+    pub place: Place,
+    pub rows: u16,
+}
+
+/// A suggestion for a command's arguments. `value` replaces all of them.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Completion {
+    pub value: String,
+    pub label: String,
+    pub description: String,
+}
+
+impl Completion {
+    pub fn new(value: &str, description: &str) -> Self {
+        let value = printable(value).into_owned();
+        Self { label: value.clone(), value, description: headline(description) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Subscription {
+    pub name: &'static str,
+    /// Dotted paths into pi's event. `path:n` keeps only the first `n` characters.
+    pub fields: &'static [&'static str],
+    /// It may wait a few milliseconds, to share a write with others.
+    pub batch: bool,
+}
+
+const fn on(name: &'static str, fields: &'static [&'static str]) -> Subscription {
+    Subscription { name, fields, batch: false }
+}
+
+/// Sent in every mode.
+pub const SESSION_EVENTS: [Subscription; 2] =
+    [on("session_start", &["reason"]), on("session_shutdown", &["reason"])];
+
+/// Sent only when there is a screen to show them on.
+pub const ACTIVITY_EVENTS: [Subscription; 14] = [
+    on("before_agent_start", &["prompt:512"]),
+    on("agent_start", &[]),
+    on("turn_start", &[]),
+    Subscription {
+        batch: true,
+        ..on("message_update", &["assistantMessageEvent.type", "assistantMessageEvent.delta"])
+    },
+    on("message_end", &["message.role", "message.stopReason", "message.errorMessage:512", "message.usage"]),
+    on(
+        "tool_execution_start",
+        &[
+            "toolCallId",
+            "toolName",
+            "args.command:512",
+            "args.pattern:512",
+            "args.path:512",
+            "args.query:512",
+            "args.url:512",
+        ],
+    ),
+    on("tool_execution_end", &["toolCallId", "isError"]),
+    on("agent_end", &[]),
+    on("agent_settled", &["aborted"]),
+    on("session_before_compact", &[]),
+    on("session_compact", &[]),
+    on("session_compact_failed", &[]),
+    on("ui_prompt_start", &["title:512"]),
+    on("ui_prompt_end", &[]),
+];
+
+pub const ENTRY_FIELDS: &[&str] =
+    &["id", "timestamp", "usage", "model", "message.role", "message.usage", "message.model"];
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub enum PiEvent {
+    SessionStart {
+        reason: Reason,
+    },
+    SessionShutdown {
+        reason: Reason,
+    },
+    BeforeAgentStart {
+        prompt: Option<String>,
+    },
+    AgentStart,
+    TurnStart,
+    MessageUpdate {
+        assistant_message_event: Delta,
+    },
+    MessageEnd {
+        message: Message,
+    },
+    ToolExecutionStart {
+        tool_call_id: String,
+        tool_name: String,
+        #[serde(default)]
+        args: Map<String, Value>,
+    },
+    ToolExecutionEnd {
+        tool_call_id: String,
+        is_error: bool,
+    },
+    AgentEnd,
+    AgentSettled {
+        #[serde(default)]
+        aborted: bool,
+    },
+    SessionBeforeCompact,
+    SessionCompact,
+    SessionCompactFailed,
+    UiPromptStart {
+        title: Option<String>,
+    },
+    UiPromptEnd,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Reason {
+    Startup,
+    Reload,
+    Quit,
+    /// `/new`, `/resume` or `/fork`.
+    #[serde(other)]
+    Switch,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Delta {
+    #[serde(rename = "type")]
+    pub kind: String,
+    #[serde(default)]
+    pub delta: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Message {
+    pub role: String,
+    pub model: Option<String>,
+    pub stop_reason: Option<String>,
+    pub error_message: Option<String>,
+    pub usage: Option<Usage>,
+}
+
+/// The part of a session entry that says what was spent.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Entry {
+    pub id: String,
+    pub timestamp: String,
+    pub model: Option<String>,
+    pub usage: Option<Usage>,
+    pub message: Option<Message>,
+}
+
+impl Entry {
+    pub fn spent(&self) -> Option<Usage> {
+        self.usage.or_else(|| self.message.as_ref()?.usage)
+    }
+
+    pub fn model(&self) -> Option<&str> {
+        self.model.as_deref().or_else(|| self.message.as_ref()?.model.as_deref())
+    }
+}
+
+/// Numbers are JavaScript's, and a provider may leave any of them null.
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Usage {
+    pub input: Option<f64>,
+    pub output: Option<f64>,
+    pub cache_read: Option<f64>,
+    pub cache_write: Option<f64>,
+    pub cost: Option<Cost>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Cost {
+    pub total: Option<f64>,
+}
+
+/// What pi says about itself right now.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Facts {
+    pub cwd: PathBuf,
+    /// pi's word for it, which is also true when there was nothing to ask about.
+    pub is_trusted: bool,
+    pub session_id: String,
+    pub session_file: Option<PathBuf>,
+    pub session_dir: PathBuf,
+    pub session_name: Option<String>,
+    pub model: Option<Model>,
+    pub provider_count: Option<u32>,
+    pub thinking: Option<String>,
+    pub context: Option<ContextUsage>,
+    pub has_pending_messages: bool,
+    pub tui_mode: Option<String>,
+    /// What extensions have passed to `setStatus`.
+    pub statuses: BTreeMap<String, String>,
+    pub theme: Option<PiTheme>,
+    /// pi's key bindings, by action.
+    pub keys: BTreeMap<String, Vec<String>>,
+    pub commands: Vec<PiCommand>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Model {
+    pub id: String,
+    pub name: String,
+    pub provider: String,
+    pub api: String,
+    pub reasoning: bool,
+    pub is_subscription: bool,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ContextUsage {
+    /// Unknown between a compaction and the next answer.
+    pub tokens: Option<f64>,
+    pub context_window: f64,
+    pub percent: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pressure {
+    Fine,
+    Warning,
+    Error,
+}
+
+impl ContextUsage {
+    /// pi's own thresholds.
+    pub fn pressure(&self) -> Pressure {
+        match self.percent.unwrap_or(0.0) {
+            ..=70.0 => Pressure::Fine,
+            ..=90.0 => Pressure::Warning,
+            _ => Pressure::Error,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PiTheme {
+    pub is_light: bool,
+    pub has_true_color: bool,
+    pub colors: BTreeMap<String, Rgb>,
+}
+
+/// A slash command from an extension, a prompt template or a skill.
+#[derive(Clone, Debug, Deserialize)]
+pub struct PiCommand {
+    pub name: String,
+    pub kind: String,
+    /// The package or folder that it came from.
+    pub source: String,
+    pub path: PathBuf,
+}

@@ -1,0 +1,159 @@
+//! Our picture of the running pi. It lives here, so it survives pi's reloads.
+
+use std::collections::BTreeMap;
+use std::ops::AddAssign;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::activity::Activity;
+use super::protocol::{Entry, Facts, PiEvent, Reason, Usage};
+
+#[derive(Default)]
+pub struct Session {
+    pub pi_version: String,
+    pub facts: Facts,
+    reported: Map<String, Value>,
+    pub activity: Activity,
+    pub draft: Draft,
+    /// When this conversation was opened. `None` until pi has started one.
+    pub opened: Option<Instant>,
+    /// pi is leaving on purpose.
+    pub has_quit: bool,
+    /// What the whole session has spent, as pi's footer counts it.
+    pub spent: Totals,
+    /// The part of that which tools spent, by running agents of their own.
+    pub spent_by_tools: Totals,
+    /// What the latest answer spent, and the model that really gave it.
+    pub last_answer: Option<(Totals, String)>,
+}
+
+impl Session {
+    pub fn of(pi_version: String) -> Self {
+        Self { pi_version, ..Self::default() }
+    }
+
+    pub fn update_facts(&mut self, changed: Map<String, Value>) -> serde_json::Result<()> {
+        self.reported.extend(changed);
+        self.reported.retain(|_, value| !value.is_null());
+        self.facts = Facts::deserialize(&self.reported)?;
+        Ok(())
+    }
+
+    pub fn follow(&mut self, event: &PiEvent, now: Instant) {
+        self.activity.follow(event, now);
+        match event {
+            PiEvent::SessionStart { reason } => {
+                (self.spent, self.spent_by_tools, self.last_answer) = Default::default();
+                self.opened = self.opened.filter(|_| *reason == Reason::Reload).or(Some(now));
+            }
+            PiEvent::SessionShutdown { reason: Reason::Quit } => self.has_quit = true,
+            _ => {}
+        }
+    }
+
+    pub fn count(&mut self, entries: &[Entry]) {
+        for entry in entries {
+            let spent = entry.spent().map(Totals::from).unwrap_or_default();
+            self.spent += spent;
+            match entry.message.as_ref().map(|message| message.role.as_str()) {
+                Some("assistant") => {
+                    self.last_answer = Some((spent, entry.model().unwrap_or_default().into()))
+                }
+                Some("toolResult") => self.spent_by_tools += spent,
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Tokens, and their cost in dollars.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Totals {
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    pub cost: f64,
+}
+
+impl Totals {
+    pub fn tokens(&self) -> u64 {
+        self.prompt_tokens().saturating_add(self.output)
+    }
+
+    fn prompt_tokens(&self) -> u64 {
+        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
+    }
+
+    /// The percentage of prompt tokens that came from the cache.
+    pub fn hit_rate(&self) -> Option<f64> {
+        (self.prompt_tokens() > 0).then(|| 100.0 * self.cache_read as f64 / self.prompt_tokens() as f64)
+    }
+}
+
+impl From<Usage> for Totals {
+    fn from(usage: Usage) -> Self {
+        let [input, output, cache_read, cache_write] =
+            [usage.input, usage.output, usage.cache_read, usage.cache_write]
+                .map(|n| n.unwrap_or(0.0).round() as u64);
+        Self {
+            input,
+            output,
+            cache_read,
+            cache_write,
+            cost: usage.cost.and_then(|cost| cost.total).unwrap_or(0.0),
+        }
+    }
+}
+
+impl AddAssign for Totals {
+    fn add_assign(&mut self, other: Self) {
+        self.input = self.input.saturating_add(other.input);
+        self.output = self.output.saturating_add(other.output);
+        self.cache_read = self.cache_read.saturating_add(other.cache_read);
+        self.cache_write = self.cache_write.saturating_add(other.cache_write);
+        self.cost += other.cost;
+    }
+}
+
+/// The editor's content as pi last drew it.
+#[derive(Default)]
+pub struct Draft {
+    /// With a marker such as `[paste #1 +40 lines]` for each large paste.
+    pub text: String,
+    pub pastes: BTreeMap<String, String>,
+}
+
+impl Draft {
+    /// What pi would send: each marker replaced by its paste.
+    pub fn expanded(&self) -> String {
+        const MARKER: &str = "[paste #";
+        let mut pieces = self.text.split(MARKER);
+        let mut expanded = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let paste = piece.split_once(']').and_then(|(marker, rest)| {
+                let (id, size) = marker.split_once(' ').unwrap_or((marker, ""));
+                let is_marker = size.is_empty() || size.ends_with(" lines") || size.ends_with(" chars");
+                Some((self.pastes.get(id).filter(|_| is_marker)?.as_str(), rest))
+            });
+            let (head, rest) = paste.unwrap_or((MARKER, piece));
+            expanded.extend([head, rest]);
+        }
+        expanded
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_real_markers_expand() {
+        let text = "a [paste #1 +40 lines] [paste #2] [paste #1 x] [paste #".into();
+        let draft = Draft { text, pastes: [("1".into(), "[paste #1]".into())].into() };
+        assert_eq!(draft.expanded(), "a [paste #1] [paste #2] [paste #1 x] [paste #");
+    }
+}

@@ -1,0 +1,3 @@
+//! Logic that more than one feature needs.
+
+pub mod watch;

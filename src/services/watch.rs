@@ -1,0 +1,86 @@
+//! Noticing changes to files, without polling.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+
+use crate::base::job::Waker;
+use crate::base::store::follow_links;
+
+/// A watcher that reports changes only. Reads would make everything that looks at a file wake us.
+pub fn watcher(handler: impl notify::EventHandler) -> notify::Result<RecommendedWatcher> {
+    RecommendedWatcher::new(
+        handler,
+        Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false),
+    )
+}
+
+/// Watches some files, and the files directly in some folders. None of them has to exist yet.
+pub struct Watch {
+    targets: Vec<PathBuf>,
+    folders: BTreeSet<PathBuf>,
+    has_changed: Arc<AtomicBool>,
+    waker: Waker,
+    watcher: Option<RecommendedWatcher>,
+}
+
+impl Watch {
+    pub fn new(waker: &Waker) -> Self {
+        Self {
+            targets: Vec::new(),
+            folders: BTreeSet::new(),
+            has_changed: Arc::default(),
+            waker: waker.clone(),
+            watcher: None,
+        }
+    }
+
+    /// Call it before reading the targets, and again after each change: a folder may have appeared.
+    pub fn aim(&mut self, targets: impl IntoIterator<Item = PathBuf>) {
+        // Editors save by renaming, so it is the folder that is watched. A link's target counts too.
+        let targets: Vec<PathBuf> =
+            targets.into_iter().flat_map(|path| [resolve(&follow_links(&path)), resolve(&path)]).collect();
+        let nearest_folders = |path: &PathBuf| -> Vec<PathBuf> {
+            let depth = if path.is_dir() { 2 } else { 1 };
+            path.ancestors().filter(|folder| folder.is_dir()).take(depth).map(Path::to_path_buf).collect()
+        };
+        let folders: BTreeSet<PathBuf> = targets.iter().flat_map(nearest_folders).collect();
+        if self.watcher.is_none() || targets != self.targets {
+            let (wanted, has_changed, waker) =
+                (targets.clone(), self.has_changed.clone(), self.waker.clone());
+            let handler = move |event: notify::Result<Event>| {
+                let matters = |path: &PathBuf| {
+                    wanted.iter().any(|target| target.starts_with(path) || path.parent() == Some(target))
+                };
+                let is_relevant =
+                    event.is_ok_and(|event| event.need_rescan() || event.paths.iter().any(matters));
+                if is_relevant && !has_changed.swap(true, Ordering::AcqRel) {
+                    waker.wake();
+                }
+            };
+            self.watcher = watcher(handler).ok();
+            self.folders.clear();
+        }
+        if let Some(watcher) = &mut self.watcher {
+            self.folders.difference(&folders).for_each(|folder| drop(watcher.unwatch(folder)));
+            folders.iter().for_each(|folder| drop(watcher.watch(folder, RecursiveMode::NonRecursive)));
+        }
+        (self.targets, self.folders) = (targets, folders);
+    }
+
+    pub fn take_changed(&self) -> bool {
+        self.has_changed.swap(false, Ordering::AcqRel)
+    }
+}
+
+/// `path` with the links in its folders resolved, as events spell it.
+fn resolve(path: &Path) -> PathBuf {
+    let real = path
+        .ancestors()
+        .skip(1)
+        .find_map(|folder| Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?)));
+    real.unwrap_or_else(|| path.into())
+}

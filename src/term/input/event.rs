@@ -1,0 +1,54 @@
+//! Input that is meant for the cockpit.
+
+use ratatui::layout::Position;
+use terminput::{KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+
+use super::key::Key;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input {
+    Key(Key),
+    Mouse(MouseEvent),
+    Paste(String),
+}
+
+impl Input {
+    /// Whether this is the key that `name` spells, such as `ctrl+c`.
+    pub fn is(&self, name: &str) -> bool {
+        matches!(self, Self::Key(key) if name.parse() == Ok(*key))
+    }
+
+    /// The character that this input types.
+    pub fn text(&self) -> Option<char> {
+        if let Self::Key(key) = self { key.text() } else { None }
+    }
+
+    /// Where the left button went down.
+    pub fn click(&self) -> Option<Position> {
+        match self {
+            Self::Mouse(MouseEvent {
+                kind: MouseEventKind::Down(MouseButton::Left), column, row, ..
+            }) => Some(Position::new(*column, *row)),
+            _ => None,
+        }
+    }
+
+    /// How many rows this input moves a list or a text of which `page` rows show.
+    pub fn scroll(&self, page: u16) -> Option<isize> {
+        let page = page.max(1) as isize;
+        let (code, modifiers) = match self {
+            Self::Key(key) => (key.code, key.modifiers),
+            Self::Mouse(MouseEvent { kind: MouseEventKind::Scroll(direction), .. }) => {
+                return Some(-direction.delta().y.signum() as isize);
+            }
+            _ => return None,
+        };
+        match (code, modifiers) {
+            (KeyCode::Up, KeyModifiers::NONE) | (KeyCode::Char('p'), KeyModifiers::CTRL) => Some(-1),
+            (KeyCode::Down, KeyModifiers::NONE) | (KeyCode::Char('n'), KeyModifiers::CTRL) => Some(1),
+            (KeyCode::PageUp, _) => Some(-page),
+            (KeyCode::PageDown, _) => Some(page),
+            _ => None,
+        }
+    }
+}

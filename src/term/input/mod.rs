@@ -1,0 +1,13 @@
+//! From the terminal to pi: frame the bytes, decode them only to match, and forward the originals.
+
+mod decode;
+mod event;
+mod framer;
+mod key;
+mod router;
+
+pub use terminput::{KeyCode, KeyModifiers};
+
+pub use self::event::Input;
+pub use self::key::Key;
+pub use self::router::{Cockpit, Report, Router};

@@ -1,0 +1,156 @@
+//! Decides who gets each piece of input. Whatever the cockpit does not take reaches pi byte for byte.
+
+use std::time::{Duration, Instant};
+
+use terminput::{KeyCode, KeyEventKind, KeyModifiers, MouseEvent, MouseEventKind};
+
+use super::decode::{Decoded, decode};
+use super::event::Input;
+use super::framer::{Frame, Framer, Kind};
+use super::key::Key;
+use crate::term::color::Rgb;
+use crate::term::sequence::string_content;
+
+/// An overlay's text field has no use for more.
+const LARGEST_CAPTURED_PASTE: usize = 16 * 1024 * 1024;
+
+/// Something that the terminal says about itself.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Report {
+    Focus(bool),
+    CursorRow(u16),
+    Background(Rgb),
+}
+
+/// Our side of the keyboard.
+pub trait Cockpit {
+    /// Whether an overlay takes every key.
+    fn is_capturing(&self) -> bool;
+    /// Offers a key press, a click or a captured paste. Returns whether it was taken.
+    fn offer(&mut self, input: Input) -> bool;
+    /// Returns whether the report is one that pi did not ask for.
+    fn report(&mut self, report: Report) -> bool;
+    fn forward(&mut self, bytes: &[u8]);
+}
+
+pub struct Router {
+    framer: Framer,
+    state: State,
+}
+
+#[derive(Default)]
+struct State {
+    /// Keys whose press we took, so that their release is ours too.
+    taken: Vec<Key>,
+    /// The key that is down, if it fired a binding. Its repeats do nothing.
+    fired: Option<Key>,
+    has_pointer: bool,
+    captured_paste: Option<Vec<u8>>,
+}
+
+impl Router {
+    pub fn new(escape_timeout: Duration) -> Self {
+        Self { framer: Framer::new(escape_timeout), state: State::default() }
+    }
+
+    /// Routes what was just read. At the [`Router::deadline`], call it with nothing.
+    pub fn route(&mut self, read: &[u8], now: Instant, cockpit: &mut impl Cockpit) {
+        if !read.is_empty() {
+            self.framer.push(read, now);
+        }
+        while let Some(frame) = self.framer.next(cockpit.is_capturing(), now) {
+            // Once pi has the start of a sequence it must get the rest, or it would see an Escape.
+            if !self.state.take(&frame, cockpit) || frame.sent > 0 {
+                cockpit.forward(&frame.bytes[frame.sent..]);
+            }
+        }
+    }
+
+    pub fn deadline(&self, is_capturing: bool) -> Option<Instant> {
+        self.framer.deadline(is_capturing)
+    }
+}
+
+impl State {
+    fn take(&mut self, frame: &Frame, cockpit: &mut impl Cockpit) -> bool {
+        match frame.kind {
+            Kind::Ahead => false,
+            Kind::PasteStart => {
+                self.captured_paste = (cockpit.is_capturing() && frame.sent == 0).then(Vec::new);
+                self.captured_paste.is_some()
+            }
+            Kind::Pasted => self.captured_paste.as_mut().is_some_and(|paste| {
+                paste.extend(frame.bytes.iter().take(LARGEST_CAPTURED_PASTE - paste.len()));
+                true
+            }),
+            Kind::PasteEnd => self.captured_paste.take().is_some_and(|paste| {
+                cockpit.offer(Input::Paste(String::from_utf8_lossy(&paste).into()));
+                true
+            }),
+            Kind::Whole => match decode(frame.bytes) {
+                // It went ahead alone, before any overlay was open: pi has acted on it.
+                Decoded::Key(..) if frame.sent == frame.bytes.len() => false,
+                Decoded::Key(key, kind) => self.take_key(key, kind, cockpit),
+                Decoded::Mouse(mouse) => self.take_mouse(mouse, cockpit),
+                Decoded::Focus(has_focus) => cockpit.report(Report::Focus(has_focus)),
+                Decoded::CursorReport(row) => cockpit.report(Report::CursorRow(row)),
+                Decoded::Other => {
+                    background(frame.bytes).is_some_and(|color| cockpit.report(Report::Background(color)))
+                }
+            },
+        }
+    }
+
+    fn take_key(&mut self, key: Key, kind: KeyEventKind, cockpit: &mut impl Cockpit) -> bool {
+        // Modifiers may be let go before the key.
+        let was_taken = self.taken.iter().position(|taken| is_same_key(*taken, key));
+        match kind {
+            KeyEventKind::Release => return was_taken.map(|at| self.taken.remove(at)).is_some(),
+            KeyEventKind::Repeat if self.fired.is_some_and(|fired| is_same_key(fired, key)) => return true,
+            KeyEventKind::Repeat if !cockpit.is_capturing() => return was_taken.is_some(),
+            KeyEventKind::Repeat => return cockpit.offer(Input::Key(key)),
+            KeyEventKind::Press => {}
+        }
+        let was_capturing = cockpit.is_capturing();
+        let is_taken = cockpit.offer(Input::Key(key));
+        self.fired = (is_taken && !was_capturing).then_some(key);
+        self.taken.retain(|taken| !is_same_key(*taken, key));
+        if is_taken {
+            // Without the kitty protocol no release ever comes, so only the latest few are kept.
+            self.taken.truncate(15);
+            self.taken.insert(0, key);
+        }
+        is_taken
+    }
+
+    fn take_mouse(&mut self, mouse: MouseEvent, cockpit: &mut impl Cockpit) -> bool {
+        match mouse.kind {
+            MouseEventKind::Down(_) => {
+                self.has_pointer = cockpit.offer(Input::Mouse(mouse));
+                self.has_pointer
+            }
+            MouseEventKind::Drag(_) => self.has_pointer,
+            MouseEventKind::Up(_) => std::mem::take(&mut self.has_pointer),
+            MouseEventKind::Moved => cockpit.is_capturing(),
+            MouseEventKind::Scroll(_) => cockpit.offer(Input::Mouse(mouse)),
+        }
+    }
+}
+
+fn is_same_key(a: Key, b: Key) -> bool {
+    let unshifted = |key: Key| match key.code {
+        KeyCode::Char(c) if key.modifiers.contains(KeyModifiers::SHIFT) => {
+            KeyCode::Char(c.to_lowercase().next().unwrap_or(c))
+        }
+        code => code,
+    };
+    unshifted(a) == unshifted(b)
+}
+
+fn background(reply: &[u8]) -> Option<Rgb> {
+    let color = reply.starts_with(b"\x1b]11;").then(|| &string_content(reply)[3..])?;
+    Rgb::from_report(str::from_utf8(color).ok()?)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,205 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::testing::{chunks, seeded};
+
+/// A cockpit in which alt+p opens an overlay and Esc closes it.
+#[derive(Default)]
+struct Toy {
+    is_open: bool,
+    opened: usize,
+    received: Vec<Input>,
+    to_pi: Vec<u8>,
+}
+
+impl Cockpit for Toy {
+    fn is_capturing(&self) -> bool {
+        self.is_open
+    }
+
+    fn offer(&mut self, input: Input) -> bool {
+        if self.is_open {
+            self.is_open = input != Input::Key(Key::plain(KeyCode::Esc));
+            self.received.push(input);
+            return true;
+        }
+        self.is_open = input == Input::Key("alt+p".parse().unwrap());
+        self.opened += usize::from(self.is_open);
+        self.is_open
+    }
+
+    fn report(&mut self, _: Report) -> bool {
+        false
+    }
+
+    fn forward(&mut self, bytes: &[u8]) {
+        self.to_pi.extend(bytes);
+    }
+}
+
+struct Rig {
+    router: Router,
+    toy: Toy,
+    now: Instant,
+}
+
+impl Rig {
+    fn new(is_open: bool) -> Self {
+        let router = Router::new(Duration::from_millis(10));
+        Self { router, toy: Toy { is_open, ..Toy::default() }, now: Instant::now() }
+    }
+
+    fn read(&mut self, bytes: impl AsRef<[u8]>) -> &mut Self {
+        self.router.route(bytes.as_ref(), self.now, &mut self.toy);
+        self
+    }
+
+    fn pause(&mut self, millis: u64) -> &mut Self {
+        let end = self.now + Duration::from_millis(millis);
+        while let Some(deadline) = self.router.deadline(self.toy.is_open).filter(|deadline| *deadline <= end)
+        {
+            self.now = deadline;
+            self.read("");
+        }
+        self.now = end;
+        self
+    }
+
+    fn pi_got(&self) -> &str {
+        str::from_utf8(&self.toy.to_pi).unwrap()
+    }
+}
+
+const REPLIES: [&str; 9] = [
+    "\x1b[?7u",
+    "\x1b[?62;4;22c",
+    "\x1b]11;rgb:1e1e/1e1e/2e2e\x1b\\",
+    "\x1b]4;1;rgb:ff/00/00\x07",
+    "\x1b]7501;?\x1b\\",
+    "\x1b[6;20;10t",
+    "\x1b[?997;2n",
+    "\x1b_Gi=3;OK\x1b\\",
+    "\x1b[O",
+];
+
+const UNBOUND: [&[u8]; 16] = [
+    b"p",
+    "日本🙂".as_bytes(),
+    b"\r",
+    b"\x03",
+    b"\x1bb",
+    b"\x1bOP",
+    b"\x1b[A",
+    b"\x1b[97;5u",
+    b"\x1b[97;5:2u",
+    b"\x1b[112;3:3u",
+    b"\x1b[27;2;13~",
+    b"\x1b[<0;10;5M",
+    b"\x1b[M !\xf0",
+    b"\xff\xc3(\xe2\x82 ",
+    b"\x1b[200~a\x1bp\x1b[112;3u\x1b[20\r\x1b[201~",
+    b"\x1b\x1b[B",
+];
+
+#[test]
+fn a_lone_escape_goes_to_pi_at_once_and_sets_no_timer() {
+    let mut rig = Rig::new(false);
+    assert_eq!(rig.read("\x1b").pi_got(), "\x1b");
+    assert_eq!(rig.router.deadline(false), None);
+    assert_eq!(rig.pause(11).read("p").pi_got(), "\x1bp");
+    assert_eq!(rig.toy.opened, 0);
+}
+
+#[test]
+fn a_split_binding_fires_once_and_never_leaves_pi_half_a_key() {
+    let key = "\x1b[112;3u";
+    for at in 1..key.len() {
+        let mut rig = Rig::new(false);
+        rig.read(&key[..at]).pause(2).read(&key[at..]).pause(5_000);
+        assert_eq!((rig.toy.opened, rig.pi_got()), (1, if at == 1 { key } else { "" }));
+    }
+}
+
+#[test]
+fn repeats_and_releases_follow_their_press() {
+    let mut rig = Rig::new(false);
+    rig.read("x\x1b[112;3u\x1b[112;3:2u\x1b[112;3:2u\x1b[120;1:3u\x1b[112;1:3u");
+    rig.read("\x1b[27u\x1b[27;1:2u\x1b[27;1:3u");
+    assert_eq!(rig.toy.received, [Input::Key(Key::plain(KeyCode::Esc))]);
+    assert_eq!((rig.toy.opened, rig.pi_got()), (1, "x\x1b[120;1:3u"));
+}
+
+#[test]
+fn keys_in_one_read_go_to_whoever_has_the_keyboard_by_then() {
+    let mut rig = Rig::new(false);
+    rig.read("a\x1bpb\x1b[200~é\x1b[201~\x1b[27uc");
+    assert_eq!(rig.toy.received[..2], [Input::Key(Key::plain(KeyCode::Char('b'))), Input::Paste("é".into())]);
+    assert_eq!(rig.pi_got(), "ac");
+}
+
+#[test]
+fn escape_closes_an_overlay_even_with_a_key_close_behind() {
+    assert!(!Rig::new(true).read("\x1b").pause(60).toy.is_open);
+    assert_eq!(Rig::new(true).read("\x1b").pause(20).read("x").pi_got(), "x");
+}
+
+#[test]
+fn a_paste_that_never_ends_is_closed_and_its_late_rest_is_still_a_paste() {
+    let mut rig = Rig::new(false);
+    assert_eq!(rig.read("\x1b[200~one").pause(2_000).pi_got(), "\x1b[200~one\x1b[201~");
+    rig.read("\rtwo\x1bp\x1b[201~");
+    assert_eq!((rig.toy.opened, rig.pi_got()), (0, "\x1b[200~one\x1b[201~\x1b[200~\rtwo\x1bp\x1b[201~"));
+    assert_eq!(rig.read("\x1b[200~three").pause(2_000).read("\x1bp").toy.opened, 1);
+}
+
+#[test]
+fn a_huge_reply_passes_an_open_overlay() {
+    let reply = format!("\x1b]52;c;{}\x1b\\", "QUJD".repeat(50_000));
+    let mut rig = Rig::new(true);
+    for piece in chunks(reply.as_bytes(), &[4095]) {
+        rig.read(piece);
+    }
+    assert_eq!((rig.pi_got(), rig.toy.received.len()), (reply.as_str(), 0));
+}
+
+proptest! {
+    #![proptest_config(seeded(1000))]
+
+    #[test]
+    fn unbound_input_reaches_pi_byte_for_byte(
+        pieces in prop::collection::vec(prop::sample::select([&UNBOUND[..], &REPLIES.map(str::as_bytes)].concat()), 1..12),
+        lengths in prop::collection::vec(1..12usize, 1..6),
+        gap in prop::sample::select(&[0, 5, 80][..]),
+    ) {
+        let (mut rig, typed) = (Rig::new(false), pieces.concat());
+        for piece in chunks(&typed, &lengths) {
+            rig.read(piece).pause(gap);
+        }
+        prop_assert_eq!((&rig.toy.to_pi, rig.toy.opened), (&typed, 0));
+    }
+
+    #[test]
+    fn replies_pass_an_open_overlay(
+        replies in prop::collection::vec(prop::sample::select(&REPLIES[..]), 1..6),
+        lengths in prop::collection::vec(1..12usize, 1..6),
+        gap in prop::sample::select(&[0, 5, 30][..]),
+    ) {
+        let (mut rig, sent) = (Rig::new(true), replies.concat());
+        for piece in chunks(sent.as_bytes(), &lengths) {
+            rig.read(piece).pause(gap);
+        }
+        prop_assert_eq!((rig.pi_got(), rig.toy.received.len()), (sent.as_str(), 0));
+    }
+
+    #[test]
+    fn any_bytes_at_all_arrive_unchanged(
+        typed in prop::collection::vec(prop::sample::select(b"\x1b\x1b\x1b[[[]OP_GM<;;:0017u~mRA\\\x07\x00\xc3\xa9\xff".to_vec()), 0..40),
+        lengths in prop::collection::vec(1..12usize, 1..6),
+    ) {
+        let mut rig = Rig::new(false);
+        for piece in chunks(&typed, &lengths) {
+            rig.read(piece);
+        }
+        prop_assert_eq!(&rig.pause(100).toy.to_pi, &typed);
+    }
+}

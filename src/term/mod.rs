@@ -1,0 +1,11 @@
+//! Everything that speaks bytes to a terminal or a PTY.
+
+pub mod color;
+pub mod input;
+pub mod leader;
+pub mod output;
+pub mod pty;
+mod sequence;
+pub mod tty;
+
+pub use ratatui::layout::Size;

@@ -1,0 +1,409 @@
+//! Decides, token by token, what reaches the terminal and when we may paint.
+
+use ratatui::buffer::Buffer;
+
+use super::curtain::{Curtain, Layer};
+use super::kitty::Graphics;
+use super::marker::MarkerTag;
+use super::modes::{self, ALT_SCREEN, AUTOWRAP, BRACKETED_PASTE, CURSOR, FOCUS, Modes, SYNC};
+use super::shadow::Shadow;
+use super::slots::{self, Slots};
+use super::tokenizer::Kind;
+use crate::base::outbox::Outbox;
+use crate::term::Size;
+use crate::term::color::Depth;
+use crate::term::sequence::{BEL, Csi, string_content, unfinished_char};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Front {
+    /// pi is starting or suspended, or has lent the terminal to an editor.
+    Other,
+    /// The last token pushed keyboard flags. If the next one queries them, that is pi's handshake.
+    Greeting,
+    Pi,
+    /// We paint no more.
+    Retired,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum CursorQuery {
+    Unasked,
+    /// Asked while the cursor was on this row of the shadow.
+    Asked(usize),
+    Answered,
+}
+
+pub struct Stage {
+    pub out: Outbox,
+    tag: MarkerTag,
+    size: Size,
+    depth: Depth,
+    modes: Modes,
+    front: Front,
+    /// The main screen's and the alternate screen's.
+    shadows: [Shadow; 2],
+    slots: Slots,
+    overlay: Option<Layer>,
+    curtain: Option<Curtain>,
+    announcements: Vec<u8>,
+    /// Something may need painting.
+    is_dirty: bool,
+    is_mid_char: bool,
+    long_string_draws: bool,
+    wants_focus: bool,
+    owns_focus: bool,
+    cursor_query: CursorQuery,
+}
+
+impl Stage {
+    pub fn new(size: Size, tag: MarkerTag) -> Self {
+        Self {
+            out: Outbox::default(),
+            tag,
+            size,
+            depth: Depth::True,
+            modes: Modes::default(),
+            front: Front::Other,
+            shadows: [Shadow::new(size), Shadow::new(size)],
+            slots: Slots::default(),
+            overlay: None,
+            curtain: None,
+            announcements: Vec::new(),
+            is_dirty: false,
+            is_mid_char: false,
+            long_string_draws: false,
+            wants_focus: false,
+            owns_focus: false,
+            cursor_query: CursorQuery::Unasked,
+        }
+    }
+
+    fn screen(&self) -> usize {
+        self.modes.is_set(ALT_SCREEN).into()
+    }
+
+    fn shadow(&mut self) -> &mut Shadow {
+        &mut self.shadows[self.screen()]
+    }
+
+    pub fn is_pi_in_front(&self) -> bool {
+        self.front == Front::Pi
+    }
+
+    pub fn is_mid_frame(&self) -> bool {
+        self.modes.is_set(SYNC)
+    }
+
+    pub fn owns_focus_reports(&self) -> bool {
+        self.owns_focus
+    }
+
+    pub fn token(&mut self, kind: Kind, bytes: &[u8]) {
+        self.is_mid_char = kind == Kind::Text && unfinished_char(bytes) > 0;
+        if kind == Kind::String
+            && let Some(marker) = self.tag.parse(string_content(bytes))
+        {
+            if self.is_pi_in_front() {
+                self.shadow().marker(marker);
+            }
+            return;
+        }
+        if self.is_pi_in_front() {
+            self.is_dirty = true;
+            self.follow(kind, bytes);
+        } else {
+            self.await_pi(kind, bytes);
+        }
+    }
+
+    fn await_pi(&mut self, kind: Kind, bytes: &[u8]) {
+        self.pass(kind, bytes);
+        self.front = match self.front {
+            Front::Retired => Front::Retired,
+            Front::Greeting if bytes == b"\x1b[?u" => {
+                // pi redraws the alternate screen whole. It comes back to the main one as it left it.
+                self.shadows[1] = Shadow::new(self.size);
+                self.shadows[1].origin = Some(0);
+                Front::Pi
+            }
+            _ if bytes.starts_with(b"\x1b[>") && bytes.ends_with(b"u") => Front::Greeting,
+            _ => Front::Other,
+        };
+    }
+
+    /// Relays a token at once, whether or not the curtain is down.
+    fn pass(&mut self, kind: Kind, bytes: &[u8]) {
+        match kind {
+            Kind::Csi => self.modes.follow_csi(Csi::new(bytes)),
+            Kind::Escape => self.modes.follow_escape(bytes),
+            Kind::String if bytes[1] == b']' => self.modes.follow_osc(string_content(bytes)),
+            _ => {}
+        }
+        self.out.push(bytes);
+    }
+
+    /// Relays a token that changes the picture, unless the curtain is down.
+    fn draw(&mut self, bytes: &[u8]) {
+        match &mut self.curtain {
+            None => self.out.push(bytes),
+            Some(Curtain { deferred: Some(deferred), .. }) => deferred.extend(bytes),
+            Some(_) => {}
+        }
+        if self.curtain.as_ref().is_some_and(Curtain::is_overfull) {
+            self.raise_curtain();
+        }
+    }
+
+    fn follow(&mut self, kind: Kind, bytes: &[u8]) {
+        match kind {
+            Kind::Text => {
+                // Text from outside pi's renderer, such as an extension's log line, may wrap.
+                let reaches_edge = self.shadow().column + bytes.len() > usize::from(self.size.width);
+                if reaches_edge && !self.is_mid_frame() && self.modes.is_set(AUTOWRAP) {
+                    self.lose_track();
+                }
+                self.shadow().text(bytes);
+                self.draw(bytes);
+            }
+            Kind::Control if bytes == [BEL] => self.pass(kind, bytes),
+            Kind::Control => {
+                let shadow = &mut self.shadows[self.screen()];
+                if bytes == b"\n" && shadow.is_at_bottom() && self.curtain.is_none() {
+                    // The top row is about to enter the scrollback.
+                    slots::wipe(self.out.tail(), shadow, 1);
+                }
+                shadow.control(bytes[0]);
+                self.draw(bytes);
+            }
+            Kind::Csi => self.follow_csi(bytes),
+            Kind::String => self.follow_string(bytes),
+            Kind::StringStart | Kind::StringRest => {
+                if kind == Kind::StringStart {
+                    self.long_string_draws = is_image(bytes);
+                }
+                if self.long_string_draws { self.draw(bytes) } else { self.pass(kind, bytes) }
+            }
+            Kind::Escape => {
+                if matches!(bytes, [_, b'7' | b'8' | b'D' | b'E' | b'M' | b'c']) {
+                    self.lose_track();
+                }
+                self.pass(kind, bytes);
+            }
+        }
+    }
+
+    fn follow_csi(&mut self, bytes: &[u8]) {
+        let csi = Csi::new(bytes);
+        match (csi.prefix, csi.action) {
+            (None, _) if Shadow::understands(csi) => {
+                self.shadow().csi(csi, bytes);
+                self.draw(bytes);
+            }
+            (Some(b'?'), b'h' | b'l') => self.follow_mode(csi, bytes),
+            (None, b'@' | b'L' | b'M' | b'P' | b'S' | b'T' | b'a' | b'b' | b'e' | b'r' | b's' | b'u') => {
+                self.lose_track();
+                self.pass(Kind::Csi, bytes);
+            }
+            // Keyboard flags belong to a screen, and the cursor that pi asks about is on its own.
+            (Some(b'<' | b'>' | b'='), b'u') | (None, b'n') => {
+                self.raise_curtain();
+                self.pass(Kind::Csi, bytes);
+            }
+            _ => self.pass(Kind::Csi, bytes),
+        }
+    }
+
+    fn follow_mode(&mut self, csi: Csi, bytes: &[u8]) {
+        let is_on = csi.action == b'h';
+        let mode = csi.param(0).filter(|_| csi.param(1).is_none());
+        match mode {
+            Some(SYNC) if is_on => {
+                let size = self.size;
+                if self.shadow().size != size {
+                    self.shadow().resize(size);
+                }
+            }
+            Some(SYNC) => self.paint(),
+            Some(CURSOR) if self.curtain.is_some() => return self.modes.follow_csi(csi),
+            Some(CURSOR) => {}
+            _ if !is_on && csi.params().any(|mode| mode == BRACKETED_PASTE) => self.stand_back(),
+            _ => self.raise_curtain(),
+        }
+        self.pass(Kind::Csi, bytes);
+    }
+
+    fn follow_string(&mut self, bytes: &[u8]) {
+        if bytes.starts_with(b"\x1b]8;") {
+            self.shadow().link(bytes);
+            return self.draw(bytes);
+        }
+        let Some(graphics) = Graphics::parse(bytes) else {
+            return if is_image(bytes) { self.draw(bytes) } else { self.pass(Kind::String, bytes) };
+        };
+        if let Some(placement) = graphics.placement() {
+            self.shadow().image(placement);
+        }
+        match self.curtain {
+            Some(Curtain { deferred: None, .. }) => graphics.write_unseen(self.out.tail()),
+            _ => self.draw(bytes),
+        }
+    }
+
+    /// Takes away the overlay and the slots' paint.
+    fn clear_paint(&mut self) {
+        self.raise_curtain();
+        let shadow = &mut self.shadows[self.screen()];
+        slots::wipe(self.out.tail(), shadow, usize::MAX);
+    }
+
+    fn lose_track(&mut self) {
+        self.clear_paint();
+        self.shadow().forget_slots();
+    }
+
+    fn stand_back(&mut self) {
+        self.clear_paint();
+        self.front = Front::Other;
+        self.sync_focus_reports();
+    }
+
+    fn raise_curtain(&mut self) {
+        if let Some(curtain) = self.curtain.take() {
+            let shadow = &mut self.shadows[self.screen()];
+            curtain.raise(self.out.tail(), shadow, &self.modes);
+        }
+    }
+
+    fn sync_focus_reports(&mut self) {
+        let wanted = self.wants_focus && self.is_pi_in_front() && !self.modes.is_set(FOCUS);
+        if std::mem::replace(&mut self.owns_focus, wanted) != wanted && !self.modes.is_set(FOCUS) {
+            modes::set(self.out.tail(), FOCUS, wanted);
+        }
+    }
+
+    pub fn paint_between_frames(&mut self) {
+        if !self.is_dirty || !self.is_pi_in_front() || self.is_mid_frame() || self.is_mid_char {
+            return;
+        }
+        let start = self.out.tail().len();
+        modes::set(self.out.tail(), SYNC, true);
+        let opened = self.out.tail().len();
+        self.paint();
+        if self.out.tail().len() == opened {
+            self.out.tail().truncate(start);
+        } else {
+            modes::set(self.out.tail(), SYNC, false);
+        }
+    }
+
+    fn paint(&mut self) {
+        self.is_dirty = false;
+        self.out.tail().append(&mut self.announcements);
+        self.sync_focus_reports();
+        if self.overlay.is_none() {
+            self.raise_curtain();
+        }
+        let screen = self.screen();
+        let (out, shadow) = (self.out.tail(), &mut self.shadows[screen]);
+        if let Some(overlay) = &self.overlay {
+            let curtain = self.curtain.get_or_insert_with(|| Curtain::lower(out, shadow, &self.modes));
+            return curtain.draw(out, shadow, &self.slots, overlay, self.size.height, self.depth);
+        }
+        // After a resize the rows are wherever the terminal has moved them, until pi draws again.
+        if shadow.size != self.size || !shadow.rows.iter().any(|row| self.slots.is_outdated(row)) {
+            return;
+        }
+        let wraps = self.modes.is_set(AUTOWRAP);
+        if wraps {
+            modes::set(out, AUTOWRAP, false);
+        }
+        let slots = &self.slots;
+        slots::visit(
+            out,
+            shadow,
+            |_, row| slots.is_outdated(row),
+            |out, row| slots.paint(out, row, self.depth),
+        );
+        if wraps {
+            modes::set(out, AUTOWRAP, true);
+        }
+        // Only to keep pi's rows in place behind an overlay. Painting never waits for the answer.
+        if shadow.origin.is_none() && shadow.offset() > 0 && self.cursor_query == CursorQuery::Unasked {
+            self.cursor_query = CursorQuery::Asked(shadow.row);
+            out.extend(b"\x1b[6n");
+        }
+    }
+
+    pub fn claim_cursor_report(&mut self, row: u16) -> bool {
+        let CursorQuery::Asked(asked_on) = self.cursor_query else { return false };
+        self.cursor_query = CursorQuery::Answered;
+        self.shadows[0].origin.get_or_insert(usize::from(row).saturating_sub(asked_on));
+        true
+    }
+
+    pub fn slot_at(&self, row: u16) -> Option<(usize, u16)> {
+        let shadow = &self.shadows[self.screen()];
+        let row = shadow.rows.get(usize::from(row).checked_sub(shadow.offset())?)?;
+        row.slot
+            .filter(|_| self.is_pi_in_front() && !row.painted.is_empty())
+            .map(|line| (line.slot, line.line))
+    }
+
+    pub fn resize(&mut self, size: Size) {
+        (self.size, self.is_dirty) = (size, true);
+        self.curtain.iter_mut().for_each(Curtain::invalidate);
+    }
+
+    pub fn set_depth(&mut self, depth: Depth) {
+        self.depth = depth;
+    }
+
+    pub fn set_slot(&mut self, slot: usize, content: Buffer) {
+        self.slots.set(slot, content);
+        self.is_dirty = true;
+    }
+
+    pub fn set_overlay(&mut self, overlay: Option<Layer>) {
+        (self.overlay, self.is_dirty) = (overlay, true);
+    }
+
+    pub fn announce(&mut self, sequence: &[u8]) {
+        self.announcements.extend(sequence);
+        self.is_dirty = true;
+    }
+
+    pub fn watch_focus(&mut self, watch: bool) {
+        self.wants_focus = watch;
+    }
+
+    pub fn stand_down(&mut self) {
+        if self.is_pi_in_front() {
+            self.stand_back();
+        }
+        self.front = Front::Retired;
+    }
+
+    pub fn restore(&mut self) {
+        if self.is_pi_in_front() {
+            self.stand_back();
+            self.out.push(b"\x1b[0m\x1b]8;;\x07");
+            if self.screen() == 0 {
+                // Step past pi's editor, as pi does when it exits in good order.
+                let shadow = &self.shadows[0];
+                let last = shadow.rows.iter().rposition(|row| !row.bytes.is_empty()).unwrap_or(0);
+                let down = last.saturating_sub(shadow.row) + 1;
+                self.out.push(&b"\r\n".repeat(down));
+            }
+        }
+        self.modes.restore(self.out.tail());
+        self.shadows = [Shadow::new(self.size), Shadow::new(self.size)];
+        self.cursor_query = CursorQuery::Unasked;
+    }
+}
+
+/// An iTerm2, kitty or sixel image.
+fn is_image(string: &[u8]) -> bool {
+    let is_sixel =
+        string[1] == b'P' && string[2..].iter().find(|byte| !b"0123456789;".contains(byte)) == Some(&b'q');
+    is_sixel || string.starts_with(b"\x1b]1337;File=") || string.starts_with(b"\x1b_G")
+}

@@ -1,0 +1,23 @@
+//! The real binary with real pi, seen as a user sees it. One test binary, so it links once.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+/// Runs a `fn(Mode)` once in each of pi's TUI modes.
+macro_rules! in_both_modes {
+    ($($name:ident),+ $(,)?) => {$(
+        mod $name {
+            #[test]
+            fn fullscreen() {
+                super::$name(crate::support::world::Mode::Fullscreen);
+            }
+
+            #[test]
+            fn regular() {
+                super::$name(crate::support::world::Mode::Regular);
+            }
+        }
+    )+};
+}
+
+mod overlay;

@@ -1,0 +1,35 @@
+//! The harness that the tests and the benchmarks share: real pi, a scripted model, and a terminal.
+
+#![allow(dead_code, reason = "each user of the harness needs a different part of it")]
+
+pub mod emulator;
+pub mod model;
+pub mod processes;
+pub mod terminal;
+pub mod world;
+
+use std::time::{Duration, Instant};
+
+/// Far longer than anything should take, so that a busy machine fails no test.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Waits for something that gives no sign of its own, such as a file or a process.
+#[track_caller]
+pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+pub fn contains(haystack: &[u8], needle: &str) -> bool {
+    count(haystack, needle) > 0
+}
+
+pub fn count(haystack: &[u8], needle: &str) -> usize {
+    memchr::memmem::find_iter(haystack, needle).count()
+}

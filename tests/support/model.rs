@@ -1,0 +1,163 @@
+//! A model on loopback that speaks OpenAI's streaming protocol and says what a test tells it to.
+
+use std::collections::VecDeque;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
+
+use serde_json::{Value, json};
+
+enum Step {
+    Delta(Value),
+    Usage(Value),
+    Fail(u16, String),
+}
+
+/// One answer. It streams as the test adds to it, and ends when it is dropped.
+pub struct Reply(Sender<Step>);
+
+impl Reply {
+    fn add(&self, step: Step) -> &Self {
+        // pi may have hung up, as it does on Esc.
+        let _ = self.0.send(step);
+        self
+    }
+
+    pub fn text(&self, text: &str) -> &Self {
+        self.add(Step::Delta(json!({ "content": text })))
+    }
+
+    pub fn think(&self, text: &str) -> &Self {
+        self.add(Step::Delta(json!({ "reasoning_content": text })))
+    }
+
+    pub fn tool(&self, name: &str, arguments: Value) -> &Self {
+        let function = json!({ "name": name, "arguments": arguments.to_string() });
+        let call = json!({ "index": fastrand::u16(..), "id": format!("call_{}", fastrand::u32(..)), "type": "function", "function": function });
+        self.add(Step::Delta(json!({ "tool_calls": [call] })))
+    }
+
+    /// `input` does not include `cached`.
+    pub fn usage(&self, input: u64, output: u64, cached: u64) -> &Self {
+        let details = json!({ "cached_tokens": cached });
+        self.add(Step::Usage(json!({ "prompt_tokens": input + cached, "completion_tokens": output, "prompt_tokens_details": details })))
+    }
+
+    pub fn fail(&self, status: u16, message: &str) {
+        self.add(Step::Fail(status, message.into()));
+    }
+}
+
+#[derive(Default)]
+struct Script {
+    replies: VecDeque<Receiver<Step>>,
+    requests: Vec<Value>,
+}
+
+pub struct Model {
+    pub port: u16,
+    script: Arc<Mutex<Script>>,
+}
+
+impl Model {
+    pub fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let model = Self { port: listener.local_addr().unwrap().port(), script: Arc::default() };
+        let script = Arc::downgrade(&model.script);
+        std::thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let Some(script) = script.upgrade() else { break };
+                std::thread::spawn(move || serve(stream, &script));
+            }
+        });
+        model
+    }
+
+    /// The answer to the next request that has none yet. With none waiting, a prompt `x` gets `Answer to x.`
+    pub fn reply(&self) -> Reply {
+        let (sender, receiver) = mpsc::channel();
+        self.script.lock().unwrap().replies.push_back(receiver);
+        Reply(sender)
+    }
+
+    pub fn requests(&self) -> Vec<Value> {
+        self.script.lock().unwrap().requests.clone()
+    }
+
+    /// The last message of each request so far.
+    pub fn prompts(&self) -> Vec<String> {
+        self.requests().iter().map(last_message).collect()
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        self.script = Arc::default();
+        let _ = TcpStream::connect(("127.0.0.1", self.port));
+    }
+}
+
+fn last_message(request: &Value) -> String {
+    let content = &request["messages"]
+        .as_array()
+        .and_then(|messages| messages.last())
+        .unwrap_or(&Value::Null)["content"];
+    let parts = content.as_array().into_iter().flatten().filter_map(|part| part["text"].as_str());
+    content.as_str().into_iter().chain(parts).collect()
+}
+
+fn read_request(stream: &TcpStream) -> Option<Value> {
+    let mut reader = BufReader::new(stream);
+    let headers: Vec<String> =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length = headers
+        .iter()
+        .find_map(|line| line.to_lowercase().strip_prefix("content-length:")?.trim().parse().ok())?;
+    serde_json::from_reader(reader.take(length)).ok()
+}
+
+fn serve(mut stream: TcpStream, script: &Mutex<Script>) -> Option<()> {
+    stream.set_nodelay(true).ok()?;
+    let request = read_request(&stream)?;
+    let steps = {
+        let mut script = script.lock().unwrap();
+        script.requests.push(request.clone());
+        script.replies.pop_front()
+    };
+    let steps = steps.unwrap_or_else(|| {
+        let (sender, receiver) = mpsc::channel();
+        let prompt = last_message(&request);
+        Reply(sender).text(&format!("Answer to {}.", &prompt[..prompt.floor_char_boundary(60)]));
+        receiver
+    });
+    let mut steps = steps.iter().peekable();
+    if let Some(Step::Fail(status, message)) = steps.peek() {
+        let body = json!({ "error": { "message": message } });
+        return write!(
+            stream,
+            "HTTP/1.1 {status} Error\r\nContent-Type: application/json\r\nConnection: close\r\n\r\n{body}"
+        )
+        .ok();
+    }
+    stream
+        .write_all(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n")
+        .ok()?;
+    let mut send = |event: String| stream.write_all(format!("data: {event}\n\n").as_bytes()).ok();
+    let (mut usage, mut reason) = (json!({ "prompt_tokens": 100, "completion_tokens": 10 }), "stop");
+    for step in steps {
+        match step {
+            Step::Delta(delta) => {
+                reason = if delta.get("tool_calls").is_some() { "tool_calls" } else { reason };
+                send(json!({ "choices": [{ "index": 0, "delta": delta }] }).to_string())?;
+            }
+            Step::Usage(reported) => usage = reported,
+            Step::Fail(..) => return None,
+        }
+    }
+    send(
+        json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": reason }], "usage": usage })
+            .to_string(),
+    )?;
+    send("[DONE]".into())
+}

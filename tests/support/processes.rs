@@ -1,0 +1,45 @@
+//! Processes, as `ps` sees them.
+
+use std::process::Command;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+#[derive(Clone, Debug)]
+pub struct Process {
+    pub id: u32,
+    pub parent: u32,
+    pub state: String,
+    pub command: String,
+}
+
+/// Every process that has not ended.
+pub fn all() -> Vec<Process> {
+    let listing = Command::new("ps").args(["-A", "-o", "pid=,ppid=,stat=,args="]).output().unwrap().stdout;
+    let process = |line: &str| {
+        let mut words = line.split_whitespace();
+        let (id, parent, state) =
+            (words.next()?.parse().ok()?, words.next()?.parse().ok()?, words.next()?.into());
+        Some(Process { id, parent, state, command: words.collect::<Vec<_>>().join(" ") })
+    };
+    String::from_utf8_lossy(&listing)
+        .lines()
+        .filter_map(process)
+        .filter(|each| !each.state.starts_with('Z'))
+        .collect()
+}
+
+/// `root` and all that it started, parents first.
+pub fn family(root: u32) -> Vec<Process> {
+    let all = all();
+    let mut family: Vec<Process> = all.iter().filter(|each| each.id == root).cloned().collect();
+    let mut at = 0;
+    while let Some(parent) = family.get(at).map(|each| each.id) {
+        family.extend(all.iter().filter(|each| each.parent == parent).cloned());
+        at += 1;
+    }
+    family
+}
+
+pub fn signal(id: u32, signal: Signal) {
+    kill_process(Pid::from_raw(id as i32).unwrap(), signal).unwrap();
+}

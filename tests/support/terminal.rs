@@ -1,0 +1,250 @@
+//! A program on a PTY, with a user's hands and eyes.
+
+use std::fs::File;
+use std::io::{Read, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, ExitStatus};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, mpsc};
+use std::thread::JoinHandle;
+
+use rustix::fs::{Mode, OFlags};
+use rustix::process::Signal;
+use rustix::pty::{self, OpenptFlags};
+use rustix::termios::{self, Winsize};
+use wishcraft::base::job::{Bell, Waker};
+use wishcraft::base::process::{Interest, wait};
+
+use super::emulator::{Emulator, Profile};
+use super::{PATIENCE, contains, eventually, processes};
+
+/// Runs `command` as the leader of a new PTY's session. Returns the master and the slave too.
+pub fn spawn_on_pty(command: &mut Command, columns: u16, rows: u16) -> (Child, File, OwnedFd) {
+    let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | CLOSE_ON_EXEC).unwrap();
+    pty::grantpt(&master).and_then(|()| pty::unlockpt(&master)).unwrap();
+    let name = pty::ptsname(&master, Vec::new()).unwrap();
+    let slave =
+        rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty()).unwrap();
+    termios::tcsetwinsize(&master, window(columns, rows)).unwrap();
+    let stream = || slave.try_clone().unwrap();
+    wishcraft::base::process::detach(command.stdin(stream()).stdout(stream()).stderr(stream()));
+    // SAFETY: an ioctl is async-signal-safe.
+    unsafe { command.pre_exec(|| Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)) };
+    (command.spawn().unwrap(), master.into(), slave)
+}
+
+#[cfg(target_os = "linux")]
+const CLOSE_ON_EXEC: OpenptFlags = OpenptFlags::CLOEXEC;
+#[cfg(not(target_os = "linux"))]
+const CLOSE_ON_EXEC: OpenptFlags = OpenptFlags::empty();
+
+fn window(columns: u16, rows: u16) -> Winsize {
+    Winsize { ws_col: columns, ws_row: rows, ws_xpixel: columns * 10, ws_ypixel: rows * 20 }
+}
+
+pub struct Terminal {
+    child: Child,
+    shared: Arc<(Mutex<Emulator>, Condvar)>,
+    slave: OwnedFd,
+    /// Typing has a thread of its own, so that a large paste cannot keep us from reading.
+    keyboard: Option<mpsc::Sender<Vec<u8>>>,
+    reader: Option<(Waker, JoinHandle<()>)>,
+    modes_at_start: String,
+}
+
+impl Terminal {
+    pub fn start(mut command: Command, profile: Profile) -> Self {
+        let (_, probe, _) = spawn_on_pty(&mut Command::new("true"), 1, 1);
+        let modes_at_start = format!("{:?}", termios::tcgetattr(&probe).unwrap());
+        let (child, mut master, slave) = spawn_on_pty(&mut command, profile.columns, profile.rows);
+        let (keyboard, typed) = mpsc::channel::<Vec<u8>>();
+        let mut keys = master.try_clone().unwrap();
+        std::thread::spawn(move || typed.iter().try_for_each(|bytes| keys.write_all(&bytes)));
+        let shared = Arc::new((Mutex::new(Emulator::new(profile)), Condvar::new()));
+        let (bell, screen, replies) = (Bell::new().unwrap(), shared.clone(), keyboard.clone());
+        let stop = bell.waker();
+        let reader = std::thread::spawn(move || {
+            let mut buffer = vec![0; 64 * 1024];
+            loop {
+                let [output, stop] = wait([Interest::read(&master), Interest::read(&bell)], None);
+                let read = if output.is_readable() { master.read(&mut buffer).unwrap_or(0) } else { 0 };
+                if stop.is_readable() || (output.is_readable() && read == 0) {
+                    break;
+                }
+                let reply =
+                    screen.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).feed(&buffer[..read]);
+                let _ = replies.send(reply.into());
+                screen.1.notify_all();
+            }
+        });
+        Self { child, shared, slave, keyboard: Some(keyboard), reader: Some((stop, reader)), modes_at_start }
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// The id of pi's process, which names itself.
+    pub fn pi_id(&self) -> u32 {
+        eventually("pi's process", || {
+            processes::family(self.id()).iter().find(|each| each.command == "pi").map(|pi| pi.id)
+        })
+    }
+
+    pub fn screen(&self) -> MutexGuard<'_, Emulator> {
+        self.shared.0.lock().unwrap()
+    }
+
+    pub fn send(&self, bytes: impl AsRef<[u8]>) -> &Self {
+        self.keyboard.as_ref().unwrap().send(bytes.as_ref().into()).unwrap();
+        self
+    }
+
+    /// Types a line into pi's editor, sees it there, and presses Enter.
+    #[track_caller]
+    pub fn submit(&self, line: &str) -> &Self {
+        self.paste(line)
+            .until(&format!("the draft {line:?}"), |screen| screen.draft().ends_with(line.trim_end()))
+            .send("\r")
+    }
+
+    pub fn paste(&self, text: &str) -> &Self {
+        self.send(format!("\x1b[200~{text}\x1b[201~"))
+    }
+
+    /// Presses Esc in a way that needs no timeout to be understood.
+    pub fn escape(&self) -> &Self {
+        self.send("\x1b[27u")
+    }
+
+    #[track_caller]
+    pub fn click(&self, needle: &str) -> &Self {
+        let (row, column) = self.see(needle).screen().find(needle).unwrap();
+        self.send(format!("\x1b[<0;{0};{1}M\x1b[<0;{0};{1}m", column + 1, row + 1))
+    }
+
+    pub fn resize(&self, columns: u16, rows: u16) -> &Self {
+        let mut screen = self.screen();
+        screen.resize(columns, rows);
+        termios::tcsetwinsize(&self.slave, window(columns, rows)).unwrap();
+        self
+    }
+
+    #[track_caller]
+    pub fn until(&self, what: &str, condition: impl Fn(&Emulator) -> bool) -> &Self {
+        let (screen, wait) =
+            self.shared.1.wait_timeout_while(self.screen(), PATIENCE, |screen| !condition(screen)).unwrap();
+        let text = screen.text();
+        drop(screen);
+        assert!(!wait.timed_out(), "gave up waiting for {what}. The screen:\n{text}");
+        self
+    }
+
+    #[track_caller]
+    pub fn see(&self, needle: &str) -> &Self {
+        self.until(&format!("{needle:?}"), |screen| screen.text().contains(needle))
+    }
+
+    /// Waits for one row to hold all of `needles`.
+    #[track_caller]
+    pub fn see_row(&self, needles: &[&str]) -> &Self {
+        self.until(&format!("a row with {needles:?}"), |screen| {
+            screen.lines().iter().any(|line| needles.iter().all(|needle| line.contains(needle)))
+        })
+    }
+
+    #[track_caller]
+    pub fn see_no(&self, needle: &str) -> &Self {
+        self.until(&format!("{needle:?} to go"), |screen| !screen.text().contains(needle))
+    }
+
+    #[track_caller]
+    pub fn see_bytes(&self, needle: &str) -> &Self {
+        self.until(&format!("the bytes {needle:?}"), |screen| contains(&screen.raw, needle))
+    }
+
+    /// Waits for the program to end, and for all its output.
+    #[track_caller]
+    pub fn exit(&mut self) -> ExitStatus {
+        let status = eventually("the program to exit", || self.child.try_wait().unwrap());
+        const END: &str = "\x1b]9999;end\x07";
+        rustix::io::write(&self.slave, END.as_bytes()).unwrap();
+        self.see_bytes(END);
+        status
+    }
+
+    pub fn has_its_first_termios(&self) -> bool {
+        format!("{:?}", termios::tcgetattr(&self.slave).unwrap()) == self.modes_at_start
+    }
+
+    /// Fails unless termios and every mode are as a shell expects them.
+    #[track_caller]
+    pub fn assert_restored(&self) {
+        assert!(self.has_its_first_termios(), "termios was not restored");
+        let screen = self.screen();
+        assert_eq!(screen.mode(), Emulator::new(Profile::default()).mode());
+        // Alacritty does not know these.
+        let last = |sequence: &str| memchr::memmem::rfind(&screen.raw, sequence.as_bytes());
+        for (set, reset) in
+            [("\x1b[>4;2m", "\x1b[>4;0m"), ("\x1b[?2031h", "\x1b[?2031l"), ("\x1b[?2026h", "\x1b[?2026l")]
+        {
+            assert!(last(set) <= last(reset), "{set:?} is still in force");
+        }
+    }
+
+    /// Closes the window.
+    pub fn close(&mut self) {
+        if let Some((stop, reader)) = self.reader.take() {
+            stop.wake();
+            reader.join().unwrap();
+        }
+        self.keyboard = None;
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        if self.child.try_wait().is_ok_and(|status| status.is_none()) {
+            for process in processes::family(self.id()) {
+                let _ = rustix::process::kill_process(
+                    rustix::process::Pid::from_raw(process.id as i32).unwrap(),
+                    Signal::KILL,
+                );
+            }
+            let _ = self.child.wait();
+        }
+        self.close();
+    }
+}
+
+impl Emulator {
+    /// The rows of the two rules around pi's editor.
+    pub fn editor_rules(&self) -> Option<(usize, usize)> {
+        let lines = self.lines();
+        let mut rules =
+            (0..lines.len()).rev().filter(|row| lines[*row].starts_with("──") && lines[*row].ends_with('─'));
+        let bottom = rules.next()?;
+        Some((rules.next()?, bottom))
+    }
+
+    /// What pi's editor shows.
+    pub fn draft(&self) -> String {
+        self.editor_rules()
+            .map(|(top, bottom)| self.lines()[top + 1..bottom].join("\n").trim().to_owned())
+            .unwrap_or_default()
+    }
+
+    /// The row on top of the editor.
+    pub fn signal(&self) -> String {
+        self.editor_rules()
+            .and_then(|(top, _)| Some(self.lines()[top.checked_sub(1)?].clone()))
+            .unwrap_or_default()
+    }
+
+    /// The rows under the editor.
+    pub fn footer(&self) -> String {
+        self.editor_rules()
+            .map(|(_, bottom)| self.lines()[bottom + 1..].join("\n").trim_end().to_owned())
+            .unwrap_or_default()
+    }
+}

@@ -1,0 +1,199 @@
+//! A scratch home with a project in it, set up for the scripted model.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::emulator::Profile;
+use super::model::Model;
+use super::terminal::Terminal;
+
+pub const WISHCRAFT: &str = env!("CARGO_BIN_EXE_wishcraft");
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+/// The `node_modules` that holds pi and Node. They are installed on first use.
+pub static TOOLS: LazyLock<PathBuf> = LazyLock::new(|| {
+    let target = Path::new(ROOT).join("target");
+    fs::create_dir_all(&target).unwrap();
+    let turn = fs::File::create(target.join("tools.lock")).unwrap();
+    turn.lock().unwrap();
+    let output = Command::new("sh").arg(Path::new(ROOT).join("tests/tools/install.sh")).output().unwrap();
+    assert!(output.status.success(), "cannot install the tools: {}", String::from_utf8_lossy(&output.stderr));
+    target.join("tools/node_modules")
+});
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    Fullscreen,
+    Regular,
+}
+
+pub struct World {
+    _root: TempDir,
+    pub home: PathBuf,
+    pub project: PathBuf,
+    pub agent: PathBuf,
+    pub model: Model,
+    pub profile: Profile,
+    env: Vec<(OsString, OsString)>,
+}
+
+impl World {
+    pub fn new() -> Self {
+        let root = tempfile::Builder::new().prefix("world").tempdir().unwrap();
+        let home = root.path().canonicalize().unwrap();
+        let (project, agent) = (home.join("project"), home.join(".pi/agent"));
+        let mut world = Self {
+            _root: root,
+            home,
+            project,
+            agent,
+            model: Model::start(),
+            profile: Profile::default(),
+            env: Vec::new(),
+        };
+        fs::create_dir_all(&world.project).unwrap();
+
+        let cost = json!({ "input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 3.75 });
+        let model = |id: &str, reasoning: bool| json!({ "id": id, "reasoning": reasoning, "input": ["text", "image"], "contextWindow": 100_000, "cost": cost });
+        let url = format!("http://127.0.0.1:{}/v1", world.model.port);
+        let provider = json!({ "baseUrl": url, "api": "openai-completions", "apiKey": "none", "models": [model("scripted-1", false), model("ponder-2", true)] });
+        world.write(".pi/agent/models.json", json!({ "providers": { "loopback": provider } }).to_string());
+        world.configure(json!({ "defaultProvider": "loopback", "defaultModel": "scripted-1", "quietStartup": true, "lastChangelogVersion": "999.0.0" }));
+        world.write(
+            ".gitconfig",
+            "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n",
+        );
+
+        let path = std::env::join_paths(
+            [TOOLS.join(".bin")].into_iter().chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())),
+        );
+        let home = world.home.clone();
+        world
+            .env("HOME", home)
+            .env("PATH", path.unwrap())
+            .env("PI_OFFLINE", "1")
+            .env("LANG", "C.UTF-8")
+            .env("TZ", "UTC");
+        // One place for the bridge lets pi compile it once for all tests.
+        world.env("XDG_DATA_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("data"));
+        world.env("TERM", "xterm-256color").env("COLORTERM", "truecolor").env("SHELL", "/bin/sh");
+        world
+    }
+
+    pub fn in_mode(mode: Mode) -> Self {
+        let world = Self::new();
+        world.configure(json!({ "tuiMode": if mode == Mode::Regular { "regular" } else { "fullscreen" } }));
+        world
+    }
+
+    pub fn env(&mut self, name: &str, value: impl AsRef<OsStr>) -> &mut Self {
+        self.env.push((name.into(), value.as_ref().into()));
+        self
+    }
+
+    /// Writes a file below the home, in one step.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.home.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let draft = self.home.join(".draft");
+        fs::write(&draft, content).and_then(|()| fs::rename(&draft, &path)).unwrap();
+        path
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.home.join(name)).unwrap_or_default()
+    }
+
+    pub fn script(&self, name: &str, body: &str) -> PathBuf {
+        // Another test's fork could hold our descriptor open, and running the file would then fail.
+        let (source, path) = (self.write(".script", format!("#!/bin/sh\n{body}\n")), self.write(name, ""));
+        assert!(
+            Command::new("sh")
+                .args(["-c", r#"rm "$2" && cat "$1" > "$2""#, "sh"])
+                .args([&source, &path])
+                .status()
+                .unwrap()
+                .success()
+        );
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        path
+    }
+
+    pub fn settings(&self) -> Value {
+        self.read(".pi/agent/settings.json").parse().unwrap_or(json!({}))
+    }
+
+    /// Merges into the global settings.
+    pub fn configure(&self, more: Value) -> &Self {
+        let mut settings = self.settings();
+        wishcraft::config::merge(&mut settings, &more);
+        self.write(".pi/agent/settings.json", format!("{settings:#}\n"));
+        self
+    }
+
+    /// Installs an extension whose factory has this body.
+    pub fn extension(&self, name: &str, body: &str) -> &Self {
+        self.write(
+            &format!(".pi/agent/extensions/{name}.js"),
+            format!("module.exports = function (pi) {{\n{body}\n}};\n"),
+        );
+        self
+    }
+
+    /// One of the example extensions that come with pi.
+    pub fn example(name: &str) -> String {
+        TOOLS.join("@earendil-works/pi-coding-agent/examples/extensions").join(name).display().to_string()
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>, args: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command.args(args).current_dir(&self.project).env_clear().envs(self.env.iter().cloned());
+        command
+    }
+
+    /// Runs a shell script in the project, and returns what it printed.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        let output = self.command("sh", &["-ec", script]).output().unwrap();
+        assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).into()
+    }
+
+    /// Runs wishcraft without a terminal.
+    pub fn run(&self, args: &[&str]) -> Output {
+        self.command(WISHCRAFT, args).output().unwrap()
+    }
+
+    pub fn launch(&self, args: &[&str]) -> Terminal {
+        Terminal::start(self.command(WISHCRAFT, args), self.profile)
+    }
+
+    /// Starts wishcraft, and waits for Signal.
+    #[track_caller]
+    pub fn start(&self, args: &[&str]) -> Terminal {
+        let terminal = self.launch(args);
+        terminal.see(" ready");
+        terminal
+    }
+
+    /// An interactive bash in which `pi` is an alias for wishcraft.
+    pub fn shell(&self) -> Terminal {
+        let rc = self.write(
+            ".bashrc",
+            format!("PS1='prompt> '\nalias pi='{WISHCRAFT}'\nbind 'set enable-bracketed-paste off'\n"),
+        );
+        let terminal = Terminal::start(
+            self.command("bash", &["--noprofile", "--rcfile", rc.to_str().unwrap(), "-i"]),
+            self.profile,
+        );
+        terminal.see("prompt>");
+        terminal
+    }
+}

@@ -1,0 +1,32 @@
+#!/bin/sh
+# Installs what the tests need: pi and Node under target/tools, and a few programs from the system's packages.
+# The tests call this themselves. Extra arguments name more programs to install.
+set -eu
+
+here=$(cd "$(dirname "$0")" && pwd)
+tools=$here/../../target/tools
+
+missing=
+for program in git npm tmux vim "$@"; do
+    command -v "$program" >/dev/null || missing="$missing $program"
+done
+if [ -n "$missing" ]; then
+    sudo=
+    [ "$(id -u)" = 0 ] || sudo="sudo -n"
+    # shellcheck disable=SC2086 # Both are lists of words.
+    if ! { $sudo apt-get update -qq && $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq $missing; }; then
+        echo "The tests need these programs; please install them:$missing" >&2
+        exit 1
+    fi
+fi
+
+if ! cmp -s "$here/package-lock.json" "$tools/installed.json"; then
+    mkdir -p "$tools"
+    cp "$here/package.json" "$here/package-lock.json" "$tools"
+    npm ci --prefix "$tools" --ignore-scripts --no-audit --no-fund --loglevel=error
+    # Several of the Node packages offer a `node`, and npm may link one that it did not install.
+    for node in "$tools"/node_modules/node-*/bin/node; do
+        ln -sf "$node" "$tools/node_modules/.bin/node"
+    done
+    cp "$here/package-lock.json" "$tools/installed.json"
+fi
