@@ -111,7 +111,7 @@ impl<'a> Host<'a> {
     }
 
     fn turn(&mut self) -> Option<ExitStatus> {
-        let wants_keys = self.has_terminal && !self.to_pi.is_full();
+        let wants_keys = self.wants_keys();
         let is_capturing = self.desk().is_capturing();
         let key_deadline = self.router.deadline(is_capturing).filter(|_| wants_keys && !self.is_plain_relay);
         let [keys, pi, _, signals, link, bell] = wait(
@@ -127,7 +127,7 @@ impl<'a> Host<'a> {
         );
         let now = Instant::now();
         self.board.begin(now, link.is_readable(), bell.is_readable());
-        if keys.is_readable() || key_deadline.is_some_and(|deadline| deadline <= now) {
+        if (keys.is_readable() || key_deadline.is_some_and(|deadline| deadline <= now)) && self.wants_keys() {
             self.read_keys(keys.is_readable(), now);
         }
         if self.to_pi.flush(&self.pty).is_err() {
@@ -146,6 +146,15 @@ impl<'a> Host<'a> {
             self.hang_up();
         }
         status
+    }
+
+    /// Once pi has quit and put its interface away, what is typed waits in the terminal for the shell.
+    fn wants_keys(&mut self) -> bool {
+        let is_leaving = self.board.engine.session().has_quit && !self.screen.is_pi_in_front();
+        if is_leaving {
+            self.tty.leave_raw_mode();
+        }
+        self.has_terminal && !self.to_pi.is_full() && !is_leaving
     }
 
     fn desk(&mut self) -> Desk<'_> {

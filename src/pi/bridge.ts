@@ -301,7 +301,10 @@ class Bridge {
 	constructor(path: string) {
 		this.link = new Link(path);
 		this.link.onCall = (call) => this.guard(() => this.carryOut(call));
-		this.link.onClose = () => this.withdraw();
+		this.link.onClose = () => {
+			if (this.session) this.farewell ??= "wishcraft has stopped, so this is now bare pi. Start again to get it back";
+			this.withdraw();
+		};
 		this.manifest = this.link.ask("hello", { protocol: PROTOCOL, piVersion: agent.VERSION }) as Promise<Manifest | undefined>;
 	}
 

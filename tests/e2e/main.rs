@@ -20,4 +20,12 @@ macro_rules! in_both_modes {
     )+};
 }
 
+mod ctl;
+mod input;
+mod launch;
+mod lifecycle;
+mod neighbours;
+mod output;
 mod overlay;
+mod recovery;
+mod sessions;

@@ -26,6 +26,10 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     }
 }
 
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into()
+}
+
 pub fn contains(haystack: &[u8], needle: &str) -> bool {
     count(haystack, needle) > 0
 }

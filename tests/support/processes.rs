@@ -43,3 +43,9 @@ pub fn family(root: u32) -> Vec<Process> {
 pub fn signal(id: u32, signal: Signal) {
     kill_process(Pid::from_raw(id as i32).unwrap(), signal).unwrap();
 }
+
+#[track_caller]
+pub fn await_end(family: &[Process]) {
+    let is_ours = |process: &Process| family.iter().any(|ours| ours.id == process.id);
+    super::eventually("every process to end", || (!all().iter().any(is_ours)).then_some(()));
+}

@@ -7,6 +7,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, mpsc};
 use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::process::Signal;
@@ -45,6 +46,7 @@ fn window(columns: u16, rows: u16) -> Winsize {
 pub struct Terminal {
     child: Child,
     shared: Arc<(Mutex<Emulator>, Condvar)>,
+    master: Option<File>,
     slave: OwnedFd,
     /// Typing has a thread of its own, so that a large paste cannot keep us from reading.
     keyboard: Option<mpsc::Sender<Vec<u8>>>,
@@ -58,7 +60,7 @@ impl Terminal {
         let modes_at_start = format!("{:?}", termios::tcgetattr(&probe).unwrap());
         let (child, mut master, slave) = spawn_on_pty(&mut command, profile.columns, profile.rows);
         let (keyboard, typed) = mpsc::channel::<Vec<u8>>();
-        let mut keys = master.try_clone().unwrap();
+        let (mut keys, spare) = (master.try_clone().unwrap(), master.try_clone().ok());
         std::thread::spawn(move || typed.iter().try_for_each(|bytes| keys.write_all(&bytes)));
         let shared = Arc::new((Mutex::new(Emulator::new(profile)), Condvar::new()));
         let (bell, screen, replies) = (Bell::new().unwrap(), shared.clone(), keyboard.clone());
@@ -77,7 +79,15 @@ impl Terminal {
                 screen.1.notify_all();
             }
         });
-        Self { child, shared, slave, keyboard: Some(keyboard), reader: Some((stop, reader)), modes_at_start }
+        Self {
+            child,
+            shared,
+            master: spare,
+            slave,
+            keyboard: Some(keyboard),
+            reader: Some((stop, reader)),
+            modes_at_start,
+        }
     }
 
     pub fn id(&self) -> u32 {
@@ -97,6 +107,20 @@ impl Terminal {
 
     pub fn send(&self, bytes: impl AsRef<[u8]>) -> &Self {
         self.keyboard.as_ref().unwrap().send(bytes.as_ref().into()).unwrap();
+        self
+    }
+
+    /// Makes each piece a read of its own for the program.
+    pub fn send_apart(&self, pieces: &[&[u8]]) -> &Self {
+        for piece in pieces {
+            self.master.as_ref().unwrap().write_all(piece).unwrap();
+            // Asking whether there is input also makes the kernel deliver what is on its way.
+            while wait([Interest::read(&self.slave)], Some(Instant::now() - Duration::from_secs(1)))[0]
+                .is_readable()
+            {
+                std::thread::yield_now();
+            }
+        }
         self
     }
 
@@ -198,7 +222,7 @@ impl Terminal {
             stop.wake();
             reader.join().unwrap();
         }
-        self.keyboard = None;
+        (self.keyboard, self.master) = (None, None);
     }
 }
 

@@ -83,6 +83,10 @@ impl World {
             .env("TZ", "UTC");
         // One place for the bridge lets pi compile it once for all tests.
         world.env("XDG_DATA_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("data"));
+        // pi warns at each start about search tools that it cannot download. No test needs them.
+        for tool in ["fd", "rg"] {
+            world.write(&format!(".pi/agent/bin/{tool}"), "");
+        }
         world.env("TERM", "xterm-256color").env("COLORTERM", "truecolor").env("SHELL", "/bin/sh");
         world
     }
@@ -173,6 +177,19 @@ impl World {
 
     pub fn launch(&self, args: &[&str]) -> Terminal {
         Terminal::start(self.command(WISHCRAFT, args), self.profile)
+    }
+
+    /// Starts pi with no wishcraft at all, and waits for it to take prompts.
+    pub fn start_bare(&self, args: &[&str]) -> Terminal {
+        self.start_unmarked("pi", args)
+    }
+
+    /// For a run without Signal, which has only an extension's word that it is ready.
+    pub fn start_unmarked(&self, program: &str, args: &[&str]) -> Terminal {
+        self.extension("ready", r#"pi.on("resources_discover", (_, ctx) => ctx.ui.notify("All set"));"#);
+        let terminal = Terminal::start(self.command(program, args), self.profile);
+        terminal.see("All set");
+        terminal
     }
 
     /// Starts wishcraft, and waits for Signal.
