@@ -39,6 +39,8 @@ pub struct Environment {
     pub surface: Surface,
     /// pi was started with `--approve`.
     pub is_approved: bool,
+    /// pi was given neither a prompt nor a session to open.
+    pub starts_blank: bool,
     pub pi_path: PathBuf,
     pub waker: Waker,
 }
@@ -87,6 +89,10 @@ impl Context {
 
     pub fn is_interactive(&self) -> bool {
         self.environment.surface == Surface::Terminal
+    }
+
+    pub fn starts_blank(&self) -> bool {
+        self.environment.starts_blank
     }
 
     pub fn registry(&self) -> Rc<Registry> {
@@ -255,6 +261,11 @@ impl Context {
 
     pub fn open_page(&mut self, page: &PageSpec, argument: &str) -> Option<Page> {
         self.call(&page.open, argument)
+    }
+
+    /// Each feature's line about the session, by label.
+    pub fn facts(&mut self) -> Vec<(&'static str, String)> {
+        self.read_all(&self.registry().facts)
     }
 
     /// Each feature's line for an overview, by label.

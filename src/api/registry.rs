@@ -59,6 +59,7 @@ pub struct PageSpec {
     pub(super) open: Method<Page>,
 }
 
+type Reader<F> = fn(&mut F, &mut Context) -> Option<String>;
 pub(super) type Named<R> = (&'static str, Method<R>);
 
 #[derive(Default)]
@@ -68,6 +69,7 @@ pub struct Registry {
     pub shortcuts: Vec<Shortcut>,
     pub pages: Vec<PageSpec>,
     pub segments: Vec<SegmentSpec>,
+    pub(super) facts: Vec<Named<Option<String>>>,
     pub(super) glances: Vec<Named<Option<String>>>,
     pub(super) statuses: Vec<Named<Option<String>>>,
     pub(super) choices: Vec<Named<Vec<String>>>,
@@ -187,16 +189,26 @@ impl<F: Feature> Declare<'_, F> {
         self.registry.pages.push(PageSpec { id, title, jump, about, open: self.method(open) });
     }
 
-    /// One line for the Deck's home page and the welcome.
-    pub fn glance(&mut self, label: &'static str, read: fn(&mut F, &mut Context) -> Option<String>) {
-        let read = self.method(move |feature, _, cx| read(feature, cx));
-        self.registry.glances.push((label, read));
+    /// One line about the session, for the Deck's home page.
+    pub fn fact(&mut self, label: &'static str, read: Reader<F>) {
+        let fact = self.reader(label, read);
+        self.registry.facts.push(fact);
+    }
+
+    fn reader(&self, name: &'static str, read: Reader<F>) -> Named<Option<String>> {
+        (name, self.method(move |feature, _, cx| read(feature, cx)))
+    }
+
+    /// One line worth a look before starting work, for the Deck's home page and the welcome.
+    pub fn glance(&mut self, label: &'static str, read: Reader<F>) {
+        let glance = self.reader(label, read);
+        self.registry.glances.push(glance);
     }
 
     /// A status that Signal publishes for other extensions to read.
-    pub fn status(&mut self, key: &'static str, read: fn(&mut F, &mut Context) -> Option<String>) {
-        let read = self.method(move |feature, _, cx| read(feature, cx));
-        self.registry.statuses.push((key, read));
+    pub fn status(&mut self, key: &'static str, read: Reader<F>) {
+        let status = self.reader(key, read);
+        self.registry.statuses.push(status);
     }
 
     /// The names that the setting `key` can take.

@@ -54,6 +54,7 @@ impl Launch {
             paths: self.paths.clone(),
             surface,
             is_approved: self.args.is_approved,
+            starts_blank: self.args.starts_blank,
             pi_path: self.program.path.clone(),
             waker: bell.waker(),
         };

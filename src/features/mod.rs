@@ -3,8 +3,10 @@
 mod deck;
 mod doctor;
 mod git;
+mod notifications;
 mod readings;
 mod signal;
+mod welcome;
 
 use crate::api::Registry;
 
@@ -12,7 +14,9 @@ use crate::api::Registry;
 pub fn registry() -> Registry {
     Registry::default()
         .with::<deck::Deck>()
+        .with::<welcome::Welcome>()
         .with::<signal::Signal>()
+        .with::<notifications::Notifications>()
         .with::<readings::Readings>()
         .with::<git::Git>()
         .with::<doctor::Doctor>()

@@ -69,6 +69,8 @@ pub struct Args {
     pub agent_dir: Option<PathBuf>,
     /// `--approve` was given.
     pub is_approved: bool,
+    /// There is no prompt to send and no session to open.
+    pub starts_blank: bool,
     /// The options that shape a run, without those that choose a session, a model or a first prompt.
     pub lasting: Vec<OsString>,
 }
@@ -82,9 +84,11 @@ impl Args {
         let (mut exits, mut helps, mut lists, mut prints, mut is_protocol, mut is_approved) =
             (is_subcommand, false, false, false, false, false);
         let mut rest = args.into_iter().take_while(|_| !is_subcommand).peekable();
+        let mut starts_blank = true;
         while let Some(arg) = rest.next() {
             let name = arg.to_string_lossy();
             if name == "--" {
+                starts_blank &= rest.next().is_none();
                 break;
             }
             let valued = VALUED.iter().find(|(option, _)| *option == name);
@@ -111,7 +115,9 @@ impl Args {
                 "--no-approve" | "-na" => is_approved = false,
                 _ => {}
             }
-            let picks_session = matches!(&*name, "--continue" | "-c" | "--resume" | "-r");
+            let picks_session =
+                matches!(&*name, "--continue" | "-c" | "--resume" | "-r" | "--session" | "--fork");
+            starts_blank &= name.starts_with('-') && !picks_session;
             if valued.map_or(name.starts_with('-') && !picks_session, |(_, lasts)| *lasts) {
                 lasting.extend([Some(arg), value].into_iter().flatten().map(OsString::from));
             }
@@ -123,7 +129,7 @@ impl Args {
             _ if prints || is_protocol => Mode::Headless,
             _ => Mode::Session,
         };
-        Self { mode, agent_dir, is_approved, lasting }
+        Self { mode, agent_dir, is_approved, starts_blank, lasting }
     }
 }
 
@@ -193,7 +199,7 @@ mod tests {
         fn nothing_after_a_double_dash_counts(
             tail in prop::collection::vec(prop::sample::select(&["-p", "-v", "list", "--agent-dir", "x", "-a", "--"][..]), 0..6),
         ) {
-            prop_assert_eq!(parse(&format!("-t read -- {}", tail.join(" "))), parse("-t read"));
+            prop_assert_eq!(parse(&format!("-t read hi -- {}", tail.join(" "))), parse("-t read hi"));
         }
     }
 }

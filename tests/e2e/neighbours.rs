@@ -34,7 +34,7 @@ fn a_custom_footer_wins_and_ours_returns(mode: Mode) {
         screen.footer().contains("ready") && screen.footer().contains("↑0 ↓0")
     });
     pi.submit("/footer ").until("our footer", |screen| {
-        screen.footer().contains("~/project │ #") && !screen.footer().contains("(auto)")
+        screen.footer().contains("~/project · #") && !screen.footer().contains("(auto)")
     });
 }
 

@@ -13,7 +13,7 @@ pub fn page() -> Page {
 }
 
 fn lines(width: u16, cx: &mut Context) -> Vec<Line<'static>> {
-    let (look, glances) = (cx.look(), cx.glances());
+    let (look, more_facts, glances) = (cx.look(), cx.facts(), cx.glances());
     let (session, dot) = (cx.session(), look.dot());
     let facts = &session.facts;
     let mut lines = Vec::new();
@@ -35,6 +35,7 @@ fn lines(width: u16, cx: &mut Context) -> Vec<Line<'static>> {
         &text::clip(&format!("{label} {detail}"), usize::from(width).saturating_sub(12), look.ellipsis()),
     );
     add(&mut lines, "Directory", &paths::display(&facts.cwd));
+    more_facts.iter().for_each(|(label, value)| add(&mut lines, label, value));
     facts.session_name.iter().for_each(|name| add(&mut lines, "Name", name));
     add(&mut lines, "Id", &facts.session_id);
     add(

@@ -81,8 +81,10 @@ impl Shell {
 
 impl View<Context> for Shell {
     fn area(&self, screen: Rect) -> Rect {
-        let margin = |size: u16, from: u16, margin: u16| if size >= from { size - margin } else { size };
-        frame::centered(screen, margin(screen.width, 90, 8).min(112), margin(screen.height, 28, 8).min(32))
+        // Where there is room, Signal and the editor stay in sight below.
+        let room =
+            if screen.height >= 27 { Rect { y: 1, height: screen.height - 7, ..screen } } else { screen };
+        frame::centered(room, if screen.width >= 90 { (screen.width - 8).min(112) } else { screen.width }, 32)
     }
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {

@@ -81,7 +81,7 @@ impl Feature for Git {
         declare.segment(
             SegmentSpec::new("git", about, build).icon("\u{e0a0}", "⎇", "").priority(Priority::Vital),
         );
-        declare.glance("Git", |git, cx| {
+        declare.fact("Git", |git, cx| {
             let options = Options { max_commit_subject_length: 50, ..Options::default() };
             Some(reading(git.latest.upgrade()?.borrow().status.as_ref()?, &options, &cx.look()).text())
         });

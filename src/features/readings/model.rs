@@ -39,9 +39,9 @@ pub fn segments() -> Vec<SegmentSpec> {
         .icon("\u{f2db}", "", "")
         .priority(Priority::Vital),
         SegmentSpec::plain("thinking", "The thinking level, for a model that reasons", |_, cx| {
-            Some(Reading::of(format!("think {}", thinking(cx)?), Role::Thinking))
+            Some(Reading::of(thinking(cx)?.to_owned(), Role::Thinking))
         })
-        .icon("\u{f0eb}", "", ""),
+        .icon("\u{f0eb}", "think", "think"),
     ]
 }
 

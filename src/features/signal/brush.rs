@@ -165,8 +165,10 @@ impl Brush {
     /// A row of segments with no lanes and no rail.
     pub fn plain_row(&self, buffer: &mut Buffer, line: u16, items: &[Item], hits: &mut Vec<Hit>) {
         let (width, mut x) = (buffer.area.width, 1);
-        let quiet = Self { separator: Separator::PowerlineThin, look: self.look.clone(), ..*self };
-        let separator = (if self.has_blocks() { &quiet } else { self }).separator(false, width);
+        // Arrows belong to lanes, and would shout in this quiet row.
+        let has_arrows =
+            matches!(self.separator, Separator::Powerline | Separator::PowerlineThin) && width >= NARROW;
+        let separator = if has_arrows { self.look.pick(" · ", " | ") } else { self.separator(false, width) };
         for (index, item) in items.iter().enumerate() {
             x = draw::put(
                 buffer,

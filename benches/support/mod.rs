@@ -1,0 +1,82 @@
+//! Measuring and reporting. Every figure stands beside its peer's from the same run.
+
+#![allow(dead_code, reason = "each benchmark needs a different part of it")]
+
+use std::fs;
+use std::time::Duration;
+
+use crate::support::processes::{self, Process};
+
+pub fn median<T: PartialOrd + Copy>(samples: &mut [T]) -> T {
+    samples.sort_by(|a, b| a.partial_cmp(b).unwrap());
+    samples[samples.len() / 2]
+}
+
+/// The median of each contestant. They take turns, so that a slow spell of the machine hits them all.
+pub fn race<const N: usize>(rounds: usize, mut run: impl FnMut(usize) -> f64) -> [f64; N] {
+    let mut samples = [(); N].map(|()| Vec::new());
+    for round in 0..=rounds {
+        for turn in 0..N {
+            let contestant = (turn + round) % N;
+            let sample = run(contestant);
+            // The first round only warms the caches.
+            samples[contestant].extend((round > 0).then_some(sample));
+        }
+    }
+    samples.map(|mut samples| median(&mut samples))
+}
+
+pub fn report(what: &str, figure: String, target: &str, is_met: bool) {
+    println!("{:<5}{what:<44}{figure}  (target: {target})", if is_met { "ok" } else { "MISS" });
+}
+
+/// Whether the command line names this part, or names none.
+pub fn is_wanted(part: &str) -> bool {
+    let names: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    names.is_empty() || names.iter().any(|name| name == part)
+}
+
+/// wishcraft's own processes below `root`.
+pub fn ours(root: u32) -> Vec<Process> {
+    let is_ours = |process: &Process| {
+        process
+            .command
+            .split(' ')
+            .next()
+            .is_some_and(|program| program.rsplit('/').next().unwrap().starts_with("wishcraft"))
+    };
+    processes::family(root).into_iter().filter(is_ours).collect()
+}
+
+/// The sum over every thread of a number in one of its files under /proc.
+fn of_threads(processes: &[Process], file: &str, read: impl Fn(&str) -> u64) -> u64 {
+    let threads = processes.iter().flat_map(|process| {
+        fs::read_dir(format!("/proc/{}/task", process.id)).into_iter().flatten().flatten()
+    });
+    threads
+        .filter_map(|thread| fs::read_to_string(thread.path().join(file)).ok())
+        .map(|text| read(&text))
+        .sum()
+}
+
+fn field(status: &str, name: &str) -> u64 {
+    status
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok())
+        .unwrap_or(0)
+}
+
+pub fn cpu_time(processes: &[Process]) -> Duration {
+    Duration::from_nanos(of_threads(processes, "schedstat", |text| field(text, "")))
+}
+
+pub fn wake_ups(processes: &[Process]) -> u64 {
+    of_threads(processes, "status", |text| field(text, "voluntary_ctxt_switches:"))
+}
+
+/// Resident mebibytes, counting pages that the processes share once for each.
+pub fn resident(processes: &[Process]) -> f64 {
+    let status =
+        |process: &Process| fs::read_to_string(format!("/proc/{}/status", process.id)).unwrap_or_default();
+    processes.iter().map(|process| field(&status(process), "VmRSS:")).sum::<u64>() as f64 / 1024.0
+}
