@@ -91,9 +91,7 @@ fn the_binding_works_in_every_encoding(mode: Mode) {
 fn early_keys_are_kept(mode: Mode) {
     let world = World::in_mode(mode);
     let pi = world.launch(&[]);
-    pi.send("typed before pi is ready")
-        .see(" ready ")
-        .until("the draft", |screen| screen.draft() == "typed before pi is ready");
+    pi.send("typed before pi is ready").see(" ready ").see_draft("typed before pi is ready");
 }
 
 #[test]
@@ -125,5 +123,5 @@ fn shift_enter_makes_a_new_line_without_the_kitty_protocol() {
 fn typing_around_an_overlay_lands_in_order() {
     let world = World::new();
     let pi = world.start(&[]);
-    pi.send("before \x1bpxyz\x1b[27uafter").until("the draft", |screen| screen.draft() == "before after");
+    pi.send("before \x1bpxyz\x1b[27uafter").see_draft("before after");
 }

@@ -21,6 +21,7 @@ macro_rules! in_both_modes {
 }
 
 mod ctl;
+mod git;
 mod input;
 mod launch;
 mod lifecycle;
@@ -29,3 +30,6 @@ mod output;
 mod overlay;
 mod recovery;
 mod sessions;
+mod settings;
+mod signal;
+mod welcome;

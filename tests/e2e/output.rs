@@ -54,7 +54,7 @@ fn without_signal_the_screen_is_bare_pis(mode: Mode) {
     let [ours, bare] = [WISHCRAFT, "pi"].map(|program| {
         let pi = world.start_unmarked(program, &["--no-session"]);
         converse(&world, &pi);
-        pi.see("↑100").send("end").until("the draft", |screen| screen.draft() == "end");
+        pi.see("↑100").send("end").see_draft("end");
         pi.screen().styled()
     });
     assert!(["STRIKEOUT", "https://example.com/x", "日本語"].iter().all(|part| ours.concat().contains(part)));

@@ -70,7 +70,7 @@ fn an_overlay_mid_stream_leaves_no_trace(mode: Mode) {
             }
         }
         drop(reply);
-        shell.see("↑ 100").see_no("Working").send("end").until("the draft", |screen| screen.draft() == "end");
+        shell.see("↑ 100").see_no("Working").send("end").see_draft("end");
         let screen = shell.screen();
         assert!(!has_our_paint(&screen.scrollback()));
         (screen.styled(), screen.mode())
@@ -168,7 +168,7 @@ fn images_are_hidden_under_an_overlay_and_come_back_without_being_sent_again() {
 fn in_regular_mode_pis_rows_stay_in_place_behind_an_overlay() {
     let world = World::in_mode(Mode::Regular);
     let shell = world.shell();
-    shell.send("seq 7; pi\r").see(" ready").send("x").until("the draft", |screen| screen.draft() == "x");
+    shell.send("seq 7; pi\r").see(" ready").send("x").see_draft("x");
     let before = shell.screen().find(" ~/p");
     assert_eq!(shell.send("\x1bp").see("Directory").screen().lines()[before.unwrap().0][..4], *" ~/p");
 }

@@ -30,11 +30,7 @@ fn new_resume_fork_and_reload(mode: Mode) {
     works(" 0.0%");
     pi.see_no("↑ 50k").submit("/resume ").see("first").send("\r");
     works("30.0%");
-    pi.see("↑ 50k")
-        .submit("/fork ")
-        .see("Fork")
-        .send("\r")
-        .until("the forked prompt", |screen| screen.draft() == "second");
+    pi.see("↑ 50k").submit("/fork ").see("Fork").send("\r").see_draft("second");
     pi.send("\x03").until("an empty draft", |screen| screen.draft().is_empty());
     works("20.0%");
 }

@@ -177,6 +177,29 @@ impl Terminal {
         })
     }
 
+    /// Waits for the row on top of the editor to hold all of `needles`.
+    #[track_caller]
+    pub fn see_signal(&self, needles: &[&str]) -> &Self {
+        self.until(&format!("Signal with {needles:?}"), |screen| {
+            needles.iter().all(|needle| screen.signal().contains(needle))
+        })
+    }
+
+    #[track_caller]
+    pub fn see_draft(&self, draft: &str) -> &Self {
+        self.until(&format!("the draft {draft:?}"), |screen| {
+            screen.editor_rules().is_some() && screen.draft() == draft
+        })
+    }
+
+    /// Waits for a sentence that pi may have wrapped.
+    #[track_caller]
+    pub fn see_words(&self, words: &str) -> &Self {
+        self.until(&format!("{words:?}"), |screen| {
+            screen.everything().split_whitespace().collect::<Vec<_>>().join(" ").contains(words)
+        })
+    }
+
     #[track_caller]
     pub fn see_no(&self, needle: &str) -> &Self {
         self.until(&format!("{needle:?} to go"), |screen| !screen.text().contains(needle))
