@@ -36,7 +36,7 @@ impl Program {
                     format!("WISHCRAFT_PI is {name}, which is not a pi that can be run. Point it at pi, or unset it")
                 })?
             }
-            None => first_other_than_us("pi".as_ref()).or_else(|| private("pi")).with_context(|| {
+            None => on_path_or_private().with_context(|| {
                 format!("pi is not installed. Run `npm install -g {PACKAGE}`, or wishcraft's install.sh")
             })?,
         };
@@ -77,6 +77,15 @@ pub fn check_version(version: &str) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// The private pi stands in for one that is missing or too old.
+fn on_path_or_private() -> Option<PathBuf> {
+    let is_recent = |path: &PathBuf| Program { path: path.clone(), node: None }.check_version().is_ok();
+    match (first_other_than_us("pi".as_ref()), private("pi")) {
+        (on_path, Some(private)) => on_path.filter(is_recent).or(Some(private)),
+        (on_path, None) => on_path,
+    }
 }
 
 /// Users symlink, copy or wrap wishcraft as `pi`, and running that would loop for ever.
