@@ -279,6 +279,8 @@ impl Entry {
 pub struct Usage {
     pub input: Option<f64>,
     pub output: Option<f64>,
+    /// The part of `output` that was thinking, where the provider says.
+    pub reasoning: Option<f64>,
     pub cache_read: Option<f64>,
     pub cache_write: Option<f64>,
     pub cost: Option<Cost>,
