@@ -1,14 +1,16 @@
 //! One reading on Signal. Any feature can contribute one.
 
 use std::borrow::Cow;
+use std::rc::{Rc, Weak};
 
 use ratatui::style::Color;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use super::{Context, Event};
+use crate::config::merge;
 use crate::config::schema::{Section, schema_of};
 use crate::ui::look::Look;
 use crate::ui::theme::Role;
@@ -114,6 +116,48 @@ pub struct NoOptions {}
 pub struct CommonOptions {
     /// Text to show instead, in which `{value}` stands for the segment's value.
     pub template: Option<String>,
+}
+
+/// A preset's options for a segment, under those in the settings. Each may go by its id or its key.
+pub fn options_of(id: &str, of_preset: &Map<String, Value>, cx: &Context) -> Value {
+    let spec = cx.registry.segments.iter().find(|segment| segment.id == id);
+    let key = spec.map_or(id.trim_start_matches("custom:"), |segment| segment.options_key);
+    let of_preset = Value::Object(of_preset.clone());
+    let section = cx.settings().value("powerline").unwrap_or(&Value::Null);
+    let mut options = json!({});
+    for table in [&of_preset, section, &section["segmentOptions"]] {
+        for written in [&table[key], &table[id]].into_iter().filter(|written| written.is_object()) {
+            merge(&mut options, written);
+        }
+    }
+    options
+}
+
+/// A segment's options, for the page and the status that go with it and outlive it.
+#[derive(Default)]
+pub struct SharedOptions<O> {
+    shown: Weak<O>,
+    configured: Rc<O>,
+}
+
+impl<O: DeserializeOwned + Default> SharedOptions<O> {
+    /// Reads what the settings say, which applies while no layout shows the segment.
+    pub fn configure(&mut self, id: &str, cx: &Context) {
+        self.configured = Rc::new(O::deserialize(options_of(id, &Map::new(), cx)).unwrap_or_default());
+    }
+
+    /// Follows a segment's own options for as long as it keeps them.
+    pub fn show(&mut self, options: &Rc<O>) {
+        self.shown = Rc::downgrade(options);
+    }
+
+    pub fn is_shown(&self) -> bool {
+        self.shown.strong_count() > 0
+    }
+
+    pub fn get(&self) -> Rc<O> {
+        self.shown.upgrade().unwrap_or_else(|| self.configured.clone())
+    }
 }
 
 type Build = Box<dyn Fn(&Value) -> Box<dyn Segment>>;

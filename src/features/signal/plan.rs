@@ -10,11 +10,11 @@ use super::settings::{
     CustomItem, CustomSegment, Group, Overrides, Placement, Preset, Separator, SignalSettings, Switch,
     TopLevel,
 };
-use crate::api::Context;
+use crate::api::{Context, segment};
 use crate::config::catalog::Catalog;
 use crate::config::schema::schema_of;
 use crate::config::vet::{self, Vetter, is_same_name};
-use crate::config::{Problem, merge, read_object};
+use crate::config::{Problem, read_object};
 use crate::ui::theme::RoleColors;
 
 static PRESETS: Dir = include_dir!("$CARGO_MANIFEST_DIR/presets");
@@ -193,7 +193,7 @@ impl Plan {
             table.iter().find(|(name, _)| proper(name).as_deref() == Some(id)).map(|(_, value)| value.clone())
         };
         let entry = |(id, group): (String, Option<Group>)| {
-            let options = options_of(&id, &preset, cx);
+            let options = segment::options_of(&id, &preset.segment_options, cx);
             let template = options["template"].as_str().map(String::from);
             let source = source_of(&id, options, &settings, &items, cx)?;
             Some(Entry {
@@ -257,30 +257,6 @@ fn known_ids(cx: &Context, settings: &SignalSettings, items: &[CustomItem]) -> V
     let custom =
         settings.segments.keys().chain(items.iter().map(|item| &item.id)).map(|id| format!("custom:{id}"));
     cx.registry().segments.iter().map(|segment| segment.id.to_owned()).chain(custom).collect()
-}
-
-/// The preset's options for a segment, under those in the settings. Each may go by its id or its key.
-fn options_of(id: &str, preset: &Preset, cx: &Context) -> Value {
-    let registry = cx.registry();
-    let key = registry
-        .segments
-        .iter()
-        .find(|segment| segment.id == id)
-        .map_or(id.trim_start_matches("custom:"), |segment| segment.options_key);
-    let (of_preset, section) = (
-        Value::Object(preset.segment_options.clone()),
-        cx.settings().value("powerline").unwrap_or(&Value::Null),
-    );
-    let mut options = json!({});
-    for written in [&of_preset, section, &section["segmentOptions"]]
-        .into_iter()
-        .flat_map(|table| [&table[key], &table[id]])
-    {
-        if written.is_object() {
-            merge(&mut options, written);
-        }
-    }
-    options
 }
 
 fn source_of(
