@@ -4,8 +4,10 @@ mod deck;
 mod doctor;
 mod git;
 mod notifications;
+mod ports;
 mod readings;
 mod signal;
+mod tps;
 mod welcome;
 
 use crate::api::Registry;
@@ -19,5 +21,7 @@ pub fn registry() -> Registry {
         .with::<notifications::Notifications>()
         .with::<readings::Readings>()
         .with::<git::Git>()
+        .with::<tps::Tps>()
+        .with::<ports::Ports>()
         .with::<doctor::Doctor>()
 }

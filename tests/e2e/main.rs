@@ -23,13 +23,16 @@ macro_rules! in_both_modes {
 mod ctl;
 mod git;
 mod input;
+mod install;
 mod launch;
 mod lifecycle;
 mod neighbours;
 mod output;
 mod overlay;
+mod ports;
 mod recovery;
 mod sessions;
 mod settings;
 mod signal;
+mod tps;
 mod welcome;
