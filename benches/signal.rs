@@ -71,7 +71,7 @@ fn frame(preset: &str, width: u16) -> (f64, usize) {
     for round in 0..5_000 {
         // The first rounds give git time to answer.
         std::thread::sleep(Duration::from_millis(if round < 5 { 100 } else { 0 }));
-        now += Duration::from_micros(62_500);
+        now += wishcraft::ui::look::MotionLevel::FRAME;
         let start = Instant::now();
         engine.advance(now, true);
         for output in engine.finish() {

@@ -14,7 +14,7 @@ use super::{Completion, Context, Environment, Event, Finding, Level, Registry, S
 use crate::config::Settings;
 use crate::config::trust::Judge;
 use crate::pi::program::check_version;
-use crate::pi::protocol::{self, CommandInfo, FromBridge, Manifest, SlotLayout, ToBridge};
+use crate::pi::protocol::{self, CommandInfo, FromBridge, Manifest, PiEvent, SlotLayout, ToBridge};
 use crate::pi::session::Session;
 use crate::services::watch::Watch;
 use crate::term::Size;
@@ -143,8 +143,14 @@ impl Engine {
             Ok(FromBridge::Hello { protocol, pi_version }) => self.greet(protocol, pi_version),
             Ok(FromBridge::Facts(changed)) => self.learn(changed),
             Ok(FromBridge::Event(event)) => {
+                let (phase, needed_draw) = (self.cx.session.activity.phase(), self.needs_draw);
                 self.cx.session.follow(&event, self.cx.now);
                 self.broadcast(&Event::Pi(&event));
+                // More of the same stream shows at the next tick of whatever follows it.
+                if matches!(event, PiEvent::MessageUpdate { .. }) && phase == self.cx.session.activity.phase()
+                {
+                    self.needs_draw = needed_draw;
+                }
             }
             Ok(FromBridge::Entries(entries)) => {
                 self.cx.session.count(&entries);

@@ -21,6 +21,7 @@ use super::switchboard::Switchboard;
 use crate::api::{Output, Surface};
 use crate::base::job::Bell;
 use crate::base::outbox::Outbox;
+use crate::base::paths;
 use crate::base::process::{Interest, wait};
 use crate::term::input::{Cockpit, Router};
 use crate::term::output::{MarkerTag, Screen};
@@ -29,6 +30,8 @@ use crate::term::tty::Tty;
 
 /// The most that one turn of the loop reads from either side, so that a flood cannot starve the keys.
 const TURN: usize = 64 * 1024;
+/// pi draws at least this often while it streams.
+const FRAME_GAP: Duration = Duration::from_millis(25);
 /// Keys that come this close together are part of one spell of typing.
 pub const TYPING_GAP: Duration = Duration::from_millis(400);
 
@@ -59,6 +62,7 @@ struct Host<'a> {
     to_pi: Outbox,
     buffer: Box<[u8]>,
     last_key: Option<Instant>,
+    last_output: Option<Instant>,
     /// pi was told to end, so its ending is no crash.
     is_dismissed: bool,
     has_terminal: bool,
@@ -68,9 +72,10 @@ struct Host<'a> {
 
 impl<'a> Host<'a> {
     fn start(launch: &Launch, args: &[OsString], tty: &'a mut Tty, signals: &'a mut Signals) -> Result<Self> {
-        let (pi, link) = launch.bridged(args)?;
+        let (mut pi, link) = launch.bridged(args)?;
         tty.enter_raw_mode().context("cannot use the terminal")?;
-        let pty = Pty::spawn(&pi, tty.cooked(), tty.window()).context("cannot start pi on a PTY")?;
+        let pty = Pty::spawn(&mut pi, tty.cooked(), tty.window())
+            .with_context(|| format!("cannot run {}", paths::display(&launch.program.path)))?;
         // All the rest happens while Node is starting.
         let (bell, tag) = (Bell::new()?, MarkerTag::new(fastrand::u64(..)));
         let engine = launch.engine(Surface::Terminal, &bell, tag.clone(), tty.size());
@@ -81,6 +86,7 @@ impl<'a> Host<'a> {
             to_pi: Outbox::default(),
             buffer: vec![0; TURN].into(),
             last_key: None,
+            last_output: None,
             is_dismissed: false,
             has_terminal: true,
             is_plain_relay: false,
@@ -114,6 +120,12 @@ impl<'a> Host<'a> {
         let wants_keys = self.wants_keys();
         let is_capturing = self.desk().is_capturing();
         let key_deadline = self.router.deadline(is_capturing).filter(|_| wants_keys && !self.is_plain_relay);
+        // While pi is drawing, its next frame will wake us soon enough for a timer of ours.
+        let slack = if self.last_output.is_some_and(|at| at.elapsed() < FRAME_GAP) {
+            FRAME_GAP
+        } else {
+            Duration::ZERO
+        };
         let [keys, pi, _, signals, link, bell] = wait(
             [
                 Interest::new(self.tty.input(), wants_keys, false),
@@ -123,7 +135,7 @@ impl<'a> Host<'a> {
                 self.board.link.interest(),
                 Interest::read(&self.board.bell),
             ],
-            key_deadline.into_iter().chain(self.board.engine.deadline()).min(),
+            key_deadline.into_iter().chain(self.board.engine.deadline().map(|at| at + slack)).min(),
         );
         let now = Instant::now();
         self.board.begin(now, link.is_readable(), bell.is_readable());
@@ -138,6 +150,7 @@ impl<'a> Host<'a> {
         self.apply_outputs();
         if pi.is_readable() && !self.screen.outbox().is_full() {
             self.read_pi();
+            self.last_output = Some(now);
         }
         if !self.screen.outbox().is_full() {
             self.screen.paint();

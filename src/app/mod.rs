@@ -14,7 +14,6 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use crate::base::text;
-use crate::term::leader;
 
 /// What a shell answers when it cannot find or run a command.
 const CANNOT_RUN: u8 = 127;
@@ -24,7 +23,6 @@ pub fn run() -> ExitCode {
     let role = args.next().unwrap_or_default();
     let args: Vec<OsString> = args.collect();
     let (outcome, failure) = match role.to_str() {
-        Some(leader::ROLE) => (leader::run(&args).map(|never| match never {}), CANNOT_RUN),
         Some(headless::ROLE) => (headless::serve(&args), 1),
         _ if args.first().is_some_and(|first| first == "ctl") => (ctl::run(&args[1..]), 1),
         _ => (launch::run(&args), CANNOT_RUN),

@@ -99,7 +99,7 @@ pub fn detach(command: &mut Command) -> &mut Command {
     unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }
 }
 
-/// This program again, in one of its supporting roles. The role is passed as `argv[0]`, because
+/// This program again, in a supporting role. The role is passed as `argv[0]`, because
 /// every argument belongs to pi.
 pub fn this_program(role: &str) -> io::Result<Command> {
     let path = std::env::current_exe()?;
@@ -121,18 +121,22 @@ pub fn describe(status: ExitStatus) -> String {
 }
 
 /// Ends this process the way `status` says another ended, by the same signal if there was one.
+/// It flushes nothing, and is safe to call after a fork.
 pub fn exit_like(status: ExitStatus) -> ! {
     if let Some(signal) = status.signal() {
         // The core dump worth having is the other process's.
         let _ = setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
-        // SAFETY: restoring a default action and raising a signal touch no memory.
+        // SAFETY: the set is emptied before it is used.
         unsafe {
+            let mut none = std::mem::MaybeUninit::uninit();
+            libc::sigemptyset(none.as_mut_ptr());
             libc::signal(signal, libc::SIG_DFL);
             libc::raise(signal);
+            libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), std::ptr::null_mut());
         }
-        std::process::exit(128 + signal);
     }
-    std::process::exit(status.code().unwrap_or(1))
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)) }
 }
 
 #[cfg(test)]

@@ -16,7 +16,7 @@ import * as toolkit from "@earendil-works/pi-tui";
 import type { AutocompleteItem, Component, TUI } from "@earendil-works/pi-tui";
 
 const PROTOCOL = 1;
-const BATCH_MS = 50;
+const BATCH_MS = 100;
 
 interface Manifest {
 	markerTag: string;
@@ -76,6 +76,7 @@ class Link {
 	private readonly waiting = new Map<number, (value: unknown) => void>();
 	private nextId = 0;
 	private unsent = "";
+	private isBatching = false;
 	private timer: NodeJS.Timeout | undefined;
 
 	constructor(path: string) {
@@ -98,8 +99,10 @@ class Link {
 	send(name: string, body: unknown, batch = false): void {
 		if (!this.isOpen) return;
 		this.unsent += `${JSON.stringify({ [name]: body })}\n`;
-		if (batch) this.timer ??= setTimeout(() => this.flush(), BATCH_MS).unref();
+		// The first of a stream goes at once, because it is the one that is news.
+		if (batch && this.isBatching) this.timer ??= setTimeout(() => this.flush(), BATCH_MS).unref();
 		else this.flush();
+		if (name === "event") this.isBatching = batch;
 	}
 
 	/** Resolves to undefined if wishcraft is gone. */

@@ -1,26 +1,24 @@
 //! The session leader of a PTY: a stand-in for the shell that bare pi would have.
 //!
 //! The kernel ignores ctrl+z for a process group with no parent in its session, and pi would wait
-//! for ever to be continued. So this process leads the session and runs the program as its
+//! for ever to be continued. So a second process leads the session and runs the program as its
 //! foreground job. It then mirrors the program: it stops when that stops, ends as that ends, and
 //! passes signals on.
+//!
+//! The leader is a fork that never calls `exec`, which keeps it to a few pages. Our other threads
+//! may have held locks at the fork, so everything here is async-signal-safe and allocates nothing.
 
-use std::convert::Infallible;
-use std::ffi::OsString;
 use std::io;
+use std::mem::MaybeUninit;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
-use anyhow::{Context, Result};
-use libc::{SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2};
-use rustix::process::{self, Pid, Signal, WaitOptions};
+use libc::{SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTOU, SIGUSR1, SIGUSR2};
+use rustix::process::{self, Pid, Resource, Signal, WaitOptions};
 use rustix::stdio::stdin;
 use rustix::termios::tcsetpgrp;
-use signal_hook::iterator::Signals;
 
-use crate::base::process::{detach, exit_like, this_program};
-
-pub const ROLE: &str = "wishcraft-leader";
+use crate::base::process::exit_like;
 
 /// The signals that mean the same to a program as to its host.
 pub const RELAYED: [i32; 6] = [SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2];
@@ -28,68 +26,86 @@ pub const RELAYED: [i32; 6] = [SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUS
 /// How long the program has to leave by itself once its terminal is gone.
 const HANGUP_GRACE_SECONDS: u32 = 2;
 
-/// The command that runs `program` under a leader.
-pub fn command(program: &Command) -> io::Result<Command> {
-    let mut leader = this_program(ROLE)?;
-    leader.arg(program.get_program()).args(program.get_args());
-    leader.envs(program.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    detach(&mut leader);
-    // SAFETY: an ioctl is async-signal-safe.
-    unsafe { leader.pre_exec(|| Ok(process::ioctl_tiocsctty(stdin())?)) };
-    Ok(leader)
+/// Makes `command` run under a leader. The child that `spawn` returns is the leader.
+pub fn interpose(command: &mut Command) -> &mut Command {
+    // SAFETY: `split` is async-signal-safe.
+    unsafe { command.pre_exec(split) }
 }
 
-pub fn run(args: &[OsString]) -> Result<Infallible> {
-    let (program, args) = args.split_first().context("no program to lead")?;
-    let mut signals = Signals::new(RELAYED.iter().chain(&[SIGALRM, SIGCHLD, SIGCONT, SIGHUP]))?;
-    let mut command = Command::new(program);
-    // SAFETY: `take_terminal` makes only async-signal-safe calls.
-    unsafe { command.args(args).process_group(0).pre_exec(take_terminal) };
-    let child = command.spawn().with_context(|| format!("cannot run {}", program.display()))?;
-    let job = Pid::from_child(&child);
+/// Returns only in the process that goes on to run the program.
+fn split() -> io::Result<()> {
+    process::setsid()?;
+    process::ioctl_tiocsctty(stdin())?;
+    // SAFETY: both sets are filled before they are read, and this process has a single thread.
+    unsafe {
+        let (mut awaited, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+        libc::sigemptyset(awaited.as_mut_ptr());
+        // With SIGTTOU blocked, a background group may take the terminal.
+        for signal in RELAYED.into_iter().chain([SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGTTOU]) {
+            libc::sigaddset(awaited.as_mut_ptr(), signal);
+        }
+        libc::sigprocmask(libc::SIG_BLOCK, awaited.as_ptr(), before.as_mut_ptr());
+        match libc::fork() {
+            ..0 => return Err(io::Error::last_os_error()),
+            0 => {}
+            job => lead(Pid::from_raw_unchecked(job), awaited.assume_init_ref()),
+        }
+        process::setpgid(None, None)?;
+        tcsetpgrp(stdin(), process::getpgrp())?;
+        libc::sigprocmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
+    }
+    Ok(())
+}
+
+fn lead(job: Pid, awaited: &libc::sigset_t) -> ! {
+    close_inherited();
     let mut has_hung_up = false;
     loop {
-        for signal in signals.wait() {
-            let _ = match signal {
-                SIGCHLD => Ok(()),
-                SIGCONT => process::kill_process_group(job, Signal::CONT),
-                SIGALRM => process::kill_process_group(job, Signal::KILL),
-                SIGHUP if has_hung_up => Ok(()),
-                SIGHUP => {
-                    has_hung_up = true;
-                    // SAFETY: `alarm` has no preconditions.
-                    unsafe { libc::alarm(HANGUP_GRACE_SECONDS) };
-                    process::kill_process_group(job, Signal::HUP)
-                        .and(process::kill_process_group(job, Signal::CONT))
-                }
-                other => {
-                    Signal::from_named_raw(other).map_or(Ok(()), |other| process::kill_process(job, other))
-                }
-            };
-        }
-        match process::waitpid(Some(job), WaitOptions::NOHANG | WaitOptions::UNTRACED)? {
-            Some((_, status)) if status.stopped() && has_hung_up => {}
-            Some((_, status)) if status.stopped() => process::kill_process(process::getpid(), Signal::STOP)?,
-            Some((_, status)) => {
-                if has_hung_up {
-                    let _ = process::kill_process_group(job, Signal::KILL);
-                }
-                // A leader's exit hangs up the foreground job. What pi leaves running on purpose,
-                // such as the owner of the clipboard, would outlive bare pi.
-                let _ = take_terminal();
-                exit_like(ExitStatus::from_raw(status.as_raw()));
+        let mut signal = 0;
+        // SAFETY: both pointers are to live values.
+        unsafe { libc::sigwait(awaited, &mut signal) };
+        let _ = match signal {
+            SIGCHLD | SIGTTOU => Ok(()),
+            SIGCONT => process::kill_process_group(job, Signal::CONT),
+            SIGALRM => process::kill_process_group(job, Signal::KILL),
+            SIGHUP if std::mem::replace(&mut has_hung_up, true) => Ok(()),
+            SIGHUP => {
+                // SAFETY: `alarm` has no preconditions.
+                unsafe { libc::alarm(HANGUP_GRACE_SECONDS) };
+                process::kill_process_group(job, Signal::HUP)
+                    .and(process::kill_process_group(job, Signal::CONT))
             }
-            None => {}
+            other => Signal::from_named_raw(other).map_or(Ok(()), |other| process::kill_process(job, other)),
+        };
+        let Ok(Some((_, status))) = process::waitpid(Some(job), WaitOptions::NOHANG | WaitOptions::UNTRACED)
+        else {
+            continue;
+        };
+        if !status.stopped() {
+            // A leader's exit hangs up the foreground job. What pi leaves running on purpose, such
+            // as the owner of the clipboard, outlives bare pi unless the terminal has closed.
+            let _ = if has_hung_up {
+                process::kill_process_group(job, Signal::KILL)
+            } else {
+                tcsetpgrp(stdin(), process::getpgrp())
+            };
+            exit_like(ExitStatus::from_raw(status.as_raw()));
+        } else if !has_hung_up {
+            let _ = process::kill_process(process::getpid(), Signal::STOP);
         }
     }
 }
 
-/// Makes this process's group the foreground job.
-fn take_terminal() -> io::Result<()> {
-    // SAFETY: only a disposition changes, to keep a background group from being stopped for this.
-    let previous = unsafe { libc::signal(libc::SIGTTOU, libc::SIG_IGN) };
-    let taken = tcsetpgrp(stdin(), process::getpgrp());
-    // SAFETY: as above.
-    unsafe { libc::signal(libc::SIGTTOU, previous) };
-    Ok(taken?)
+/// Without an `exec`, the PTY's master and the pipe that `spawn` waits on would stay open here.
+fn close_inherited() {
+    // SAFETY: nothing in this process uses a descriptor above 2 again.
+    unsafe {
+        #[cfg(target_os = "linux")]
+        if libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, 0) == 0 {
+            return;
+        }
+        for fd in 3..process::getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(65_536) {
+            libc::close(fd as libc::c_int);
+        }
+    }
 }

@@ -28,7 +28,7 @@ pub struct Pty {
 
 impl Pty {
     /// Runs `command` with our directory and descriptors. A redirected standard error stays redirected.
-    pub fn spawn(command: &Command, modes: &Termios, window: Winsize) -> io::Result<Self> {
+    pub fn spawn(command: &mut Command, modes: &Termios, window: Winsize) -> io::Result<Self> {
         let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
         rustix::io::fcntl_setfd(&master, FdFlags::CLOEXEC)?;
         pty::grantpt(&master)?;
@@ -39,7 +39,7 @@ impl Pty {
         termios::tcsetattr(&slave, OptionalActions::Now, modes)?;
         termios::tcsetwinsize(&slave, window)?;
 
-        let mut leader = leader::command(command)?;
+        let leader = leader::interpose(command);
         leader.stdin(slave.try_clone()?).stdout(slave.try_clone()?);
         if io::stderr().is_terminal() {
             leader.stderr(slave.try_clone()?);

@@ -88,8 +88,8 @@ pub enum MotionLevel {
 }
 
 impl MotionLevel {
-    /// Sixteen frames a second, so that everything slower can share their wake-ups.
-    pub const FRAME: Duration = Duration::from_micros(62_500);
+    /// Everything that moves does so on multiples of this, and shares its wake-ups.
+    pub const FRAME: Duration = Duration::from_millis(100);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

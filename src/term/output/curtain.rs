@@ -130,7 +130,7 @@ impl Curtain {
                 out.extend(b"\x1b[<u");
             }
             modes::set(out, ALT_SCREEN, false);
-            shadow.rows.iter_mut().for_each(|row| row.painted.clear());
+            shadow.rows.iter_mut().for_each(|row| row.painted = None);
         } else {
             for (y, row) in shadow.rows.iter_mut().enumerate() {
                 if row.is_stale || self.offset.is_none() || !self.shown.row(y).is_empty() {
@@ -171,7 +171,7 @@ fn replay(out: &mut Vec<u8>, y: usize, row: &mut Row) {
         out.extend(&row.bytes);
         out.extend(b"\x1b[0m\x1b]8;;\x07");
     }
-    row.painted.clear();
+    row.painted = None;
     row.is_stale = false;
 }
 

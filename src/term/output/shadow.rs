@@ -5,10 +5,10 @@
 
 use std::collections::VecDeque;
 use std::io::Write;
-
-use ratatui::buffer::Cell;
+use std::rc::Rc;
 
 use super::marker::{Marker, SlotLine};
+use super::slots::Picture;
 use crate::term::Size;
 use crate::term::sequence::Csi;
 
@@ -23,8 +23,8 @@ pub struct Row {
     pub image: Option<(usize, Vec<u8>)>,
     /// Set while the row is a blank line of a slot with both markers intact.
     pub slot: Option<SlotLine>,
-    /// What we have painted into the slot. Empty while the row is as pi left it.
-    pub painted: Vec<Cell>,
+    /// What we have painted into the slot. `None` while the row is as pi left it.
+    pub painted: Option<Rc<Picture>>,
     /// The terminal does not show this row as pi drew it.
     pub is_stale: bool,
 }
@@ -32,7 +32,7 @@ pub struct Row {
 impl Row {
     fn erase(&mut self) {
         self.bytes.clear();
-        self.painted.clear();
+        self.painted = None;
         (self.image, self.slot, self.is_stale) = (None, None, true);
     }
 
@@ -105,7 +105,7 @@ impl Shadow {
         self.opened = None;
         for row in &mut self.rows {
             row.slot = None;
-            row.painted.clear();
+            row.painted = None;
         }
     }
 

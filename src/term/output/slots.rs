@@ -1,6 +1,8 @@
 //! Painting into, and wiping, the rows that pi keeps blank for us.
 
+use std::cell::OnceCell;
 use std::io::Write;
+use std::rc::Rc;
 
 use ratatui::buffer::{Buffer, Cell};
 
@@ -8,41 +10,57 @@ use super::painter::paint_row;
 use super::shadow::{Row, Shadow};
 use crate::term::color::Depth;
 
-/// The content of every slot, by slot number.
+/// One line of a slot. An unchanged line stays the same allocation, so comparing is free.
+pub struct Picture {
+    cells: Vec<Cell>,
+    /// Draws it on a blank row, which in regular mode is needed for most of pi's frames.
+    whole: OnceCell<Vec<u8>>,
+}
+
+/// The lines of every slot, by slot number.
 #[derive(Default)]
-pub struct Slots(Vec<Buffer>);
+pub struct Slots(Vec<Vec<Rc<Picture>>>);
 
 impl Slots {
-    pub fn set(&mut self, slot: usize, content: Buffer) {
+    pub fn set(&mut self, slot: usize, content: &Buffer) {
         if self.0.len() <= slot {
-            self.0.resize_with(slot + 1, Buffer::default);
+            self.0.resize_with(slot + 1, Vec::new);
         }
-        self.0[slot] = content;
+        let picture = |(line, cells): (usize, &[Cell])| match self.0[slot].get(line) {
+            Some(old) if old.cells == cells => old.clone(),
+            _ => Rc::new(Picture { cells: cells.into(), whole: OnceCell::new() }),
+        };
+        self.0[slot] =
+            content.content.chunks(content.area.width.max(1).into()).enumerate().map(picture).collect();
     }
 
     /// What belongs on `row`. Content made for another width than pi's is not painted.
-    fn wanted(&self, row: &Row) -> &[Cell] {
-        let cells = || {
-            let line = row.slot?;
-            let content = self.0.get(line.slot).filter(|content| content.area.width == line.width)?;
-            content.content.chunks(line.width.max(1).into()).nth(line.line.into())
-        };
-        cells().unwrap_or_default()
+    fn wanted(&self, row: &Row) -> Option<&Rc<Picture>> {
+        let line = row.slot?;
+        self.0
+            .get(line.slot)?
+            .get(usize::from(line.line))
+            .filter(|picture| picture.cells.len() == usize::from(line.width))
     }
 
     pub fn is_outdated(&self, row: &Row) -> bool {
-        row.slot.is_some() && self.wanted(row) != row.painted
+        row.slot.is_some() && self.wanted(row).map(Rc::as_ptr) != row.painted.as_ref().map(Rc::as_ptr)
     }
 
     /// Brings `row` up to date. The cursor must be on it.
     pub fn paint(&self, out: &mut Vec<u8>, row: &mut Row, depth: Depth) {
-        let wanted = self.wanted(row);
-        if wanted.is_empty() && !row.painted.is_empty() {
-            out.extend(b"\x1b[2K");
+        let wanted = self.wanted(row).cloned();
+        match (&wanted, &row.painted) {
+            (Some(wanted), Some(shown)) => paint_row(out, 0, &wanted.cells, &shown.cells, depth),
+            (Some(wanted), None) => out.extend(wanted.whole.get_or_init(|| {
+                let mut whole = Vec::new();
+                paint_row(&mut whole, 0, &wanted.cells, &[], depth);
+                whole
+            })),
+            (None, Some(_)) => out.extend(b"\x1b[2K"),
+            (None, None) => {}
         }
-        paint_row(out, 0, wanted, &row.painted, depth);
-        row.painted.clear();
-        row.painted.extend_from_slice(wanted);
+        row.painted = wanted;
     }
 }
 
@@ -72,9 +90,9 @@ pub fn visit(
 
 /// Leaves the first `rows` rows as blank as pi believes them to be.
 pub fn wipe(out: &mut Vec<u8>, shadow: &mut Shadow, rows: usize) {
-    let is_painted = |index: usize, row: &Row| index < rows && !row.painted.is_empty();
+    let is_painted = |index: usize, row: &Row| index < rows && row.painted.is_some();
     visit(out, shadow, is_painted, |out, row| {
         out.extend(b"\x1b[2K");
-        row.painted.clear();
+        row.painted = None;
     });
 }

@@ -344,9 +344,7 @@ impl Stage {
     pub fn slot_at(&self, row: u16) -> Option<(usize, u16)> {
         let shadow = &self.shadows[self.screen()];
         let row = shadow.rows.get(usize::from(row).checked_sub(shadow.offset())?)?;
-        row.slot
-            .filter(|_| self.is_pi_in_front() && !row.painted.is_empty())
-            .map(|line| (line.slot, line.line))
+        row.slot.filter(|_| self.is_pi_in_front() && row.painted.is_some()).map(|line| (line.slot, line.line))
     }
 
     pub fn resize(&mut self, size: Size) {
@@ -355,11 +353,13 @@ impl Stage {
     }
 
     pub fn set_depth(&mut self, depth: Depth) {
-        self.depth = depth;
+        if std::mem::replace(&mut self.depth, depth) != depth {
+            self.slots = Slots::default();
+        }
     }
 
     pub fn set_slot(&mut self, slot: usize, content: Buffer) {
-        self.slots.set(slot, content);
+        self.slots.set(slot, &content);
         self.is_dirty = true;
     }
 
