@@ -79,6 +79,11 @@ pub fn count(n: u64) -> String {
     }
 }
 
+/// An amount with cents, and with tenths of a cent while it is small.
+pub fn money(symbol: &str, amount: f64) -> String {
+    format!("{symbol}{amount:.*}", if amount < 1.0 { 3 } else { 2 })
+}
+
 /// A length of time to the precision people care about: `42s`, `7m`, `3h05m`, `2d`.
 pub fn duration(span: std::time::Duration) -> String {
     match span.as_secs() {

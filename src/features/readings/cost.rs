@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::segment::{Priority, Reading, SegmentSpec};
 use crate::api::{Context, Finding, Level};
+use crate::base::text::money;
 use crate::pi::protocol::Pressure;
 use crate::ui::look::{Charset, Look};
 use crate::ui::theme::Role;
@@ -70,10 +71,6 @@ fn rate(currency: &str, cx: &Context) -> Option<f64> {
         .find(|(code, _)| code.trim().eq_ignore_ascii_case(currency))
         .and_then(|(_, rate)| rate.as_f64());
     rate.filter(|rate| *rate > 0.0).or(currency.eq_ignore_ascii_case("USD").then_some(1.0))
-}
-
-fn money(symbol: &str, amount: f64) -> String {
-    format!("{symbol}{amount:.*}", if amount < 1.0 { 3 } else { 2 })
 }
 
 fn cost(options: &Options, look: &Look, cx: &Context) -> Option<Reading> {
