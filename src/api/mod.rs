@@ -44,7 +44,7 @@ pub enum Event<'a> {
     /// pi has drawn a new `cx.session().draft`.
     Draft,
     Pi(&'a PiEvent),
-    /// Session entries that carry usage: all of them when a session starts, then each new one.
+    /// Session entries that carry usage: those it starts with, even if none, then each new one.
     Entries(&'a [Entry]),
     /// A job has finished or a timer is due, not necessarily this feature's.
     Wake,

@@ -272,7 +272,7 @@ class Session {
 		}
 		for (const { id } of fresh) this.seenEntries.add(id);
 		const spending = fresh.filter((each) => "usage" in (each.type === "message" ? each.message : each));
-		if (spending.length > 0) this.link.send("entries", spending.toReversed().map((each) => pick(each, this.entryFields)));
+		if (isFirst || spending.length > 0) this.link.send("entries", spending.toReversed().map((each) => pick(each, this.entryFields)));
 	}
 
 	/** pi has no event for a change in the editor, but it draws after each one. */
@@ -344,6 +344,7 @@ class Bridge {
 					// Entries follow the news of the session that they belong to.
 					if (!batch && name !== "session_start") this.report();
 					this.link.send("event", { type: name, ...pick(event, fields) }, batch);
+					if (name === "session_start") this.session?.reportEntries();
 				}),
 			);
 		}

@@ -25,7 +25,7 @@ pub enum FromBridge {
     /// The fields of [`Facts`] that have changed.
     Facts(Map<String, Value>),
     Event(PiEvent),
-    /// Session entries that carry usage: all of them when a session starts, then each new one.
+    /// Session entries that carry usage: those it starts with, even if none, then each new one.
     Entries(Vec<Entry>),
     /// The editor's text, with the pastes behind its markers when those have changed.
     Draft {
@@ -140,15 +140,19 @@ const fn on(name: &'static str, fields: &'static [&'static str]) -> Subscription
     Subscription { name, fields, batch: false }
 }
 
-/// Sent in every mode.
-pub const SESSION_EVENTS: [Subscription; 2] =
-    [on("session_start", &["reason"]), on("session_shutdown", &["reason"])];
+/// Sent in every mode. Without a screen, new entries come only with one of these.
+pub const SESSION_EVENTS: [Subscription; 5] = [
+    on("session_start", &["reason"]),
+    on("turn_start", &[]),
+    on("agent_end", &[]),
+    on("session_compact", &[]),
+    on("session_shutdown", &["reason"]),
+];
 
 /// Sent only when there is a screen to show them on.
-pub const ACTIVITY_EVENTS: [Subscription; 14] = [
+pub const ACTIVITY_EVENTS: [Subscription; 11] = [
     on("before_agent_start", &["prompt:512"]),
     on("agent_start", &[]),
-    on("turn_start", &[]),
     Subscription {
         batch: true,
         ..on("message_update", &["assistantMessageEvent.type", "assistantMessageEvent.delta"])
@@ -167,10 +171,8 @@ pub const ACTIVITY_EVENTS: [Subscription; 14] = [
         ],
     ),
     on("tool_execution_end", &["toolCallId", "isError"]),
-    on("agent_end", &[]),
     on("agent_settled", &["aborted"]),
     on("session_before_compact", &[]),
-    on("session_compact", &[]),
     on("session_compact_failed", &[]),
     on("ui_prompt_start", &["title:512"]),
     on("ui_prompt_end", &[]),
