@@ -1,0 +1,126 @@
+//! `wishcraft ctl usage`.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use jiff::ZonedDateTime;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::budget::{Budget, BudgetSettings};
+use super::chart::Measure;
+use super::digest::Digest;
+use super::journal;
+use super::report::{Period, Report};
+use super::scan::Scan;
+use super::sheet::Sheet;
+use super::sources::{Source, chosen_folders};
+use crate::base::paths::{self, Paths};
+use crate::config;
+use crate::ui::look::{Display, Look};
+use crate::ui::theme;
+
+const WIDEST: u16 = 80;
+
+#[derive(clap::Args)]
+pub struct UsageArgs {
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    /// pi's agent directory
+    #[arg(long, value_name = "DIR")]
+    agent_dir: Option<PathBuf>,
+    /// Count the sessions in this folder too
+    #[arg(long, value_name = "DIR")]
+    session_dir: Vec<PathBuf>,
+    /// The file to show as the session, instead of the one that spent last
+    #[arg(long, value_name = "FILE")]
+    session: Option<PathBuf>,
+}
+
+impl UsageArgs {
+    pub fn run(&self) -> Result<String> {
+        let paths = Paths::discover(self.agent_dir.as_deref());
+        let mut problems = Vec::new();
+        let settings = [paths.agent.join("settings.json"), ".pi/settings.json".into()]
+            .map(|file| config::read_object(&file).map_err(|problem| problems.push(problem.to_string())))
+            .map(Result::unwrap_or_default);
+        let scans: Vec<Scan> = self
+            .sources(&paths.agent, &settings)?
+            .into_iter()
+            .map(|source| Scan::of(source, &paths.cache))
+            .collect();
+        let journal = Scan::of(Source::at(&journal::folder(&paths.agent)), &paths.cache);
+
+        let all = || scans.iter().chain([&journal]);
+        let digests: Vec<&Digest> = all().flat_map(|scan| &scan.digests).map(|(_, digest)| digest).collect();
+        let mut report = Report::new(&digests, self.session(&scans), &ZonedDateTime::now());
+        report.problems = problems.into_iter().chain(all().flat_map(|scan| scan.problems.clone())).collect();
+        report.problems.sort_unstable();
+        report.problems.dedup();
+        let budget = Budget::new(limit(&settings), &report);
+        if !self.json {
+            return Ok(table(&report, budget, &paths));
+        }
+        let mut output = report.to_json();
+        output["budget"] = json!(budget);
+        Ok(format!("{output:#}\n"))
+    }
+
+    /// None of them lies within an earlier one.
+    fn sources(&self, agent: &Path, settings: &[Value]) -> Result<Vec<Source>> {
+        let named = self.session_dir.iter().chain(&self.session).cloned();
+        for Source { path, .. } in named.clone().map(|path| Source::at(&path)) {
+            path.metadata().with_context(|| format!("cannot read {}", paths::display(&path)))?;
+        }
+        let mut sources = vec![Source::standard(agent)];
+        for source in settings.iter().flat_map(chosen_folders).chain(named).map(|path| Source::at(&path)) {
+            let inside =
+                if source.path.is_file() { source.path.clone() } else { source.path.join("*.jsonl") };
+            if !sources.iter().any(|earlier| earlier.holds(&inside)) {
+                sources.push(source);
+            }
+        }
+        Ok(sources)
+    }
+
+    fn session<'a>(&self, scans: &'a [Scan]) -> Option<&'a Digest> {
+        let (_, digest) = match self.session.as_deref().map(Source::at) {
+            Some(wanted) => scans.iter().find_map(|scan| {
+                let below = wanted.path.strip_prefix(&scan.source.path).ok()?;
+                scan.digests.iter().find(|(name, _)| name == below.as_os_str())
+            })?,
+            None => {
+                scans.iter().flat_map(|scan| &scan.digests).max_by_key(|(_, digest)| digest.last_spent())?
+            }
+        };
+        Some(digest)
+    }
+}
+
+fn limit(settings: &[Value]) -> Option<u64> {
+    let pointer = format!("/{}", BudgetSettings::KEY.replace('.', "/"));
+    BudgetSettings::deserialize(settings.iter().rev().find_map(|layer| layer.pointer(&pointer))?)
+        .ok()?
+        .limit()
+}
+
+fn table(report: &Report, budget: Option<Budget>, paths: &Paths) -> String {
+    let themes = theme::load(&paths.agent.join("wishcraft/themes"));
+    let theme = themes.get(theme::DEFAULT).map(|(_, theme)| theme.clone()).unwrap_or_default();
+    let look = Look::new(theme, &Display::detect(|name| std::env::var(name).ok()), Default::default());
+    let look = if io::stdout().is_terminal() { look } else { look.in_ascii() };
+    let columns = rustix::termios::tcgetwinsize(io::stdout()).map_or(0, |size| size.ws_col);
+    let width = if columns == 0 { WIDEST } else { columns.min(WIDEST) }.into();
+    let sheet = Sheet {
+        report,
+        budget,
+        period: Period::AllTime,
+        measure: Measure::Tokens,
+        look: &look,
+        width,
+        chart_height: 6,
+    };
+    sheet.lines().iter().map(|line| format!("{}\n", line.to_string().trim_end())).collect()
+}

@@ -1,0 +1,64 @@
+//! Writes what this run spends to the ledger and the journal, off the event loop.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::entry::Spending;
+use super::sources::Source;
+use super::{journal, ledger};
+use crate::api::Context;
+use crate::base::job::Job;
+
+#[derive(Default)]
+pub struct Recorder {
+    waiting: Batch,
+    writing: Job<Result<()>>,
+}
+
+#[derive(Default)]
+struct Batch {
+    all: Vec<Spending<'static>>,
+    /// Those in no session file that a later report would read.
+    stray: Vec<Spending<'static>>,
+}
+
+impl Batch {
+    fn write(self, agent: &Path) -> Result<()> {
+        // Reports depend on the journal, so it does not wait for the ledger's lock.
+        journal::append(agent, &self.stray).and(ledger::append(agent, &self.all))
+    }
+}
+
+impl Recorder {
+    pub fn record(&mut self, entries: Vec<Spending<'static>>, cx: &Context) {
+        let sources = Source::lasting(&cx.paths().agent, cx.settings().global());
+        let is_found = |file: &PathBuf| sources.iter().any(|source| source.holds(file));
+        if !cx.session().facts.session_file.as_ref().is_some_and(is_found) {
+            self.waiting.stray.extend_from_slice(&entries);
+        }
+        self.waiting.all.extend(entries);
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.writing.is_running()
+    }
+
+    /// Starts the next write, and returns the outcome of one that has just ended.
+    pub fn advance(&mut self, cx: &Context) -> Option<Result<()>> {
+        let outcome = self.writing.take();
+        if !self.is_busy() && !self.waiting.all.is_empty() {
+            let (batch, agent) = (std::mem::take(&mut self.waiting), cx.paths().agent.clone());
+            self.writing = cx.spawn(move || batch.write(&agent));
+        }
+        outcome
+    }
+
+    /// Blocks until all is written. There is nobody left to tell of a failure.
+    pub fn finish(self, agent: &Path) {
+        self.writing.wait();
+        if !self.waiting.all.is_empty() {
+            let _ = self.waiting.write(agent);
+        }
+    }
+}
