@@ -1,27 +1,26 @@
 //! The digests of one source, kept from run to run. A cache that is wrong in any way is ignored.
 
-use std::ffi::OsString;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::digest::Digest;
+use super::listing;
 use crate::base::store;
 
 /// Raised whenever a digest changes shape or meaning. It seeds the checksum.
 const FORMAT: u64 = 1;
 
-/// By path below the source, in order of path.
-pub type Digests = Vec<(OsString, Digest)>;
+/// By the key of each file's path, in order.
+pub type Digests = Vec<(u64, Digest)>;
 
 pub struct Cache(PathBuf);
 
 impl Cache {
     pub fn of(source: &Path, folder: &Path) -> Self {
-        Self(folder.join(format!("usage/{:016x}", xxh3_64(source.as_os_str().as_bytes()))))
+        Self(folder.join(format!("usage/{:016x}", listing::key(source))))
     }
 
     /// The digests, and the bytes that they took.
@@ -61,7 +60,7 @@ mod tests {
             let cache = Cache::of(Path::new("/sessions"), folder.path());
             let mut digest = Digest::default();
             digest.by_model.push((None, all.iter().map(|spending| spending.charge()).collect()));
-            let digests = vec![("a.jsonl".into(), digest)];
+            let digests = vec![(7, digest)];
             cache.save(&digests).unwrap();
             prop_assert_eq!(cache.load().unwrap().0, digests);
 

@@ -46,17 +46,16 @@ impl UsageArgs {
         let settings = [paths.agent.join("settings.json"), ".pi/settings.json".into()]
             .map(|file| config::read_object(&file).map_err(|problem| problems.push(problem.to_string())))
             .map(Result::unwrap_or_default);
-        let scans: Vec<Scan> = self
-            .sources(&paths.agent, &settings)?
-            .into_iter()
-            .map(|source| Scan::of(source, &paths.cache))
-            .collect();
-        let journal = Scan::of(Source::at(&journal::folder(&paths.agent)), &paths.cache);
+        let scan = |source: &Source| Scan::of(source, &paths.cache);
+        let scans: Vec<Scan> = self.sources(&paths.agent, &settings)?.iter().map(scan).collect();
+        let journal = scan(&Source::at(&journal::folder(&paths.agent)));
 
         let all = || scans.iter().chain([&journal]);
-        let digests: Vec<&Digest> = all().flat_map(|scan| &scan.digests).map(|(_, digest)| digest).collect();
+        let digests: Vec<&Digest> = all().flat_map(Scan::files).map(|(_, digest)| digest).collect();
         let mut report = Report::new(&digests, self.session(&scans), &ZonedDateTime::now());
-        report.problems = problems.into_iter().chain(all().flat_map(|scan| scan.problems.clone())).collect();
+        report.problems = problems.into_iter().chain(all().flat_map(Scan::problems)).collect();
+        // The process is about to end, and freeing them one by one would take milliseconds.
+        std::mem::forget(scans);
         report.problems.sort_unstable();
         report.problems.dedup();
         let budget = Budget::new(limit(&settings), &report);
@@ -86,14 +85,10 @@ impl UsageArgs {
     }
 
     fn session<'a>(&self, scans: &'a [Scan]) -> Option<&'a Digest> {
+        let mut files = scans.iter().flat_map(Scan::files);
         let (_, digest) = match self.session.as_deref().map(Source::at) {
-            Some(wanted) => scans.iter().find_map(|scan| {
-                let below = wanted.path.strip_prefix(&scan.source.path).ok()?;
-                scan.digests.iter().find(|(name, _)| name == below.as_os_str())
-            })?,
-            None => {
-                scans.iter().flat_map(|scan| &scan.digests).max_by_key(|(_, digest)| digest.last_spent())?
-            }
+            Some(wanted) => files.find(|(path, _)| *path == wanted.path)?,
+            None => files.max_by_key(|(_, digest)| digest.last_spent())?,
         };
         Some(digest)
     }

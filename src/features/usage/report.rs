@@ -1,8 +1,9 @@
 //! The sums: by period, by model and by day.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
+use foldhash::fast::FixedState;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan, ZonedDateTime};
@@ -109,8 +110,8 @@ impl Report {
 fn sum_by_day<'a>(digests: &[&'a Digest], zone: &TimeZone) -> BTreeMap<(Date, Option<&'a str>), Totals> {
     let groups = || digests.iter().flat_map(|digest| &digest.by_model);
     let count = groups().map(|(_, charges)| charges.len()).sum();
-    let mut seen = HashSet::with_capacity_and_hasher(count, foldhash::fast::FixedState::default());
-    let mut sums = BTreeMap::<_, Totals>::new();
+    let mut seen = HashSet::with_capacity_and_hasher(count, FixedState::default());
+    let mut sums = HashMap::<_, Totals, _>::with_hasher(FixedState::default());
     let mut day = Day { date: Date::ZERO, span: 0..0 };
     for (model, charges) in groups() {
         // A day's charges lie together, so the calendar and the map are asked once for all of them.
@@ -129,8 +130,7 @@ fn sum_by_day<'a>(digests: &[&'a Digest], zone: &TimeZone) -> BTreeMap<(Date, Op
             rest = &rest[length..];
         }
     }
-    sums.retain(|_, sum| *sum != Totals::default());
-    sums
+    sums.into_iter().filter(|(_, sum)| *sum != Totals::default()).collect()
 }
 
 /// A local day, which is not always 24 hours long.
