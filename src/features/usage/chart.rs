@@ -2,7 +2,6 @@
 
 use jiff::ToSpan;
 use jiff::civil::Date;
-use ratatui::style::Color;
 use ratatui::text::{Line, Span};
 
 use super::report::{Period, Report};
@@ -63,7 +62,8 @@ impl Chart<'_> {
                 steps[level(day).saturating_sub(row * per_row).min(per_row)].to_string().repeat(pitch - 1)
             };
             let bars = days.iter().map(bar).collect::<Vec<_>>().join(" ");
-            let color: Color = look.hue(row as f32 / height as f32).into();
+            let color =
+                if look.has_tints() { look.hue(row as f32 / height as f32).into() } else { look.primary };
             let scale = if row + 1 == height && peak > 0.0 { measure.show(peak) } else { String::new() };
             lines.push(Line::from(vec![label(&scale), Span::styled(bars, color)]));
         }
@@ -71,7 +71,7 @@ impl Chart<'_> {
         let rule = |day: &Date| {
             let length = pitch - usize::from(*day == report.date);
             match period.includes(*day, report.date) {
-                true => Span::styled(look.pick("━", "=").repeat(length), look.muted),
+                true => Span::styled(look.pick("━", "=").repeat(length), look.text),
                 false => Span::styled(look.pick("─", "-").repeat(length), look.dim),
             }
         };

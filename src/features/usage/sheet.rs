@@ -22,35 +22,59 @@ struct Column {
     show: fn(&Totals) -> String,
 }
 
-/// Where these do not fit, the chosen period's stand under the table.
-const PARTS: [Column; 4] = [
-    Column { title: "Input", width: 6, show: |spent| text::count(spent.input) },
-    Column { title: "Output", width: 8, show: |spent| text::count(spent.output) },
-    Column { title: "Read", width: 7, show: |spent| text::count(spent.cache_read) },
-    Column { title: "Write", width: 7, show: |spent| text::count(spent.cache_write) },
+/// The table fits the Deck at 80 columns. In less, the first four stand under it, for the chosen period.
+const COLUMNS: [Column; 7] = [
+    Column { title: "Input", width: 5, show: |spent| text::count(spent.input) },
+    Column { title: "Output", width: 6, show: |spent| text::count(spent.output) },
+    Column { title: "Read", width: 4, show: |spent| text::count(spent.cache_read) },
+    Column { title: "Write", width: 5, show: |spent| text::count(spent.cache_write) },
+    Column { title: "Tokens", width: 6, show: |spent| text::count(spent.tokens()) },
+    Column { title: "Hits", width: 4, show: hits },
+    Column { title: "Cost", width: 8, show: cost },
 ];
 
-const SUMS: [Column; 3] = [
-    Column { title: "Tokens", width: 8, show: |spent| text::count(spent.tokens()) },
-    Column {
-        title: "Hits",
-        width: 6,
-        show: |spent| spent.hit_rate().map_or("-".into(), |rate| format!("{rate:.0}%")),
-    },
-    Column { title: "Cost", width: 10, show: |spent| text::money("$", spent.cost) },
-];
-
-fn width_of(columns: &[Column]) -> usize {
-    columns.iter().map(|column| column.width).sum()
+fn hits(spent: &Totals) -> String {
+    spent.hit_rate().map_or("-".into(), |rate| format!("{rate:.0}%"))
 }
 
-/// A figure too long for its column pushes the row along, rather than lose a digit.
-fn cells(columns: &[Column], content: impl Fn(&Column) -> String) -> String {
-    columns.iter().map(|column| format!(" {:>1$}", content(column), column.width - 1)).collect()
+fn cost(spent: &Totals) -> String {
+    if spent.cost < 9_999.0 { text::money("$", spent.cost) } else { format!("${:.0}", spent.cost) }
 }
 
-fn figures(columns: &[Column], spent: &Totals, style: impl Into<Style>) -> Span<'static> {
-    Span::styled(cells(columns, |column| (column.show)(spent)), style)
+/// Some columns, each with `gap` spaces before it.
+#[derive(Clone, Copy)]
+struct Columns {
+    columns: &'static [Column],
+    gap: usize,
+}
+
+impl Columns {
+    /// The parts and the sums, as far apart as `width` allows, and whether they fit side by side.
+    fn fit(width: usize) -> (Self, Self, bool) {
+        let fits = |gap: &usize| LABEL_WIDTH + Self { columns: &COLUMNS, gap: *gap }.width() <= width;
+        let widest = (1..=3).rfind(fits);
+        let (gap, (parts, sums)) = (widest.unwrap_or(2), COLUMNS.split_at(4));
+        (Self { columns: parts, gap }, Self { columns: sums, gap }, widest.is_some())
+    }
+
+    fn width(self) -> usize {
+        self.columns.iter().map(|column| self.gap + column.width).sum()
+    }
+
+    fn cells(self, content: impl Fn(&Column) -> String) -> String {
+        self.columns
+            .iter()
+            .map(|column| format!("{:>1$}", content(column), self.gap + column.width))
+            .collect()
+    }
+
+    fn titles(self) -> String {
+        self.cells(|column| column.title.into())
+    }
+
+    fn figures(self, spent: &Totals, style: impl Into<Style>) -> Span<'static> {
+        Span::styled(self.cells(|column| (column.show)(spent)), style)
+    }
 }
 
 pub struct Sheet<'a> {
@@ -84,29 +108,29 @@ impl Sheet<'_> {
 
     fn periods(&self) -> Vec<Line<'static>> {
         let look = self.look;
-        let is_wide = self.width >= LABEL_WIDTH + width_of(&PARTS) + width_of(&SUMS);
-        let parts = if is_wide { &PARTS[..] } else { &[] };
-        let label_width = self.width.saturating_sub(width_of(parts) + width_of(&SUMS)).max(LABEL_WIDTH);
-        let titles = [parts, &SUMS].map(|columns| cells(columns, |column| column.title.into())).concat();
+        let (parts, sums, is_wide) = Columns::fit(self.width);
+        let beside = if is_wide { parts } else { Columns { columns: &[], ..parts } };
+        let label_width = self.width.saturating_sub(beside.width() + sums.width()).max(LABEL_WIDTH);
+        let titles = beside.titles() + &sums.titles();
         let mut lines = vec![Line::styled(format!("{:label_width$}{titles}", ""), look.muted)];
         for period in Period::ALL {
             let (spent, is_chosen) = (self.report.total(period), period == self.period);
             let label = format!("{} {}", if is_chosen { look.pointer() } else { " " }, period.title());
             let line = Line::from(vec![
                 draw::column(&label, label_width, "", if is_chosen { look.primary } else { look.text }),
-                figures(parts, &spent, if is_chosen { look.text } else { look.muted }),
-                figures(&SUMS, &spent, look.text),
+                beside.figures(&spent, if is_chosen { look.text } else { look.muted }),
+                sums.figures(&spent, look.text),
             ]);
             let chosen = Style { bg: look.selection, ..Style::new().bold() };
             lines.push(if is_chosen { line.style(chosen) } else { line });
         }
         if !is_wide {
             let spent = self.report.total(self.period);
-            let indent = " ".repeat(self.width.saturating_sub(width_of(&PARTS)));
+            let indent = " ".repeat(self.width.saturating_sub(parts.width()));
             lines.extend([
                 Line::default(),
-                Line::styled(indent.clone() + &cells(&PARTS, |column| column.title.into()), look.muted),
-                Line::from(vec![indent.into(), figures(&PARTS, &spent, look.text)]),
+                Line::styled(indent.clone() + &parts.titles(), look.muted),
+                Line::from(vec![indent.into(), parts.figures(&spent, look.text)]),
             ]);
         }
         lines
@@ -135,7 +159,8 @@ impl Sheet<'_> {
         let Some(longest) = models.iter().map(|(name, _)| text::width(name)).max() else {
             return vec![Line::styled("  Nothing spent", look.muted)];
         };
-        let room = self.width.saturating_sub(2 + width_of(&SUMS));
+        let (_, sums, _) = Columns::fit(self.width);
+        let room = self.width.saturating_sub(2 + sums.width());
         // The name matters more than its share.
         let meter = Some(room.saturating_sub(longest + 2).min(24)).filter(|cells| *cells >= 6).unwrap_or(0);
         let whole = measure.of(&report.total(period)).max(f64::MIN_POSITIVE);
@@ -149,7 +174,7 @@ impl Sheet<'_> {
                 draw::column(if is_alone { "" } else { name }, room - meter, look.ellipsis(), look.text),
                 Span::styled(full, look.secondary),
                 Span::styled(empty, look.dim),
-                figures(&SUMS, spent, look.text),
+                sums.figures(spent, look.text),
             ]));
         }
         lines
