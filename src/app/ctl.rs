@@ -38,6 +38,8 @@ enum Ctl {
         #[arg(long)]
         json: bool,
     },
+    /// Print the tokens and cost of all sessions, by period, day and model
+    Usage(features::UsageArgs),
     /// Print the JSON schema of our keys in settings.json
     Schema {
         /// Print every setting at its default instead
@@ -61,6 +63,7 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
             status = checkup::status(&findings);
             if json { format!("{:#}\n", serde_json::json!(findings)) } else { checkup::table(&findings) }
         }
+        Ctl::Usage(args) => args.run()?,
         Ctl::Schema { example } => {
             let schema = features::registry().schema();
             format!("{:#}\n", if example { schema.example() } else { schema.to_json() })

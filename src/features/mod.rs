@@ -9,7 +9,9 @@ mod readings;
 mod signal;
 mod tps;
 mod welcome;
+mod usage;
 
+pub use self::usage::UsageArgs;
 use crate::api::Registry;
 
 /// The order here is the order of the Deck's pages, and of slots that share a place.
@@ -23,5 +25,6 @@ pub fn registry() -> Registry {
         .with::<git::Git>()
         .with::<tps::Tps>()
         .with::<ports::Ports>()
+        .with::<usage::Usage>()
         .with::<doctor::Doctor>()
 }

@@ -36,3 +36,4 @@ mod settings;
 mod signal;
 mod tps;
 mod welcome;
+mod usage;
