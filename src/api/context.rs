@@ -9,15 +9,15 @@ use std::time::{Duration, Instant, SystemTime};
 use ratatui::buffer::Buffer;
 use serde_json::Value;
 
+use super::calls::Calls;
 use super::registry::{Method, Named, PageSpec};
 use super::{Feature, Finding, Level, Output, Page, Place, Registry, Severity, Slot};
 use crate::base::job::{Job, Waker};
 use crate::base::paths::Paths;
-use crate::base::text;
 use crate::config::catalog::Catalog;
 use crate::config::trust::Trust;
 use crate::config::{Problem, Settings};
-use crate::pi::protocol::{Pressure, ToBridge};
+use crate::pi::protocol::Pressure;
 use crate::pi::session::Session;
 use crate::term::Size;
 use crate::term::input::Key;
@@ -74,6 +74,7 @@ pub struct Context {
     pub(super) slots: BTreeMap<usize, (Place, u16)>,
     pub(super) watched: BTreeSet<PathBuf>,
     pub(super) failures: Vec<Finding>,
+    pub(super) calls: Calls,
     pub(super) requests: Vec<Request>,
     pub(super) outputs: Vec<Output>,
 }
@@ -198,28 +199,6 @@ impl Context {
     pub fn set_setting(&mut self, key: &str, value: Option<Value>) {
         self.settings.set(key, value, &self.environment.waker);
         self.requests.push(Request::Reconfigure);
-    }
-
-    /// Adds a line to pi's transcript. The model does not see it.
-    pub fn notify(&mut self, level: Level, message: &str) {
-        let text = message.lines().map(text::printable).collect::<Vec<_>>().join("\n");
-        self.tell_pi(ToBridge::Notify { text, level });
-    }
-
-    /// Publishes a status for other extensions to read.
-    pub fn set_status(&mut self, key: &str, text: Option<String>) {
-        self.tell_pi(ToBridge::SetStatus { key: key.into(), text });
-    }
-
-    /// Replaces the draft in pi's editor.
-    pub fn set_draft(&mut self, text: String) {
-        self.tell_pi(ToBridge::SetEditorText { text });
-    }
-
-    fn tell_pi(&mut self, call: ToBridge) {
-        if self.is_interactive() {
-            self.outputs.push(Output::Bridge(call));
-        }
     }
 
     /// Writes a sequence that draws nothing, such as a notification, to the terminal.

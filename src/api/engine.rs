@@ -1,5 +1,6 @@
 //! Runs the features. It takes messages, keys and the time, and gives back [`Output`]s.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::{Duration, Instant, SystemTime};
@@ -10,11 +11,16 @@ use ratatui::layout::Rect;
 use serde_json::{Map, Value};
 
 use super::context::Request;
-use super::{Completion, Context, Environment, Event, Finding, Level, Registry, Severity, Slot, keymap};
+use super::{
+    Completion, Context, Draft, Environment, Event, Finding, Level, Registry, Severity, Slot, keymap,
+};
+use crate::base::outbox::Outbox;
 use crate::config::Settings;
 use crate::config::trust::Judge;
 use crate::pi::program::check_version;
-use crate::pi::protocol::{self, CommandInfo, FromBridge, Manifest, PiEvent, SlotLayout, ToBridge};
+use crate::pi::protocol::{
+    self, CommandInfo, EditCause, FromBridge, Manifest, PiEvent, SlotLayout, ToBridge,
+};
 use crate::pi::session::Session;
 use crate::services::watch::Watch;
 use crate::term::Size;
@@ -75,6 +81,7 @@ impl Engine {
             slots: BTreeMap::new(),
             watched: BTreeSet::new(),
             failures: Vec::new(),
+            calls: Default::default(),
             requests: Vec::new(),
             outputs: Vec::new(),
         };
@@ -167,11 +174,40 @@ impl Engine {
                 let value = serde_json::to_value(self.complete(&name, &prefix)).unwrap_or_default();
                 self.cx.outputs.push(Output::Bridge(ToBridge::Reply { id, value }));
             }
+            Ok(FromBridge::Ask { id, event }) => {
+                self.broadcast(&Event::Pi(&event));
+                let value = self.cx.calls.answer.take().unwrap_or_default();
+                self.cx.outputs.push(Output::Bridge(ToBridge::Reply { id, value }));
+            }
+            Ok(FromBridge::Edit { id, cause, draft }) => {
+                let value = serde_json::to_value(self.edit(cause, draft)).unwrap_or_default();
+                self.cx.outputs.push(Output::Bridge(ToBridge::Reply { id, value }));
+            }
+            Ok(FromBridge::Returned { id, result }) => {
+                self.cx.calls.settle(id, result);
+                self.broadcast(&Event::Wake);
+            }
             Ok(FromBridge::Broken { cause }) => {
                 self.fail(format!("the bridge cannot work with this pi: {cause}"))
             }
             Err(error) => self.fail(format!("pi sent something unexpected: {error}")),
         }
+    }
+
+    /// Returns the draft if it was changed.
+    fn edit(&mut self, cause: EditCause, before: Draft) -> Option<Draft> {
+        let draft = RefCell::new(before.clone());
+        match cause {
+            EditCause::Submit => self.broadcast(&Event::Submit(&draft)),
+            EditCause::Pasted => self.broadcast(&Event::Pasted(&draft)),
+            EditCause::Request(request) => {
+                let edit = self.cx.calls.edits.remove(&request)?;
+                self.needs_draw = true;
+                self.cx.contain("the draft was left alone", |cx| edit(&mut draft.borrow_mut(), cx))?;
+            }
+        }
+        self.cx.session.draft = draft.into_inner();
+        Some(self.cx.session.draft.clone()).filter(|after| *after != before)
     }
 
     /// Keeps the latest complaint about the bridge, for the doctor.
@@ -207,6 +243,7 @@ impl Engine {
             entry_fields: protocol::ENTRY_FIELDS,
         };
         self.cx.outputs.insert(0, Output::Bridge(ToBridge::Manifest(manifest)));
+        self.cx.send_claims();
         self.layout.clear();
         self.needs_draw = true;
     }
@@ -277,8 +314,18 @@ impl Engine {
         found
     }
 
-    /// Offers a key, a click or a paste. Returns whether it was taken.
-    pub fn offer(&mut self, input: &Input) -> bool {
+    /// Offers a key, a click or a paste. Returns whether it was taken. What it makes a feature ask of
+    /// the editor goes to `to_pi`, in its place among the keys.
+    pub fn offer(&mut self, input: &Input, to_pi: &mut Outbox) -> bool {
+        self.cx.calls.in_band = Some(Vec::new());
+        let is_taken = self.dispatch(input);
+        for request in self.cx.calls.in_band.take().into_iter().flatten() {
+            to_pi.push(format!("\x1b_{};{request}\x1b\\", self.tag.as_str()).as_bytes());
+        }
+        is_taken
+    }
+
+    fn dispatch(&mut self, input: &Input) -> bool {
         let shortcut = match input {
             Input::Key(key) if self.is_live() => self.cx.keys.iter().position(|bound| *bound == Some(*key)),
             _ => None,

@@ -3,6 +3,7 @@
 //! A feature owns its state, declares its commands, keys, pages, segments and settings once, and is
 //! told of [`Event`]s. It acts through a [`Context`]. The [`Engine`] drives them all from one loop.
 
+mod calls;
 mod context;
 mod engine;
 mod finding;
@@ -12,12 +13,14 @@ pub mod segment;
 pub mod views;
 
 use std::any::Any;
+use std::cell::RefCell;
 
 pub use self::context::{Context, Environment, Surface};
 pub use self::engine::{Engine, Output};
 pub use self::finding::{Finding, Severity};
 pub use self::registry::{Declare, Registry, Slot};
-pub use crate::pi::protocol::{Completion, Level, Place};
+pub use crate::pi::draft::Draft;
+pub use crate::pi::protocol::{Completion, Level, Place, Timing};
 use crate::pi::protocol::{Entry, PiEvent};
 use crate::ui::view::View;
 
@@ -43,6 +46,11 @@ pub enum Event<'a> {
     Facts,
     /// pi has drawn a new `cx.session().draft`.
     Draft,
+    /// Enter was pressed on a draft with a prefix given to [`Context::claim_submit`]. If it is changed
+    /// here, pi shows the change and submits nothing.
+    Submit(&'a RefCell<Draft>),
+    /// A paste has just landed in a draft that already held a large one. It can be changed here.
+    Pasted(&'a RefCell<Draft>),
     Pi(&'a PiEvent),
     /// Session entries that carry usage: those it starts with, even if none, then each new one.
     Entries(&'a [Entry]),

@@ -18,7 +18,7 @@ use super::launch::Launch;
 use super::recovery::{self, Crash};
 use super::signals::{self, Signals};
 use super::switchboard::Switchboard;
-use crate::api::{Output, Surface};
+use crate::api::{Draft, Output, Surface};
 use crate::base::job::Bell;
 use crate::base::outbox::Outbox;
 use crate::base::paths;
@@ -42,8 +42,8 @@ pub fn run(launch: &Launch, args: &[OsString]) -> Result<ExitStatus> {
     let (mut args, mut draft) = (args.to_vec(), None);
     loop {
         let mut host = Host::start(launch, &args, &mut tty, &mut signals)?;
-        if let Some(draft) = draft.take() {
-            host.board.engine.context().set_draft(draft);
+        if let Some(rescued) = draft.take() {
+            host.board.engine.context().edit(move |draft, _| draft.append(&Draft::of(rescued)));
         }
         let status = host.serve();
         let Some(crash) = host.finish(status) else { return Ok(status) };

@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
 /// Readable whenever a [`Waker`] has been called since the last [`Bell::silence`].
@@ -66,6 +66,12 @@ impl<T: Send + 'static> Job<T> {
             }
         });
         Self(thread.is_ok().then_some(receiver))
+    }
+
+    /// A job whose result comes from somewhere other than a thread.
+    pub fn promised() -> (Self, Sender<T>) {
+        let (sender, receiver) = mpsc::channel();
+        (Self(Some(receiver)), sender)
     }
 
     pub fn is_running(&self) -> bool {

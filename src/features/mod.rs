@@ -8,8 +8,8 @@ mod ports;
 mod readings;
 mod signal;
 mod tps;
-mod welcome;
 mod usage;
+mod welcome;
 
 pub use self::usage::UsageArgs;
 use crate::api::Registry;

@@ -21,7 +21,7 @@ const BATCH_MS = 100;
 interface Manifest {
 	markerTag: string;
 	commands: { name: string; description: string }[];
-	events: { name: string; fields: string[]; batch: boolean }[];
+	events: { name: string; fields: string[]; delivery: "now" | "batched" | "awaited" }[];
 	entryFields: string[];
 }
 
@@ -38,7 +38,10 @@ interface Calls {
 	slots: Slot[];
 	notify: { text: string; level: "info" | "warning" | "error" };
 	setStatus: { key: string; text: string | null };
-	setEditorText: { text: string };
+	claimSubmit: string[];
+	edit: number;
+	prompt: { text: string; deliverAs: "steer" | "followUp" };
+	invoke: { id: number; name: string; args: unknown[] };
 }
 
 type Handlers = { [Name in keyof Calls]?: (params: Calls[Name]) => void };
@@ -48,8 +51,18 @@ type Json = Record<string, unknown>;
 /** pi's editor, or an extension's stand-in for it. */
 interface Editor extends Component {
 	getText(): string;
+	setText(text: string): void;
 	getExpandedText?(): string;
+	isShowingAutocomplete?(): boolean;
 	pastes?: Map<number, string>;
+	pasteCounter?: number;
+	state?: { lines: string[]; cursorLine: number; cursorCol: number };
+}
+
+interface Draft {
+	text: string;
+	pastes: Record<string, string>;
+	tail: number;
 }
 
 /** Copies the dotted `fields` of `source`. A field written `path:n` keeps `n` characters. */
@@ -65,6 +78,10 @@ function pick(source: object, fields: string[]): Json {
 		parent[last] = limit ? String(value).slice(0, Number(limit)) : value;
 	}
 	return picked;
+}
+
+function messageOf(error: unknown): string {
+	return error instanceof Error ? error.message : String(error);
 }
 
 /** The socket. It never keeps pi alive, except while an answer is due. */
@@ -194,7 +211,7 @@ class Slots {
 class Session {
 	readonly ctx: ExtensionContext;
 	tui: TUI | undefined;
-	private readonly pi: ExtensionAPI;
+	readonly pi: ExtensionAPI;
 	private readonly link: Link;
 	private readonly entryFields: string[];
 	private readonly reported = new Map<string, unknown>();
@@ -250,8 +267,9 @@ class Session {
 		if (withResources) {
 			const bindings = Object.entries(toolkit.getKeybindings().getResolvedBindings());
 			facts.keys = Object.fromEntries(bindings.map(([action, keys]) => [action, [keys ?? []].flat()]));
-			facts.commands = pi.getCommands().map(({ name, source, sourceInfo }) => ({
+			facts.commands = pi.getCommands().map(({ name, description, source, sourceInfo }) => ({
 				name,
+				description,
 				kind: source,
 				source: sourceInfo.source,
 				path: sourceInfo.path,
@@ -274,21 +292,127 @@ class Session {
 		const spending = fresh.filter((each) => "usage" in (each.type === "message" ? each.message : each));
 		if (isFirst || spending.length > 0) this.link.send("entries", spending.toReversed().map((each) => pick(each, this.entryFields)));
 	}
+}
 
-	/** pi has no event for a change in the editor, but it draws after each one. */
-	reportDraft(): void {
+/**
+ * pi's editor, lent to wishcraft. While wishcraft looks at the draft and perhaps changes it, later keys
+ * wait here, so an action always sees what was typed before it and nothing that was typed after.
+ */
+class Desk {
+	/** A draft that starts with one of these is offered to wishcraft before it is submitted. */
+	claimed: string[] = [];
+	private editor: Editor | undefined;
+	/** Keys, and the numbers of wishcraft's own requests. */
+	private readonly waiting: (string | number)[] = [];
+	private isLent = false;
+	private isReplaying = false;
+	private reported: { text?: string; pastes: [number, string][] } = { pastes: [] };
+	private tui: TUI | undefined;
+	private readonly link: Link;
+	private readonly request: string;
+	private readonly guard: (action: () => void) => void;
+
+	constructor(link: Link, tag: string, guard: (action: () => void) => void) {
+		this.link = link;
+		this.guard = guard;
+		this.request = `\x1b_${tag};`;
+	}
+
+	open(tui: TUI, ctx: ExtensionContext): void {
+		this.tui = tui;
+		ctx.ui.onTerminalInput((data) => {
+			let consume = false;
+			if (!this.isReplaying) this.guard(() => void (consume = this.take(data)));
+			return { consume };
+		});
+	}
+
+	/** The editor that has the focus, or else the one behind the dialog that has it. */
+	private find(): { editor: Editor | undefined; isFocused: boolean } {
 		const focused = (this.tui as toolkit.TuiMainScreen | undefined)?.getFocusedComponent();
-		if (!focused || !("getText" in focused)) return;
-		const editor = focused as Editor;
-		const held = [...(editor.pastes ?? [])];
-		const before = (this.reported.get("pastes") ?? []) as typeof held;
-		const isSame = held.length === before.length && held.every(([id, paste], at) => id === before[at]?.[0] && paste === before[at][1]);
-		const text = editor.pastes ? editor.getText() : (editor.getExpandedText?.() ?? editor.getText());
-		this.reported.set("pastes", held);
-		if (this.hasChanged("draft", text) || !isSame) {
-			this.link.send("draft", { text, pastes: isSame ? undefined : Object.fromEntries(held) });
+		const isFocused = !!focused && "getText" in focused && "setText" in focused;
+		if (isFocused) this.editor = focused as Editor;
+		return { editor: this.editor, isFocused };
+	}
+
+	/** Returns whether this input waits, or has been dealt with. */
+	take(input: string | number): boolean {
+		if (typeof input === "string" && input.startsWith(this.request)) input = parseInt(input.slice(this.request.length));
+		const { editor, isFocused } = this.find();
+		if (this.isLent) this.waiting.push(input);
+		else if (typeof input === "number") this.lend({ request: input });
+		else if (!editor || !isFocused || toolkit.isKeyRelease(input)) return false;
+		else if (input.startsWith("\x1b[200~") && editor.pastes?.size) {
+			this.replay(input);
+			this.lend("pasted");
+		} else if (this.isClaimedSubmit(input, editor)) this.lend("submit", input);
+		else return false;
+		return true;
+	}
+
+	private isClaimedSubmit(key: string, editor: Editor): boolean {
+		const submits = ["tui.input.submit", "app.message.followUp"] as const;
+		if (!submits.some((action) => toolkit.getKeybindings().matches(key, action)) || editor.isShowingAutocomplete?.()) return false;
+		return this.claimed.some((prefix) => editor.getText().trimStart().startsWith(prefix));
+	}
+
+	/** `key` goes on to pi unless wishcraft changes the draft. */
+	private lend(cause: unknown, key?: string): void {
+		const { editor } = this.find();
+		const answer = this.link.ask("edit", { cause, draft: editor ? read(editor) : {} }) as Promise<Draft | null | undefined>;
+		this.isLent = true;
+		void answer.then((changed) => {
+			this.isLent = false;
+			if (changed && editor) this.guard(() => write(this.find().editor ?? editor, changed));
+			else if (key !== undefined) this.replay(key);
+			this.tui?.requestRender();
+			// Even if wishcraft has gone meanwhile, every key that waited reaches pi.
+			for (const input of this.waiting.splice(0)) if (!this.take(input)) this.replay(String(input));
+		});
+	}
+
+	private replay(data: string): void {
+		this.isReplaying = true;
+		try {
+			(this.tui as unknown as { handleTerminalInput(data: string): void }).handleTerminalInput(data);
+		} finally {
+			this.isReplaying = false;
 		}
 	}
+
+	/** pi has no event for a change in the editor, but it draws after each one. */
+	report(): void {
+		const { editor } = this.find();
+		if (!editor) return;
+		const [text, pastes, before] = [textOf(editor), [...(editor.pastes ?? [])], this.reported];
+		const isSame =
+			pastes.length === before.pastes.length &&
+			pastes.every(([id, paste], at) => id === before.pastes[at]?.[0] && paste === before.pastes[at][1]);
+		this.reported = { text, pastes };
+		if (text !== before.text || !isSame) this.link.send("draft", { text, pastes: isSame ? undefined : Object.fromEntries(pastes) });
+	}
+}
+
+function textOf(editor: Editor): string {
+	return editor.pastes ? editor.getText() : (editor.getExpandedText?.() ?? editor.getText());
+}
+
+function read(editor: Editor): Draft {
+	const { lines = [], cursorLine = 0, cursorCol = 0 } = editor.state ?? {};
+	const tail = [...lines.slice(cursorLine).join("\n").slice(cursorCol)].length;
+	return { text: textOf(editor), pastes: Object.fromEntries(editor.pastes ?? []), tail };
+}
+
+/** pi's own calls would expand or drop every paste marker, and move the cursor to the end. */
+function write(editor: Editor, { text, pastes, tail }: Draft): void {
+	const expanded = (): string => text.replace(/\[paste #(\d+)[^\]]*\]/g, (marker, id: string) => pastes[id] ?? marker);
+	editor.setText(editor.pastes ? text : expanded());
+	if (!editor.pastes || !editor.state) return;
+	for (const [id, paste] of Object.entries(pastes)) editor.pastes.set(Number(id), paste);
+	editor.pasteCounter = Math.max(0, ...editor.pastes.keys());
+	if (tail === 0) return;
+	const before = [...editor.getText()].slice(0, -tail).join("").split("\n");
+	Object.assign(editor.state, { cursorLine: before.length - 1, cursorCol: before.at(-1)?.length });
 }
 
 /** Outlives pi's reloads of its extensions, so the socket is opened once. */
@@ -296,6 +420,7 @@ class Bridge {
 	private readonly link: Link;
 	private readonly manifest: Promise<Manifest | undefined>;
 	private slots = new Slots("");
+	private desk: Desk | undefined;
 	private session: Session | undefined;
 	/** Calls that came between two sessions. */
 	private early: Call[] = [];
@@ -337,16 +462,17 @@ class Bridge {
 			});
 		}
 		pi.on("session_start", (_event, ctx) => this.guard(() => this.start(new Session(pi, ctx, this.link, manifest.entryFields))));
-		const on = pi.on.bind(pi) as (name: string, handler: (event: object) => void) => void;
-		for (const { name, fields, batch } of manifest.events) {
-			on(name, (event) =>
-				this.guard(() => {
-					// Entries follow the news of the session that they belong to.
-					if (!batch && name !== "session_start") this.report();
-					this.link.send("event", { type: name, ...pick(event, fields) }, batch);
-					if (name === "session_start") this.session?.reportEntries();
-				}),
-			);
+		const on = pi.on.bind(pi) as (name: string, handler: (event: object) => unknown) => void;
+		for (const { name, fields, delivery } of manifest.events) {
+			on(name, (event) => {
+				const message = { type: name, ...pick(event, fields) };
+				if (delivery === "batched") return this.link.send("event", message, true);
+				// Entries follow the news of the session that they belong to.
+				if (name !== "session_start") this.guard(() => this.report());
+				if (delivery === "awaited") return this.link.ask("ask", { event: message }).then((answer) => answer ?? undefined);
+				this.link.send("event", message);
+				return this.guard(() => this.session?.reportEntries());
+			});
 		}
 		// By now every extension has registered its commands.
 		pi.on("resources_discover", () => this.guard(() => this.session?.reportFacts(this.slots.footerData, true)));
@@ -369,7 +495,10 @@ class Bridge {
 				return probe;
 			};
 			ctx.ui.setWidget("wishcraft", takeTui, { placement: "belowEditor" });
-			if (session.tui) this.slots.mount(ctx, session.tui);
+			if (session.tui) {
+				this.slots.mount(ctx, session.tui);
+				this.desk?.open(session.tui, ctx);
+			}
 		}
 		session.reportFacts(this.slots.footerData);
 		for (const call of this.early.splice(0)) this.carryOut(call);
@@ -377,7 +506,7 @@ class Bridge {
 
 	private onFrame(session: Session): void {
 		this.report();
-		session.reportDraft();
+		this.desk?.report();
 		// pi's layout must not change while it is being drawn.
 		queueMicrotask(() => {
 			if (this.session === session && session.tui) this.guard(() => this.slots.claimFooter(session.ctx, session.tui as TUI));
@@ -394,10 +523,19 @@ class Bridge {
 		const anyTime: Handlers = {
 			manifest: (manifest) => {
 				this.slots = new Slots(manifest.markerTag);
+				this.desk = new Desk(this.link, manifest.markerTag, (action) => this.guard(action));
 				this.link.settle(0, manifest);
 			},
 			refuse: ({ reason }) => this.giveUp(reason),
 			reply: ({ id, value }) => this.link.settle(id, value),
+			claimSubmit: (prefixes) => Object.assign(this.desk ?? {}, { claimed: prefixes }),
+			invoke: ({ id, name, args }) => {
+				const exported = (agent as Json)[name] as (...args: unknown[]) => unknown;
+				Promise.resolve()
+					.then(() => exported(...args))
+					.then((value) => ({ Ok: value ?? null }), (error: unknown) => ({ Err: messageOf(error) }))
+					.then((result) => this.link.send("returned", { id, result }), () => {});
+			},
 			slots: (slots) => {
 				this.slots.want(slots);
 				if (session?.tui) this.slots.mount(session.ctx, session.tui);
@@ -406,7 +544,8 @@ class Bridge {
 		const inSession: Handlers | undefined = session && {
 			notify: ({ text, level }) => session.ctx.ui.notify(text, level),
 			setStatus: ({ key, text }) => session.ctx.ui.setStatus(key, text ?? undefined),
-			setEditorText: ({ text }) => session.ctx.ui.setEditorText(text),
+			edit: (request) => this.desk?.take(request),
+			prompt: ({ text, deliverAs }) => session.pi.sendUserMessage(text, { deliverAs, expandPromptTemplates: true }),
 		};
 		const handler = (anyTime[call[0]] ?? inSession?.[call[0]]) as ((params: unknown) => void) | undefined;
 		if (handler) handler(call[1]);
@@ -419,7 +558,7 @@ class Bridge {
 		try {
 			action();
 		} catch (error) {
-			const cause = error instanceof Error ? error.message : String(error);
+			const cause = messageOf(error);
 			this.link.send("broken", { cause });
 			this.giveUp(`cannot work with pi ${agent.VERSION} (${cause}). This is now bare pi; set WISHCRAFT=0 to start that way`);
 		}

@@ -2,6 +2,7 @@
 
 pub mod activity;
 pub mod args;
+pub mod draft;
 pub mod link;
 pub mod program;
 pub mod protocol;

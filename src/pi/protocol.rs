@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::draft::Draft;
 use crate::base::text::{headline, printable};
 use crate::term::color::Rgb;
 
@@ -41,6 +42,22 @@ pub enum FromBridge {
         name: String,
         prefix: String,
     },
+    /// An event that pi waits on. The reply is the handler's result.
+    Ask {
+        id: u64,
+        event: PiEvent,
+    },
+    /// The editor is ours until the reply, which is the new draft or null.
+    Edit {
+        id: u64,
+        cause: EditCause,
+        draft: Draft,
+    },
+    /// The outcome of an [`ToBridge::Invoke`].
+    Returned {
+        id: u64,
+        result: Result<Value, String>,
+    },
     /// The bridge has given up on this pi.
     Broken {
         cause: String,
@@ -68,9 +85,39 @@ pub enum ToBridge {
         key: String,
         text: Option<String>,
     },
-    SetEditorText {
+    /// Has a draft that starts with one of these offered to us before pi submits it.
+    ClaimSubmit(Vec<String>),
+    /// Asks for the editor. Written to pi's input as `APC tag;number ST` instead, it keeps its place among the keys.
+    Edit(u64),
+    /// Sends a user message, in which pi expands skills and templates.
+    Prompt {
         text: String,
+        deliver_as: Timing,
     },
+    /// Calls a function that pi's package exports.
+    Invoke {
+        id: u64,
+        name: &'static str,
+        args: Vec<Value>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum EditCause {
+    Request(u64),
+    /// Enter on a claimed draft. pi submits it unless we change it.
+    Submit,
+    /// A paste has landed in a draft that already held a large one.
+    Pasted,
+}
+
+/// When a prompt reaches a busy agent. An idle one gets it at once.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Timing {
+    Steer,
+    FollowUp,
 }
 
 #[derive(Debug, PartialEq, Serialize)]
@@ -132,16 +179,26 @@ pub struct Subscription {
     pub name: &'static str,
     /// Dotted paths into pi's event. `path:n` keeps only the first `n` characters.
     pub fields: &'static [&'static str],
-    /// It may wait a few milliseconds, to share a write with others.
-    pub batch: bool,
+    pub delivery: Delivery,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Delivery {
+    Now,
+    /// It may wait a tenth of a second, to share a write with others.
+    Batched,
+    /// pi waits for our answer.
+    Awaited,
 }
 
 const fn on(name: &'static str, fields: &'static [&'static str]) -> Subscription {
-    Subscription { name, fields, batch: false }
+    Subscription { name, fields, delivery: Delivery::Now }
 }
 
 /// Sent in every mode. Without a screen, new entries come only with one of these.
-pub const SESSION_EVENTS: [Subscription; 5] = [
+pub const SESSION_EVENTS: [Subscription; 6] = [
+    Subscription { delivery: Delivery::Awaited, ..on("input", &["text", "source"]) },
     on("session_start", &["reason"]),
     on("turn_start", &[]),
     on("agent_end", &[]),
@@ -154,7 +211,7 @@ pub const ACTIVITY_EVENTS: [Subscription; 11] = [
     on("before_agent_start", &["prompt:512"]),
     on("agent_start", &[]),
     Subscription {
-        batch: true,
+        delivery: Delivery::Batched,
         ..on("message_update", &["assistantMessageEvent.type", "assistantMessageEvent.delta"])
     },
     on("message_end", &["message.role", "message.stopReason", "message.errorMessage:512", "message.usage"]),
@@ -192,6 +249,11 @@ pub enum PiEvent {
     },
     BeforeAgentStart {
         prompt: Option<String>,
+    },
+    /// A prompt on its way, before pi expands skills in it. `source` is `interactive`, `rpc` or `extension`.
+    Input {
+        text: String,
+        source: String,
     },
     AgentStart,
     TurnStart,
@@ -369,6 +431,8 @@ pub struct PiTheme {
 #[derive(Clone, Debug, Deserialize)]
 pub struct PiCommand {
     pub name: String,
+    #[serde(default)]
+    pub description: String,
     pub kind: String,
     /// The package or folder that it came from.
     pub source: String,

@@ -1,6 +1,5 @@
 //! Our picture of the running pi. It lives here, so it survives pi's reloads.
 
-use std::collections::BTreeMap;
 use std::ops::AddAssign;
 use std::time::Instant;
 
@@ -8,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::activity::Activity;
+use super::draft::Draft;
 use super::protocol::{Entry, Facts, PiEvent, Reason, Usage};
 
 #[derive(Default)]
@@ -16,6 +16,7 @@ pub struct Session {
     pub facts: Facts,
     reported: Map<String, Value>,
     pub activity: Activity,
+    /// As pi last drew it. Keys may be on their way that it does not show yet.
     pub draft: Draft,
     /// When this conversation was opened. `None` until pi has started one.
     pub opened: Option<Instant>,
@@ -116,44 +117,5 @@ impl AddAssign for Totals {
         self.cache_read = self.cache_read.saturating_add(other.cache_read);
         self.cache_write = self.cache_write.saturating_add(other.cache_write);
         self.cost += other.cost;
-    }
-}
-
-/// The editor's content as pi last drew it.
-#[derive(Default)]
-pub struct Draft {
-    /// With a marker such as `[paste #1 +40 lines]` for each large paste.
-    pub text: String,
-    pub pastes: BTreeMap<String, String>,
-}
-
-impl Draft {
-    /// What pi would send: each marker replaced by its paste.
-    pub fn expanded(&self) -> String {
-        const MARKER: &str = "[paste #";
-        let mut pieces = self.text.split(MARKER);
-        let mut expanded = pieces.next().unwrap_or_default().to_owned();
-        for piece in pieces {
-            let paste = piece.split_once(']').and_then(|(marker, rest)| {
-                let (id, size) = marker.split_once(' ').unwrap_or((marker, ""));
-                let is_marker = size.is_empty() || size.ends_with(" lines") || size.ends_with(" chars");
-                Some((self.pastes.get(id).filter(|_| is_marker)?.as_str(), rest))
-            });
-            let (head, rest) = paste.unwrap_or((MARKER, piece));
-            expanded.extend([head, rest]);
-        }
-        expanded
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_real_markers_expand() {
-        let text = "a [paste #1 +40 lines] [paste #2] [paste #1 x] [paste #".into();
-        let draft = Draft { text, pastes: [("1".into(), "[paste #1]".into())].into() };
-        assert_eq!(draft.expanded(), "a [paste #1] [paste #2] [paste #1 x] [paste #");
     }
 }

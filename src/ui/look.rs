@@ -225,6 +225,16 @@ impl Look {
     }
 
     pub fn rgb(&self, paint: &Paint) -> Rgb {
+        let color = self.resolve(paint);
+        // With sixteen colours we cannot darken, and the usual yellow and cyan vanish on white.
+        match self.depth.reduce(color.into()) {
+            Color::Indexed(3) if self.background.is_light() => Rgb(160, 0, 160),
+            Color::Indexed(6) if self.background.is_light() => Rgb(0, 0, 200),
+            _ => color,
+        }
+    }
+
+    fn resolve(&self, paint: &Paint) -> Rgb {
         let name = match paint {
             Paint::Hex(color) => return color.readable_on(self.background, READABLE),
             Paint::Named("primary") if self.hues[0] != self.background => return self.hues[0],

@@ -63,7 +63,7 @@ fn unbound_input_arrives_unchanged(mode: Mode) {
         pi.send_apart(&all.chunks(length).collect::<Vec<_>>());
     }
     assert_received(&world, &pi, &all.repeat(4));
-    assert!(!pi.screen().text().contains("wishcraft"));
+    assert!(!pi.screen().text().contains("Directory"));
 }
 
 fn replies_pass_an_open_overlay(mode: Mode) {

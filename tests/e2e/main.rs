@@ -35,5 +35,5 @@ mod sessions;
 mod settings;
 mod signal;
 mod tps;
-mod welcome;
 mod usage;
+mod welcome;

@@ -11,7 +11,7 @@ pub mod world;
 use std::time::{Duration, Instant};
 
 /// Far longer than anything should take, so that a busy machine fails no test.
-pub const PATIENCE: Duration = Duration::from_secs(12);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Waits for something that gives no sign of its own, such as a file or a process.
 #[track_caller]

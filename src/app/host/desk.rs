@@ -26,7 +26,7 @@ impl Cockpit for Desk<'_> {
             .and_then(|at| Some((self.screen.slot_at(at.y)?, at.x)));
         match on_slot {
             Some(((slot, line), column)) => self.engine.click(slot, line, column),
-            None => self.engine.offer(&input),
+            None => self.engine.offer(&input, self.to_pi),
         }
     }
 

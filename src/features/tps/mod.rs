@@ -192,11 +192,7 @@ impl Tps {
         if self.meter.is_streaming() {
             cx.tick(STATUS_GAP);
         }
-        let Some((rates, _)) = self.measure(now).shown else {
-            self.status = None;
-            return None;
-        };
-        let current = format!("{:.0}", rates.output);
+        let current = format!("{:.0}", self.measure(now).shown.map_or(0.0, |(rates, _)| rates.output));
         match &self.status {
             Some((published, _)) if *published == current => {}
             Some((_, since)) if now < *since + STATUS_GAP => cx.wake_at(*since + STATUS_GAP),

@@ -12,6 +12,8 @@ use crate::base::paths;
 
 /// Opening a file takes about as long as reading this many bytes.
 const COST_OF_OPENING: u64 = 16 * 1024;
+/// So does waiting for the disk to confirm a write.
+const COST_OF_SYNCING: u64 = 4 * 1024 * 1024;
 
 pub struct Scan {
     digests: Digests,
@@ -31,11 +33,12 @@ impl Scan {
     pub fn of(source: &Source, cache_folder: &Path) -> Self {
         let cache = Cache::of(&source.path, cache_folder);
         let (cached, listing) = parallel::join(|| cache.load(), || Listing::of(source));
-        let (digests, cache_size) = cached.unwrap_or_default();
+        let cost_of_saving = cached.as_ref().map_or(0, |(_, size)| size + COST_OF_SYNCING);
+        let (digests, _) = cached.unwrap_or_default();
         let mut scan = Self { digests, listing };
         let has_forgotten = scan.align();
         // Until then, reading the few changed files again is cheaper than writing the cache.
-        let is_worth_saving = scan.update() > cache_size || has_forgotten;
+        let is_worth_saving = scan.update() > cost_of_saving || has_forgotten;
         if is_worth_saving && let Err(error) = cache.save(&scan.digests) {
             scan.listing.problems.push(format!("{error:#}"));
         }

@@ -58,7 +58,7 @@ impl Feature for Welcome {
                     && cx.starts_blank();
             }
             Event::Pi(PiEvent::SessionStart { reason: Reason::Switch } | PiEvent::AgentStart)
-            | Event::Entries(_) => self.is_over = true,
+            | Event::Entries([_, ..]) => self.is_over = true,
             Event::Wake => self.recent = self.search.take().or(self.recent.take()),
             _ => {}
         }

@@ -60,8 +60,11 @@ impl Router {
         }
         while let Some(frame) = self.framer.next(cockpit.is_capturing(), now) {
             // Once pi has the start of a sequence it must get the rest, or it would see an Escape.
-            if !self.state.take(&frame, cockpit) || frame.sent > 0 {
+            if frame.sent > 0 {
                 cockpit.forward(&frame.bytes[frame.sent..]);
+            }
+            if !self.state.take(&frame, cockpit) && frame.sent == 0 {
+                cockpit.forward(frame.bytes);
             }
         }
     }

@@ -1,0 +1,101 @@
+//! What a feature can ask of pi.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::mpsc::Sender;
+
+use serde_json::Value;
+
+use super::{Context, Draft, Level, Output, Timing};
+use crate::base::job::Job;
+use crate::base::text;
+use crate::pi::protocol::ToBridge;
+
+type Edit = Box<dyn FnOnce(&mut Draft, &mut Context)>;
+type Returned = Result<Value, String>;
+
+/// The calls that pi has yet to answer.
+#[derive(Default)]
+pub(super) struct Calls {
+    last_id: u64,
+    pub edits: BTreeMap<u64, Edit>,
+    /// While a key is being handled, the edits that it asks for.
+    pub in_band: Option<Vec<u64>>,
+    invocations: BTreeMap<u64, Sender<Returned>>,
+    claims: BTreeMap<&'static str, String>,
+    pub answer: Option<Value>,
+}
+
+impl Calls {
+    fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    pub fn settle(&mut self, id: u64, result: Returned) {
+        self.invocations.remove(&id).map(|waiting| waiting.send(result));
+    }
+}
+
+impl Context {
+    /// Adds a line to pi's transcript. The model does not see it.
+    pub fn notify(&mut self, level: Level, message: &str) {
+        let text = message.lines().map(text::printable).collect::<Vec<_>>().join("\n");
+        self.tell_pi(ToBridge::Notify { text, level });
+    }
+
+    /// Publishes a status for other extensions to read.
+    pub fn set_status(&mut self, key: &str, text: Option<String>) {
+        self.tell_pi(ToBridge::SetStatus { key: key.into(), text });
+    }
+
+    /// Runs `edit` on pi's draft, a moment from now. Asked for by a key, it sees every key before that
+    /// one and none after, at any speed of typing.
+    pub fn edit(&mut self, edit: impl FnOnce(&mut Draft, &mut Self) + 'static) {
+        let id = self.calls.next_id();
+        self.calls.edits.insert(id, Box::new(edit));
+        match &mut self.calls.in_band {
+            Some(requests) => requests.push(id),
+            None => self.tell_pi(ToBridge::Edit(id)),
+        }
+    }
+
+    /// Has Enter on a draft that starts with `prefix` offered as [`Event::Submit`](super::Event::Submit).
+    /// Each `owner` has one claim, and `None` gives it up.
+    pub fn claim_submit(&mut self, owner: &'static str, prefix: Option<String>) {
+        if self.calls.claims.get(owner) != prefix.as_ref() {
+            self.calls.claims.remove(owner);
+            self.calls.claims.extend(prefix.map(|prefix| (owner, prefix)));
+            self.send_claims();
+        }
+    }
+
+    pub(super) fn send_claims(&mut self) {
+        let prefixes: BTreeSet<String> = self.calls.claims.values().cloned().collect();
+        self.tell_pi(ToBridge::ClaimSubmit(prefixes.into_iter().collect()));
+    }
+
+    /// Sends a message as the user. pi expands `/skill:name` and prompt templates in it.
+    pub fn prompt(&mut self, text: String, deliver_as: Timing) {
+        self.tell_pi(ToBridge::Prompt { text, deliver_as });
+    }
+
+    /// Calls a function that pi's package exports, such as `copyToClipboard`.
+    pub fn invoke(&mut self, name: &'static str, args: Vec<Value>) -> Job<Returned> {
+        let (id, (job, result)) = (self.calls.next_id(), Job::promised());
+        self.calls.invocations.insert(id, result);
+        self.outputs.push(Output::Bridge(ToBridge::Invoke { id, name, args }));
+        job
+    }
+
+    /// The result for the event that pi is waiting on, in the shape that pi's handlers return.
+    pub fn answer(&mut self, result: Value) {
+        self.calls.answer = Some(result);
+    }
+
+    /// Without a screen, pi's output must stay exactly its own.
+    fn tell_pi(&mut self, call: ToBridge) {
+        if self.is_interactive() {
+            self.outputs.push(Output::Bridge(call));
+        }
+    }
+}
