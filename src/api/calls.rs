@@ -11,7 +11,8 @@ use crate::base::text;
 use crate::pi::protocol::ToBridge;
 
 type Edit = Box<dyn FnOnce(&mut Draft, &mut Context)>;
-type Returned = Result<Value, String>;
+/// What a function of pi's returned, or the message of what it threw.
+pub type Returned = Result<Value, String>;
 
 /// The calls that pi has yet to answer.
 #[derive(Default)]

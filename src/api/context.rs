@@ -64,6 +64,7 @@ pub struct Context {
     pub(super) display: Display,
     pub(super) look: Rc<Look>,
     pub(super) keys: Vec<Option<Key>>,
+    pub(super) second_keys: BTreeMap<&'static str, Key>,
     pub(super) problems: Vec<Problem>,
     pub(super) size: Size,
     pub(super) has_focus: bool,
@@ -134,6 +135,12 @@ impl Context {
     /// The key that a shortcut has now.
     pub fn key(&self, shortcut: &str) -> Option<Key> {
         *self.keys.get(self.registry.shortcuts.iter().position(|each| each.name == shortcut)?)?
+    }
+
+    /// Gives a shortcut a second key, or takes it away.
+    pub fn bind_also(&mut self, shortcut: &'static str, key: Option<Key>) {
+        self.second_keys.remove(shortcut);
+        self.second_keys.extend(key.map(|key| (shortcut, key)));
     }
 
     /// How far today's tokens have eaten into the daily budget.

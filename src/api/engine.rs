@@ -71,6 +71,7 @@ impl Engine {
             themes: Rc::default(),
             display,
             keys: Vec::new(),
+            second_keys: BTreeMap::new(),
             problems: Vec::new(),
             size,
             has_focus: true,
@@ -327,7 +328,13 @@ impl Engine {
 
     fn dispatch(&mut self, input: &Input) -> bool {
         let shortcut = match input {
-            Input::Key(key) if self.is_live() => self.cx.keys.iter().position(|bound| *bound == Some(*key)),
+            Input::Key(key) if self.is_live() => {
+                let Context { registry, keys, second_keys, .. } = &self.cx;
+                let mut bound = registry.shortcuts.iter().zip(keys);
+                bound.position(|(shortcut, first)| {
+                    *first == Some(*key) || second_keys.get(shortcut.name) == Some(key)
+                })
+            }
             _ => None,
         };
         if self.has_overlay() {

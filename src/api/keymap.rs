@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use super::registry::Shortcut;
 use crate::config::schema::Section;
 use crate::config::{Problem, Settings};
-use crate::term::input::{Key, KeyCode, KeyModifiers};
+use crate::term::input::Key;
 
 const SECTION: &str = "powerlineShortcuts";
 
@@ -39,7 +39,7 @@ pub fn resolve(shortcuts: &[Shortcut], settings: &Settings, problems: &mut Vec<P
         let key = match chosen.get(*name).map(|written| written.as_deref().unwrap_or_default().trim()) {
             None => default,
             Some("") => None,
-            Some(written) => written.parse().and_then(bindable).map_err(&mut blame).ok().or(default),
+            Some(written) => written.parse().and_then(Key::bindable).map_err(&mut blame).ok().or(default),
         };
         match key.zip(keys.iter().position(|other| *other == key)) {
             Some((key, other)) => {
@@ -49,9 +49,4 @@ pub fn resolve(shortcuts: &[Shortcut], settings: &Settings, problems: &mut Vec<P
         }
     }
     keys
-}
-
-fn bindable(key: Key) -> Result<Key, String> {
-    let is_bare = (key.modifiers - KeyModifiers::SHIFT).is_empty() && !matches!(key.code, KeyCode::F(_));
-    if is_bare { Err(format!("{key} is needed for typing; add ctrl, alt or super")) } else { Ok(key) }
 }

@@ -15,6 +15,7 @@ pub mod views;
 use std::any::Any;
 use std::cell::RefCell;
 
+pub use self::calls::Returned;
 pub use self::context::{Context, Environment, Surface};
 pub use self::engine::{Engine, Output};
 pub use self::finding::{Finding, Severity};

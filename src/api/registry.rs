@@ -137,7 +137,7 @@ impl<F: Feature> Declare<'_, F> {
         &mut self,
         signature: &'static str,
         about: &'static str,
-        run: fn(&mut F, &str, &mut Context) -> Result<()>,
+        run: impl Fn(&mut F, &str, &mut Context) -> Result<()> + 'static,
     ) -> &mut Self {
         let (name, usage) = signature.split_once(' ').unwrap_or((signature, ""));
         self.registry.commands.push(Command {
@@ -171,10 +171,31 @@ impl<F: Feature> Declare<'_, F> {
         name: &'static str,
         default: Option<&'static str>,
         about: &'static str,
-        run: fn(&mut F, &mut Context) -> Result<()>,
+        run: impl Fn(&mut F, &mut Context) -> Result<()> + 'static,
     ) {
         let run = self.method(move |feature, _, cx| run(feature, cx));
         self.registry.shortcuts.push(Shortcut { name, default, about, run });
+    }
+
+    /// A command that opens a page of the Deck with its arguments.
+    pub fn page_command(&mut self, signature: &'static str, page: &'static str, about: &'static str) {
+        self.command(signature, about, move |_, args, cx| {
+            cx.show_page(page, args);
+            Ok(())
+        });
+    }
+
+    pub fn page_shortcut(
+        &mut self,
+        name: &'static str,
+        default: Option<&'static str>,
+        page: &'static str,
+        about: &'static str,
+    ) {
+        self.shortcut(name, default, about, move |_, cx| {
+            cx.show_page(page, "");
+            Ok(())
+        });
     }
 
     /// A page of the Deck. `open` gets whatever followed the page's name in the command.

@@ -2,11 +2,14 @@
 
 mod deck;
 mod doctor;
+mod editor_keys;
 mod git;
 mod notifications;
+mod paste;
 mod ports;
 mod readings;
 mod signal;
+mod stash;
 mod tps;
 mod usage;
 mod welcome;
@@ -23,8 +26,47 @@ pub fn registry() -> Registry {
         .with::<notifications::Notifications>()
         .with::<readings::Readings>()
         .with::<git::Git>()
+        .with::<stash::Stash>()
+        .with::<paste::Paste>()
         .with::<tps::Tps>()
         .with::<ports::Ports>()
         .with::<usage::Usage>()
+        .with::<editor_keys::EditorKeys>()
+        .with::<deck::Controls>()
         .with::<doctor::Doctor>()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+    use std::hash::Hash;
+
+    use super::*;
+    use crate::term::input::Key;
+
+    #[track_caller]
+    fn assert_distinct<T: Hash + Eq + std::fmt::Debug + Clone>(items: impl Iterator<Item = T>) {
+        let mut seen = HashSet::new();
+        items.for_each(|item| assert!(seen.insert(item.clone()), "{item:?} is declared twice"));
+    }
+
+    #[test]
+    fn declarations_do_not_collide_and_point_at_things_that_exist() {
+        let registry = registry();
+        assert_distinct(
+            registry.commands.iter().flat_map(|command| command.aliases.iter().chain([&command.name])),
+        );
+        assert_distinct(registry.pages.iter().map(|page| page.id));
+        assert_distinct(registry.pages.iter().map(|page| page.jump));
+        assert_distinct(registry.segments.iter().map(|segment| segment.id));
+        assert_distinct(registry.shortcuts.iter().map(|shortcut| shortcut.name));
+        let defaults = registry.shortcuts.iter().filter_map(|shortcut| shortcut.default);
+        assert_distinct(defaults.map(|key| key.parse().and_then(Key::bindable).unwrap()));
+        assert!(
+            registry.segments.iter().all(|segment| registry.pages.iter().any(|page| page.id == segment.page))
+        );
+        for leaf in registry.schema().leaves() {
+            assert!(!leaf.about().is_empty(), "{} has no description", leaf.key);
+        }
+    }
 }

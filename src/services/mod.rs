@@ -1,3 +1,4 @@
 //! Logic that more than one feature needs.
 
+pub mod sessions;
 pub mod watch;

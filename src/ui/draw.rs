@@ -2,11 +2,12 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use ratatui::style::Style;
+use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
+use super::look::Look;
 use crate::base::text;
 
 /// Writes `content` from column `x` to at most column `right`. Returns the column after it.
@@ -76,6 +77,38 @@ pub fn below(area: Rect, rows: u16) -> Rect {
 pub fn after(area: Rect, columns: u16) -> Rect {
     let columns = columns.min(area.width);
     Rect { x: area.x + columns, width: area.width - columns, ..area }
+}
+
+/// Enough for a blank row and two of text.
+pub const NOTE_ROWS: u16 = 3;
+
+/// Gives the last `rows` rows of `area` to a wrapped note, where there is room. Returns the rest.
+pub fn with_note(buffer: &mut Buffer, area: Rect, rows: u16, note: &str, color: Color, look: &Look) -> Rect {
+    let rest = Rect {
+        height: if area.height > 8 || rows >= area.height {
+            area.height.saturating_sub(rows)
+        } else {
+            area.height
+        },
+        ..area
+    };
+    for (row, part) in
+        below(area, rest.height + u16::from(rest.height > 0)).rows().zip(wrap(note, area.width))
+    {
+        line(buffer, row, &Line::styled(part, color), look.ellipsis());
+    }
+    rest
+}
+
+/// The first row of `buffer`, to draw somewhere else.
+pub fn spans(buffer: &Buffer) -> Vec<Span<'static>> {
+    let (mut spans, mut x) = (Vec::new(), 0);
+    while let Some(cell) = buffer.cell((x, 0)) {
+        let background = Some(cell.bg).filter(|color| *color != Color::Reset);
+        spans.push(Span::styled(cell.symbol().to_owned(), Style { bg: background, ..cell.fg.into() }));
+        x += text::width(cell.symbol()).max(1) as u16;
+    }
+    spans
 }
 
 /// Breaks `content` at its newlines and, between words where it can, at `width` columns.

@@ -21,6 +21,7 @@ macro_rules! in_both_modes {
 }
 
 mod ctl;
+mod deck;
 mod git;
 mod input;
 mod install;
@@ -34,6 +35,7 @@ mod recovery;
 mod sessions;
 mod settings;
 mod signal;
+mod stash;
 mod tps;
 mod usage;
 mod welcome;

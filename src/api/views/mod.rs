@@ -1,9 +1,13 @@
 //! Views that several features show.
 
+mod choice;
 mod prompt;
 mod report;
 mod settings_list;
+mod tabs;
 
+pub use self::choice::Choice;
 pub use self::prompt::Prompt;
 pub use self::report::{Report, fact, heading};
 pub use self::settings_list::SettingsList;
+pub use self::tabs::Tabs;

@@ -38,10 +38,10 @@ pub struct SettingsList {
 }
 
 impl SettingsList {
-    /// The settings whose key `is_listed`. With a `query`, typing starts in the filter.
-    pub fn new(prefix: &'static str, is_listed: fn(&str) -> bool, query: Option<&str>, cx: &Context) -> Self {
+    /// The settings whose key `is_listed`. `query` is a key to select, or else text to filter by.
+    pub fn new(prefix: &'static str, is_listed: fn(&str) -> bool, query: &str, cx: &Context) -> Self {
         let leaves = cx.settings().schema().leaves().into_iter().filter(|leaf| is_listed(&leaf.key));
-        let settings: Vec<Setting> = leaves
+        let mut settings: Vec<Setting> = leaves
             .map(|leaf| Setting {
                 about: leaf.about(),
                 default: leaf.default().clone(),
@@ -50,12 +50,17 @@ impl SettingsList {
                 key: leaf.key,
             })
             .collect();
-        let picker = Picker::new(settings.iter().map(|setting| setting.key.clone()).collect());
-        Self {
-            settings,
-            prefix,
-            picker: if let Some(query) = query { picker.filtering(query) } else { picker },
+        // Keys stay together by section, with the many options of segments last.
+        settings.sort_by_key(|setting| {
+            (setting.key.contains(".segmentOptions."), !setting.key.ends_with(".preset"))
+        });
+        let mut picker = Picker::new(settings.iter().map(|setting| setting.key.clone()).collect());
+        match settings.iter().position(|setting| setting.key == query) {
+            Some(exact) => picker.select(exact),
+            None if query.is_empty() => {}
+            None => picker = picker.filtering(query),
         }
+        Self { settings, prefix, picker }
     }
 
     /// Steps through the choices where there are some, and otherwise asks for a value.
@@ -103,14 +108,8 @@ fn shown(value: &Value) -> String {
 impl View<Context> for SettingsList {
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
         let look = cx.look();
-        let about_rows = if area.height > 9 { 3 } else { 0 };
-        let list = Rect { height: area.height - about_rows, ..area };
-        if let Some(selected) = self.picker.selected() {
-            let about = draw::wrap(&self.settings[selected].about, area.width);
-            for (row, line) in draw::below(area, list.height + 1).rows().zip(about) {
-                draw::line(buffer, row, &Line::styled(line, look.muted), look.ellipsis());
-            }
-        }
+        let about = self.picker.selected().map_or("", |index| &self.settings[index].about);
+        let list = draw::with_note(buffer, area, draw::NOTE_ROWS, about, look.muted, &look);
         self.picker.draw(list, buffer, &look, |index, width| {
             let setting = &self.settings[index];
             let (origin, color) = match cx.settings().origin(&setting.key) {

@@ -2,6 +2,7 @@
 
 use ratatui::text::{Line, Span};
 
+use super::Deck;
 use crate::api::views::{Report, fact, heading};
 use crate::api::{Context, Page};
 use crate::base::{paths, text};
@@ -63,7 +64,24 @@ fn lines(width: u16, cx: &mut Context) -> Vec<Line<'static>> {
         heading(&mut lines, "At a glance", &look);
         glances.iter().for_each(|(label, value)| add(&mut lines, label, value));
     }
+    recent(&mut lines, cx, &look);
     lines
+}
+
+fn recent(lines: &mut Vec<Line<'static>>, cx: &Context, look: &Look) {
+    let registry = cx.registry();
+    let Some(deck) = registry.feature::<Deck>().filter(|deck| !deck.journal.0.is_empty()) else { return };
+    heading(lines, "Recent activity", look);
+    lines.extend(deck.journal.0.iter().map(|each| {
+        let time = jiff::ZonedDateTime::try_from(each.at)
+            .map(|at| at.strftime("%H:%M:%S    ").to_string())
+            .unwrap_or_default();
+        let what = Span::styled(
+            format!("{} ", each.what),
+            if each.has_failed { look.error } else { look.secondary },
+        );
+        Line::from(vec![Span::styled(time, look.dim), what, Span::raw(each.detail.clone())])
+    }));
 }
 
 fn gauge(session: &Session, width: u16, look: &Look) -> Vec<Line<'static>> {

@@ -1,16 +1,43 @@
 //! The Deck: one overlay that holds every feature's page.
 
 mod home;
+mod journal;
+mod search;
 mod shell;
+mod shortcuts;
 
 use anyhow::{Result, bail};
 
+use self::journal::Journal;
 use self::shell::Shell;
+use self::shortcuts::Shortcuts;
+use crate::api::views::SettingsList;
 use crate::api::{Completion, Context, Declare, Event, Feature};
 use crate::config::vet::{is_same_name, suggest};
 
 #[derive(Default)]
-pub struct Deck;
+pub struct Deck {
+    journal: Journal,
+}
+
+/// The Deck's pages about wishcraft itself, which come after those of the other features.
+#[derive(Default)]
+pub struct Controls;
+
+impl Feature for Controls {
+    fn declare(declare: &mut Declare<Self>) {
+        declare.page("shortcuts", "Shortcuts", 'y', "Our keys, and changing them", |_, _, cx| {
+            Box::new(Shortcuts::new(cx))
+        });
+        declare.page(
+            "settings",
+            "Settings",
+            'o',
+            "Every setting in force, and where it came from",
+            |_, query, cx| Box::new(SettingsList::new("", |_| true, query, cx)),
+        );
+    }
+}
 
 impl Feature for Deck {
     fn declare(declare: &mut Declare<Self>) {
@@ -22,10 +49,14 @@ impl Feature for Deck {
     }
 
     fn handle(&mut self, event: &Event, cx: &mut Context) {
-        if let Event::ShowPage { id, argument } = event {
-            let shell = Shell::new(id, argument, cx);
-            cx.close_overlays();
-            cx.open(Box::new(shell));
+        match event {
+            Event::ShowPage { id, argument } => {
+                let shell = Shell::new(id, argument, cx);
+                cx.close_overlays();
+                cx.open(Box::new(shell));
+            }
+            Event::Pi(event) => self.journal.follow(event, cx),
+            _ => {}
         }
     }
 }

@@ -5,6 +5,7 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
+use super::search::Search;
 use crate::api::{Context, Page};
 use crate::term::input::Input;
 use crate::ui::look::Look;
@@ -20,6 +21,8 @@ pub struct Shell {
     /// Opened when first needed, because the feature that asked for it is busy until then.
     page: Option<Page>,
     argument: String,
+    /// Stands in for the page while it is open.
+    search: Option<Page>,
     /// `g` was pressed, and the next letter picks a page.
     is_jumping: bool,
     area: Rect,
@@ -32,6 +35,7 @@ impl Shell {
         Self {
             current,
             page: None,
+            search: None,
             argument: argument.into(),
             is_jumping: false,
             area: Rect::ZERO,
@@ -44,11 +48,11 @@ impl Shell {
             self.page =
                 cx.open_page(cx.registry().pages.get(self.current)?, &std::mem::take(&mut self.argument));
         }
-        self.page.as_mut()
+        self.search.as_mut().or(self.page.as_mut())
     }
 
     fn turn_to(&mut self, index: usize) -> Outcome {
-        (self.current, self.page) = (index, None);
+        (self.current, self.page, self.search) = (index, None, None);
         Outcome::Handled
     }
 
@@ -106,13 +110,8 @@ impl View<Context> for Shell {
             draw::put(buffer, self.menu.right() - 1, y, body.x, look.pick("│", "|"), look.edge(0.2));
         }
         let cursor = self.page(cx).filter(|_| !body.is_empty()).and_then(|page| page.draw(body, buffer, cx));
-        frame::draw(
-            buffer,
-            area,
-            &["wishcraft", registry.pages.get(self.current)?.title],
-            &self.hints(),
-            &look,
-        );
+        let title = if self.search.is_some() { "Search" } else { registry.pages.get(self.current)?.title };
+        frame::draw(buffer, area, &["wishcraft", title], &self.hints(), &look);
         cursor
     }
 
@@ -131,10 +130,13 @@ impl View<Context> for Shell {
             let chosen = registry.pages.iter().position(|page| Some(page.jump) == input.text());
             return chosen.map_or(Outcome::Handled, |index| self.turn_to(index));
         }
-        if cx.key("menu").is_some_and(|key| *input == Input::Key(key)) {
-            return Outcome::Close;
-        }
         match self.page(cx).map_or(Outcome::Ignored, |page| page.input(input, cx)) {
+            Outcome::Close if self.search.take().is_some() => Outcome::Handled,
+            Outcome::Ignored if cx.key("menu").is_some_and(|key| *input == Input::Key(key)) => Outcome::Close,
+            Outcome::Ignored if input.text() == Some('/') => {
+                self.search = Some(Box::new(Search::new(cx)));
+                Outcome::Handled
+            }
             Outcome::Ignored if input.is("tab") => self.turn_to((self.current + 1) % count),
             Outcome::Ignored if input.is("shift+tab") => self.turn_to((self.current + count - 1) % count),
             Outcome::Ignored if input.is("g") => {
@@ -149,7 +151,10 @@ impl View<Context> for Shell {
         if self.is_jumping {
             return vec![("letter", "go to page"), ("esc", "stay")];
         }
+        if let Some(search) = &self.search {
+            return search.hints();
+        }
         let of_page = self.page.iter().flat_map(|page| page.hints());
-        of_page.chain([("tab", "next page"), ("g", "go to"), ("esc", "close")]).collect()
+        of_page.chain([("g", "go to"), ("/", "search"), ("tab", "next page"), ("esc", "close")]).collect()
     }
 }

@@ -268,7 +268,7 @@ impl Brush {
         resting.mix(look.hue(along), (glow * 6.0).round() / 6.0).into()
     }
 
-    fn rail(&self, buffer: &mut Buffer, columns: Range<u16>, moment: Option<Moment>) {
+    pub fn rail(&self, buffer: &mut Buffer, columns: Range<u16>, moment: Option<Moment>) {
         let theme = &self.look.theme;
         let (pattern, trail): (Vec<char>, Vec<char>) =
             (theme.signal.rail.as_str().chars().collect(), theme.motion.trail.as_str().chars().collect());

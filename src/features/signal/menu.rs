@@ -2,21 +2,18 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
-use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 use serde_json::json;
 
 use super::Signal;
 use super::settings::Group;
-use crate::api::views::{Report, SettingsList, fact, heading};
+use crate::api::views::{Report, SettingsList, Tabs, fact, heading};
 use crate::api::{Context, Page};
 use crate::config::vet::is_same_name;
 use crate::term::input::Input;
 use crate::ui::draw;
 use crate::ui::picker::Picker;
 use crate::ui::view::{Hint, Outcome, View};
-
-const TABS: [&str; 3] = ["Navigate", "Configure", "Status"];
 
 /// `argument` names a tab, or a segment to select.
 pub fn open(_: &mut Signal, argument: &str, cx: &mut Context) -> Page {
@@ -25,60 +22,15 @@ pub fn open(_: &mut Signal, argument: &str, cx: &mut Context) -> Page {
             || ["wishcraft.signalEnabled", "showLastPrompt"].contains(&key)
     };
     let navigator = Navigator { picker: Picker::default(), rows: Vec::new(), wanted: Some(argument.into()) };
-    let tabs: [Page; 3] = [
-        Box::new(navigator),
-        Box::new(SettingsList::new("powerline.", is_signals, None, cx)),
-        Report::page(status),
-    ];
-    Box::new(Menu {
-        current: TABS.iter().position(|tab| is_same_name(tab, argument)).unwrap_or(0),
-        tabs,
-        titles: Default::default(),
-    })
-}
-
-struct Menu {
-    current: usize,
-    tabs: [Page; 3],
-    titles: [Rect; 3],
-}
-
-impl View<Context> for Menu {
-    fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
-        let (look, mut x) = (cx.look(), area.x);
-        for (index, title) in TABS.into_iter().enumerate() {
-            let title = if index == self.current {
-                Span::styled(title, look.primary).bold().underlined()
-            } else {
-                Span::styled(title, look.muted)
-            };
-            let end = draw::put(buffer, x, area.y, area.right(), &title.content, title.style);
-            self.titles[index] = Rect::new(x, area.y, end - x, 1);
-            x = end + 3;
-        }
-        self.tabs[self.current].draw(draw::below(area, 2), buffer, cx)
-    }
-
-    fn input(&mut self, input: &Input, cx: &mut Context) -> Outcome {
-        let outcome = self.tabs[self.current].input(input, cx);
-        let clicked =
-            input.click().and_then(|click| self.titles.iter().position(|title| title.contains(click)));
-        let stepped = [("right", 1), ("left", 2)]
-            .into_iter()
-            .find(|(key, _)| input.is(key))
-            .map(|(_, step)| (self.current + step) % TABS.len());
-        match clicked.or(stepped).filter(|_| outcome == Outcome::Ignored) {
-            Some(tab) => {
-                self.current = tab;
-                Outcome::Handled
-            }
-            None => outcome,
-        }
-    }
-
-    fn hints(&self) -> Vec<Hint> {
-        [vec![("←→", "section")], self.tabs[self.current].hints()].concat()
-    }
+    let settings = SettingsList::new("powerline.", is_signals, "", cx);
+    Tabs::page(
+        vec![
+            ("Navigate", Box::new(navigator)),
+            ("Configure", Box::new(settings)),
+            ("Status", Report::page(status)),
+        ],
+        argument,
+    )
 }
 
 struct Row {
@@ -135,17 +87,18 @@ impl View<Context> for Navigator {
                 look.ellipsis(),
             );
         }
-        let list = Rect { height: area.height - if area.height > 8 { 3 } else { 0 }, ..area };
-        let about = self
+        let spec = self
             .picker
             .selected()
             .and_then(|at| registry.segments.iter().find(|spec| spec.id == self.rows[at].id));
-        for (row, line) in draw::below(area, list.height + 1)
-            .rows()
-            .zip(draw::wrap(about.map_or("", |spec| spec.about), area.width))
-        {
-            draw::line(buffer, row, &Line::styled(line, look.muted), look.ellipsis());
-        }
+        let list = draw::with_note(
+            buffer,
+            area,
+            draw::NOTE_ROWS,
+            spec.map_or("", |spec| spec.about),
+            look.muted,
+            &look,
+        );
         self.picker.draw(list, buffer, &look, |index, width| {
             let Row { id, value, .. } = &self.rows[index];
             let value = value

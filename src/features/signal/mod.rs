@@ -1,5 +1,6 @@
 //! Signal: the status lanes on top of the editor, and the row that stands in for pi's footer.
 
+mod appearance;
 mod bar;
 mod brush;
 mod command;
@@ -61,6 +62,13 @@ impl Feature for Signal {
             .alias("powerline")
             .completion(command::complete);
         declare.page("signal", "Signal", 's', "Signal's segments, settings and state", menu::open);
+        declare.page(
+            "appearance",
+            "Appearance",
+            'a',
+            "Preview and choose themes and motion",
+            appearance::open,
+        );
         // Signal builds this one itself, because custom items take statuses away from it.
         declare.segment(
             SegmentSpec::plain(STATUSES, "What other extensions pass to `setStatus`", |_, _| None)

@@ -54,6 +54,13 @@ impl Key {
         Self { code: KeyCode::Char(letter), modifiers: KeyModifiers::CTRL }
     }
 
+    /// Refuses a key that pi's editor could not do without.
+    pub fn bindable(self) -> Result<Self, String> {
+        let is_bare =
+            (self.modifiers - KeyModifiers::SHIFT).is_empty() && !matches!(self.code, KeyCode::F(_));
+        if is_bare { Err(format!("{self} is needed for typing; add ctrl, alt or super")) } else { Ok(self) }
+    }
+
     /// The character that this key types, if it is not a shortcut.
     pub fn text(self) -> Option<char> {
         match (self.code, self.modifiers) {

@@ -1,0 +1,116 @@
+//! One instance's stack on disk, in `wishcraft/stash/`.
+//!
+//! An instance holds a lock on its shelf for as long as it lives. A shelf that nobody holds was left by
+//! a quit or a crash, and the next instance in that project takes its drafts.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::api::Draft;
+use crate::base::{paths, store};
+
+const LARGEST_FILE: u64 = 1024 * 1024 * 1024;
+
+#[derive(Deserialize, Serialize)]
+struct Content {
+    version: u32,
+    project: PathBuf,
+    /// Oldest first.
+    drafts: Vec<Draft>,
+}
+
+pub struct Shelf {
+    file: PathBuf,
+    lock: Option<File>,
+}
+
+impl Shelf {
+    pub fn new(agent_dir: &Path) -> Self {
+        let name = format!("{}-{:08x}.json", jiff::Timestamp::now().as_millisecond(), fastrand::u32(..));
+        Self { file: agent_dir.join("wishcraft/stash").join(name), lock: None }
+    }
+
+    fn hold(&mut self) -> std::io::Result<()> {
+        let lock = File::options().create(true).append(true).open(self.file.with_extension("held"))?;
+        lock.try_lock()?;
+        self.lock = Some(lock);
+        Ok(())
+    }
+
+    pub fn save(&mut self, project: &Path, drafts: Vec<Draft>) -> Result<()> {
+        if drafts.is_empty() {
+            self.clear();
+            return Ok(());
+        }
+        if self.lock.is_none() {
+            store::write(&self.file.with_extension("held"), b"")?;
+            self.hold().with_context(|| format!("cannot lock {}", paths::display(&self.file)))?;
+        }
+        store::write(
+            &self.file,
+            &serde_json::to_vec(&Content { version: 1, project: project.into(), drafts })?,
+        )
+    }
+
+    pub fn clear(&mut self) {
+        if self.lock.is_some() {
+            let _ = fs::remove_file(&self.file).and(fs::remove_file(self.file.with_extension("held")));
+            self.lock = None;
+        }
+    }
+
+    /// The shelves that were left in `project`, oldest first. Clear each once its drafts are safe elsewhere.
+    pub fn abandoned(&self, project: &Path) -> Vec<(Self, Vec<Draft>)> {
+        let listing =
+            self.file.parent().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
+        let mut files: Vec<PathBuf> = listing
+            .map(|entry| entry.path())
+            .filter(|file| file.extension().is_some_and(|ending| ending == "json"))
+            .collect();
+        files.sort();
+        let read = |file: &Path| {
+            let content: Content = serde_json::from_str(&store::read_text(file, LARGEST_FILE).ok()??).ok()?;
+            (content.project == project).then_some(content.drafts)
+        };
+        let take = |file: PathBuf| {
+            // Looking first leaves another project's shelf unlocked, for that project to find.
+            read(&file)?;
+            let mut shelf = Self { file, lock: None };
+            shelf.hold().ok()?;
+            read(&shelf.file).map(|drafts| (shelf, drafts))
+        };
+        files.into_iter().filter_map(take).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(24))]
+
+        #[test]
+        fn drafts_pass_whole_to_one_heir_in_the_same_project(drafts in prop::collection::vec(("\\PC{1,9}", "(?s).{0,9}", 0..3usize), 1..4)) {
+            let dir = tempfile::tempdir().unwrap();
+            let drafts: Vec<Draft> = drafts.into_iter().map(|(text, paste, tail)| Draft { text, pastes: [("1".into(), paste)].into(), tail }).collect();
+            let (mut owner, heir, here) = (Shelf::new(dir.path()), Shelf::new(dir.path()), Path::new("/here"));
+            owner.save(here, drafts.clone()).unwrap();
+            prop_assert!(heir.abandoned(here).is_empty());
+            // Closing would do too, but another test's fork may share the descriptor for a moment.
+            owner.lock.take().unwrap().unlock().unwrap();
+            prop_assert!(heir.abandoned("/there".as_ref()).is_empty());
+            let (mut shelf, found) = heir.abandoned(here).remove(0);
+            prop_assert_eq!(found, drafts);
+            prop_assert!(Shelf::new(dir.path()).abandoned(here).is_empty());
+            shelf.clear();
+            prop_assert_eq!(fs::read_dir(dir.path().join("wishcraft/stash")).unwrap().count(), 0);
+        }
+    }
+}
