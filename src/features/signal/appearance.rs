@@ -10,12 +10,14 @@ use serde_json::json;
 use super::Signal;
 use super::brush::Brush;
 use super::motion::Moment;
+use super::settings::Separator;
 use crate::api::views::Tabs;
 use crate::api::{Context, Page};
 use crate::term::input::Input;
 use crate::ui::draw;
-use crate::ui::look::{LookSettings, MotionLevel};
+use crate::ui::look::{Look, LookSettings, MotionLevel};
 use crate::ui::picker::Picker;
+use crate::ui::theme::RoleColors;
 use crate::ui::view::{Hint, Outcome, View};
 
 const NAME_WIDTH: u16 = 15;
@@ -32,7 +34,7 @@ struct Gallery {
     /// Each theme's name, and a brush for it.
     themes: Vec<(String, Brush)>,
     /// The look in force when the brushes were made. It is new after any change of settings.
-    look: Option<Rc<crate::ui::look::Look>>,
+    look: Option<Rc<Look>>,
     picker: Picker,
 }
 
@@ -47,13 +49,12 @@ impl Gallery {
         crate::config::vet::is_same_name(chosen, name)
     }
 
-    fn refresh(&mut self, signal: &Signal, cx: &Context) {
+    fn refresh(&mut self, cx: &Context) {
         let before = self.look.replace(cx.look());
         if before.as_ref().is_some_and(|before| Rc::ptr_eq(before, &cx.look())) {
             return;
         }
-        let brush =
-            |theme| Brush::new(Rc::new(cx.look_of(theme)), &signal.plan.colors, signal.plan.separator);
+        let brush = |theme| Brush::new(Rc::new(cx.look_of(theme)), &RoleColors::new(), Separator::Dot);
         self.themes = cx.themes().iter().map(|(name, theme)| (name.to_owned(), brush(theme))).collect();
         self.picker.set_items(self.themes.iter().map(|(name, _)| name.clone()).collect());
         if let Some(current) =
@@ -99,7 +100,7 @@ impl View<Context> for Gallery {
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
         let (look, registry) = (cx.look(), cx.registry());
         let signal = &mut *registry.feature::<Signal>()?;
-        self.refresh(signal, cx);
+        self.refresh(cx);
         let selected = self.picker.selected().map(|index| &self.themes[index].1);
         let level = format!(" Motion is {}.", json!(look.motion_level).as_str().unwrap_or_default());
         let about = selected.map(|brush| {
@@ -109,6 +110,8 @@ impl View<Context> for Gallery {
             draw::with_note(buffer, area, draw::NOTE_ROWS, &about.unwrap_or_default(), look.muted, &look);
         if let Some(brush) = selected.filter(|_| !self.shows_motion && list.height > 12) {
             list.height -= 2;
+            // The rows show each theme by itself. This one has the preset's colours and separator too.
+            let brush = &Brush::new(brush.look.clone(), &signal.plan.colors, signal.plan.separator);
             let preview = draw::spans(&self.sample(brush, area.width, signal, cx));
             draw::line(buffer, draw::below(area, list.height + 1), &Line::from(preview), "");
         }
@@ -135,9 +138,7 @@ impl View<Context> for Gallery {
     }
 
     fn input(&mut self, input: &Input, cx: &mut Context) -> Outcome {
-        if let Some(signal) = cx.registry().feature::<Signal>() {
-            self.refresh(&signal, cx);
-        }
+        self.refresh(cx);
         let outcome = self.picker.input(input).or_else(|index| {
             cx.set_setting(self.setting(), Some(self.themes[index].0.clone().into()));
             Outcome::Handled

@@ -25,7 +25,7 @@ pub fn glow(effect: Effect, x: usize, length: usize, moment: Moment) -> f32 {
         Effect::Breathe => wave(phase) * (1.0 - along).powf(0.7),
         Effect::Stitch => {
             let head = phase * (length + 12.0);
-            if (head - 12.0..head).contains(&x) { 0.6 + 0.4 * (x % 2.0) } else { 0.0 }
+            if (head - 12.0..head).contains(&x) { 0.55 + 0.45 * (x % 2.0) } else { 0.0 }
         }
         Effect::Sweep => near(phase * (length + 24.0) - 12.0, 12.0),
         Effect::Bloom => {
