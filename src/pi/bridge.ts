@@ -16,7 +16,7 @@ import * as toolkit from "@earendil-works/pi-tui";
 import type { AutocompleteItem, Component, TUI } from "@earendil-works/pi-tui";
 
 const PROTOCOL = 1;
-const BATCH_MS = 100;
+const BATCH_MS = 250;
 
 interface Manifest {
 	markerTag: string;

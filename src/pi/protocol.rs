@@ -186,7 +186,7 @@ pub struct Subscription {
 #[serde(rename_all = "camelCase")]
 pub enum Delivery {
     Now,
-    /// It may wait a tenth of a second, to share a write with others.
+    /// It may wait a quarter of a second, to share a write with others.
     Batched,
     /// pi waits for our answer.
     Awaited,

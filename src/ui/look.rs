@@ -89,7 +89,7 @@ pub enum MotionLevel {
 
 impl MotionLevel {
     /// Everything that moves does so on multiples of this, and shares its wake-ups.
-    pub const FRAME: Duration = Duration::from_millis(100);
+    pub const FRAME: Duration = Duration::from_millis(125);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -162,8 +162,8 @@ fn the_status_changes_at_most_once_a_second_without_the_segment() {
     }));"#;
     world.extension("record", record);
     let seen = || world.read("seen").lines().filter_map(|line| line.parse().ok()).collect::<Vec<Value>>();
-    let (pi, reply) = (world.start(&[]), world.model.reply());
     let began = std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap();
+    let (pi, reply) = (world.start(&[]), world.model.reply());
     pi.submit("go");
     let uneven: fn(&Reply) -> &Reply = |reply| reply.text(&"word ".repeat(fastrand::usize(1..9)));
     stream_until(&reply, uneven, "three statuses", || seen().len() >= 3);

@@ -11,8 +11,8 @@ use crate::pi::session::Totals;
 /// Over less time than this, a rate says more about batching than about the model.
 pub const SHORTEST_WINDOW: Duration = Duration::from_millis(500);
 /// A silence this short is the gap between two chunks, and does not pull the rate down.
-const GRACE: Duration = Duration::from_millis(250);
-/// The bridge's batches hide any shorter wait.
+const GRACE: Duration = Duration::from_millis(400);
+/// A shorter wait is mostly the time that events take to reach us.
 const SHORTEST_WAIT: Duration = Duration::from_millis(50);
 
 /// Tokens a second.
@@ -218,7 +218,8 @@ mod tests {
         let now = run.ask("a", 20 * SECOND).now;
         run.meter.add(&Delta { kind: "toolcall_delta".into(), delta: "日".repeat(2_000) }, now);
         run.now += 2 * GRACE;
-        assert_eq!(run.live(), Some(50.0));
+        // Only the first fifth of the window still reaches back to the wait.
+        assert_eq!(run.live().map(f64::round), Some(20.0));
         assert_eq!(run.end(2_000.0, None).rates.output, 100.0);
     }
 

@@ -169,9 +169,9 @@ impl Tps {
             return fresh;
         }
         let frames = match cx.look().motion_level {
-            MotionLevel::Full => 3,
-            MotionLevel::Reduced => 5,
-            MotionLevel::Functional | MotionLevel::Off => 10,
+            MotionLevel::Full => 2,
+            MotionLevel::Reduced => 4,
+            MotionLevel::Functional | MotionLevel::Off => 8,
         };
         let beat = cx.tick(frames * MotionLevel::FRAME);
         self.held.take_if(|(held_for, _)| *held_for != beat);
