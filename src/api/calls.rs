@@ -1,7 +1,8 @@
 //! What a feature can ask of pi.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::mpsc::Sender;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -9,6 +10,9 @@ use super::{Context, Draft, Level, Output, Timing};
 use crate::base::job::Job;
 use crate::base::text;
 use crate::pi::protocol::ToBridge;
+
+/// How long pi is kept waiting for an answer before it goes on without one.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 type Edit = Box<dyn FnOnce(&mut Draft, &mut Context)>;
 /// What a function of pi's returned, or the message of what it threw.
@@ -23,7 +27,16 @@ pub(super) struct Calls {
     pub in_band: Option<Vec<u64>>,
     invocations: BTreeMap<u64, Sender<Returned>>,
     claims: BTreeMap<&'static str, String>,
-    pub answer: Option<Value>,
+    /// The answer to the event that is being handled.
+    answer: Job<Value>,
+    questions: VecDeque<Question>,
+}
+
+/// An event that pi is waiting on.
+struct Question {
+    id: u64,
+    answer: Job<Value>,
+    deadline: Instant,
 }
 
 impl Calls {
@@ -90,7 +103,35 @@ impl Context {
 
     /// The result for the event that pi is waiting on, in the shape that pi's handlers return.
     pub fn answer(&mut self, result: Value) {
-        self.calls.answer = Some(result);
+        let _ = self.answer_later().send(result);
+    }
+
+    /// Keeps pi waiting until the result is sent from a later event, or the sender is dropped. After a
+    /// few seconds pi goes on without it, and sending fails.
+    pub fn answer_later(&mut self) -> Sender<Value> {
+        let (answer, sender) = Job::promised();
+        self.calls.answer = answer;
+        sender
+    }
+
+    /// Notes that every feature has seen the event that pi asked about as `id`.
+    pub(super) fn owe_answer(&mut self, id: u64) {
+        let (answer, deadline) = (std::mem::take(&mut self.calls.answer), self.now + PATIENCE);
+        self.calls.questions.push_back(Question { id, answer, deadline });
+    }
+
+    /// Answers leave in the order of their questions, so that no prompt overtakes another.
+    pub(super) fn send_answers(&mut self) {
+        while let Some(Question { id, answer, deadline }) = self.calls.questions.front_mut() {
+            let value = answer.take().unwrap_or_default();
+            if answer.is_running() && self.now < *deadline {
+                self.timers.insert(*deadline);
+                return;
+            }
+            self.timers.remove(deadline);
+            self.outputs.push(Output::Bridge(ToBridge::Reply { id: *id, value }));
+            self.calls.questions.pop_front();
+        }
     }
 
     /// Without a screen, pi's output must stay exactly its own.

@@ -177,8 +177,7 @@ impl Engine {
             }
             Ok(FromBridge::Ask { id, event }) => {
                 self.broadcast(&Event::Pi(&event));
-                let value = self.cx.calls.answer.take().unwrap_or_default();
-                self.cx.outputs.push(Output::Bridge(ToBridge::Reply { id, value }));
+                self.cx.owe_answer(id);
             }
             Ok(FromBridge::Edit { id, cause, draft }) => {
                 let value = serde_json::to_value(self.edit(cause, draft)).unwrap_or_default();
@@ -407,6 +406,7 @@ impl Engine {
     /// Ends a batch of events: draws what they changed, and hands over all that is to be done.
     pub fn finish(&mut self) -> Vec<Output> {
         self.apply_requests();
+        self.cx.send_answers();
         if self.is_attached && self.cx.is_interactive() && std::mem::take(&mut self.needs_draw) {
             self.draw();
         }
