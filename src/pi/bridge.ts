@@ -264,7 +264,8 @@ class Session {
 				colors: Object.fromEntries(Object.entries(colors).map(([name, color]) => [name, toolkit.colorToHex(color)])),
 			};
 		}
-		if (withResources) {
+		// Skills that extensions contribute arrive after `resources_discover`, with no event of their own.
+		if (withResources || (this.reported.has("commands") && this.hasChanged("command count", pi.getCommands().length))) {
 			const bindings = Object.entries(toolkit.getKeybindings().getResolvedBindings());
 			facts.keys = Object.fromEntries(bindings.map(([action, keys]) => [action, [keys ?? []].flat()]));
 			facts.commands = pi.getCommands().map(({ name, description, source, sourceInfo }) => ({
