@@ -84,6 +84,14 @@ function messageOf(error: unknown): string {
 	return error instanceof Error ? error.message : String(error);
 }
 
+/** What `invoke` can call besides pi's own functions, because pi offers it only through classes. */
+const adapters = {
+	resolveResources(cwd: string, agentDir: string, projectTrusted: boolean): Promise<unknown> {
+		const settingsManager = agent.SettingsManager.create(cwd, agentDir, { projectTrusted });
+		return new agent.DefaultPackageManager({ cwd, agentDir, settingsManager }).resolve(async () => "skip");
+	},
+};
+
 /** The socket. It never keeps pi alive, except while an answer is due. */
 class Link {
 	isOpen = true;
@@ -531,7 +539,7 @@ class Bridge {
 			reply: ({ id, value }) => this.link.settle(id, value),
 			claimSubmit: (prefixes) => Object.assign(this.desk ?? {}, { claimed: prefixes }),
 			invoke: ({ id, name, args }) => {
-				const exported = (agent as Json)[name] as (...args: unknown[]) => unknown;
+				const exported = ((adapters as Json)[name] ?? (agent as Json)[name]) as (...args: unknown[]) => unknown;
 				Promise.resolve()
 					.then(() => exported(...args))
 					.then((value) => ({ Ok: value ?? null }), (error: unknown) => ({ Err: messageOf(error) }))
