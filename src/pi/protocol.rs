@@ -197,24 +197,10 @@ const fn on(name: &'static str, fields: &'static [&'static str]) -> Subscription
 }
 
 /// Sent in every mode. Without a screen, new entries come only with one of these.
-pub const SESSION_EVENTS: [Subscription; 6] = [
+pub const SESSION_EVENTS: [Subscription; 8] = [
     Subscription { delivery: Delivery::Awaited, ..on("input", &["text", "source"]) },
     on("session_start", &["reason"]),
     on("turn_start", &[]),
-    on("agent_end", &[]),
-    on("session_compact", &[]),
-    on("session_shutdown", &["reason"]),
-];
-
-/// Sent only when there is a screen to show them on.
-pub const ACTIVITY_EVENTS: [Subscription; 11] = [
-    on("before_agent_start", &["prompt:512"]),
-    on("agent_start", &[]),
-    Subscription {
-        delivery: Delivery::Batched,
-        ..on("message_update", &["assistantMessageEvent.type", "assistantMessageEvent.delta"])
-    },
-    on("message_end", &["message.role", "message.stopReason", "message.errorMessage:512", "message.usage"]),
     on(
         "tool_execution_start",
         &[
@@ -228,6 +214,20 @@ pub const ACTIVITY_EVENTS: [Subscription; 11] = [
         ],
     ),
     on("tool_execution_end", &["toolCallId", "isError"]),
+    on("agent_end", &[]),
+    on("session_compact", &[]),
+    on("session_shutdown", &["reason"]),
+];
+
+/// Sent only when there is a screen to show them on.
+pub const ACTIVITY_EVENTS: [Subscription; 9] = [
+    on("before_agent_start", &["prompt:512"]),
+    on("agent_start", &[]),
+    Subscription {
+        delivery: Delivery::Batched,
+        ..on("message_update", &["assistantMessageEvent.type", "assistantMessageEvent.delta"])
+    },
+    on("message_end", &["message.role", "message.stopReason", "message.errorMessage:512", "message.usage"]),
     on("agent_settled", &["aborted"]),
     on("session_before_compact", &[]),
     on("session_compact_failed", &[]),
