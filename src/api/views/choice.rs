@@ -37,9 +37,10 @@ impl<F: FnMut(&'static str, &mut Context)> View<Context> for Choice<F> {
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
         let look = cx.look();
         frame::draw(buffer, area, &[self.question], &[("enter", "choose"), ("esc", "cancel")], &look);
+        let width = self.answers.iter().map(|(answer, _)| answer.len() + 2).fold(10, usize::max);
         self.picker.draw(draw::below(frame::inner(area), 1), buffer, &look, |index, _| {
             let (answer, effect) = self.answers[index];
-            Line::from(vec![draw::column(answer, 10, "", look.text), Span::styled(effect, look.muted)])
+            Line::from(vec![draw::column(answer, width, "", look.text), Span::styled(effect, look.muted)])
         })
     }
 
@@ -52,7 +53,7 @@ impl<F: FnMut(&'static str, &mut Context)> View<Context> for Choice<F> {
             Some(letter) => self
                 .answers
                 .iter()
-                .position(|(answer, _)| answer.starts_with(letter))
+                .position(|(answer, _)| answer.to_lowercase().starts_with(letter.to_ascii_lowercase()))
                 .map_or(Outcome::Handled, choose),
             None => self.picker.input(input).or_else(&mut choose),
         }
