@@ -1,8 +1,10 @@
 //! What a feature tells the doctor.
 
+use ratatui::style::Color;
 use serde::Serialize;
 
 use crate::config::Problem;
+use crate::ui::look::Look;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -13,6 +15,17 @@ pub enum Severity {
     /// Shown once in pi as well. Its text says how to fix it.
     Warning,
     Error,
+}
+
+impl Severity {
+    pub fn mark(self, look: &Look) -> (&'static str, Color) {
+        match self {
+            Self::Ok => (look.pick("✓", "+"), look.success),
+            Self::Note => (look.pick("·", "-"), look.muted),
+            Self::Warning => ("!", look.warning),
+            Self::Error => (look.pick("✗", "x"), look.error),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -118,12 +118,7 @@ fn lines(width: u16, cx: &mut Context) -> Vec<Line<'static>> {
     let mut findings = cx.findings();
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
     let line = |finding: &Finding| {
-        let (mark, color) = match finding.severity {
-            Severity::Ok => (look.pick("✓", "+"), look.success),
-            Severity::Note => (look.pick("·", "-"), look.muted),
-            Severity::Warning => ("!", look.warning),
-            Severity::Error => (look.pick("✗", "x"), look.error),
-        };
+        let (mark, color) = finding.severity.mark(&look);
         draw::labelled(
             Span::styled(format!("{mark} {:<10}", finding.topic), color),
             &finding.text,
