@@ -1,6 +1,9 @@
 //! A list to choose from, with a fuzzy filter.
 
-use frizbee::{CaseMatching, Config, Matcher, Pattern};
+use std::cmp::Reverse;
+
+use frizbee::{CaseMatching, Config, Matcher, Pattern, SortStrategy};
+use memchr::memmem::Finder;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
@@ -34,6 +37,8 @@ impl Pick {
 #[derive(Default)]
 pub struct Picker {
     haystacks: Vec<String>,
+    /// More text for each item or for none, in lower case.
+    details: Vec<String>,
     matches: Vec<usize>,
     /// An index into `matches`.
     selected: usize,
@@ -68,7 +73,14 @@ impl Picker {
 
     /// Keeps the filter, and the selection's place in the list.
     pub fn set_items(&mut self, haystacks: Vec<String>) {
-        self.haystacks = haystacks;
+        (self.haystacks, self.details) = (haystacks, Vec::new());
+        self.refilter();
+    }
+
+    /// Items with a name, and with prose in which a word must occur as it is typed: any few letters
+    /// are scattered somewhere in a paragraph. Matches by name come first.
+    pub fn set_detailed_items(&mut self, items: impl Iterator<Item = (String, String)>) {
+        (self.haystacks, self.details) = items.map(|(name, details)| (name, details.to_lowercase())).unzip();
         self.refilter();
     }
 
@@ -81,17 +93,32 @@ impl Picker {
     }
 
     fn refilter(&mut self) {
-        let words: Vec<Pattern> = self.filter.value().split_whitespace().map(Pattern::from).collect();
-        self.matches = if words.is_empty() {
-            (0..self.haystacks.len()).collect()
-        } else {
-            let config = Config { max_typos: Some(0), casing: CaseMatching::Ignore, ..Config::default() };
-            Matcher::from_patterns(&words, &config)
-                .match_list(&self.haystacks)
-                .iter()
-                .map(|found| found.index as usize)
-                .collect()
+        let config = Config {
+            max_typos: Some(0),
+            casing: CaseMatching::Ignore,
+            sort: SortStrategy::IndexAsc,
+            ..Config::default()
         };
+        let mut scored: Vec<(usize, u32)> = (0..self.haystacks.len()).map(|item| (item, 0)).collect();
+        for word in self.filter.value().split_whitespace() {
+            let names: Vec<&String> = scored.iter().map(|(item, _)| &self.haystacks[*item]).collect();
+            let by_name = Matcher::new(Pattern::from(word), &config).match_list(&names);
+            let (mut by_name, mut places) = (by_name.iter().peekable(), 0..);
+            let lowered = word.to_lowercase();
+            let finder = Finder::new(&lowered);
+            scored.retain_mut(|(item, score)| {
+                let place = places.next();
+                let found = by_name.next_if(|found| Some(found.index) == place);
+                *score += found.map_or(0, |found| 1 + u32::from(found.score));
+                found.is_some()
+                    || self
+                        .details
+                        .get(*item)
+                        .is_some_and(|details| finder.find(details.as_bytes()).is_some())
+            });
+        }
+        scored.sort_by_key(|(_, score)| Reverse(*score));
+        self.matches = scored.into_iter().map(|(item, _)| item).collect();
         self.selected = self.selected.min(self.matches.len().saturating_sub(1));
     }
 
@@ -119,7 +146,8 @@ impl Picker {
             return Pick::Handled;
         }
         let before = self.filter.value().to_owned();
-        if !self.filter.input(input) {
+        // With nothing to move through, the arrows are left to whatever holds the list.
+        if (before.is_empty() && (input.is("left") || input.is("right"))) || !self.filter.input(input) {
             return Pick::Ignored;
         }
         if self.filter.value() != before {
@@ -164,5 +192,25 @@ impl Picker {
         }
         pager::scrollbar(buffer, self.list, self.top, self.matches.len(), look);
         cursor
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_match_loosely_and_first_and_details_only_as_typed() {
+        let items = [("notes", "Export a PDF"), ("plan", "Put down features"), ("pdf-tools", "Split files")];
+        let found = |query| {
+            let mut picker = Picker::default().filtering(query);
+            picker.set_detailed_items(items.iter().map(|&(name, details)| (name.into(), details.into())));
+            picker.matches
+        };
+        assert_eq!(found(""), [0, 1, 2]);
+        assert_eq!(found("pdf"), [2, 0]);
+        assert_eq!(found("ptls"), [2]);
+        assert_eq!(found("EXPORT nts"), [0]);
+        assert_eq!(found("export split"), [0; 0]);
     }
 }
