@@ -9,15 +9,13 @@ mod support;
 
 use std::time::{Duration, Instant};
 
-use measure::{median, report};
+use measure::{cockpit, median, report};
 use serde_json::{Value, json};
 use support::world::World;
-use wishcraft::api::{Engine, Environment, Output, Surface};
-use wishcraft::base::job::Bell;
-use wishcraft::base::paths::Paths;
+use wishcraft::api::{Engine, Output};
 use wishcraft::pi::protocol::{ToBridge, VERSION};
 use wishcraft::term::Size;
-use wishcraft::term::output::{MarkerTag, Screen};
+use wishcraft::term::output::MarkerTag;
 
 fn main() {
     for (preset, width) in [("default", 80), ("default", 120), ("nerd", 120), ("nerd", 200), ("nerd", 1200)] {
@@ -38,19 +36,8 @@ fn frame(preset: &str, width: u16) -> (f64, usize) {
     world
         .configure(json!({ "powerline": preset }))
         .sh("git init -q && git commit -q --allow-empty -m 'The first commit' && touch new");
-    let (bell, size, tag) = (Bell::new().unwrap(), Size::new(width, 40), MarkerTag::new(1));
-    let paths = Paths { agent: world.agent.clone(), data: world.home.clone(), cache: world.home.clone() };
-    let environment = Environment {
-        paths,
-        surface: Surface::Terminal,
-        is_approved: false,
-        starts_blank: false,
-        pi_path: "pi".into(),
-        waker: bell.waker(),
-    };
-    let mut engine = Engine::new(wishcraft::features::registry(), environment, tag.clone(), size);
-    let mut screen = Screen::new(size, tag.clone());
-    screen.relay(b"\x1b[?1049h\x1b[?7l\x1b[>7u\x1b[?u");
+    let tag = MarkerTag::new(1);
+    let (mut engine, mut screen) = cockpit(&world, &tag, Size::new(width, 40));
 
     let usage = json!({ "input": 14_000, "output": 1_300, "cacheRead": 138_000, "cacheWrite": 9_000, "cost": { "total": 0.42 } });
     let messages = [

@@ -5,7 +5,29 @@
 use std::fs;
 use std::time::Duration;
 
+use wishcraft::api::{Engine, Environment, Surface};
+use wishcraft::base::job::Bell;
+use wishcraft::base::paths::Paths;
+use wishcraft::term::Size;
+use wishcraft::term::output::{MarkerTag, Screen};
+
 use crate::support::processes::{self, Process};
+use crate::support::world::World;
+
+/// Every feature, and a screen that a pi in fullscreen has just taken, with no process behind them.
+pub fn cockpit(world: &World, tag: &MarkerTag, size: Size) -> (Engine, Screen) {
+    let environment = Environment {
+        paths: Paths { agent: world.agent.clone(), data: world.home.clone(), cache: world.home.clone() },
+        surface: Surface::Terminal,
+        is_approved: false,
+        starts_blank: false,
+        pi_path: "pi".into(),
+        waker: Bell::new().unwrap().waker(),
+    };
+    let mut screen = Screen::new(size, tag.clone());
+    screen.relay(b"\x1b[?1049h\x1b[?7l\x1b[>7u\x1b[?u");
+    (Engine::new(wishcraft::features::registry(), environment, tag.clone(), size), screen)
+}
 
 pub fn median<T: PartialOrd + Copy>(samples: &mut [T]) -> T {
     samples.sort_by(|a, b| a.partial_cmp(b).unwrap());
