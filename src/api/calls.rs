@@ -1,6 +1,6 @@
 //! What a feature can ask of pi.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{Context, Draft, Level, Output, Timing};
 use crate::base::job::Job;
 use crate::base::text;
-use crate::pi::protocol::ToBridge;
+use crate::pi::protocol::{Claim, SUBMIT, ToBridge};
 
 /// How long pi is kept waiting for an answer before it goes on without one.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -26,7 +26,8 @@ pub(super) struct Calls {
     /// While a key is being handled, the edits that it asks for.
     pub in_band: Option<Vec<u64>>,
     invocations: BTreeMap<u64, Sender<Returned>>,
-    claims: BTreeMap<&'static str, String>,
+    claims: BTreeMap<&'static str, Vec<Claim>>,
+    pub is_key_kept: bool,
     /// The answer to the event that is being handled.
     answer: Job<Value>,
     questions: VecDeque<Question>,
@@ -74,18 +75,32 @@ impl Context {
     }
 
     /// Has Enter on a draft that starts with `prefix` offered as [`Event::Submit`](super::Event::Submit).
-    /// Each `owner` has one claim, and `None` gives it up.
+    /// `None` gives the claim up.
     pub fn claim_submit(&mut self, owner: &'static str, prefix: Option<String>) {
-        if self.calls.claims.get(owner) != prefix.as_ref() {
-            self.calls.claims.remove(owner);
-            self.calls.claims.extend(prefix.map(|prefix| (owner, prefix)));
+        self.claim_keys(owner, prefix.as_deref().unwrap_or_default(), &[SUBMIT][..prefix.iter().len()]);
+    }
+
+    /// Has these keys offered as [`Event::Key`](super::Event::Key) while the editor has the keyboard and
+    /// the draft starts with `prefix`. It replaces `owner`'s earlier claim.
+    pub fn claim_keys(&mut self, owner: &'static str, prefix: &str, keys: &[&'static str]) {
+        let claims: Vec<Claim> = keys.iter().map(|key| Claim { prefix: prefix.into(), key }).collect();
+        if self.calls.claims.insert(owner, claims.clone()) != Some(claims) {
             self.send_claims();
         }
     }
 
     pub(super) fn send_claims(&mut self) {
-        let prefixes: BTreeSet<String> = self.calls.claims.values().cloned().collect();
-        self.tell_pi(ToBridge::ClaimSubmit(prefixes.into_iter().collect()));
+        self.tell_pi(ToBridge::ClaimKeys(self.calls.claims.values().flatten().cloned().collect()));
+    }
+
+    /// Keeps the key or the turn of the wheel that is being offered from reaching pi.
+    pub fn keep_key(&mut self) {
+        self.calls.is_key_kept = true;
+    }
+
+    /// Shows `text` in the transcript under `kind`, and gives it to the model with the next prompt.
+    pub fn add_context(&mut self, kind: &'static str, text: String) {
+        self.tell_pi(ToBridge::AddContext { kind, text });
     }
 
     /// Sends a message as the user. pi expands `/skill:name` and prompt templates in it.

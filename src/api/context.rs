@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, Instant, SystemTime};
 
-use ratatui::buffer::Buffer;
+use ratatui::buffer::{Buffer, Cell};
+use ratatui::layout::Rect;
+use ratatui::style::Style;
 use serde_json::Value;
 
 use super::calls::Calls;
@@ -20,7 +22,8 @@ use crate::config::{Problem, Settings};
 use crate::pi::protocol::Pressure;
 use crate::pi::session::Session;
 use crate::term::Size;
-use crate::term::input::Key;
+use crate::term::input::{Input, Key};
+use crate::ui::draw;
 use crate::ui::look::{Display, Look};
 use crate::ui::theme::Theme;
 
@@ -30,6 +33,17 @@ pub enum Surface {
     Terminal,
     /// Print, JSON or RPC mode, whose output must stay exactly pi's.
     Headless,
+}
+
+/// How much of the keyboard features see as [`Event::Input`](super::Event::Input), outside overlays.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Keyboard {
+    #[default]
+    Unwatched,
+    /// Every key that is not a shortcut. pi gets it too, unless it is kept.
+    Watched,
+    /// Every key and paste but one shortcut's. pi gets none.
+    Taken { except: &'static str },
 }
 
 /// What is fixed for a whole run.
@@ -65,6 +79,8 @@ pub struct Context {
     pub(super) look: Rc<Look>,
     pub(super) keys: Vec<Option<Key>>,
     pub(super) second_keys: BTreeMap<&'static str, Key>,
+    pub(super) keyboard: Keyboard,
+    pub(super) ghost: Vec<Cell>,
     pub(super) problems: Vec<Problem>,
     pub(super) size: Size,
     pub(super) has_focus: bool,
@@ -135,6 +151,28 @@ impl Context {
     /// The key that a shortcut has now.
     pub fn key(&self, shortcut: &str) -> Option<Key> {
         *self.keys.get(self.registry.shortcuts.iter().position(|each| each.name == shortcut)?)?
+    }
+
+    pub fn is_shortcut(&self, shortcut: &str, input: &Input) -> bool {
+        matches!(input, Input::Key(key) if self.key(shortcut) == Some(*key) || self.second_keys.get(shortcut) == Some(key))
+    }
+
+    pub fn listen(&mut self, keyboard: Keyboard) {
+        self.keyboard = keyboard;
+    }
+
+    /// Shows the first line of `text`, faintly, after the caret. It is never part of the draft.
+    pub fn set_ghost(&mut self, text: Option<&str>) {
+        self.ghost.clear();
+        if let Some(text) = text {
+            let mut row = Buffer::empty(Rect::new(0, 0, self.size.width, 1));
+            let shown = text
+                .split_once('\n')
+                .map_or(text.into(), |(first, _)| format!("{first} {}", self.look.ellipsis()));
+            let end =
+                draw::put(&mut row, 0, 0, self.size.width, &shown, Style::new().fg(self.look.dim).italic());
+            self.ghost.extend_from_slice(&row.content[..end.into()]);
+        }
     }
 
     /// Gives a shortcut a second key, or takes it away.
@@ -320,6 +358,8 @@ impl Context {
         self.failures.push(Finding::new(Severity::Error, "wishcraft", text));
         // What it was showing would never change again. The others show theirs anew.
         self.slots.clear();
+        self.ghost.clear();
+        self.keyboard = Keyboard::Unwatched;
         None
     }
 }

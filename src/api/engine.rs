@@ -6,13 +6,14 @@ use std::rc::Rc;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
-use ratatui::buffer::Buffer;
+use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Rect;
 use serde_json::{Map, Value};
 
 use super::context::Request;
 use super::{
-    Completion, Context, Draft, Environment, Event, Finding, Level, Registry, Severity, Slot, keymap,
+    Completion, Context, Draft, Environment, Event, Finding, Keyboard, Level, Registry, Severity, Slot,
+    keymap,
 };
 use crate::base::outbox::Outbox;
 use crate::config::Settings;
@@ -38,6 +39,8 @@ pub enum Output {
     Bridge(ToBridge),
     Slot(usize, Buffer),
     Overlay(Option<Layer>),
+    /// With whether it belongs to a draft that pi is about to draw.
+    Ghost(Vec<Cell>, bool),
     Announce(String),
     WatchFocus(bool),
     Depth(Depth),
@@ -54,6 +57,7 @@ pub struct Engine {
     layout: Vec<SlotLayout>,
     is_attached: bool,
     needs_draw: bool,
+    has_new_draft: bool,
 }
 
 impl Engine {
@@ -71,6 +75,8 @@ impl Engine {
             themes: Rc::default(),
             display,
             keys: Vec::new(),
+            keyboard: Keyboard::default(),
+            ghost: Vec::new(),
             second_keys: BTreeMap::new(),
             problems: Vec::new(),
             size,
@@ -97,6 +103,7 @@ impl Engine {
             layout: Vec::new(),
             is_attached: false,
             needs_draw: true,
+            has_new_draft: false,
         };
         engine.reconfigure();
         engine.apply_requests();
@@ -118,6 +125,15 @@ impl Engine {
 
     pub fn has_overlay(&self) -> bool {
         !self.overlays.is_empty()
+    }
+
+    /// Whether every key is ours.
+    pub fn is_capturing(&self) -> bool {
+        self.has_overlay() || (self.is_live() && matches!(self.cx.keyboard, Keyboard::Taken { .. }))
+    }
+
+    pub fn has_ghost(&self) -> bool {
+        !self.cx.ghost.is_empty()
     }
 
     pub fn deadline(&self) -> Option<Instant> {
@@ -164,9 +180,10 @@ impl Engine {
                 self.cx.session.count(&entries);
                 self.broadcast(&Event::Entries(&entries));
             }
-            Ok(FromBridge::Draft { text, pastes }) => {
+            Ok(FromBridge::Draft { text, pastes, tail, is_editing }) => {
+                (self.cx.session.is_editing, self.has_new_draft) = (is_editing, true);
                 let draft = &mut self.cx.session.draft;
-                draft.text = text;
+                (draft.text, draft.tail) = (text, tail);
                 draft.pastes = pastes.unwrap_or_else(|| std::mem::take(&mut draft.pastes));
                 self.broadcast(&Event::Draft);
             }
@@ -194,11 +211,12 @@ impl Engine {
         }
     }
 
-    /// Returns the draft if it was changed.
+    /// Returns the draft if it was changed, or the key that caused this was kept.
     fn edit(&mut self, cause: EditCause, before: Draft) -> Option<Draft> {
         let draft = RefCell::new(before.clone());
         match cause {
-            EditCause::Submit => self.broadcast(&Event::Submit(&draft)),
+            EditCause::Key(key) if key == protocol::SUBMIT => self.broadcast(&Event::Submit(&draft)),
+            EditCause::Key(key) => self.broadcast(&Event::Key { key: &key, draft: &draft }),
             EditCause::Pasted => self.broadcast(&Event::Pasted(&draft)),
             EditCause::Request(request) => {
                 let edit = self.cx.calls.edits.remove(&request)?;
@@ -206,8 +224,8 @@ impl Engine {
                 self.cx.contain("the draft was left alone", |cx| edit(&mut draft.borrow_mut(), cx))?;
             }
         }
-        self.cx.session.draft = draft.into_inner();
-        Some(self.cx.session.draft.clone()).filter(|after| *after != before)
+        let is_key_kept = std::mem::take(&mut self.cx.calls.is_key_kept);
+        Some(draft.into_inner()).filter(|after| is_key_kept || *after != before)
     }
 
     /// Keeps the latest complaint about the bridge, for the doctor.
@@ -253,7 +271,7 @@ impl Engine {
         self.is_attached = false;
         self.cx.timers.clear();
         self.overlays.clear();
-        self.cx.outputs.push(Output::Overlay(None));
+        self.cx.outputs.extend([Output::Overlay(None), Output::Ghost(Vec::new(), false)]);
     }
 
     fn learn(&mut self, changed: Map<String, Value>) {
@@ -326,16 +344,11 @@ impl Engine {
     }
 
     fn dispatch(&mut self, input: &Input) -> bool {
-        let shortcut = match input {
-            Input::Key(key) if self.is_live() => {
-                let Context { registry, keys, second_keys, .. } = &self.cx;
-                let mut bound = registry.shortcuts.iter().zip(keys);
-                bound.position(|(shortcut, first)| {
-                    *first == Some(*key) || second_keys.get(shortcut.name) == Some(key)
-                })
-            }
-            _ => None,
-        };
+        let keyboard = if self.is_live() { self.cx.keyboard } else { Keyboard::Unwatched };
+        let shortcut = self.cx.registry.shortcuts.iter().position(|shortcut| {
+            let is_allowed = !matches!(keyboard, Keyboard::Taken { except } if except != shortcut.name);
+            is_allowed && self.is_live() && self.cx.is_shortcut(shortcut.name, input)
+        });
         if self.has_overlay() {
             let overlays = &mut self.overlays;
             if self.cx.contain("the overlay was closed", |cx| overlays.input(input, cx)).is_none() {
@@ -344,8 +357,13 @@ impl Engine {
         } else if let Some(index) = shortcut {
             let outcome = self.cx.call(&self.cx.registry().shortcuts[index].run, "");
             self.report(outcome);
-        } else {
+        } else if keyboard == Keyboard::Unwatched {
             return false;
+        } else {
+            self.broadcast(&Event::Input(input));
+            if !std::mem::take(&mut self.cx.calls.is_key_kept) && keyboard == Keyboard::Watched {
+                return false;
+            }
         }
         self.needs_draw = true;
         // The next key of this read must find any overlay that this one opened.
@@ -353,10 +371,15 @@ impl Engine {
         true
     }
 
-    pub fn click(&mut self, slot: usize, line: u16, column: u16) -> bool {
-        self.broadcast(&Event::Click { slot: Slot(slot), line, column });
+    /// Offers a click or a turn of the wheel on a line of a slot. Returns whether it was taken.
+    pub fn point(&mut self, slot: usize, line: u16, input: &Input) -> bool {
+        match (input.click(), input.scroll(1)) {
+            (Some(at), _) => self.broadcast(&Event::Click { slot: Slot(slot), line, column: at.x }),
+            (_, Some(rows)) => self.broadcast(&Event::Scroll { slot: Slot(slot), rows }),
+            _ => {}
+        }
         self.apply_requests();
-        self.has_overlay()
+        std::mem::take(&mut self.cx.calls.is_key_kept) || self.has_overlay()
     }
 
     pub fn resize(&mut self, size: Size) {
@@ -423,6 +446,7 @@ impl Engine {
             self.overlays.clear();
         }
         self.cx.outputs.push(Output::Overlay(layer));
+        self.cx.outputs.push(Output::Ghost(self.cx.ghost.clone(), std::mem::take(&mut self.has_new_draft)));
         let layout: Vec<SlotLayout> =
             self.cx.slots.iter().map(|(&id, &(place, rows))| SlotLayout { id, place, rows }).collect();
         if layout != self.layout {

@@ -16,13 +16,14 @@ use std::any::Any;
 use std::cell::RefCell;
 
 pub use self::calls::Returned;
-pub use self::context::{Context, Environment, Surface};
+pub use self::context::{Context, Environment, Keyboard, Surface};
 pub use self::engine::{Engine, Output};
 pub use self::finding::{Finding, Severity};
 pub use self::registry::{Declare, Registry, Slot};
 pub use crate::pi::draft::Draft;
 pub use crate::pi::protocol::{Completion, Level, Place, Timing};
 use crate::pi::protocol::{Entry, PiEvent};
+use crate::term::input::Input;
 use crate::ui::view::View;
 
 /// An overlay, or a page of the Deck.
@@ -50,10 +51,22 @@ pub enum Event<'a> {
     /// Enter was pressed on a draft with a prefix given to [`Context::claim_submit`]. If it is changed
     /// here, pi shows the change and submits nothing.
     Submit(&'a RefCell<Draft>),
+    /// Another key given to [`Context::claim_keys`]. pi gets it unless the draft is changed or the key kept.
+    Key {
+        key: &'a str,
+        draft: &'a RefCell<Draft>,
+    },
+    /// Input that [`Context::listen`] has asked for.
+    Input(&'a Input),
+    /// A turn of the wheel over a slot. pi gets it unless it is kept.
+    Scroll {
+        slot: Slot,
+        rows: isize,
+    },
     /// A paste has just landed in a draft that already held a large one. It can be changed here.
     Pasted(&'a RefCell<Draft>),
     Pi(&'a PiEvent),
-    /// Session entries that carry usage: those it starts with, even if none, then each new one.
+    /// Session entries that carry usage or an exit code: those it starts with, even if none, then each new one.
     Entries(&'a [Entry]),
     /// A job has finished or a timer is due, not necessarily this feature's.
     Wake,

@@ -25,7 +25,7 @@ use crate::base::paths;
 use crate::base::process::{Interest, wait};
 use crate::term::input::{Cockpit, Router};
 use crate::term::output::{MarkerTag, Screen};
-use crate::term::pty::{Change, Pty};
+use crate::term::pty::{Change, Led};
 use crate::term::tty::Tty;
 
 /// The most that one turn of the loop reads from either side, so that a flood cannot starve the keys.
@@ -55,7 +55,7 @@ pub fn run(launch: &Launch, args: &[OsString]) -> Result<ExitStatus> {
 struct Host<'a> {
     tty: &'a mut Tty,
     signals: &'a mut Signals,
-    pty: Pty,
+    pi: Led,
     screen: Screen,
     router: Router,
     board: Switchboard,
@@ -74,7 +74,7 @@ impl<'a> Host<'a> {
     fn start(launch: &Launch, args: &[OsString], tty: &'a mut Tty, signals: &'a mut Signals) -> Result<Self> {
         let (mut pi, link) = launch.bridged(args)?;
         tty.enter_raw_mode().context("cannot use the terminal")?;
-        let pty = Pty::spawn(&mut pi, tty.cooked(), tty.window())
+        let pi = Led::spawn(&mut pi, tty.cooked(), tty.window())
             .with_context(|| format!("cannot run {}", paths::display(&launch.program.path)))?;
         // All the rest happens while Node is starting.
         let (bell, tag) = (Bell::new()?, MarkerTag::new(fastrand::u64(..)));
@@ -92,7 +92,7 @@ impl<'a> Host<'a> {
             is_plain_relay: false,
             tty,
             signals,
-            pty,
+            pi,
         })
     }
 
@@ -129,11 +129,11 @@ impl<'a> Host<'a> {
         let [keys, pi, _, signals, link, bell] = wait(
             [
                 Interest::new(self.tty.input(), wants_keys, false),
-                Interest::new(&self.pty, !self.screen.outbox().is_full(), !self.to_pi.is_empty()),
+                Interest::new(&self.pi.pty, !self.screen.outbox().is_full(), !self.to_pi.is_empty()),
                 Interest::new(self.tty.output(), false, !self.screen.outbox().is_empty()),
                 Interest::read(&*self.signals),
                 self.board.link.interest(),
-                Interest::read(&self.board.bell),
+                Interest::new(&self.board.bell, !self.is_plain_relay, false),
             ],
             key_deadline.into_iter().chain(self.board.engine.deadline().map(|at| at + slack)).min(),
         );
@@ -142,7 +142,7 @@ impl<'a> Host<'a> {
         if (keys.is_readable() || key_deadline.is_some_and(|deadline| deadline <= now)) && self.wants_keys() {
             self.read_keys(keys.is_readable(), now);
         }
-        if self.to_pi.flush(&self.pty).is_err() {
+        if self.to_pi.flush(&self.pi.pty).is_err() {
             self.to_pi.take();
         }
         let status = signals.is_readable().then(|| self.handle_signals()).flatten();
@@ -202,7 +202,12 @@ impl<'a> Host<'a> {
         const LARGE_PIECE: usize = 1024;
         let mut total = 0;
         loop {
-            let read = self.pty.read(&mut self.buffer);
+            let read = self.pi.pty.read(&mut self.buffer);
+            if read > 0 && self.board.engine.has_ghost() {
+                // The draft that this frame shows was reported just before it, perhaps since we last looked.
+                self.board.begin(Instant::now(), true, false);
+                self.apply_outputs();
+            }
             self.screen.relay(&self.buffer[..read]);
             total += read;
             if read == 0 || total >= TURN || (read < LARGE_PIECE && !self.screen.is_mid_frame()) {
@@ -216,6 +221,7 @@ impl<'a> Host<'a> {
         self.board.finish(|output| match output {
             Output::Slot(slot, content) => screen.set_slot(slot, content),
             Output::Overlay(layer) => screen.set_overlay(layer),
+            Output::Ghost(cells, is_for_next_frame) => screen.set_ghost(cells, is_for_next_frame),
             Output::Announce(sequence) => screen.announce(sequence.as_bytes()),
             Output::WatchFocus(watch) => screen.watch_focus(watch),
             Output::Depth(depth) => screen.set_depth(depth),
@@ -231,17 +237,17 @@ impl<'a> Host<'a> {
                 SIGCONT => self.take_terminal(),
                 SIGHUP => self.dismiss(Signal::HUP),
                 SIGINT | SIGQUIT | SIGTERM => self.dismiss(Signal::from_named_raw(signal)?),
-                other => self.pty.signal(Signal::from_named_raw(other)?),
+                other => self.pi.signal(Signal::from_named_raw(other)?),
             }
         }
-        match self.pty.change()? {
+        match self.pi.change()? {
             Change::Exited(status) => Some(status),
             Change::Stopped => {
                 self.drain();
                 self.tty.leave_raw_mode();
                 signals::suspend_job();
                 self.take_terminal();
-                self.pty.signal(Signal::CONT);
+                self.pi.signal(Signal::CONT);
                 None
             }
         }
@@ -254,14 +260,14 @@ impl<'a> Host<'a> {
     }
 
     fn resize(&mut self) {
-        self.pty.resize(self.tty.window());
+        self.pi.pty.resize(self.tty.window());
         self.screen.resize(self.tty.size());
         self.board.engine.resize(self.tty.size());
     }
 
     fn dismiss(&mut self, signal: Signal) {
         self.is_dismissed = true;
-        self.pty.signal(signal);
+        self.pi.signal(signal);
     }
 
     /// The terminal has closed. pi's output is still read, or it could block instead of leaving.

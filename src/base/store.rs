@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use tempfile::TempDir;
 
 use super::paths;
 
@@ -54,6 +55,18 @@ pub fn follow_links(path: &Path) -> PathBuf {
         path.push(target);
     }
     path
+}
+
+/// Makes a folder that only the user can open, in the first temporary place where `furnish` succeeds.
+pub fn private_folder<T>(furnish: impl Fn(TempDir) -> io::Result<T>) -> Option<T> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix("wishcraft-").permissions(fs::Permissions::from_mode(0o700));
+    let places = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from).into_iter().chain([
+        std::env::temp_dir(),
+        "/tmp".into(),
+        paths::home(),
+    ]);
+    places.into_iter().find_map(|place| builder.tempdir_in(place).and_then(&furnish).ok())
 }
 
 fn create_parent(path: &Path) -> io::Result<&Path> {
@@ -113,7 +126,7 @@ impl Drop for Lock {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::{PermissionsExt, symlink};
+    use std::os::unix::fs::symlink;
     use std::time::SystemTime;
 
     use super::*;

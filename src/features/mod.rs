@@ -8,12 +8,14 @@ mod notifications;
 mod paste;
 mod ports;
 mod readings;
+mod shell;
 mod signal;
 mod stash;
 mod tps;
 mod usage;
 mod welcome;
 
+pub use self::shell::HistoryIndex;
 pub use self::usage::UsageArgs;
 use crate::api::Registry;
 
@@ -22,6 +24,7 @@ pub fn registry() -> Registry {
     Registry::default()
         .with::<deck::Deck>()
         .with::<welcome::Welcome>()
+        .with::<shell::Shell>()
         .with::<signal::Signal>()
         .with::<notifications::Notifications>()
         .with::<readings::Readings>()

@@ -17,6 +17,7 @@ import type { AutocompleteItem, Component, TUI } from "@earendil-works/pi-tui";
 
 const PROTOCOL = 1;
 const BATCH_MS = 250;
+const RECOUNT_MS = 10_000;
 
 interface Manifest {
 	markerTag: string;
@@ -31,6 +32,12 @@ interface Slot {
 	rows: number;
 }
 
+/** A key of the editor that wishcraft sees first, while the draft starts with `prefix`. */
+interface Claim {
+	prefix: string;
+	key: toolkit.KeyId | "submit";
+}
+
 interface Calls {
 	manifest: Manifest;
 	refuse: { reason: string };
@@ -38,7 +45,8 @@ interface Calls {
 	slots: Slot[];
 	notify: { text: string; level: "info" | "warning" | "error" };
 	setStatus: { key: string; text: string | null };
-	claimSubmit: string[];
+	claimKeys: Claim[];
+	addContext: { kind: string; text: string };
 	edit: number;
 	prompt: { text: string; deliverAs: "steer" | "followUp" };
 	invoke: { id: number; name: string; args: unknown[] };
@@ -224,6 +232,7 @@ class Session {
 	private readonly entryFields: string[];
 	private readonly reported = new Map<string, unknown>();
 	private readonly seenEntries = new Set<string>();
+	private recountUntil = 0;
 
 	constructor(pi: ExtensionAPI, ctx: ExtensionContext, link: Link, entryFields: string[]) {
 		this.pi = pi;
@@ -273,7 +282,8 @@ class Session {
 			};
 		}
 		// Skills that extensions contribute arrive after `resources_discover`, with no event of their own.
-		if (withResources || (this.reported.has("commands") && this.hasChanged("command count", pi.getCommands().length))) {
+		if (withResources) this.recountUntil = Date.now() + RECOUNT_MS;
+		if (withResources || (Date.now() < this.recountUntil && this.hasChanged("command count", pi.getCommands().length))) {
 			const bindings = Object.entries(toolkit.getKeybindings().getResolvedBindings());
 			facts.keys = Object.fromEntries(bindings.map(([action, keys]) => [action, [keys ?? []].flat()]));
 			facts.commands = pi.getCommands().map(({ name, description, source, sourceInfo }) => ({
@@ -298,8 +308,8 @@ class Session {
 			entry = entry.parentId ? manager.getEntry(entry.parentId) : undefined;
 		}
 		for (const { id } of fresh) this.seenEntries.add(id);
-		const spending = fresh.filter((each) => "usage" in (each.type === "message" ? each.message : each));
-		if (isFirst || spending.length > 0) this.link.send("entries", spending.toReversed().map((each) => pick(each, this.entryFields)));
+		const outcomes = fresh.filter((each) => ["usage", "exitCode"].some((key) => key in (each.type === "message" ? each.message : each)));
+		if (isFirst || outcomes.length > 0) this.link.send("entries", outcomes.toReversed().map((each) => pick(each, this.entryFields)));
 	}
 }
 
@@ -308,14 +318,13 @@ class Session {
  * wait here, so an action always sees what was typed before it and nothing that was typed after.
  */
 class Desk {
-	/** A draft that starts with one of these is offered to wishcraft before it is submitted. */
-	claimed: string[] = [];
+	claims: Claim[] = [];
 	private editor: Editor | undefined;
 	/** Keys, and the numbers of wishcraft's own requests. */
 	private readonly waiting: (string | number)[] = [];
 	private isLent = false;
 	private isReplaying = false;
-	private reported: { text?: string; pastes: [number, string][] } = { pastes: [] };
+	private reported: { state: Json; pastes: [number, string][] } = { state: {}, pastes: [] };
 	private tui: TUI | undefined;
 	private readonly link: Link;
 	private readonly request: string;
@@ -345,8 +354,8 @@ class Desk {
 	}
 
 	/** Returns whether this input waits, or has been dealt with. */
-	take(input: string | number): boolean {
-		if (typeof input === "string" && input.startsWith(this.request)) input = parseInt(input.slice(this.request.length));
+	take(data: string | number): boolean {
+		const input = typeof data === "string" && data.startsWith(this.request) ? parseInt(data.slice(this.request.length)) : data;
 		const { editor, isFocused } = this.find();
 		if (this.isLent) this.waiting.push(input);
 		else if (typeof input === "number") this.lend({ request: input });
@@ -354,18 +363,15 @@ class Desk {
 		else if (input.startsWith("\x1b[200~") && editor.pastes?.size) {
 			this.replay(input);
 			this.lend("pasted");
-		} else if (this.isClaimedSubmit(input, editor)) this.lend("submit", input);
-		else return false;
+		} else {
+			const claim = editor.isShowingAutocomplete?.() ? undefined : this.claims.find((each) => isClaimed(each, input, editor));
+			if (!claim) return false;
+			this.lend({ key: claim.key }, input);
+		}
 		return true;
 	}
 
-	private isClaimedSubmit(key: string, editor: Editor): boolean {
-		const submits = ["tui.input.submit", "app.message.followUp"] as const;
-		if (!submits.some((action) => toolkit.getKeybindings().matches(key, action)) || editor.isShowingAutocomplete?.()) return false;
-		return this.claimed.some((prefix) => editor.getText().trimStart().startsWith(prefix));
-	}
-
-	/** `key` goes on to pi unless wishcraft changes the draft. */
+	/** `key` goes on to pi unless wishcraft answers with a draft. */
 	private lend(cause: unknown, key?: string): void {
 		const { editor } = this.find();
 		const answer = this.link.ask("edit", { cause, draft: editor ? read(editor) : {} }) as Promise<Draft | null | undefined>;
@@ -391,15 +397,28 @@ class Desk {
 
 	/** pi has no event for a change in the editor, but it draws after each one. */
 	report(): void {
-		const { editor } = this.find();
+		const { editor, isFocused } = this.find();
 		if (!editor) return;
-		const [text, pastes, before] = [textOf(editor), [...(editor.pastes ?? [])], this.reported];
+		const [pastes, before] = [[...(editor.pastes ?? [])], this.reported];
 		const isSame =
 			pastes.length === before.pastes.length &&
 			pastes.every(([id, paste], at) => id === before.pastes[at]?.[0] && paste === before.pastes[at][1]);
-		this.reported = { text, pastes };
-		if (text !== before.text || !isSame) this.link.send("draft", { text, pastes: isSame ? undefined : Object.fromEntries(pastes) });
+		const state = { text: textOf(editor), tail: tailOf(editor), isEditing: isFocused && !editor.isShowingAutocomplete?.() };
+		this.reported = { state, pastes };
+		if (isSame && Object.entries(state).every(([name, value]) => value === before.state[name])) return;
+		this.link.send("draft", { ...state, pastes: isSame ? undefined : Object.fromEntries(pastes) });
 	}
+}
+
+function isClaimed({ prefix, key }: Claim, input: string, editor: Editor): boolean {
+	const submits = ["tui.input.submit", "app.message.followUp"] as const;
+	const matches = key === "submit" ? submits.some((action) => toolkit.getKeybindings().matches(input, action)) : toolkit.matchesKey(input, key);
+	return matches && editor.getText().trimStart().startsWith(prefix);
+}
+
+function tailOf(editor: Editor): number {
+	const { lines = [], cursorLine = 0, cursorCol = 0 } = editor.state ?? {};
+	return [...lines.slice(cursorLine).join("\n").slice(cursorCol)].length;
 }
 
 function textOf(editor: Editor): string {
@@ -407,9 +426,7 @@ function textOf(editor: Editor): string {
 }
 
 function read(editor: Editor): Draft {
-	const { lines = [], cursorLine = 0, cursorCol = 0 } = editor.state ?? {};
-	const tail = [...lines.slice(cursorLine).join("\n").slice(cursorCol)].length;
-	return { text: textOf(editor), pastes: Object.fromEntries(editor.pastes ?? []), tail };
+	return { text: textOf(editor), pastes: Object.fromEntries(editor.pastes ?? []), tail: tailOf(editor) };
 }
 
 /** pi's own calls would expand or drop every paste marker, and move the cursor to the end. */
@@ -537,7 +554,7 @@ class Bridge {
 			},
 			refuse: ({ reason }) => this.giveUp(reason),
 			reply: ({ id, value }) => this.link.settle(id, value),
-			claimSubmit: (prefixes) => Object.assign(this.desk ?? {}, { claimed: prefixes }),
+			claimKeys: (claims) => Object.assign(this.desk ?? {}, { claims }),
 			invoke: ({ id, name, args }) => {
 				const exported = ((adapters as Json)[name] ?? (agent as Json)[name]) as (...args: unknown[]) => unknown;
 				Promise.resolve()
@@ -553,6 +570,7 @@ class Bridge {
 		const inSession: Handlers | undefined = session && {
 			notify: ({ text, level }) => session.ctx.ui.notify(text, level),
 			setStatus: ({ key, text }) => session.ctx.ui.setStatus(key, text ?? undefined),
+			addContext: ({ kind, text }) => session.pi.sendMessage({ customType: kind, content: text, display: true }, { triggerTurn: false }),
 			edit: (request) => this.desk?.take(request),
 			prompt: ({ text, deliverAs }) => session.pi.sendUserMessage(text, { deliverAs, expandPromptTemplates: true }),
 		};

@@ -1,9 +1,8 @@
 //! Our end of the bridge: installing it, and the socket that it connects to.
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::{ErrorKind, Read};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -18,7 +17,6 @@ use crate::base::store;
 
 const BRIDGE: &str = include_str!("bridge.ts");
 const BRIDGE_NAME: &str = "wishcraft.ts";
-const FOLDER_PREFIX: &str = "wishcraft-";
 /// Room for a draft with the largest paste that pi can hold comfortably.
 const LONGEST_MESSAGE: usize = 256 * 1024 * 1024;
 
@@ -41,11 +39,7 @@ pub struct Link {
 impl Link {
     /// Listens, and makes `pi` load a bridge that will connect.
     pub fn open(paths: &Paths, pi: &mut Command) -> Result<Self> {
-        let mut places = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from).into_iter();
-        let mut places = places.by_ref().chain([std::env::temp_dir(), "/tmp".into(), paths.cache.clone()]);
-        let (folder, listener) = places
-            .find_map(|place| listen_in(&place).ok())
-            .context("cannot make a socket in any temporary folder")?;
+        let (folder, listener) = listen().context("cannot make a socket in any temporary folder")?;
         pi.env("WISHCRAFT_SOCKET", folder.join("socket"));
         let link = Self::adopt(listener, folder.clone());
         // A terminal may store pi's command line to resume it, so the bridge keeps one path.
@@ -153,14 +147,12 @@ impl Drop for Link {
     }
 }
 
-fn listen_in(place: &Path) -> std::io::Result<(PathBuf, UnixListener)> {
-    let folder = tempfile::Builder::new()
-        .prefix(FOLDER_PREFIX)
-        .permissions(Permissions::from_mode(0o700))
-        .tempdir_in(place)?;
-    let listener = UnixListener::bind(folder.path().join("socket"))?;
-    listener.set_nonblocking(true)?;
-    Ok((folder.keep(), listener))
+fn listen() -> Option<(PathBuf, UnixListener)> {
+    store::private_folder(|folder| {
+        let listener = UnixListener::bind(folder.path().join("socket"))?;
+        listener.set_nonblocking(true)?;
+        Ok((folder.keep(), listener))
+    })
 }
 
 fn install(folder: &Path) -> Result<PathBuf> {
@@ -189,7 +181,7 @@ mod tests {
             junk in "[^\n]{0,20}",
             lengths in prop::collection::vec(1..30usize, 1..4),
         ) {
-            let (folder, listener) = listen_in(&std::env::temp_dir()).unwrap();
+            let (folder, listener) = listen().unwrap();
             let mut bridge = UnixStream::connect(folder.join("socket")).unwrap();
             let mut link = Link::adopt(listener, folder.clone());
             let lines: String = drafts.iter().map(|text| format!("{}\n{junk}\n", serde_json::json!({"draft": {"text": text}}))).collect();

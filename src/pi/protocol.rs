@@ -26,12 +26,16 @@ pub enum FromBridge {
     /// The fields of [`Facts`] that have changed.
     Facts(Map<String, Value>),
     Event(PiEvent),
-    /// Session entries that carry usage: those it starts with, even if none, then each new one.
+    /// Session entries that carry usage or an exit code: those it starts with, even if none, then each new one.
     Entries(Vec<Entry>),
     /// The editor's text, with the pastes behind its markers when those have changed.
     Draft {
         text: String,
         pastes: Option<BTreeMap<String, String>>,
+        #[serde(default)]
+        tail: usize,
+        #[serde(default)]
+        is_editing: bool,
     },
     Command {
         name: String,
@@ -85,8 +89,12 @@ pub enum ToBridge {
         key: String,
         text: Option<String>,
     },
-    /// Has a draft that starts with one of these offered to us before pi submits it.
-    ClaimSubmit(Vec<String>),
+    ClaimKeys(Vec<Claim>),
+    /// Adds a message that the model sees with the next prompt, and that starts no run.
+    AddContext {
+        kind: &'static str,
+        text: String,
+    },
     /// Asks for the editor. Written to pi's input as `APC tag;number ST` instead, it keeps its place among the keys.
     Edit(u64),
     /// Sends a user message, in which pi expands skills and templates.
@@ -102,12 +110,23 @@ pub enum ToBridge {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+/// A key of pi's editor that we see first, while the draft starts with `prefix`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Claim {
+    pub prefix: String,
+    /// In pi's spelling, or [`SUBMIT`].
+    pub key: &'static str,
+}
+
+/// Whichever keys send the draft.
+pub const SUBMIT: &str = "submit";
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum EditCause {
     Request(u64),
-    /// Enter on a claimed draft. pi submits it unless we change it.
-    Submit,
+    /// A claimed key. pi gets it unless we answer with a draft.
+    Key(String),
     /// A paste has landed in a draft that already held a large one.
     Pasted,
 }
@@ -235,8 +254,17 @@ pub const ACTIVITY_EVENTS: [Subscription; 9] = [
     on("ui_prompt_end", &[]),
 ];
 
-pub const ENTRY_FIELDS: &[&str] =
-    &["id", "timestamp", "usage", "model", "message.role", "message.usage", "message.model"];
+pub const ENTRY_FIELDS: &[&str] = &[
+    "id",
+    "timestamp",
+    "usage",
+    "model",
+    "message.role",
+    "message.usage",
+    "message.model",
+    "message.command:8192",
+    "message.exitCode",
+];
 
 #[derive(Debug, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
@@ -313,6 +341,9 @@ pub struct Message {
     pub model: Option<String>,
     pub stop_reason: Option<String>,
     pub error_message: Option<String>,
+    /// Of a `!` command.
+    pub command: Option<String>,
+    pub exit_code: Option<i32>,
     pub usage: Option<Usage>,
 }
 

@@ -18,6 +18,8 @@ pub struct Session {
     pub activity: Activity,
     /// As pi last drew it. Keys may be on their way that it does not show yet.
     pub draft: Draft,
+    /// The editor has the keyboard, rather than a dialog or a list of completions.
+    pub is_editing: bool,
     /// When this conversation was opened. `None` until pi has started one.
     pub opened: Option<Instant>,
     /// pi is leaving on purpose.

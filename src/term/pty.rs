@@ -1,34 +1,28 @@
-//! A program on a PTY of its own.
+//! PTYs, and pi on one of its own.
 
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::process::ExitStatusExt;
-use std::process::{Command, ExitStatus};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus};
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::{Errno, FdFlags};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 use rustix::pty::{self, OpenptFlags};
-use rustix::termios::{self, OptionalActions, Termios, Winsize};
+use rustix::termios::{self, InputModes, LocalModes, OptionalActions, SpecialCodeIndex, Termios, Winsize};
 
-use super::leader;
+use super::{Size, leader};
+use crate::base::process::detach;
 
-pub enum Change {
-    Stopped,
-    Exited(ExitStatus),
-}
-
-/// Dropping it hangs up, as closing a terminal window does.
-pub struct Pty {
+/// Both ends of a PTY. Dropping it hangs up, as closing a terminal window does.
+pub struct Pair {
     master: OwnedFd,
     /// Held so that the master never reads as closed while output is still on its way.
-    _slave: OwnedFd,
-    leader: Pid,
+    slave: OwnedFd,
 }
 
-impl Pty {
-    /// Runs `command` with our directory and descriptors. A redirected standard error stays redirected.
-    pub fn spawn(command: &mut Command, modes: &Termios, window: Winsize) -> io::Result<Self> {
+impl Pair {
+    pub fn open(modes: Option<&Termios>, window: Winsize) -> io::Result<Self> {
         let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
         rustix::io::fcntl_setfd(&master, FdFlags::CLOEXEC)?;
         pty::grantpt(&master)?;
@@ -36,16 +30,25 @@ impl Pty {
         let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
         let slave = rustix::fs::open(pty::ptsname(&master, Vec::new())?, flags, Mode::empty())?;
         rustix::io::ioctl_fionbio(&master, true)?;
-        termios::tcsetattr(&slave, OptionalActions::Now, modes)?;
+        let mut fresh = termios::tcgetattr(&slave)?;
+        fresh.input_modes |= InputModes::IUTF8;
+        termios::tcsetattr(&slave, OptionalActions::Now, modes.unwrap_or(&fresh))?;
         termios::tcsetwinsize(&slave, window)?;
+        Ok(Self { master, slave })
+    }
 
-        let leader = leader::interpose(command);
-        leader.stdin(slave.try_clone()?).stdout(slave.try_clone()?);
-        if io::stderr().is_terminal() {
-            leader.stderr(slave.try_clone()?);
-        }
-        let leader = Pid::from_child(&leader.spawn()?);
-        Ok(Self { master, _slave: slave, leader })
+    pub fn window(size: Size) -> Winsize {
+        Winsize { ws_row: size.height, ws_col: size.width, ws_xpixel: 0, ws_ypixel: 0 }
+    }
+
+    /// Runs a program that does its own job control, such as a shell.
+    pub fn spawn_session(&self, command: &mut Command) -> io::Result<Child> {
+        command
+            .stdin(self.slave.try_clone()?)
+            .stdout(self.slave.try_clone()?)
+            .stderr(self.slave.try_clone()?);
+        // SAFETY: an ioctl is async-signal-safe.
+        unsafe { detach(command).pre_exec(|| Ok(process::ioctl_tiocsctty(rustix::stdio::stdin())?)) }.spawn()
     }
 
     /// Returns 0 when there is nothing to read now.
@@ -55,6 +58,61 @@ impl Pty {
 
     pub fn resize(&self, window: Winsize) {
         let _ = termios::tcsetwinsize(&self.master, window);
+    }
+
+    /// The process group that has the terminal.
+    pub fn foreground(&self) -> Option<Pid> {
+        termios::tcgetpgrp(&self.master).ok()
+    }
+
+    /// Whether what is typed now would be shown.
+    pub fn echoes(&self) -> bool {
+        termios::tcgetattr(&self.slave).is_ok_and(|modes| modes.local_modes.contains(LocalModes::ECHO))
+    }
+
+    /// Takes back the input that no program has read, an unfinished line included.
+    pub fn take_unread(&self) -> Vec<u8> {
+        let Ok(modes) = termios::tcgetattr(&self.slave) else { return Vec::new() };
+        let mut eager = modes.clone();
+        eager.local_modes -= LocalModes::ICANON;
+        (eager.special_codes[SpecialCodeIndex::VMIN], eager.special_codes[SpecialCodeIndex::VTIME]) = (0, 0);
+        let (mut unread, mut chunk) = (Vec::new(), [0; 4096]);
+        if termios::tcsetattr(&self.slave, OptionalActions::Now, &eager).is_ok() {
+            while let Ok(read @ 1..) = rustix::io::read(&self.slave, &mut chunk) {
+                unread.extend(&chunk[..read]);
+            }
+            let _ = termios::tcsetattr(&self.slave, OptionalActions::Now, &modes);
+        }
+        unread
+    }
+}
+
+impl AsFd for Pair {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.master.as_fd()
+    }
+}
+
+pub enum Change {
+    Stopped,
+    Exited(ExitStatus),
+}
+
+/// A program that expects a shell above it, running under a [`leader`].
+pub struct Led {
+    pub pty: Pair,
+    leader: Pid,
+}
+
+impl Led {
+    /// Runs `command` with our directory and descriptors. A redirected standard error stays redirected.
+    pub fn spawn(command: &mut Command, modes: &Termios, window: Winsize) -> io::Result<Self> {
+        let pty = Pair::open(Some(modes), window)?;
+        leader::interpose(command).stdin(pty.slave.try_clone()?).stdout(pty.slave.try_clone()?);
+        if io::stderr().is_terminal() {
+            command.stderr(pty.slave.try_clone()?);
+        }
+        Ok(Self { leader: Pid::from_child(&command.spawn()?), pty })
     }
 
     /// Sends a signal to the program, by way of its leader.
@@ -70,11 +128,5 @@ impl Pty {
             Ok(None) | Err(Errno::INTR) => None,
             Err(_) => Some(Change::Exited(ExitStatus::from_raw(1 << 8))),
         }
-    }
-}
-
-impl AsFd for Pty {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.master.as_fd()
     }
 }

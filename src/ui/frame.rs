@@ -58,13 +58,13 @@ pub fn draw(buffer: &mut Buffer, area: Rect, title: &[&str], hints: &[Hint], loo
 }
 
 /// As many hints as fit. The last, which says how to leave, always stays.
-pub fn hint_line(hints: &[Hint], width: u16, look: &Look) -> Line<'static> {
-    let size = |(key, action): &Hint| text::width(key) + text::width(action) + 3;
+pub fn hint_line(hints: &[(&str, &str)], width: u16, look: &Look) -> Line<'static> {
+    let size = |(key, action): &(&str, &str)| text::width(key) + text::width(action) + 3;
     let mut hints = hints.to_vec();
     while hints.len() > 1 && hints.iter().map(size).sum::<usize>() > usize::from(width) {
         hints.remove(hints.len() - 2);
     }
-    let spans = |(key, action): Hint| {
+    let spans = |(key, action): (&str, &str)| {
         let key = match key {
             "↑↓" => look.pick(key, "up/dn"),
             "←→" => look.pick(key, "<>"),

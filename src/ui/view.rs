@@ -29,6 +29,11 @@ pub trait View<C> {
         Vec::new()
     }
 
+    /// Lets an overlay close without a key, once what it shows has ended.
+    fn is_over(&self, _cx: &C) -> bool {
+        false
+    }
+
     /// Where it goes when it is an overlay of its own.
     fn area(&self, screen: Rect) -> Rect {
         frame::centered(screen, 64, 16)
@@ -65,6 +70,7 @@ impl<C> Stack<C> {
     }
 
     pub fn draw(&mut self, screen: Rect, cx: &mut C) -> Option<Layer> {
+        self.0.retain(|overlay| !overlay.is_over(cx));
         let area = self.0.iter().map(|overlay| overlay.area(screen)).reduce(Rect::union)?;
         let mut layer = Layer { cells: Buffer::empty(area), cursor: None };
         for overlay in &mut self.0 {

@@ -7,7 +7,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 tools=$here/../../target/tools
 
 missing=
-for program in git npm tmux vim zsh fish "$@"; do
+for program in git less npm tmux vim zsh fish "$@"; do
     command -v "$program" >/dev/null || missing="$missing $program"
 done
 if [ -n "$missing" ]; then

@@ -13,20 +13,19 @@ pub struct Desk<'a> {
 
 impl Cockpit for Desk<'_> {
     fn is_capturing(&self) -> bool {
-        self.screen.is_pi_in_front() && self.engine.has_overlay()
+        self.screen.is_pi_in_front() && self.engine.is_capturing()
     }
 
     fn offer(&mut self, input: Input) -> bool {
         if !self.screen.is_pi_in_front() {
             return false;
         }
-        let on_slot = input
-            .click()
-            .filter(|_| !self.engine.has_overlay())
-            .and_then(|at| Some((self.screen.slot_at(at.y)?, at.x)));
-        match on_slot {
-            Some(((slot, line), column)) => self.engine.click(slot, line, column),
-            None => self.engine.offer(&input, self.to_pi),
+        match &input {
+            Input::Mouse(mouse) if !self.engine.has_overlay() => self
+                .screen
+                .slot_at(mouse.row)
+                .is_some_and(|(slot, line)| self.engine.point(slot, line, &input)),
+            _ => self.engine.offer(&input, self.to_pi),
         }
     }
 

@@ -15,17 +15,6 @@ pub fn segments() -> Vec<SegmentSpec> {
             activity,
         )
         .priority(Priority::Vital),
-        SegmentSpec::plain("shell_mode", "That the draft is a shell command", |_, cx| {
-            let command = cx.session().draft.text.trim_start().strip_prefix('!')?;
-            let is_private = command.starts_with('!');
-            Some(Reading::of("bash", Role::ShellMode).and(
-                Priority::Normal,
-                if is_private { " (no context)" } else { "" },
-                Role::ShellMode,
-            ))
-        })
-        .icon("\u{f120}", "$", "$")
-        .priority(Priority::High),
         SegmentSpec::plain("queue", "That a steering or follow-up message is waiting", |_, cx| {
             cx.session().facts.has_pending_messages.then(|| Reading::of("queued", Role::Queue))
         })

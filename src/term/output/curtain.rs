@@ -50,6 +50,7 @@ impl Curtain {
     pub fn lower(out: &mut Vec<u8>, shadow: &mut Shadow, modes: &Modes) -> Self {
         let is_fullscreen = modes.is_set(ALT_SCREEN);
         if is_fullscreen {
+            super::ghost::wipe(out, shadow, usize::MAX);
             shadow.rows.iter_mut().for_each(|row| row.is_stale = false);
             if shadow.rows.iter().any(|row| row.image.is_some()) {
                 out.extend(HIDE_IMAGES);

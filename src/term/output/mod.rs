@@ -1,6 +1,7 @@
 //! From pi to the terminal: relay every byte, and add only our own paint.
 
 mod curtain;
+mod ghost;
 mod kitty;
 mod marker;
 mod modes;
@@ -11,7 +12,7 @@ mod stage;
 mod styled;
 mod tokenizer;
 
-use ratatui::buffer::Buffer;
+use ratatui::buffer::{Buffer, Cell};
 
 pub use self::curtain::Layer;
 pub use self::marker::MarkerTag;
@@ -61,6 +62,11 @@ impl Screen {
     /// What to paint wherever pi draws this slot's lines.
     pub fn set_slot(&mut self, slot: usize, content: Buffer) {
         self.stage.set_slot(slot, content);
+    }
+
+    /// What to show after pi's caret. `is_for_next_frame` holds it back until pi has drawn again.
+    pub fn set_ghost(&mut self, cells: Vec<Cell>, is_for_next_frame: bool) {
+        self.stage.set_ghost(cells, is_for_next_frame);
     }
 
     pub fn set_overlay(&mut self, overlay: Option<Layer>) {

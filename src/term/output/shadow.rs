@@ -25,6 +25,8 @@ pub struct Row {
     pub slot: Option<SlotLine>,
     /// What we have painted into the slot. `None` while the row is as pi left it.
     pub painted: Option<Rc<Picture>>,
+    /// The column from which ghost text covers the row.
+    pub ghost: Option<usize>,
     /// The terminal does not show this row as pi drew it.
     pub is_stale: bool,
 }
@@ -33,7 +35,7 @@ impl Row {
     fn erase(&mut self) {
         self.bytes.clear();
         self.painted = None;
-        (self.image, self.slot, self.is_stale) = (None, None, true);
+        (self.image, self.slot, self.ghost, self.is_stale) = (None, None, None, true);
     }
 
     fn record(&mut self, bytes: &[u8]) {
@@ -54,6 +56,10 @@ pub struct Shadow {
     /// The cursor's column: exact after a move, and an upper bound after text.
     pub column: usize,
     has_moved: bool,
+    /// The last thing to move the cursor gave it a column by number, as pi does for its caret.
+    is_placed: bool,
+    /// Whether the cursor rests at pi's caret. `None` from the start of a frame until pi has shown or hidden it.
+    pub is_at_caret: Option<bool>,
     /// The lowest row that the cursor has visited.
     reach: usize,
     /// The screen row on which row 0 started, when known.
@@ -70,6 +76,8 @@ impl Shadow {
             row: 0,
             column: 0,
             has_moved: false,
+            is_placed: false,
+            is_at_caret: None,
             reach: 0,
             origin: None,
             opened: None,
@@ -100,9 +108,14 @@ impl Shadow {
         self.row == self.last_row()
     }
 
+    /// pi ends each frame by showing or hiding the cursor, after placing it if there is a caret.
+    pub fn settle_cursor(&mut self) {
+        self.is_at_caret = Some(self.is_placed);
+    }
+
     /// Stops painting until pi draws its slots again, after output that we could not follow.
     pub fn forget_slots(&mut self) {
-        self.opened = None;
+        (self.opened, self.is_at_caret) = (None, None);
         for row in &mut self.rows {
             row.slot = None;
             row.painted = None;
@@ -137,6 +150,7 @@ impl Shadow {
     }
 
     fn draw(&mut self, bytes: &[u8]) {
+        (self.is_placed, self.is_at_caret) = (false, None);
         let row = &mut self.rows[self.row];
         if std::mem::take(&mut self.has_moved) && row.bytes.len() < LONGEST_ROW {
             let _ = write!(row.bytes, "\x1b[{}G", self.column + 1);
@@ -202,13 +216,14 @@ impl Shadow {
             }
             _ => self.draw(bytes),
         }
+        self.is_placed |= matches!(csi.action, b'G' | b'H');
     }
 
     fn move_to(&mut self, row: usize, column: usize) {
         (self.row, self.column) = (row.min(self.last_row()), column);
         self.has_moved = column > 0 || !self.rows[self.row].bytes.is_empty();
         self.reach = self.reach.max(self.row);
-        self.opened = None;
+        (self.opened, self.is_placed, self.is_at_caret) = (None, false, None);
     }
 
     /// An absolute move, from which on rows are screen rows.

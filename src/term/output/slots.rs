@@ -88,8 +88,9 @@ pub fn visit(
     }
 }
 
-/// Leaves the first `rows` rows as blank as pi believes them to be.
+/// Leaves the first `rows` rows as pi believes them to be.
 pub fn wipe(out: &mut Vec<u8>, shadow: &mut Shadow, rows: usize) {
+    super::ghost::wipe(out, shadow, rows);
     let is_painted = |index: usize, row: &Row| index < rows && row.painted.is_some();
     visit(out, shadow, is_painted, |out, row| {
         out.extend(b"\x1b[2K");

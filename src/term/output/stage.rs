@@ -1,8 +1,9 @@
 //! Decides, token by token, what reaches the terminal and when we may paint.
 
-use ratatui::buffer::Buffer;
+use ratatui::buffer::{Buffer, Cell};
 
 use super::curtain::{Curtain, Layer};
+use super::ghost::Ghost;
 use super::kitty::Graphics;
 use super::marker::MarkerTag;
 use super::modes::{self, ALT_SCREEN, AUTOWRAP, BRACKETED_PASTE, CURSOR, FOCUS, Modes, SYNC};
@@ -43,6 +44,7 @@ pub struct Stage {
     /// The main screen's and the alternate screen's.
     shadows: [Shadow; 2],
     slots: Slots,
+    ghost: Ghost,
     overlay: Option<Layer>,
     curtain: Option<Curtain>,
     announcements: Vec<u8>,
@@ -66,6 +68,7 @@ impl Stage {
             front: Front::Other,
             shadows: [Shadow::new(size), Shadow::new(size)],
             slots: Slots::default(),
+            ghost: Ghost::default(),
             overlay: None,
             curtain: None,
             announcements: Vec::new(),
@@ -224,8 +227,13 @@ impl Stage {
                 }
             }
             Some(SYNC) => self.paint(),
-            Some(CURSOR) if self.curtain.is_some() => return self.modes.follow_csi(csi),
-            Some(CURSOR) => {}
+            Some(CURSOR) => {
+                self.shadow().settle_cursor();
+                self.ghost.frame_drawn();
+                if self.curtain.is_some() {
+                    return self.modes.follow_csi(csi);
+                }
+            }
             _ if !is_on && csi.params().any(|mode| mode == BRACKETED_PASTE) => self.stand_back(),
             _ => self.raise_curtain(),
         }
@@ -310,7 +318,10 @@ impl Stage {
             return curtain.draw(out, shadow, &self.slots, overlay, self.size.height, self.depth);
         }
         // After a resize the rows are wherever the terminal has moved them, until pi draws again.
-        if shadow.size != self.size || !shadow.rows.iter().any(|row| self.slots.is_outdated(row)) {
+        let is_ghost_outdated = self.ghost.is_outdated(shadow);
+        if shadow.size != self.size
+            || !(is_ghost_outdated || shadow.rows.iter().any(|row| self.slots.is_outdated(row)))
+        {
             return;
         }
         let wraps = self.modes.is_set(AUTOWRAP);
@@ -324,6 +335,9 @@ impl Stage {
             |_, row| slots.is_outdated(row),
             |out, row| slots.paint(out, row, self.depth),
         );
+        if is_ghost_outdated {
+            self.ghost.paint(out, shadow, self.modes.is_set(CURSOR), self.depth);
+        }
         if wraps {
             modes::set(out, AUTOWRAP, true);
         }
@@ -360,6 +374,11 @@ impl Stage {
 
     pub fn set_slot(&mut self, slot: usize, content: Buffer) {
         self.slots.set(slot, &content);
+        self.is_dirty = true;
+    }
+
+    pub fn set_ghost(&mut self, cells: Vec<Cell>, is_for_next_frame: bool) {
+        self.ghost.set(cells, is_for_next_frame);
         self.is_dirty = true;
     }
 

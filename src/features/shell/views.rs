@@ -1,0 +1,150 @@
+//! The shell on the whole screen, and its page in the Deck.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Style;
+use ratatui::text::Line;
+
+use super::process::Shared;
+use super::{Shell, TOGGLE};
+use crate::api::Context;
+use crate::base::text;
+use crate::term::input::Input;
+use crate::ui::field::Field;
+use crate::ui::view::{Hint, Outcome, View};
+use crate::ui::{draw, pager};
+
+fn transcript(cx: &Context) -> Option<Shared> {
+    Some(cx.registry().feature::<Shell>()?.session.as_ref()?.transcript.clone())
+}
+
+/// Gives a program such as vim every cell and every key but the one that leaves.
+pub struct Zoom;
+
+impl View<Context> for Zoom {
+    fn area(&self, screen: Rect) -> Rect {
+        screen
+    }
+
+    fn is_over(&self, cx: &Context) -> bool {
+        cx.registry().feature::<Shell>().is_none_or(|shell| !shell.is_zoomed)
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
+        transcript(cx)?.lock().draw(buffer, area, 0)
+    }
+
+    fn input(&mut self, input: &Input, cx: &mut Context) -> Outcome {
+        let registry = cx.registry();
+        let Some(mut shell) = registry.feature::<Shell>() else { return Outcome::Close };
+        if cx.is_shortcut(TOGGLE, input) {
+            shell.set_mode(false, cx);
+            return Outcome::Close;
+        }
+        shell.session.iter().for_each(|session| session.type_input(input));
+        Outcome::Handled
+    }
+}
+
+/// All the output that is kept, to scroll through and search.
+#[derive(Default)]
+pub struct ShellPage {
+    /// How many lines the view is above the end.
+    scroll: usize,
+    height: u16,
+    query: Option<Field>,
+    /// Which match is shown, counting back from the newest.
+    nth: usize,
+    must_reveal: bool,
+}
+
+impl ShellPage {
+    pub fn new(argument: &str) -> Self {
+        let query = argument.strip_prefix("find").map(|query| Field::new(query.trim()));
+        Self { must_reveal: query.is_some(), query, ..Self::default() }
+    }
+}
+
+impl View<Context> for ShellPage {
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
+        let look = cx.look();
+        let Some(transcript) = transcript(cx) else {
+            draw::with_note(
+                buffer,
+                area,
+                area.height,
+                "No shell has started. /bash-mode starts yours.",
+                look.muted,
+                &look,
+            );
+            return None;
+        };
+        let transcript = transcript.lock();
+        let list = draw::below(area, u16::from(self.query.is_some()));
+        let (first, end) = (transcript.first_line(), transcript.last_line() + 1);
+        let needle =
+            self.query.as_ref().map(|query| query.value().to_lowercase()).filter(|needle| !needle.is_empty());
+        let holds = |line: &i32| {
+            needle.as_ref().is_some_and(|needle| transcript.text_of(*line).to_lowercase().contains(needle))
+        };
+        let matches: Vec<i32> = (first..end).rev().filter(holds).collect();
+        self.nth = self.nth.min(matches.len().saturating_sub(1));
+        if let Some(line) = matches.get(self.nth).filter(|_| std::mem::take(&mut self.must_reveal)) {
+            self.scroll = ((end - line) as usize).saturating_sub(usize::from(list.height) / 2 + 1);
+        }
+        let total = (end - first) as usize;
+        (self.scroll, self.height) = (self.scroll.min(total.saturating_sub(list.height.into())), list.height);
+        let top = (end - self.scroll as i32 - i32::from(list.height)).max(first);
+        transcript.draw(buffer, list, top);
+        pager::scrollbar(buffer, list, (top - first) as usize, total, &look);
+
+        for (row, line) in list.rows().zip(top..end).filter(|(_, line)| matches.contains(line)) {
+            let (lower, needle) = (transcript.text_of(line).to_lowercase(), needle.as_deref()?);
+            let color = if matches.get(self.nth) == Some(&line) { look.primary } else { look.muted };
+            for (at, _) in lower.match_indices(needle) {
+                let found = Rect {
+                    width: text::width(needle) as u16,
+                    ..draw::after(row, text::width(&lower[..at]) as u16)
+                };
+                buffer.set_style(found.intersection(row), Style::new().fg(color).reversed());
+            }
+        }
+        let count = needle.map(|_| {
+            if matches.is_empty() {
+                " no match".into()
+            } else {
+                format!(" {} of {}", matches.len() - self.nth, matches.len())
+            }
+        });
+        let count = Line::styled(count.unwrap_or_default(), look.muted);
+        let field = Rect { width: area.width.saturating_sub(count.width() as u16), ..area };
+        draw::line(buffer, draw::after(area, field.width), &count, "");
+        self.query.as_ref()?.draw(field, buffer, "type to search", &look)
+    }
+
+    fn input(&mut self, input: &Input, _: &mut Context) -> Outcome {
+        let step =
+            [("enter", 1), ("ctrl+r", 1), ("up", 1), ("down", -1)].into_iter().find(|(key, _)| input.is(key));
+        match (&mut self.query, step, input.scroll(self.height)) {
+            (Some(_), Some((_, step)), _) => {
+                (self.nth, self.must_reveal) = (self.nth.saturating_add_signed(step), true)
+            }
+            (_, _, Some(rows)) => self.scroll = self.scroll.saturating_add_signed(-rows),
+            (None, ..) if input.is("f") || input.is("ctrl+r") => self.query = Some(Field::default()),
+            (Some(query), ..) if query.value().is_empty() && input.is("backspace") => self.query = None,
+            (query, ..) => match query.as_mut().is_some_and(|query| query.input(input)) {
+                true => (self.nth, self.must_reveal) = (0, true),
+                false => return Outcome::Ignored,
+            },
+        }
+        Outcome::Handled
+    }
+
+    fn hints(&self) -> Vec<Hint> {
+        if self.query.is_some() {
+            vec![("↑↓", "older, newer match")]
+        } else {
+            vec![("↑↓", "scroll"), ("f", "find")]
+        }
+    }
+}
