@@ -10,6 +10,7 @@ mod ports;
 mod readings;
 mod shell;
 mod signal;
+mod skills;
 mod stash;
 mod tps;
 mod usage;
@@ -29,6 +30,7 @@ pub fn registry() -> Registry {
         .with::<notifications::Notifications>()
         .with::<readings::Readings>()
         .with::<git::Git>()
+        .with::<skills::Skills>()
         .with::<stash::Stash>()
         .with::<paste::Paste>()
         .with::<tps::Tps>()

@@ -36,6 +36,7 @@ mod sessions;
 mod settings;
 mod shell;
 mod signal;
+mod skills;
 mod stash;
 mod suggestions;
 mod tps;
