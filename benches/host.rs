@@ -1,22 +1,21 @@
 //! The wrapper must not be felt: launch, key echo, floods, streaming and idling. Linux only.
 //!
-//! `cargo bench --bench host [-- launch echo flood load hangup]`
+//! `cargo bench --bench host [-- launch echo deck flood load hangup]`
 
 #[path = "support/mod.rs"]
 mod measure;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::process::Child;
+use std::io::Read;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
+use measure::wire::{Wire, tmux};
 use measure::{cpu_time, is_wanted, median, ours, race, report, resident, wake_ups};
 use serde_json::json;
 use support::processes;
-use support::terminal::{Terminal, spawn_on_pty};
+use support::terminal::Terminal;
 use support::world::{Mode, WISHCRAFT, World};
 
 const HOSTS: [&str; 4] = ["direct", "script", "tmux", "wishcraft"];
@@ -24,8 +23,14 @@ const HOSTS: [&str; 4] = ["direct", "script", "tmux", "wishcraft"];
 const HANDSHAKE: &str = r"\033[?1049h\033[?2004h\033[>7u\033[?u";
 
 fn main() {
-    let parts: [(&str, fn()); 5] =
-        [("launch", launch), ("echo", echo), ("flood", flood), ("load", load), ("hangup", hangup)];
+    let parts: [(&str, fn()); 6] = [
+        ("launch", launch),
+        ("echo", echo),
+        ("deck", deck),
+        ("flood", flood),
+        ("load", load),
+        ("hangup", hangup),
+    ];
     parts.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, part)| part());
 }
 
@@ -51,86 +56,45 @@ fn launch() {
     }
 }
 
-/// A shell script under one of the [`HOSTS`], with nothing between its terminal and us.
-struct Hosted {
-    child: Child,
-    terminal: File,
-}
-
-impl Hosted {
-    fn start(world: &World, host: usize, body: &str) -> Self {
-        let script = world.script("child", &format!("stty raw -echo; printf '{HANDSHAKE}READY'; {body}"));
-        let (script, socket) =
-            (script.to_str().unwrap(), world.home.join(format!("tmux-{}", fastrand::u32(..))));
-        let mut command = match HOSTS[host] {
-            "direct" => world.command(script, &[]),
-            "script" => world.command("script", &["-qc", script, "/dev/null"]),
-            "tmux" => world.command(
-                "tmux",
-                &[
-                    "-u",
-                    "-f",
-                    "/dev/null",
-                    "-S",
-                    socket.to_str().unwrap(),
-                    "new-session",
-                    script,
-                    ";",
-                    "set",
-                    "destroy-unattached",
-                ],
-            ),
-            _ => world.command(WISHCRAFT, &[]),
-        };
-        let (child, terminal, _) = spawn_on_pty(command.env("WISHCRAFT_PI", script), 120, 40);
-        let mut hosted = Self { child, terminal };
-        hosted.read_until(b"READY");
-        sleep(Duration::from_millis(200));
-        hosted
-    }
-
-    fn read_until(&mut self, needle: &[u8]) {
-        let (mut buffer, mut kept) = ([0; 16 * 1024], 0);
-        loop {
-            let end = kept + self.terminal.read(&mut buffer[kept..]).unwrap();
-            if memchr::memmem::find(&buffer[..end], needle).is_some() {
-                return;
-            }
-            kept = end.min(needle.len() - 1);
-            buffer.copy_within(end - kept..end, 0);
-        }
-    }
-
-    /// The seconds from a key until `needle` shows.
-    fn time(&mut self, key: &[u8], needle: &[u8]) -> f64 {
-        let start = Instant::now();
-        self.terminal.write_all(key).unwrap();
-        self.read_until(needle);
-        start.elapsed().as_secs_f64()
-    }
-}
-
-impl Drop for Hosted {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
+/// A shell script under one of the [`HOSTS`].
+fn hosted(world: &World, host: usize, body: &str) -> Wire {
+    let script = world.script("child", &format!("stty raw -echo; printf '{HANDSHAKE}READY'; {body}"));
+    let script = script.to_str().unwrap();
+    let mut command = match HOSTS[host] {
+        "direct" => world.command(script, &[]),
+        "script" => world.command("script", &["-qc", script, "/dev/null"]),
+        "tmux" => tmux(world, script),
+        _ => world.command(WISHCRAFT, &[]),
+    };
+    Wire::start(command.env("WISHCRAFT_PI", script), b"READY")
 }
 
 fn echo() {
     let world = World::new();
-    let mut hosted: Vec<Hosted> =
-        (0..HOSTS.len()).map(|host| Hosted::start(&world, host, "exec cat")).collect();
+    let mut wires: Vec<Wire> = (0..HOSTS.len()).map(|host| hosted(&world, host, "exec cat")).collect();
     let [direct, script, tmux, ours] = race(3000, |host| {
         // A typist's pause, in which every process goes back to sleep.
         sleep(Duration::from_micros(500));
-        hosted[host].time(b"~", b"~") * 1e6
+        wires[host].time(b"~", b"~") * 1e6
     });
     let figure = format!(
         "{ours:.0} µs; direct {direct:.0}, script {script:.0}, tmux {tmux:.0}: {:.2}x script",
         ours / script
     );
     report("key echo", figure, "below tmux, 1.25x script", ours < tmux && ours / script <= 1.25);
+}
+
+fn deck() {
+    for (name, mode) in [("fullscreen", Mode::Fullscreen), ("regular mode", Mode::Regular)] {
+        let world = World::in_mode(mode);
+        let mut pi = Wire::start(&mut world.command(WISHCRAFT, &["hello"]), b"Answer to hello.");
+        let [millis] = race(200, |_| {
+            let seconds = pi.time(b"\x1bp", b"Directory");
+            pi.settle(b"\x1b[27u");
+            seconds * 1e3
+        });
+        report(&format!("key to the Deck, {name}"), format!("{millis:.2} ms"), "2 ms", millis < 2.0);
+    }
 }
 
 fn frames(bytes: usize) -> String {
@@ -159,19 +123,19 @@ fn flood() {
     world.write("frames", frames(MEBIBYTES << 20));
     let pour = r"head -c 1 >/dev/null; cat ~/frames; printf '\033[39;1HDRAINED'; exec cat";
     let [direct, script, tmux, ours_rate] =
-        race(5, |host| MEBIBYTES as f64 / Hosted::start(&world, host, pour).time(b"x", b"DRAINED"));
+        race(5, |host| MEBIBYTES as f64 / hosted(&world, host, pour).time(b"x", b"DRAINED"));
     let figure = format!(
         "{ours_rate:.0} MiB/s; direct {direct:.0}, script {script:.0}, tmux {tmux:.0}: {:.1}x tmux",
         ours_rate / tmux
     );
     report("flood of frames", figure, "3x tmux", ours_rate / tmux >= 3.0);
 
-    let mut hosted = Hosted::start(&world, 3, "while cat ~/frames; do :; done");
+    let mut wire = hosted(&world, 3, "while cat ~/frames; do :; done");
     for _ in 0..300 {
-        hosted.terminal.read_exact(&mut [0; 1024]).unwrap();
+        wire.terminal.read_exact(&mut [0; 1024]).unwrap();
         sleep(Duration::from_millis(10));
     }
-    let memory = resident(&ours(hosted.child.id()));
+    let memory = resident(&ours(wire.child.id()));
     report("memory, flooding a slow terminal", format!("{memory:.1} MiB"), "15 MiB", memory < 15.0);
 }
 

@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each benchmark needs a different part of it")]
 
+pub mod wire;
+
 use std::fs;
 use std::time::Duration;
 
