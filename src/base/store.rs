@@ -1,8 +1,8 @@
 //! Reading and replacing files that other programs, and other instances, also use.
 
-use std::fs;
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -27,22 +27,52 @@ pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
 /// Replaces a file in one synced step. A symlink is followed and an existing mode kept; a new file
 /// is private.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_with(path, |file| file.write_all(bytes))
+}
+
+/// [`write`], for content too large to hold in memory.
+pub fn write_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
     let replace = || -> io::Result<()> {
         let target = follow_links(path);
         let folder = create_parent(&target)?;
         let mut file = tempfile::Builder::new().prefix(".wishcraft-").tempfile_in(folder)?;
         if let Ok(existing) = fs::metadata(&target) {
-            if existing.permissions().readonly() {
-                return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
-            }
-            file.as_file().set_permissions(existing.permissions())?;
+            file.as_file().set_permissions(writable(existing)?.permissions())?;
         }
-        file.write_all(bytes)?;
+        fill(file.as_file_mut())?;
         file.as_file().sync_all()?;
         file.persist(&target)?;
-        fs::File::open(folder)?.sync_all()
+        File::open(folder)?.sync_all()
     };
     replace().with_context(|| format!("cannot write {}", paths::display(path)))
+}
+
+/// Adds whole lines to the end of a file, synced: all of them, or none. A new file is private.
+pub fn append(path: &Path, lines: &[u8]) -> Result<()> {
+    let extend = || -> io::Result<()> {
+        let target = follow_links(path);
+        let folder = create_parent(&target)?;
+        let mut file = File::options().read(true).append(true).create(true).mode(0o600).open(&target)?;
+        file.lock()?;
+        let (length, mut last) = (writable(file.metadata()?)?.len(), *b"\n");
+        match length.checked_sub(1) {
+            Some(offset) => file.read_exact_at(&mut last, offset)?,
+            None => File::open(folder)?.sync_all()?,
+        }
+        // A line that a crash cut short must not take the next one with it.
+        let gap: &[u8] = if last == *b"\n" { b"" } else { b"\n" };
+        let written = file.write_all(&[gap, lines].concat()).and_then(|()| file.sync_data());
+        written.inspect_err(|_| drop(file.set_len(length)))
+    };
+    extend().with_context(|| format!("cannot write {}", paths::display(path)))
+}
+
+/// The system lets a rename, and root, ignore a file's mode. We do not.
+fn writable(meta: fs::Metadata) -> io::Result<fs::Metadata> {
+    if meta.permissions().readonly() {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
+    }
+    Ok(meta)
 }
 
 /// Where `path` leads, even when nothing is there yet.
@@ -76,52 +106,95 @@ fn create_parent(path: &Path) -> io::Result<&Path> {
 }
 
 /// The `<file>.lock` directory that pi and its packages hold while they change a file.
-pub struct Lock(PathBuf);
+///
+/// Ours is made with a mode that no other program has a use for, and is held under `flock`. The
+/// kernel lets go of that when its holder dies, so the next wishcraft need not wait for it to age.
+pub struct Lock {
+    path: PathBuf,
+    held: File,
+}
 
 impl Lock {
     /// pi refreshes a lock that it still holds, and treats one this old as abandoned.
     const STALE: Duration = Duration::from_secs(10);
+    const OUR_MODE: u32 = 0o500;
 
     pub fn acquire(file: &Path) -> Result<Self> {
-        let lock = file.with_added_extension("lock");
-        let context = || format!("cannot lock {}", paths::display(file));
-        create_parent(&lock).with_context(context)?;
-        let deadline = Instant::now() + Self::STALE + Duration::from_secs(2);
-        loop {
-            match fs::create_dir(&lock) {
-                Ok(()) => return Ok(Self(lock)),
-                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
-                    return Err(error).with_context(context);
+        let path = file.with_added_extension("lock");
+        let wait = || -> Result<Self> {
+            let folder = File::open(create_parent(&path)?)?;
+            let (is_local, deadline) =
+                (is_local(&folder), Instant::now() + Self::STALE + Duration::from_secs(2));
+            while Instant::now() < deadline {
+                // Taking turns means that nobody sees a lock of ours before it is held, and that
+                // nobody removes a fresh lock in the place of the abandoned one that they saw.
+                if !matches!(folder.try_lock(), Err(TryLockError::WouldBlock)) {
+                    let taken = Self::try_take(&path, is_local);
+                    let _ = folder.unlock();
+                    if let Some(lock) = taken? {
+                        return Ok(lock);
+                    }
                 }
-                Err(_) if Instant::now() > deadline => {
-                    bail!("{}: another program holds {}", context(), paths::display(&lock))
-                }
-                Err(_) if Self::reclaim(&lock) => {}
-                Err(_) => std::thread::sleep(Duration::from_micros(fastrand::u64(500..3_000))),
+                std::thread::sleep(Duration::from_micros(fastrand::u64(500..3_000)));
             }
-        }
+            bail!("another program holds {}", paths::display(&path))
+        };
+        wait().with_context(|| format!("cannot lock {}", paths::display(file)))
     }
 
-    /// Removes an abandoned lock. Those who find one take turns, or the slower would remove the
-    /// lock that the faster has just made.
-    fn reclaim(lock: &Path) -> bool {
-        let is_stale = || {
-            let modified = fs::metadata(lock).and_then(|meta| meta.modified());
-            modified.is_ok_and(|at| at.elapsed().unwrap_or_else(|ahead| ahead.duration()) > Self::STALE)
-        };
-        if !is_stale() {
-            return false;
+    fn try_take(path: &Path, is_local: bool) -> io::Result<Option<Self>> {
+        if Self::is_abandoned(path, is_local) {
+            let _ = fs::remove_dir(path);
         }
-        let turn = lock.parent().and_then(|folder| fs::File::open(folder).ok());
-        let _ = turn.as_ref().map(fs::File::lock);
-        is_stale() && fs::remove_dir(lock).is_ok()
+        match fs::DirBuilder::new().mode(if is_local { Self::OUR_MODE } else { 0o777 }).create(path) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Ok(None),
+            made => made?,
+        }
+        let lock = Self { held: File::open(path)?, path: path.into() };
+        if is_local {
+            lock.held.lock()?;
+        }
+        Ok(Some(lock))
+    }
+
+    fn is_abandoned(path: &Path, is_local: bool) -> bool {
+        let Ok(meta) = fs::metadata(path) else { return false };
+        if is_local
+            && let Ok(lock) = File::open(path)
+            && lock.metadata().is_ok_and(|meta| meta.mode() & 0o777 == Self::OUR_MODE)
+        {
+            return lock.try_lock().is_ok() && is_at(&lock, path);
+        }
+        meta.modified().is_ok_and(|at| at.elapsed().unwrap_or_else(|ahead| ahead.duration()) > Self::STALE)
     }
 }
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        let _ = fs::remove_dir(&self.0);
+        // After a long stop of this process, the lock there may be someone else's.
+        if is_at(&self.held, &self.path) {
+            let _ = fs::remove_dir(&self.path);
+        }
     }
+}
+
+fn is_at(file: &File, path: &Path) -> bool {
+    let identity = |meta: io::Result<fs::Metadata>| meta.ok().map(|meta| (meta.dev(), meta.ino()));
+    identity(file.metadata()) == identity(fs::metadata(path))
+}
+
+/// Whether every user of `folder` shares our kernel. Over a network, `flock` says nothing of the others.
+#[cfg(target_os = "linux")]
+fn is_local(folder: &File) -> bool {
+    // ext2 to ext4, XFS, Btrfs, ZFS, F2FS, bcachefs, tmpfs and overlayfs.
+    const KINDS: [u32; 8] =
+        [0xef53, 0x5846_5342, 0x9123_683e, 0x2fc1_2fc1, 0xf2f5_2010, 0xca45_1a4e, 0x0102_1994, 0x794c_7630];
+    rustix::fs::fstatfs(folder).is_ok_and(|system| KINDS.contains(&(system.f_type as u32)))
+}
+
+#[cfg(target_os = "macos")]
+fn is_local(folder: &File) -> bool {
+    rustix::fs::fstatfs(folder).is_ok_and(|system| system.f_flags & libc::MNT_LOCAL as u32 != 0)
 }
 
 #[cfg(test)]
@@ -146,6 +219,36 @@ mod tests {
         write(&link, b"two").unwrap();
         assert!(link.is_symlink());
         assert_eq!((fs::read(&real).unwrap(), mode(&real)), (b"two".to_vec(), 0o640));
+    }
+
+    #[test]
+    fn appending_starts_a_fresh_line_and_respects_modes() {
+        let dir = tempfile::tempdir().unwrap();
+        let file = dir.path().join("new/log");
+        append(&file, b"torn").and_then(|()| append(&file, b"whole\n")).unwrap();
+        assert_eq!((fs::read(&file).unwrap(), mode(&file)), (b"torn\nwhole\n".to_vec(), 0o600));
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o400)).unwrap();
+        assert!(append(&file, b"more\n").is_err());
+    }
+
+    #[test]
+    fn only_a_lock_whose_holder_is_known_to_be_dead_is_taken_before_it_ages() {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().join("file.lock");
+        let is_free = |is_local| Lock::try_take(&path, is_local).unwrap().is_some();
+
+        let alive = Lock::try_take(&path, true).unwrap().unwrap();
+        alive.held.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        assert!(!is_free(true));
+        // Another program takes it for abandoned, and makes its own.
+        fs::remove_dir(&path).and_then(|()| fs::create_dir(&path)).unwrap();
+        drop(alive);
+        assert!(!is_free(true));
+
+        fs::set_permissions(&path, fs::Permissions::from_mode(Lock::OUR_MODE)).unwrap();
+        assert!(!is_free(false));
+        assert!(is_free(true));
+        assert!(!path.exists());
     }
 
     #[test]
