@@ -3,16 +3,13 @@
 //! It is written as `usage` entries with their own ids and times. So it is read like any session
 //! file, and an entry that turns up in one after all still counts once.
 
-use std::fs::{DirBuilder, File};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 
 use super::entry::Spending;
-use crate::base::paths;
+use crate::base::store;
 
 pub fn folder(agent: &Path) -> PathBuf {
     agent.join("wishcraft/usage")
@@ -20,24 +17,8 @@ pub fn folder(agent: &Path) -> PathBuf {
 
 pub fn append(agent: &Path, entries: &[Spending]) -> Result<()> {
     let Some(first) = entries.first() else { return Ok(()) };
-    let folder = folder(agent);
-    let path = folder.join(first.at.strftime("%Y-%m.jsonl").to_string());
-    let write = || -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-        let mut file = File::options().read(true).append(true).create(true).mode(0o600).open(&path)?;
-        file.lock()?;
-        let mut last = *b"\n";
-        match file.metadata()?.len().checked_sub(1) {
-            Some(offset) => file.read_exact_at(&mut last, offset)?,
-            None => File::open(&folder)?.sync_all()?,
-        }
-        // A line that a crash cut short must not take the next one with it.
-        let mut lines = String::from(if last == *b"\n" { "" } else { "\n" });
-        lines.extend(entries.iter().map(line));
-        file.write_all(lines.as_bytes())?;
-        file.sync_data()
-    };
-    write().with_context(|| format!("cannot write {}", paths::display(&path)))
+    let path = folder(agent).join(first.at.strftime("%Y-%m.jsonl").to_string());
+    store::append(&path, entries.iter().map(line).collect::<String>().as_bytes())
 }
 
 fn line(Spending { id, at, model, spent }: &Spending) -> String {
