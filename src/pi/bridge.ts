@@ -364,7 +364,7 @@ class Desk {
 			this.replay(input);
 			this.lend("pasted");
 		} else {
-			const claim = editor.isShowingAutocomplete?.() ? undefined : this.claims.find((each) => isClaimed(each, input, editor));
+			const claim = this.claims.find((each) => isClaimed(each, input, editor));
 			if (!claim) return false;
 			this.lend({ key: claim.key }, input);
 		}
@@ -411,8 +411,11 @@ class Desk {
 }
 
 function isClaimed({ prefix, key }: Claim, input: string, editor: Editor): boolean {
-	const submits = ["tui.input.submit", "app.message.followUp"] as const;
-	const matches = key === "submit" ? submits.some((action) => toolkit.getKeybindings().matches(input, action)) : toolkit.matchesKey(input, key);
+	const keys = toolkit.getKeybindings();
+	// ctrl+j passes for Enter in a terminal without key codes.
+	const isKey = key === "submit" ? keys.matches(input, "tui.input.submit") && !keys.matches(input, "tui.input.newLine") : toolkit.matchesKey(input, key);
+	// An open list of suggestions takes every key but the one for a follow-up.
+	const matches = (isKey && !editor.isShowingAutocomplete?.()) || (key === "submit" && keys.matches(input, "app.message.followUp"));
 	return matches && editor.getText().trimStart().startsWith(prefix);
 }
 
