@@ -253,6 +253,7 @@ class Session {
 		const { model, sessionManager: manager } = ctx;
 		const facts: Json = {
 			thinking: pi.getThinkingLevel(),
+			isIdle: ctx.isIdle(),
 			hasPendingMessages: ctx.hasPendingMessages(),
 			tuiMode: this.tui?.mode,
 			providerCount: footerData?.getAvailableProviderCount(),

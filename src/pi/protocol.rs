@@ -246,7 +246,16 @@ pub const ACTIVITY_EVENTS: [Subscription; 9] = [
         delivery: Delivery::Batched,
         ..on("message_update", &["assistantMessageEvent.type", "assistantMessageEvent.delta"])
     },
-    on("message_end", &["message.role", "message.stopReason", "message.errorMessage:512", "message.usage"]),
+    on(
+        "message_end",
+        &[
+            "message.role",
+            "message.stopReason",
+            "message.errorMessage:512",
+            "message.usage",
+            "message.content.0.text:512",
+        ],
+    ),
     on("agent_settled", &["aborted"]),
     on("session_before_compact", &[]),
     on("session_compact_failed", &[]),
@@ -345,6 +354,15 @@ pub struct Message {
     pub command: Option<String>,
     pub exit_code: Option<i32>,
     pub usage: Option<Usage>,
+    /// The bridge picks from a list as it does from an object, so this is by index.
+    content: Value,
+}
+
+impl Message {
+    /// How its text starts.
+    pub fn opening(&self) -> &str {
+        self.content["0"]["text"].as_str().unwrap_or_default()
+    }
 }
 
 /// The part of a session entry that says what was spent.
@@ -402,6 +420,8 @@ pub struct Facts {
     pub provider_count: Option<u32>,
     pub thinking: Option<String>,
     pub context: Option<ContextUsage>,
+    /// Neither running nor compacting. It turns true a moment after the event that ends either.
+    pub is_idle: bool,
     pub has_pending_messages: bool,
     pub tui_mode: Option<String>,
     /// What extensions have passed to `setStatus`.
