@@ -15,11 +15,6 @@ pub fn segments() -> Vec<SegmentSpec> {
             activity,
         )
         .priority(Priority::Vital),
-        SegmentSpec::plain("queue", "That a steering or follow-up message is waiting", |_, cx| {
-            cx.session().facts.has_pending_messages.then(|| Reading::of("queued", Role::Queue))
-        })
-        .icon("\u{f01c}", "≡", "")
-        .priority(Priority::High),
     ]
 }
 
