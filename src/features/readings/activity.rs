@@ -5,7 +5,6 @@ use crate::api::segment::{Priority, Reading, SegmentSpec};
 use crate::base::text;
 use crate::pi::activity::Phase;
 use crate::ui::look::{Look, MotionLevel};
-use crate::ui::theme::Role;
 
 pub fn segments() -> Vec<SegmentSpec> {
     vec![

@@ -119,7 +119,7 @@ impl View<Context> for ShellPage {
         let count = Line::styled(count.unwrap_or_default(), look.muted);
         let field = Rect { width: area.width.saturating_sub(count.width() as u16), ..area };
         draw::line(buffer, draw::after(area, field.width), &count, "");
-        self.query.as_ref()?.draw(field, buffer, "type to search", &look)
+        self.query.as_mut()?.draw(field, buffer, "type to search", &look)
     }
 
     fn input(&mut self, input: &Input, _: &mut Context) -> Outcome {
