@@ -66,7 +66,7 @@ fn it_is_accepted_browsed_and_never_run(mode: Mode) {
 fn it_leaves_no_residue(mode: Mode) {
     let mut world = World::in_mode(mode);
     let long = format!("echo 日本語 {} 🙂end", "語".repeat(60));
-    world.write(".bash_history", format!("#1700000000\n{long}\necho \x1b[31m\x07odd\n"));
+    world.write(".bash_history", format!("#1700000000\n{long}\nls plain\nls \x1b[31m\x07odd\n"));
     let pi = enter(&mut world, "bash");
     let ghost_is = |is_there: bool| {
         pi.until("the ghost", |screen| {
@@ -86,7 +86,7 @@ fn it_leaves_no_residue(mode: Mode) {
         .see("🙂end")
         .send("\x7f\x7f\x7f")
         .until("a ghost on the last row", |screen| editor(screen).ends_with("🙂[end]"));
-    shows(pi.send("\x03echo "), "echo [?[31m?odd]").send("\x03").escape().see_no("esc leave");
+    shows(pi.send("\x03ls"), "ls[ plain]").send("\x03").escape().see_no("esc leave");
     assert!(!pi.screen().everything().contains(['本', '語']));
 }
 
