@@ -10,10 +10,10 @@ use crate::api::Context;
 use crate::api::views::{Choice, Prompt};
 use crate::base::text;
 
-/// The first letter of each is its key.
+/// The first letter of each is its key. A doubled Enter picks the top one, so that one is harmless.
 pub const ACTIONS: &[(&str, &str)] = &[
-    ("send", "Give it to the agent"),
     ("edit", "Change its text"),
+    ("send", "Give it to the agent"),
     ("tags", "Change its tags"),
     ("mark", "Change its status"),
     ("place", "Change its target"),

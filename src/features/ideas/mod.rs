@@ -115,6 +115,11 @@ impl Feature for Ideas {
         }
         self.advance(cx);
     }
+
+    /// No event tells of a page that has closed, but a frame follows it.
+    fn draw(&mut self, _: &mut Context) {
+        self.surveyor.release();
+    }
 }
 
 impl Ideas {

@@ -44,6 +44,8 @@ pub struct Listing {
 pub struct Surveyor {
     pub summary: Summary,
     listing: Weak<RefCell<Listing>>,
+    /// The memory of a listing has yet to go back to the system.
+    has_listed: bool,
     here: Here,
     is_stale: bool,
     /// A write was asked for after the running job began.
@@ -65,7 +67,7 @@ impl Surveyor {
     /// The items are kept current until the last clone of this is dropped.
     pub fn list(&mut self) -> Rc<RefCell<Listing>> {
         let listing = Rc::default();
-        (self.listing, self.is_stale) = (Rc::downgrade(&listing), true);
+        (self.listing, self.has_listed, self.is_stale) = (Rc::downgrade(&listing), true, true);
         listing
     }
 
@@ -79,6 +81,16 @@ impl Surveyor {
             let mut listing = listing.borrow_mut();
             listing.items.as_mut().map(change);
             listing.version += 1;
+        }
+    }
+
+    /// glibc keeps freed memory resident until it is told otherwise.
+    pub fn release(&mut self) {
+        if self.listing.strong_count() == 0 && !self.job.is_running() && std::mem::take(&mut self.has_listed)
+        {
+            // SAFETY: it has no preconditions, and any thread may call it.
+            #[cfg(target_env = "gnu")]
+            drop(std::thread::Builder::new().spawn(|| unsafe { libc::malloc_trim(0) }));
         }
     }
 
