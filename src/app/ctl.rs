@@ -38,6 +38,8 @@ enum Ctl {
         #[arg(long)]
         json: bool,
     },
+    /// Save an idea, or print the inbox
+    Ideas(features::IdeasArgs),
     /// Print the tokens and cost of all sessions, by period, day and model
     Usage(features::UsageArgs),
     /// Print the JSON schema of our keys in settings.json
@@ -63,6 +65,7 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
             status = checkup::status(&findings);
             if json { format!("{:#}\n", serde_json::json!(findings)) } else { checkup::table(&findings) }
         }
+        Ctl::Ideas(args) => args.run()?,
         Ctl::Usage(args) => args.run()?,
         Ctl::Schema { example } => {
             let schema = features::registry().schema();

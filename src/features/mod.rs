@@ -4,6 +4,7 @@ mod deck;
 mod doctor;
 mod editor_keys;
 mod git;
+mod ideas;
 mod notifications;
 mod paste;
 mod ports;
@@ -17,6 +18,7 @@ mod usage;
 mod welcome;
 
 pub use self::shell::HistoryIndex;
+pub use self::ideas::IdeasArgs;
 pub use self::usage::UsageArgs;
 use crate::api::Registry;
 
@@ -31,6 +33,7 @@ pub fn registry() -> Registry {
         .with::<readings::Readings>()
         .with::<git::Git>()
         .with::<skills::Skills>()
+        .with::<ideas::Ideas>()
         .with::<stash::Stash>()
         .with::<paste::Paste>()
         .with::<tps::Tps>()

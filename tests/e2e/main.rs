@@ -23,6 +23,7 @@ macro_rules! in_both_modes {
 mod ctl;
 mod deck;
 mod git;
+mod ideas;
 mod input;
 mod install;
 mod launch;
