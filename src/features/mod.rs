@@ -17,23 +17,23 @@ mod tps;
 mod usage;
 mod welcome;
 
-pub use self::shell::HistoryIndex;
 pub use self::ideas::IdeasArgs;
+pub use self::shell::HistoryIndex;
 pub use self::usage::UsageArgs;
 use crate::api::Registry;
 
-/// The order here is the order of the Deck's pages, and of slots that share a place.
+/// The order here is the order of the Deck's pages, of slots that share a place, and of offers of a key.
 pub fn registry() -> Registry {
     Registry::default()
         .with::<deck::Deck>()
         .with::<welcome::Welcome>()
+        .with::<ideas::Ideas>()
         .with::<shell::Shell>()
         .with::<signal::Signal>()
         .with::<notifications::Notifications>()
         .with::<readings::Readings>()
         .with::<git::Git>()
         .with::<skills::Skills>()
-        .with::<ideas::Ideas>()
         .with::<stash::Stash>()
         .with::<paste::Paste>()
         .with::<tps::Tps>()

@@ -30,7 +30,9 @@ const STOPPED_BY_USER: [i32; 3] = [130, 146, 148];
 fn is_worth_keeping(command: &str) -> bool {
     // pi's editor would send these to the terminal as they are.
     let is_unsafe = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
-    !command.starts_with(char::is_whitespace) && (1..=LONGEST_COMMAND).contains(&command.len()) && !command.contains(is_unsafe)
+    !command.starts_with(char::is_whitespace)
+        && (1..=LONGEST_COMMAND).contains(&command.len())
+        && !command.contains(is_unsafe)
 }
 
 /// A value that a job is fetching.
