@@ -432,3 +432,15 @@ fn every_acknowledged_idea_is_there_once_though_writers_are_killed() {
         assert!(copies == 1 || (copies == 0 && !is_acknowledged), "{idea} is there {copies} times");
     }
 }
+
+#[test]
+fn a_stash_and_a_comment_in_bash_mode_become_ideas() {
+    let mut world = World::new();
+    let pi = crate::shell::enter(&mut world, "bash");
+    pi.send("# from the shell\r");
+    stored(&world, "from the shell", "/intent", "idea");
+    pi.escape().see_no("esc leave").send("set aside\x1bs").see_draft("");
+    pi.submit("/stash-history").see("wishcraft › Stash").see("set aside").send("i");
+    stored(&world, "set aside", "/intent", "idea");
+    assert!(world.model.prompts().is_empty());
+}
