@@ -130,7 +130,8 @@ fn flood() {
     );
     report("flood of frames", figure, "3x tmux", ours_rate / tmux >= 3.0);
 
-    let mut wire = hosted(&world, 3, "while cat ~/frames; do :; done");
+    let mut wire = hosted(&world, 3, "head -c 1 >/dev/null; while cat ~/frames; do :; done");
+    wire.time(b"x", b"\x1b[?2026l");
     for _ in 0..300 {
         wire.terminal.read_exact(&mut [0; 1024]).unwrap();
         sleep(Duration::from_millis(10));

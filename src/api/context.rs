@@ -161,6 +161,11 @@ impl Context {
         self.keyboard = keyboard;
     }
 
+    /// Whether some feature listens, so that the draft is not a prompt.
+    pub fn is_editor_borrowed(&self) -> bool {
+        self.keyboard != Keyboard::Unwatched
+    }
+
     /// Shows the first line of `text`, faintly, after the caret. It is never part of the draft.
     pub fn set_ghost(&mut self, text: Option<&str>) {
         self.ghost.clear();

@@ -217,6 +217,9 @@ impl Engine {
         match cause {
             EditCause::Key(key) if key == protocol::SUBMIT => self.broadcast(&Event::Submit(&draft)),
             EditCause::Key(key) => self.broadcast(&Event::Key { key: &key, draft: &draft }),
+            EditCause::TabbedPaste(text) => {
+                self.broadcast(&Event::TabbedPaste { text: &text, draft: &draft })
+            }
             EditCause::Pasted => self.broadcast(&Event::Pasted(&draft)),
             EditCause::Request(request) => {
                 let edit = self.cx.calls.edits.remove(&request)?;

@@ -43,10 +43,12 @@ impl Finding {
 
 impl From<&Problem> for Finding {
     fn from(problem: &Problem) -> Self {
-        Self::new(
-            if problem.is_minor { Severity::Note } else { Severity::Warning },
-            "settings",
-            problem.to_string(),
-        )
+        let severity = match problem {
+            Problem { is_minor: true, .. } => Severity::Note,
+            // Nothing in the file applies.
+            Problem { key, file, .. } if key.is_empty() && file.ends_with("settings.json") => Severity::Error,
+            _ => Severity::Warning,
+        };
+        Self::new(severity, "settings", problem.to_string())
     }
 }

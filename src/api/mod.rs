@@ -56,6 +56,11 @@ pub enum Event<'a> {
         key: &'a str,
         draft: &'a RefCell<Draft>,
     },
+    /// A claimed paste. pi gets it unless the draft is changed.
+    TabbedPaste {
+        text: &'a str,
+        draft: &'a RefCell<Draft>,
+    },
     /// Input that [`Context::listen`] has asked for.
     Input(&'a Input),
     /// A turn of the wheel over a slot. pi gets it unless it is kept.

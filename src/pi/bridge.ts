@@ -35,7 +35,7 @@ interface Slot {
 /** A key of the editor that wishcraft sees first, while the draft starts with `prefix`. */
 interface Claim {
 	prefix: string;
-	key: toolkit.KeyId | "submit";
+	key: toolkit.KeyId | "submit" | "tabbedPaste";
 }
 
 interface Calls {
@@ -361,7 +361,9 @@ class Desk {
 		if (this.isLent) this.waiting.push(input);
 		else if (typeof input === "number") this.lend({ request: input });
 		else if (!editor || !isFocused || toolkit.isKeyRelease(input)) return false;
-		else if (input.startsWith("\x1b[200~") && editor.pastes?.size) {
+		else if (input.startsWith("\x1b[200~") && input.includes("\t") && this.claims.some(({ key }) => key === "tabbedPaste")) {
+			this.lend({ tabbedPaste: input.slice("\x1b[200~".length, -"\x1b[201~".length) }, input);
+		} else if (input.startsWith("\x1b[200~") && editor.pastes?.size) {
 			this.replay(input);
 			this.lend("pasted");
 		} else {
@@ -412,6 +414,7 @@ class Desk {
 }
 
 function isClaimed({ prefix, key }: Claim, input: string, editor: Editor): boolean {
+	if (key === "tabbedPaste") return false;
 	const keys = toolkit.getKeybindings();
 	// ctrl+j passes for Enter in a terminal without key codes.
 	const isKey = key === "submit" ? keys.matches(input, "tui.input.submit") && !keys.matches(input, "tui.input.newLine") : toolkit.matchesKey(input, key);

@@ -114,12 +114,14 @@ pub enum ToBridge {
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Claim {
     pub prefix: String,
-    /// In pi's spelling, or [`SUBMIT`].
+    /// In pi's spelling, or [`SUBMIT`] or [`TABBED_PASTE`].
     pub key: &'static str,
 }
 
 /// Whichever keys send the draft.
 pub const SUBMIT: &str = "submit";
+/// A paste with a tab in it, which pi's editor would turn into spaces.
+pub const TABBED_PASTE: &str = "tabbedPaste";
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -127,6 +129,8 @@ pub enum EditCause {
     Request(u64),
     /// A claimed key. pi gets it unless we answer with a draft.
     Key(String),
+    /// The text of a claimed paste, which is treated as a key is.
+    TabbedPaste(String),
     /// A paste has landed in a draft that already held a large one.
     Pasted,
 }

@@ -96,10 +96,12 @@ fn a_key_is_changed_by_pressing_it_and_conflicts_are_shown() {
         .send("x")
         .see("x is needed for typing");
     pi.send("\r\x07").see_row(&["ctrl+g", "! Open the Deck"]).see("hides pi's app.editor.external");
-    pi.send("\r\x1bs").see_row(&["alt+s", "Open the Deck"]).see_row(&["none", "! Stash or restore"]);
+    pi.send("\r\x03\r\x1bs").see("alt+s belongs to stash").see_row(&["ctrl+g", "Open the Deck"]);
     eventually("the save", || {
-        (world.settings()["powerlineShortcuts"] == json!({ "menu": "alt+s" })).then_some(())
+        (world.settings()["powerlineShortcuts"] == json!({ "menu": "ctrl+g" })).then_some(())
     });
+    world.configure(json!({ "powerlineShortcuts": { "menu": "alt+s" } }));
+    pi.see_row(&["alt+s", "Open the Deck"]).see_row(&["none", "! Stash or restore"]);
     pi.escape()
         .see_words("powerlineShortcuts.stash: alt+s is taken by menu")
         .send("\x1bs")

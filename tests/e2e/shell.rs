@@ -99,7 +99,7 @@ fn awkward_commands_end_and_leave_a_working_shell(shell: &str) {
     let mut world = World::new();
     let pi = enter(&mut world, shell);
     run(&pi, "printf abc", 0);
-    pi.see("❯ printf abc\nabc\n ").paste("echo 'unclosed").send("\r").see_row(&["✗", "esc leave"]);
+    pi.see("❯ printf abc\nabc\n ").paste("echo 'unclosed").send("\r\r").see_row(&["✗", "esc leave"]);
     if shell != "fish" {
         run(&pi, "cat <<END\nit's $((1 + 1))\nEND", 0);
         pi.see("it's 2");
@@ -282,4 +282,55 @@ fn a_projects_init_script_needs_trust() {
     let trusted = world.start(&["--approve"]);
     trusted.send(TOGGLE);
     eventually("the script", || world.home.join("ran").exists().then_some(()));
+}
+
+#[test]
+fn a_shells_habits_work_at_the_prompt() {
+    for shell in ["bash", "zsh"] {
+        let mut world = World::new();
+        world.write(".zshrc", "HISTFILE=~/.zsh_history SAVEHIST=99 HISTSIZE=99; setopt inc_append_history\n");
+        let pi = enter(&mut world, shell);
+        run(&pi, "mkdir 'a b'", 0);
+        run(&pi, "cd \"$_\"; basename \"$PWD\"; false last", 1);
+        run(&pi, "echo $? $_", 0);
+        pi.see("\na b\n")
+            .see("\n1 last\n")
+            .send("echo joined \\\rup\r")
+            .see("\njoined up\n")
+            .see("esc leave");
+        pi.send("cat > file <<END\r")
+            .paste("\tindented")
+            .send("\r\rEND\r")
+            .see("❯ cat > file")
+            .see("esc leave");
+        assert_eq!(world.read("project/a b/file"), "\tindented\n\n");
+        run(&pi, if shell == "zsh" { "source ~/.zshrc" } else { ":" }, 0);
+        run(&pi, "echo again", 0);
+        pi.send("!!\r").see_draft("echo again").send("\x03\x03\x03\x0c").see_no("joined up");
+        pi.send("echo no-such\t\r").see("\nno-such\n").see("esc leave").send("\x04").see_no("esc leave");
+        pi.submit("hello").see("Answer to hello.");
+        assert_eq!(
+            (world.model.prompts(), world.read(".zsh_history")),
+            (vec!["hello".into()], String::new())
+        );
+    }
+}
+
+#[test]
+fn a_stashed_prompt_waits_until_bash_mode_ends() {
+    let mut world = World::new();
+    let (pi, reply) = (world.env("SHELL", "/bin/bash").start(&[]), world.model.reply());
+    pi.send("touch nothing\x1bs")
+        .see("Draft stashed")
+        .submit("go")
+        .see_signal(&["thinking"])
+        .send(TOGGLE)
+        .see("esc leave");
+    drop(reply);
+    pi.see_signal(&["done"])
+        .send("echo mine\r")
+        .see("\nmine\n")
+        .see("esc leave")
+        .escape()
+        .see_draft("touch nothing");
 }

@@ -95,7 +95,7 @@ fn an_empty_prompt_suggests_what_usually_comes_next() {
     let mut world = World::new();
     world.sh("mkdir src");
     let pi = enter(&mut world, "bash");
-    for command in ["echo build", "echo deploy", "cd src", "echo other", "echo build"] {
+    for command in ["echo build", "echo deploy", "cd src", "echo other", "cd ..", "echo build"] {
         run(&pi, command, 0);
     }
     shows(&pi, "[echo deploy]");

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 use serde_json::Value;
 
 use crate::api::{Context, Finding, Severity};
-use crate::term::input::Input;
+use crate::term::input::{Input, Key};
 use crate::ui::draw;
 use crate::ui::picker::Picker;
 use crate::ui::view::{Hint, Outcome, View};
@@ -27,6 +27,16 @@ impl Shortcuts {
             .map(|shortcut| format!("{} {}", shortcut.about, shortcut.name))
             .collect();
         Self { picker: Picker::new(names), listening: None, refusal: None }
+    }
+}
+
+/// Taking another shortcut's key would leave that one with none.
+fn unused(key: Key, index: usize, cx: &Context) -> Result<Key, String> {
+    let registry = cx.registry();
+    let mut others = registry.shortcuts.iter().enumerate().filter(|(other, _)| *other != index);
+    match others.find(|(_, other)| cx.key(other.name) == Some(key)) {
+        Some((_, owner)) => Err(format!("{key} belongs to {}: change or unbind that first", owner.name)),
+        None => Ok(key),
     }
 }
 
@@ -65,10 +75,12 @@ impl View<Context> for Shortcuts {
         self.refusal = None;
         if let Some(index) = self.listening.take() {
             match input {
-                Input::Key(key) if !input.is("escape") => match key.bindable() {
-                    Ok(key) => cx.set_setting(&setting(index, cx), Some(key.to_string().into())),
-                    Err(cause) => self.refusal = Some(cause),
-                },
+                Input::Key(key) if !input.is("escape") && !input.is("ctrl+c") => {
+                    match key.bindable().and_then(|key| unused(key, index, cx)) {
+                        Ok(key) => cx.set_setting(&setting(index, cx), Some(key.to_string().into())),
+                        Err(cause) => self.refusal = Some(cause),
+                    }
+                }
                 _ => {}
             }
             return Outcome::Handled;

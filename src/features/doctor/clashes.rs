@@ -59,7 +59,13 @@ fn hidden_keys(cx: &Context) -> Vec<Finding> {
     let findings: Vec<Finding> =
         cx.registry().shortcuts.iter().filter_map(|shortcut| clash(shortcut.name)).collect();
     if findings.is_empty() {
-        vec![Finding::new(Severity::Ok, "keys", "none of ours hides one of pi's")]
+        let text = match cx.is_interactive() {
+            true => "none of ours hides one of pi's",
+            false => {
+                "none of ours hides one of the editor's or of keybindings.json; /wishcraft diagnostics checks the rest"
+            }
+        };
+        vec![Finding::new(Severity::Ok, "keys", text)]
     } else {
         findings
     }

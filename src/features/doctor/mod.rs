@@ -55,7 +55,10 @@ impl Feature for Doctor {
         let findings = [self.check(cx), cx.findings()].concat();
         let current: Vec<String> = findings
             .into_iter()
-            .filter(|each| each.severity == Severity::Warning)
+            .filter(|each| {
+                each.severity == Severity::Warning
+                    || (each.severity, each.topic) == (Severity::Error, "settings")
+            })
             .map(|each| each.text)
             .collect();
         let new: Vec<&String> = current.iter().filter(|text| !self.told.contains(*text)).collect();

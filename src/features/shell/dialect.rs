@@ -56,7 +56,23 @@ impl Dialect {
 
     /// The content of the file from which [`Dialect::run_line`] takes its command.
     pub fn command_file(self, command: &str) -> String {
-        self.assign("command", command)
+        if !matches!(self, Self::Bash | Self::Zsh) {
+            return self.assign("command", command);
+        }
+        // Our own line overwrites `$_`, so it is handed from one command to the next inside the `eval`.
+        let uses_last = command.contains("$_") || command.contains("${_");
+        let before = if uses_last {
+            "__wishcraft_return \"$__wishcraft_last\" && : \"$__wishcraft_last\"\n"
+        } else {
+            ""
+        };
+        let is_whole = super::unfinished::still_open(command, false).is_none();
+        let after = if is_whole {
+            "\n__wishcraft_status=$? __wishcraft_last=$_; __wishcraft_return && :"
+        } else {
+            ""
+        };
+        self.assign("command", &[before, command, after].concat())
     }
 
     /// What is typed into the shell for every command. The space keeps it out of fish's history.

@@ -83,7 +83,9 @@ impl Ghost {
 /// Up to the end of the next word, or of the next folder in a path.
 fn first_word(text: &str) -> &str {
     let start = text.find(|c: char| !c.is_whitespace() && c != '/').unwrap_or(text.len());
-    let end = text[start..].find(|c: char| c.is_whitespace() || c == '/').map_or(text.len(), |at| start + at);
+    let mut breaks =
+        text[start..].match_indices(|c: char| c.is_whitespace() || c == '/').map(|(at, _)| start + at);
+    let end = breaks.find(|at| !text[..*at].ends_with('\\')).unwrap_or(text.len());
     &text[..end + usize::from(text[end..].starts_with('/'))]
 }
 

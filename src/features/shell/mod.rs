@@ -1,6 +1,7 @@
 //! Bash mode: the user's own shell, on a real terminal, inside pi.
 
 mod dialect;
+mod editor;
 mod ghost;
 mod keys;
 mod markers;
@@ -10,9 +11,10 @@ mod session;
 mod settings;
 mod suggest;
 mod transcript;
+mod unfinished;
 mod views;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use alacritty_terminal::term::TermMode;
@@ -25,17 +27,16 @@ use self::settings::ShellSettings;
 pub use self::suggest::Index as HistoryIndex;
 use crate::api::segment::{Priority, Reading, SegmentSpec};
 use crate::api::{
-    Completion, Context, Declare, Draft, Event, Feature, Finding, Keyboard, Level, Place, Severity, Slot,
+    Completion, Context, Declare, Draft, Event, Feature, Finding, Level, Place, Severity, Slot,
 };
 use crate::base::{paths, text};
-use crate::pi::protocol::{Entry, PiEvent, SUBMIT};
+use crate::pi::protocol::{Entry, PiEvent};
 use crate::term::input::Input;
 use crate::ui::look::Look;
 use crate::ui::theme::Role;
 
 const TOGGLE: &str = "bashMode";
 const HAND_OVER: &str = "shellToAgent";
-const SUGGESTION_KEYS: [&str; 4] = ["right", "tab", "up", "down"];
 /// A program whose output has stood still this long, in the middle of a line, is asking something.
 const QUIET: Duration = Duration::from_millis(300);
 /// As much output as pi's own bash tool gives the model.
@@ -115,6 +116,7 @@ impl Feature for Shell {
             }
             Event::Submit(draft) if self.is_on => self.submit(&mut draft.borrow_mut(), cx),
             Event::Key { key, draft } => self.editor_key(key, &mut draft.borrow_mut(), cx),
+            Event::TabbedPaste { text, draft } if self.is_on => editor::paste(text, &mut draft.borrow_mut()),
             Event::Input(input) => self.input(input, cx),
             Event::Scroll { slot, rows } if *slot == self.slot => self.scroll(*rows, cx),
             Event::Pi(PiEvent::SessionStart { .. }) => self.has_entries = false,
@@ -193,44 +195,6 @@ impl Shell {
         self.set_mode(self.is_on, cx);
         cx.notify(Level::Info, "The shell was reset.");
         Ok(())
-    }
-
-    fn claim_keys(&self, cx: &mut Context) {
-        let (prefix, mode_keys): (_, &[&str]) =
-            if self.is_on { ("", &[SUBMIT, "escape", "ctrl+r"]) } else { ("!", &[]) };
-        cx.claim_keys("shell", prefix, &[&SUGGESTION_KEYS, mode_keys].concat());
-        cx.listen(match self.is_on {
-            true if self.is_busy() => Keyboard::Taken { except: TOGGLE },
-            true => Keyboard::Watched,
-            false => Keyboard::Unwatched,
-        });
-    }
-
-    fn submit(&mut self, draft: &mut Draft, cx: &mut Context) {
-        let command = draft.expanded();
-        let first_word = command.split_whitespace().next().unwrap_or_default();
-        let is_slash_command = first_word.rfind('/') == Some(0) && !Path::new(first_word).exists();
-        // A line that ends in a backslash goes on: pi makes that Enter a new line.
-        let is_pis =
-            draft.is_blank() || is_slash_command || first_word.starts_with('!') || command.ends_with('\\');
-        let Some(session) = self.session.as_mut().filter(|_| !is_pis) else { return };
-        match session.submit(command, cx) {
-            Ok(()) => (*draft, self.pane.scroll) = Default::default(),
-            Err(error) => cx.notify(Level::Error, &format!("Bash mode: {error:#}")),
-        }
-        cx.keep_key();
-        self.claim_keys(cx);
-    }
-
-    fn editor_key(&mut self, key: &str, draft: &mut Draft, cx: &mut Context) {
-        let Some(command) = command_in(&draft.text, self.is_on).map(String::from) else { return };
-        match key {
-            "escape" => self.set_mode(false, cx),
-            "ctrl+r" => cx.show_page("shell", "find"),
-            _ if self.ghost.key(key, &command, draft, &self.place_of(draft, cx), cx).is_some() => {}
-            _ => return,
-        }
-        cx.keep_key();
     }
 
     fn input(&mut self, input: &Input, cx: &mut Context) {

@@ -9,7 +9,7 @@ use ratatui::text::{Line, Span};
 use super::session::Session;
 use super::transcript::Transcript;
 use crate::api::Context;
-use crate::base::paths;
+use crate::base::{paths, text};
 use crate::ui::{draw, frame};
 
 #[derive(Default)]
@@ -58,9 +58,14 @@ impl Pane {
 
     fn draw_status(&self, content: &mut Buffer, session: &Session, cx: &Context) {
         let (look, row) = (cx.look(), draw::row(content.area, self.rows.into()));
+        // The way out must show, however long the path.
+        let room = usize::from(row.width).saturating_sub(46).max(6);
         let mut line = Line::from(vec![
             Span::styled(format!(" {} ", session.name()), look.secondary).bold().reversed(),
-            Span::styled(format!(" {} ", paths::display(&session.cwd)), look.primary),
+            Span::styled(
+                format!(" {} ", text::clip_start(&paths::display(&session.cwd), room, look.ellipsis())),
+                look.primary,
+            ),
         ]);
         line.push_span(match session.run.as_ref().filter(|run| !run.is_setup).map(|run| run.status) {
             _ if session.is_busy() => Span::styled("running ", look.warning),
@@ -75,11 +80,14 @@ impl Pane {
 
         let key = |name: &str| cx.key(name).map(|key| key.to_string());
         let hints = match session.is_busy() {
-            true => vec![(Some("ctrl+c".into()), "stop"), (key(super::TOGGLE), "leave it running")],
+            true => vec![
+                (Some("ctrl+c".into()), "stop"),
+                (key(super::TOGGLE), if row.width < 60 { "leave" } else { "leave it running" }),
+            ],
             false => vec![
                 (key(super::HAND_OVER), "to agent"),
                 (Some("pageup".into()), "scroll"),
-                (Some("ctrl+r".into()), "search"),
+                (Some("ctrl+r".into()), "find"),
                 (Some("esc".into()), "leave"),
             ],
         };

@@ -156,6 +156,10 @@ impl Transcript {
         self.term.grid_mut().update_history(most);
     }
 
+    pub fn clear(&mut self) {
+        self.feed(b"\x1b[H\x1b[2J\x1b[3J");
+    }
+
     /// A line of ours, such as the news that the shell has ended.
     pub fn remark(&mut self, remark: &str) {
         self.fresh_line();

@@ -30,6 +30,8 @@ pub struct Stash {
     stack: Vec<Draft>,
     /// How many at the bottom are from an earlier run. They come back only when asked for.
     inherited: usize,
+    /// A run has ended, and the latest draft has yet to come back.
+    is_due: bool,
     keeper: Keeper,
     /// Counts the changes that have reached the disk, so that the page knows when to read again.
     saves: u64,
@@ -67,18 +69,25 @@ impl Feature for Stash {
                 cx.bind_also(SHORTCUT, has_sharp_s.then_some(Key::plain(KeyCode::Char('ß'))));
             }
             Event::Pi(PiEvent::SessionStart { reason: Reason::Startup }) => self.keeper.todo.adopt = true,
-            Event::Pi(PiEvent::AgentSettled { .. }) if self.stack.len() > self.inherited => {
-                Self::edit(cx, |stash, draft, cx| {
-                    if draft.is_blank() && stash.stack.len() > stash.inherited {
-                        stash.restore(draft, cx);
-                    }
-                });
-            }
+            Event::Pi(PiEvent::AgentSettled { .. }) => self.is_due = self.stack.len() > self.inherited,
             Event::Wake => self.collect(cx),
             Event::Exit => return self.keeper.finish(cx),
             _ => {}
         }
         self.keeper.start(cx);
+    }
+
+    /// A prompt must never land on a shell's command line, so it waits for the editor to be pi's again.
+    fn draw(&mut self, cx: &mut Context) {
+        if self.is_due && !cx.is_editor_borrowed() {
+            self.is_due = false;
+            Self::edit(cx, |stash, draft, cx| {
+                stash.is_due = cx.is_editor_borrowed();
+                if !stash.is_due && draft.is_blank() && stash.stack.len() > stash.inherited {
+                    stash.restore(draft, cx);
+                }
+            });
+        }
     }
 }
 
@@ -100,7 +109,8 @@ impl Stash {
         self.stack.push(std::mem::take(draft));
         self.save();
         let key = cx.key(SHORTCUT).map_or("/stash-history".into(), |key| key.to_string());
-        cx.notify(Level::Info, &format!("Draft stashed. It returns when the run ends, or with {key}."));
+        let run = if cx.session().facts.is_idle { "the next run" } else { "the run" };
+        cx.notify(Level::Info, &format!("Draft stashed. It returns when {run} ends, or with {key}."));
     }
 
     fn restore(&mut self, draft: &mut Draft, cx: &mut Context) {

@@ -59,6 +59,7 @@ impl Feature for Welcome {
             }
             Event::Pi(PiEvent::SessionStart { reason: Reason::Switch } | PiEvent::AgentStart)
             | Event::Entries([_, ..]) => self.is_over = true,
+            _ if cx.is_editor_borrowed() => self.is_over = true,
             Event::Wake => self.recent = self.search.take().or(self.recent.take()),
             _ => {}
         }

@@ -2,6 +2,11 @@
 # shellcheck shell=sh disable=SC2154,SC1091,SC2034
 
 __wishcraft_status=0
+__wishcraft_last=
+
+__wishcraft_return() {
+    return "$__wishcraft_status"
+}
 
 __wishcraft_begin() {
     . "$__wishcraft_folder/command"

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use crate::base::{paths, store};
 
 const MOST_ENTRIES: usize = 5_000;
+const NEVER_NEXT: [&str; 5] = ["exit", "logout", "fg", "bg", "clear"];
 const LARGEST_FILE: u64 = 64 * 1024 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -55,10 +56,11 @@ impl History {
             let follows =
                 previous.is_some() && self.entries.get(age + 1).map(|before| &*before.command) == previous;
             // On an empty prompt, the command just run is a poor guess unless it is often repeated.
-            if prefix.is_empty() && !follows && previous == Some(&entry.command) {
+            let is_here = entry.cwd.as_os_str() == cwd.as_os_str();
+            let is_repeat = !follows && previous == Some(&entry.command);
+            if prefix.is_empty() && (is_repeat || !is_here || NEVER_NEXT.contains(&&*entry.command)) {
                 continue;
             }
-            let is_here = entry.cwd.as_os_str() == cwd.as_os_str();
             let weight =
                 if is_here { 4.0 } else { 1.0 } * if follows { 8.0 } else { 1.0 } / (1.0 + age as f32 / 8.0);
             scores.entry(&entry.command).or_insert((0.0, age)).0 += weight;
