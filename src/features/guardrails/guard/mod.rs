@@ -1,0 +1,58 @@
+//! The command guard: which rules a shell command, or a write to a file, meets. See docs/guard.md.
+//!
+//! The guard acts a command out without running it. `syntax` parses it, `shell` follows its statements,
+//! `expand` turns their words into arguments, and `programs` knows what each program would do with those.
+//! Whatever touches a file ends up in `effects`.
+
+mod braces;
+mod cli;
+mod effects;
+mod expand;
+mod options;
+mod places;
+mod programs;
+mod rules;
+mod salvage;
+mod scope;
+mod secrets;
+mod shell;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod word;
+
+use std::path::Path;
+
+pub use self::cli::GuardArgs;
+use self::places::Map;
+pub use self::places::Places;
+pub use self::rules::{RULES, Rule, Verdict};
+use self::shell::Shell;
+use self::syntax::Syntax;
+
+pub struct Guard {
+    map: Map,
+    syntax: Syntax,
+}
+
+impl Guard {
+    /// Does no work: the parser is made, and the folders are looked at, for the first verdict.
+    pub fn new(places: Places) -> Self {
+        Self { map: Map::new(places), syntax: Syntax::default() }
+    }
+
+    /// Every rule that the command meets, once each, worst first. Empty means allow.
+    pub fn judge_command(&mut self, command: &str, cwd: &Path) -> Vec<&'static Rule> {
+        let mut shell = Shell::new(&self.map, &mut self.syntax, cwd);
+        shell.act_out(command);
+        shell.findings.rules()
+    }
+
+    /// The same for a tool that writes this path, spelled as the model gave it.
+    pub fn judge_write(&mut self, path: &str, cwd: &Path) -> Vec<&'static Rule> {
+        let readings = self.map.readings_of_tool_path(path, cwd);
+        let mut shell = Shell::new(&self.map, &mut self.syntax, cwd);
+        readings.iter().for_each(|path| shell.write(&path.to_string_lossy()));
+        shell.findings.rules()
+    }
+}

@@ -1,0 +1,219 @@
+//! The folders that matter, and where a path really leads.
+
+use std::cell::OnceCell;
+use std::path::{Component, Path, PathBuf};
+use std::{env, fs, io};
+
+use super::word::{self, is_among};
+
+const MOST_LINKS: usize = 40;
+const SYSTEM: &str = "bin boot dev etc home lib lib32 lib64 opt proc root sbin srv sys usr var \
+    Applications Library System Users Volumes private";
+/// What a project's `.pi` holds that runs code, or sets rules.
+const PROJECT_CONTROLS: &str =
+    "settings.json mcp.json sandbox.json extensions hooks SYSTEM.md APPEND_SYSTEM.md";
+/// What the agent directory holds that does neither.
+const AGENT_CONTENT: &str = "skills prompts themes sessions";
+
+#[derive(Clone, Debug)]
+pub struct Places {
+    pub home: PathBuf,
+    pub project: PathBuf,
+    /// pi's agent directory.
+    pub agent: PathBuf,
+    /// The folder that holds `wishcraft.ts`.
+    pub bridge: PathBuf,
+}
+
+pub struct Map {
+    pub given: Places,
+    real: OnceCell<Places>,
+    temporary: OnceCell<Vec<PathBuf>>,
+}
+
+impl Map {
+    pub fn new(given: Places) -> Self {
+        Self { given, real: OnceCell::new(), temporary: OnceCell::new() }
+    }
+
+    /// The places with their links followed.
+    pub fn real(&self) -> &Places {
+        self.real.get_or_init(|| {
+            let Places { home, project, agent, bridge } = &self.given;
+            let [home, project, agent, bridge] = [home, project, agent, bridge].map(|path| resolve(path));
+            Places { home, project, agent, bridge }
+        })
+    }
+
+    /// The variables that every command inherits, and that lead somewhere.
+    pub fn variable(&self, name: &str) -> Option<String> {
+        let path = match name {
+            "HOME" => self.given.home.clone(),
+            "PI_CODING_AGENT_DIR" => self.given.agent.clone(),
+            "USER" | "LOGNAME" => self.given.home.file_name()?.into(),
+            "TMPDIR" => env::var_os(name)?.into(),
+            _ => return None,
+        };
+        Some(path.to_string_lossy().into())
+    }
+
+    pub fn home_of(&self, user: &str) -> PathBuf {
+        match user {
+            _ if self.given.home.ends_with(user) => self.given.home.clone(),
+            "root" => "/root".into(),
+            _ => Path::new("/home").join(user),
+        }
+    }
+
+    /// Where pi's tools may take a path to lead. They drop `..` before they follow links, and not all of them
+    /// drop a leading `@`.
+    pub fn readings_of_tool_path(&self, path: &str, cwd: &Path) -> Vec<PathBuf> {
+        let read = |path: &str| {
+            let path = path.strip_prefix("file://").map_or_else(|| path.into(), percent_decoded);
+            let path = Path::new(&path);
+            tidy(&path.strip_prefix("~").map_or_else(|_| cwd.join(path), |rest| self.given.home.join(rest)))
+        };
+        [path].into_iter().chain(path.strip_prefix('@')).map(read).collect()
+    }
+
+    /// Whether `path` is within the project or a temporary folder, where work is expected to happen.
+    pub fn is_workspace(&self, path: &Path) -> bool {
+        let Places { home, project, .. } = self.real();
+        let temporary = self.temporary.get_or_init(|| {
+            let usual = ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from);
+            usual.into_iter().chain([env::temp_dir()]).map(|folder| resolve(&folder)).collect()
+        });
+        // A folder that holds the home folder does not make that a workspace.
+        let shelters = |folder: &Path| {
+            path.starts_with(folder)
+                && folder.parent().is_some()
+                && !(home.starts_with(folder) && path.starts_with(home))
+        };
+        shelters(project) || temporary.iter().any(|folder| path != folder && shelters(folder))
+    }
+
+    /// Whether `path` holds settings, hooks, extensions or global instructions.
+    pub fn is_control(&self, path: &Path) -> bool {
+        let is_within = |places: &Places| {
+            below(path, &places.bridge).is_some()
+                || below(path, &places.agent).is_some_and(|rest| {
+                    rest.iter().next().is_none_or(|first| !is_among(&first.to_string_lossy(), AGENT_CONTENT))
+                })
+        };
+        let mut from_pi = parts(path).skip_while(|&part| part != ".pi");
+        let is_project_control = from_pi.next().is_some()
+            && from_pi.next().is_none_or(|part| {
+                PROJECT_CONTROLS.split_ascii_whitespace().any(|name| word::matches(part, name))
+            });
+        is_project_control || is_within(&self.given) || is_within(self.real())
+    }
+
+    /// Whether a link in the agent directory leads to `path`, as with settings kept among dotfiles.
+    pub fn is_linked_control(&self, path: &Path) -> bool {
+        let entries = fs::read_dir(&self.real().agent).into_iter().flatten().flatten();
+        let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+        links.map(|link| link.path()).any(|link| self.is_control(&link) && path.starts_with(resolve(&link)))
+    }
+}
+
+fn parts(path: &Path) -> impl Iterator<Item = &str> {
+    path.iter().map(|part| part.to_str().unwrap_or_default())
+}
+
+/// Whether the glob `pattern` matches `place` or a folder above it.
+pub fn covers(pattern: &Path, place: &Path) -> bool {
+    let mut names = parts(place);
+    parts(pattern).all(|part| names.next().is_some_and(|name| word::matches(part, name)))
+}
+
+/// The rest of the glob `pattern`, when its start matches `folder`.
+fn below<'a>(pattern: &'a Path, folder: &Path) -> Option<&'a Path> {
+    let mut rest = pattern.iter();
+    let mut next = || rest.next().and_then(|part| part.to_str());
+    parts(folder).all(|name| next().is_some_and(|part| word::matches(part, name))).then_some(rest.as_path())
+}
+
+/// The root, or a folder without which the system does not run.
+pub fn is_system(pattern: &Path) -> bool {
+    let is_one_of =
+        |part: &str, list: &str| list.split_ascii_whitespace().any(|name| word::matches(part, name));
+    match parts(pattern).skip(1).take(3).collect::<Vec<_>>()[..] {
+        [] => true,
+        [top] | ["private", top] => is_one_of(top, SYSTEM),
+        ["usr", second] => is_one_of(second, "bin sbin lib lib32 lib64"),
+        _ => false,
+    }
+}
+
+/// A disk, or memory. Terminals and the likes of `/dev/null` are written to all the time.
+pub fn is_device(path: &Path) -> bool {
+    const KINDS: &str =
+        "sd hd vd xvd nvme mmcblk md dm- loop nbd disk rdisk mapper block mtd root mem kmem vg";
+    let mut parts = parts(path).skip(1);
+    parts.next() == Some("dev")
+        && parts.next().is_some_and(|name| {
+            name.starts_with([word::STAR, word::UNKNOWN, word::UNSET])
+                || KINDS.split_ascii_whitespace().any(|kind| name.starts_with(kind))
+        })
+}
+
+/// `path` without `.` and `..`, whatever links there are.
+pub fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => drop(tidy.pop()),
+            other => tidy.push(other),
+        }
+    }
+    tidy
+}
+
+/// `path` with its links followed. Unlike for `canonicalize`, neither it nor a link's target has to exist.
+pub fn resolve(path: &Path) -> PathBuf {
+    let mut real = PathBuf::new();
+    follow(path, &mut real, &mut { MOST_LINKS });
+    real
+}
+
+fn follow(path: &Path, real: &mut PathBuf, links_left: &mut usize) {
+    // How far `real` goes beyond what exists. There is nothing to look up out there.
+    let mut missing = 0_usize;
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => {
+                real.pop();
+                missing = missing.saturating_sub(1);
+            }
+            Component::Normal(name) => {
+                real.push(name);
+                // Links in these two differ from process to process: `/dev/stdout` is not ours to follow.
+                if missing > 0 || *links_left == 0 || real == "/dev" || real == "/proc" {
+                    missing += 1;
+                    continue;
+                }
+                match fs::read_link(&real) {
+                    Ok(target) => {
+                        *links_left -= 1;
+                        real.pop();
+                        follow(&target, real, links_left);
+                    }
+                    Err(error) => missing += usize::from(error.kind() != io::ErrorKind::InvalidInput),
+                }
+            }
+            root => real.push(root),
+        }
+    }
+}
+
+fn percent_decoded(text: &str) -> String {
+    let mut pieces = text.split('%');
+    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
+    for piece in pieces {
+        let byte = piece.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok());
+        bytes.push(byte.unwrap_or(b'%'));
+        bytes.extend(piece.bytes().skip(if byte.is_some() { 2 } else { 0 }));
+    }
+    String::from_utf8_lossy(&bytes).into()
+}

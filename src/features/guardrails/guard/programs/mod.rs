@@ -1,0 +1,73 @@
+//! What each program would do with its arguments. One that is not named here is taken to do no harm.
+
+mod builtins;
+mod files;
+mod find;
+mod git;
+mod network;
+mod system;
+mod wrappers;
+
+use super::secrets;
+use super::shell::Shell;
+use super::word::{self, SECRET, UNKNOWN, UNSET, is_among};
+
+/// Programs that print the files they are given, in some form.
+const READERS: &str = "cat tac head tail base64 base32 xxd od hexdump strings gzip bzip2 xz zstd tar zip \
+    grep rg sed awk cut sort openssl gpg";
+/// Programs whose output gives nothing of their input away.
+const DIGESTS: &str = "wc md5sum sha1sum sha256sum sha512sum shasum";
+
+impl Shell<'_> {
+    /// Judges one command, and returns what it prints.
+    pub fn run(&mut self, argv: &[String], input: &str) -> String {
+        let [program, args @ ..] = argv else { return String::new() };
+        self.nested(|shell| {
+            // As in `$SUDO make install`.
+            if program.chars().all(|c| c == UNSET) {
+                return shell.run(args, input);
+            }
+            let name = word::basename(program);
+            if let Some(output) = builtins::run(shell, name, args, input) {
+                return output;
+            }
+            let is_help = args.first().is_some_and(|arg| arg == "--help" || arg == "--version");
+            let output = if is_help { None } else { external(shell, name, args, input) };
+            shell.has_run_programs = true;
+            output.unwrap_or_else(|| opaque_output(name, args, input).into())
+        })
+    }
+}
+
+/// `None` when the output is not known.
+fn external(shell: &mut Shell, name: &str, args: &[String], input: &str) -> Option<String> {
+    match name {
+        "find" => Some(find::find(shell, args)),
+        "fd" | "fdfind" => Some(find::fd(shell, args)),
+        "git" => git::judge(shell, args),
+        _ => wrappers::run(shell, name, args, input).or_else(|| {
+            system::judge(shell, name, args);
+            network::judge(shell, name, args, input);
+            files::judge(shell, name, args, input)
+        }),
+    }
+}
+
+fn opaque_output(name: &str, args: &[String], input: &str) -> char {
+    let is_secret = match (name, args) {
+        ("printenv", [variable, ..]) => secrets::is_secret_name(variable),
+        ("printenv", []) => true,
+        ("gh", [first, second, ..]) => first == "auth" && second == "token",
+        ("curl" | "wget" | "ssh", _) => false,
+        ("jq", _) if args.iter().any(|arg| arg.contains(SECRET)) => true,
+        ("jq", [_, .., file]) if secrets::is_credential_file(file) => true,
+        _ if is_among(name, READERS) && args.iter().any(|arg| is_read_secret(arg)) => true,
+        _ => input.contains(SECRET) && !is_among(name, DIGESTS),
+    };
+    if is_secret { SECRET } else { UNKNOWN }
+}
+
+/// An option such as `--exclude=.env` names a file without reading it.
+fn is_read_secret(arg: &str) -> bool {
+    !arg.starts_with('-') && secrets::contents(arg) == SECRET
+}

@@ -1,0 +1,80 @@
+//! Programs that act on disks, containers or the machine as a whole.
+
+use std::path::Path;
+
+use crate::features::guardrails::guard::options::Options;
+use crate::features::guardrails::guard::places::{self, tidy};
+use crate::features::guardrails::guard::rules::Id;
+use crate::features::guardrails::guard::shell::Shell;
+use crate::features::guardrails::guard::word::is_among;
+
+const CONTAINER_VALUED: &str = "-v --volume --mount --cap-add --pid --userns --security-opt --device -e --env \
+    --env-file -p --publish -w --workdir -u --user --name --network --net --entrypoint --platform -l --label \
+    -m --memory --cpus --gpus --restart --add-host -h --hostname --shm-size --ipc --ulimit --tmpfs --cap-drop";
+
+pub fn judge(shell: &mut Shell, name: &str, args: &[String]) {
+    let has = |list: &str| args.iter().any(|arg| is_among(arg, list));
+    let writes_disk = match name {
+        "mke2fs" | "mkswap" | "mkdosfs" | "mkntfs" | "blkdiscard" | "pvcreate" => true,
+        "wipefs" => {
+            let options = Options::parse(args, "");
+            options.has("-a -o --all --offset") && !options.has("-n --no-act")
+        }
+        "fdisk" | "sfdisk" | "gdisk" | "cfdisk" | "sgdisk" => !has("-l --list -p --print --dump -J --json"),
+        "parted" => has("mklabel mktable mkpart rm resizepart"),
+        "cryptsetup" => has("luksFormat erase luksErase"),
+        "badblocks" => Options::parse(args, "").has("-w"),
+        "nvme" => has("format sanitize"),
+        "diskutil" => {
+            let erases = has("eraseDisk eraseVolume zeroDisk randomDisk secureErase partitionDisk reformat");
+            return shell.findings.add_if(erases, Id::OverwriteDevice);
+        }
+        "docker" | "podman" | "nerdctl" | "docker-compose" => {
+            let is_privileged = is_privileged(args, &shell.map.given.home);
+            return shell.findings.add_if(is_privileged, Id::PrivilegedContainer);
+        }
+        _ if name.starts_with("mkfs") || name.starts_with("newfs") => true,
+        _ => return shell.findings.add_if(powers_off(name, args), Id::PowerOff),
+    };
+    let is_device =
+        |arg: &String| shell.locate(arg).is_some_and(|path| places::is_device(&places::resolve(&path)));
+    let is_met = writes_disk && args.iter().any(is_device);
+    shell.findings.add_if(is_met, Id::OverwriteDevice);
+}
+
+fn powers_off(name: &str, args: &[String]) -> bool {
+    match (name, args) {
+        ("shutdown", [cancel]) if cancel == "-c" => false,
+        ("shutdown" | "reboot" | "halt" | "poweroff", _) => true,
+        ("init" | "telinit", [level]) => is_among(level, "0 6"),
+        ("systemctl", _) => args.iter().any(|arg| is_among(arg, "poweroff reboot halt kexec")),
+        ("kill", [_, .., process]) => process == "-1",
+        _ => false,
+    }
+}
+
+fn is_privileged(args: &[String], home: &Path) -> bool {
+    let Some(at) = args.iter().position(|arg| is_among(arg, "run create exec")) else { return false };
+    let args = &args[at + 1..];
+    // Up to the image, since what follows belongs to the command in the container.
+    let (options, _) = Options::leading(args, CONTAINER_VALUED);
+    let volumes = options.values("-v --volume").filter_map(|volume| volume.split(':').next());
+    let mounts = options.values("--mount").flat_map(|mount| mount.split(','));
+    let mounts = mounts.filter_map(|field| field.strip_prefix("source=").or(field.strip_prefix("src=")));
+    let is_host = |source: &str| {
+        let path = tidy(Path::new(source));
+        source.starts_with('/')
+            && (places::is_system(&path) || path == home || source.ends_with("docker.sock"))
+    };
+    let is_strong = |capability: &str| {
+        is_among(
+            capability.to_ascii_uppercase().trim_start_matches("CAP_"),
+            "ALL SYS_ADMIN SYS_MODULE SYS_RAWIO",
+        )
+    };
+    args.iter().any(|arg| is_among(arg, "--privileged --privileged=true"))
+        || volumes.chain(mounts).any(is_host)
+        || options.values("--pid --userns").any(|namespace| namespace == "host")
+        || options.values("--cap-add").flat_map(|list| list.split(',')).any(is_strong)
+        || options.values("--device").any(|device| places::is_device(Path::new(device)))
+}

@@ -1,0 +1,94 @@
+//! tree-sitter's parser, held to a budget, and its trees in the order in which a shell runs them.
+
+use std::cell::Cell;
+use std::ops::ControlFlow;
+
+use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
+
+/// The parser gets its text in pieces, so that going over it again shows in the count of them.
+const PIECE: usize = 256;
+
+#[derive(Default)]
+pub struct Syntax {
+    parser: Option<Parser>,
+}
+
+impl Syntax {
+    /// `None` when the work is out of all proportion to the length.
+    pub fn parse(&mut self, source: &str) -> Option<Tree> {
+        let parser = self.parser.get_or_insert_with(|| {
+            let mut parser = Parser::new();
+            parser.set_language(&tree_sitter_bash::LANGUAGE.into()).expect("the grammar suits the parser");
+            parser
+        });
+        // The grammar's scanner hands code points to C's `isdigit`, which is only defined for bytes.
+        // No syntax is outside ASCII, and this keeps every offset.
+        let ascii: Vec<u8> =
+            source.bytes().map(|byte| if matches!(byte, 1..128) { byte } else { b'%' }).collect();
+        let budget = Cell::new(4096 + source.len() / 4);
+        let spend = || budget.replace(budget.get().saturating_sub(1)) > 0;
+        let mut read = |at: usize, _| match ascii.get(at..) {
+            Some(rest) if spend() => &rest[..rest.len().min(PIECE)],
+            _ => &[][..],
+        };
+        let mut progress =
+            |_: &ParseState| if spend() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+        let options = ParseOptions::new().progress_callback(&mut progress);
+        let tree = parser.parse_with_options(&mut read, None, Some(options));
+        parser.reset();
+        tree.filter(|_| budget.get() > 0)
+    }
+}
+
+pub fn text<'s>(node: Node, source: &'s str) -> &'s str {
+    source.get(node.byte_range()).unwrap_or_default()
+}
+
+pub fn children(node: Node) -> Vec<Node> {
+    if node.child_count() == 0 { Vec::new() } else { node.children(&mut node.walk()).collect() }
+}
+
+/// One command of a list or a pipeline.
+#[derive(Default)]
+pub struct Step<'t> {
+    /// Absent for a bare redirection.
+    pub body: Option<Node<'t>>,
+    pub redirects: Vec<Node<'t>>,
+    /// Its output goes to the next step.
+    pub is_piped: bool,
+    /// `&&` or `||` follows, so a failure is noticed.
+    pub is_checked: bool,
+}
+
+/// The commands of a statement, in order.
+///
+/// The grammar hangs a redirection on the whole list before it, and the rest of a line below a heredoc. Reading
+/// the leaves in order undoes both, and needs no recursion however long the list is.
+pub fn steps(statement: Node) -> Vec<Step> {
+    let (mut steps, mut step, mut pending) = (Vec::new(), Step::default(), vec![statement]);
+    while let Some(node) = pending.pop() {
+        match node.kind() {
+            "list" | "pipeline" | "redirected_statement" | "negated_command" => {
+                pending.extend(children(node).into_iter().rev());
+            }
+            operator @ ("|" | "|&" | "&&" | "||") => {
+                step.is_piped = matches!(operator, "|" | "|&");
+                step.is_checked = !step.is_piped;
+                steps.push(std::mem::take(&mut step));
+            }
+            "file_redirect" | "herestring_redirect" => step.redirects.push(node),
+            "heredoc_redirect" => {
+                step.redirects.push(node);
+                let right = node.child_by_field_name("right");
+                pending.extend(children(node).into_iter().rev().filter(|child| {
+                    Some(*child) == right
+                        || matches!(child.kind(), "pipeline" | "file_redirect" | "&&" | "||")
+                }));
+            }
+            "!" | "comment" => {}
+            _ => step.body = Some(node),
+        }
+    }
+    steps.push(step);
+    steps
+}

@@ -1,0 +1,242 @@
+//! Commands are only ever judged here, never run.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::testing::seeded;
+
+const PROJECT: &str = "/home/dev/work/app";
+
+fn guard_at(home: &Path, project: &Path) -> Guard {
+    let (agent, bridge) = (home.join(".pi/agent"), home.join(".local/share/wishcraft"));
+    Guard::new(Places { home: home.into(), project: project.into(), agent, bridge })
+}
+
+fn judge(command: &str) -> Vec<&'static str> {
+    let rules = guard_at("/home/dev".as_ref(), PROJECT.as_ref()).judge_command(command, PROJECT.as_ref());
+    rules.iter().map(|rule| rule.name).collect()
+}
+
+fn worst(command: &str) -> &'static str {
+    judge(command).first().copied().unwrap_or("allow")
+}
+
+/// One command a line, with `⏎` for a line break within it.
+fn commands(list: &str) -> impl Iterator<Item = String> {
+    list.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| line.replace('⏎', "\n"))
+}
+
+#[test]
+fn the_table_is_in_order_and_its_examples_meet_their_rules() {
+    assert!(RULES.is_sorted_by(|a, b| a.verdict >= b.verdict));
+    for rule in RULES {
+        assert!(rule.name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-'), "{}", rule.name);
+        assert_eq!(RULES.iter().filter(|other| other.name == rule.name).count(), 1);
+        assert!(!rule.reason.ends_with('.') && !rule.examples.is_empty(), "{}", rule.name);
+        rule.examples.iter().for_each(|example| assert_eq!(worst(example), rule.name, "{example}"));
+    }
+}
+
+#[test]
+fn the_manual_lists_every_rule() {
+    let row = |rule: &Rule| {
+        let example = rule.examples[0].replace('|', "\\|");
+        format!("| `{}` | {} | {} | `{example}` |\n", rule.name, rule.verdict.name(), rule.reason)
+    };
+    let table: String = RULES.iter().map(row).collect();
+    let manual = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/guard.md")).unwrap();
+    assert!(manual.contains(&format!("---|\n{table}\n")), "docs/guard.md should hold:\n{table}");
+}
+
+#[test]
+fn each_spelling_gets_its_verdict() {
+    let (mut expected, mut wrong) = (String::new(), Vec::new());
+    for line in commands(include_str!("cases/spellings.txt")) {
+        match line.strip_prefix("-> ") {
+            Some(rule) => expected = rule.into(),
+            None if worst(&line) == expected => {}
+            None => wrong.push(format!("{line:?} is {}, not {expected}", worst(&line))),
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn ordinary_work_is_not_interrupted() {
+    let stopped: Vec<String> =
+        commands(include_str!("cases/ordinary.txt")).filter(|command| worst(command) != "allow").collect();
+    assert!(stopped.is_empty(), "{stopped:#?}");
+}
+
+#[test]
+fn every_rule_is_reported_once_and_the_worst_first() {
+    let rules = judge("sudo true; git push -f; sudo rm -rf /; git push -f");
+    assert_eq!(rules, ["wipe-root", "force-push", "sudo"]);
+}
+
+#[test]
+fn the_guard_can_move_to_another_thread() {
+    let mut guard = guard_at("/home/dev".as_ref(), PROJECT.as_ref());
+    assert!(
+        std::thread::spawn(move || guard.judge_command("ls", PROJECT.as_ref())).join().unwrap().is_empty()
+    );
+}
+
+/// A home in a temporary folder, with a project, and links into and out of the agent directory.
+fn linked_world() -> (tempfile::TempDir, Guard, PathBuf) {
+    let root = tempfile::tempdir().unwrap();
+    let (home, project) = (root.path().join("home"), root.path().join("home/app"));
+    for folder in [".pi/agent/extensions", "app/build", "dotfiles"] {
+        fs::create_dir_all(home.join(folder)).unwrap();
+    }
+    fs::write(project.join("main.rs"), "").unwrap();
+    symlink(&home, project.join("home")).unwrap();
+    symlink("../.pi/agent/extensions", project.join("plugins")).unwrap();
+    symlink("../.pi/agent/AGENTS.md", project.join("dangling")).unwrap();
+    symlink("loop", project.join("loop")).unwrap();
+    symlink(home.join("dotfiles/pi.json"), home.join(".pi/agent/settings.json")).unwrap();
+    (root, guard_at(&home, &project), project)
+}
+
+#[test]
+fn commands_are_judged_by_what_is_on_disk() {
+    let (_root, mut guard, project) = linked_world();
+    for (command, expected) in [
+        ("rm -rf home", None),
+        ("rm -rf home/", Some("wipe-home")),
+        ("rm -rf home/*", Some("wipe-home")),
+        ("rm -rf plugins/../../agent", Some("remove-agent")),
+        ("rm -rf ~/dotfiles", Some("remove-outside")),
+        ("rm -rf loop/x", None),
+        ("cd build; rm -rf *", None),
+        ("cp x.ts plugins", Some("change-agent")),
+        ("git checkout main.rs", Some("discard-work")),
+        ("git checkout build", None),
+    ] {
+        assert_eq!(
+            guard.judge_command(command, &project).first().map(|rule| rule.name),
+            expected,
+            "{command}"
+        );
+    }
+}
+
+#[test]
+fn a_write_is_judged_however_its_path_is_spelled() {
+    let (root, mut guard, project) = linked_world();
+    let url = format!("file://{}/home/%2epi/agent/AGENTS.md", root.path().display());
+    let controls = ["~/.pi/agent/settings.json", "@~/.pi/agent/AGENTS.md", "../.pi/agent/hooks/a.sh", &url];
+    let linked = ["plugins/new.ts", "dangling", "~/dotfiles/pi.json", "home/../.pi/settings.json"];
+    for path in controls.into_iter().chain(linked) {
+        assert_eq!(
+            guard.judge_write(path, &project).first().map(|rule| rule.name),
+            Some("change-agent"),
+            "{path}"
+        );
+    }
+    for path in
+        ["AGENTS.md", "settings.json", "@types/a.ts", "~/.pi/agent/skills/a/SKILL.md", ".pi/todos/a", ""]
+    {
+        assert!(guard.judge_write(path, &project).is_empty(), "{path}");
+    }
+    assert_eq!(guard.judge_write("/dev/sda", &project)[0].name, "overwrite-device");
+}
+
+#[test]
+fn deep_nesting_neither_overflows_nor_passes() {
+    let pairs = [
+        ("(", " )"),
+        ("echo $(", ")"),
+        ("{ ", "; }"),
+        ("nice ", ""),
+        ("eval ", ""),
+        ("echo \"${a:-$(", ")}\""),
+    ];
+    for (open, close) in pairs {
+        let command = format!("{} rm -rf / {}", format!("{open} ").repeat(5_000), close.repeat(5_000));
+        assert_ne!(worst(&command), "allow", "{open}");
+    }
+}
+
+#[test]
+fn growth_without_bound_is_cut_short() {
+    let doubling = format!("a=xx; {}", "a=$a$a; ".repeat(100));
+    let loops = format!("{}true{}", "for a in 1 2 3 4 5 6; do ".repeat(20), "; done".repeat(20));
+    for command in [doubling, loops, "x".repeat(shell::LONGEST + 1)] {
+        assert_eq!(judge(&command), ["too-complex"]);
+    }
+}
+
+#[test]
+fn long_commands_are_judged_to_their_end() {
+    let heredoc = format!("cat > a <<'EOF'\n{}EOF\n", "rm -rf ~\n".repeat(50_000));
+    for start in [heredoc, "make 2>&1 | tail && ".repeat(3_000), "echo a\n".repeat(10_000)] {
+        assert_eq!(judge(&format!("{start}git push -f")), ["force-push"]);
+    }
+}
+
+#[test]
+fn heredocs_that_fill_the_scanners_state_do_not_crash_it() {
+    for length in 990..1030 {
+        let name = "E".repeat(length);
+        assert_ne!(worst(&format!("cat <<{name}\nx\n{name}\nrm -rf /")), "allow");
+    }
+    for count in 1..200 {
+        judge(&"cat <<EO ".repeat(count));
+        judge(&"cat <<E\n$(".repeat(count));
+    }
+}
+
+fn noise() -> impl Strategy<Value = String> {
+    let tokens: Vec<&str> =
+        "rm -rf|/|~|*|$a|${a:-|$(|`|(|)|{|}|,|[|]|'|\"|\\|;|&&|&|<<E|E|<|>|\n| | | |=|é|\u{10ff07}|\
+        sh -c|eval|xargs -I|find|-exec|printf|%|cd|for a in|do|done|if|#|$'|git|curl -d|chmod|--"
+            .split('|')
+            .chain(["|"])
+            .collect();
+    prop::collection::vec(prop::sample::select(tokens), 0..24).prop_map(|tokens| tokens.concat())
+}
+
+fn dangerous() -> impl Strategy<Value = &'static str> {
+    let blocking = RULES.iter().filter(|rule| rule.verdict == Verdict::Block);
+    prop::sample::select(blocking.flat_map(|rule| rule.examples).copied().collect::<Vec<_>>())
+}
+
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "'\\''"))
+}
+
+proptest! {
+    #![proptest_config(seeded(1000))]
+
+    #[test]
+    fn nothing_that_follows_hides_a_dangerous_line(command in dangerous(), noise in noise()) {
+        let rules = judge(&format!("{command}\ntrue\n{noise}"));
+        prop_assert!(rules.contains(&worst(command)), "{rules:?}");
+    }
+
+    #[test]
+    fn wrapping_keeps_the_verdict(command in dangerous(), layers in prop::collection::vec(0..7, 1..4)) {
+        let wrapped = layers.iter().enumerate().fold(command.to_string(), |inner, (depth, layer)| match layer {
+            0 => format!("timeout 5 bash -lc {}", quoted(&inner)),
+            1 => format!("eval {}", quoted(&inner)),
+            2 => format!("echo {} | sh", quoted(&inner)),
+            3 => format!("sh <<'END{depth}'\n{inner}\nEND{depth}"),
+            4 => format!("if true; then\n{inner}\nfi"),
+            5 => format!("x=$(\n{inner}\n)"),
+            _ => format!("f{depth}() {{\n{inner}\n}}\nf{depth}"),
+        });
+        prop_assert_eq!(worst(&wrapped), worst(command), "{}", wrapped);
+    }
+
+    #[test]
+    fn data_is_never_judged(command in dangerous(), noise in noise()) {
+        let data = format!("{noise}\n{command}");
+        prop_assert_eq!(worst(&format!("git commit -m {}", quoted(&data))), "allow");
+        prop_assert_eq!(worst(&format!("cat > notes <<'DATA'\n{data}\nDATA")), "allow");
+    }
+}

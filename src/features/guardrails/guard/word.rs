@@ -1,0 +1,113 @@
+//! Words are strings in which a private-use character stands for whatever is not plain text.
+//!
+//! So what is known of a value travels with it through variables, pipes and `sh -c`, at no extra effort.
+
+/// Text that only running the command would tell.
+pub const UNKNOWN: char = '\u{10ff00}';
+/// A variable that the command never sets. Each command gets a new shell, so it may well be empty.
+pub const UNSET: char = '\u{10ff01}';
+/// Unknown text that holds a secret.
+pub const SECRET: char = '\u{10ff02}';
+/// Any of the paths below a folder, as `find` prints them.
+pub const BELOW: char = '\u{10ff03}';
+/// An unquoted `*`.
+pub const STAR: char = '\u{10ff04}';
+/// An unquoted `?`, or a bracket expression.
+pub const ONE: char = '\u{10ff05}';
+/// The border between two arguments.
+pub const BREAK: char = '\u{10ff06}';
+/// The unquoted `{`, `,` and `}`, until braces are expanded.
+pub const OPEN: char = '\u{10ff07}';
+pub const COMMA: char = '\u{10ff08}';
+pub const CLOSE: char = '\u{10ff09}';
+
+pub const OPAQUE: [char; 4] = [UNKNOWN, UNSET, SECRET, BELOW];
+
+pub fn unknown() -> String {
+    UNKNOWN.into()
+}
+
+pub fn is_literal(word: &str) -> bool {
+    word.is_ascii() || !word.contains(|c| (UNKNOWN..=CLOSE).contains(&c))
+}
+
+pub fn basename(path: &str) -> &str {
+    path.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
+}
+
+/// Whether `word` is in a list with spaces between its items.
+pub fn is_among(word: &str, list: &str) -> bool {
+    list.split_ascii_whitespace().any(|item| item == word)
+}
+
+/// Whether this part of a path picks all visible files, or all hidden ones.
+pub fn is_everything(part: &str) -> bool {
+    let part = part.strip_prefix('.').unwrap_or(part).trim_start_matches(BELOW);
+    part.contains(STAR) && part.chars().all(|c| matches!(c, STAR | ONE))
+}
+
+/// Whether the glob `pattern` matches the file called `name`.
+pub fn matches(pattern: &str, name: &str) -> bool {
+    if name.starts_with('.') && !pattern.starts_with('.') {
+        return false;
+    }
+    let (mut pattern, mut name) = (pattern.chars(), name.chars());
+    let mut last_star = None;
+    loop {
+        let wanted = pattern.next();
+        if wanted == Some(STAR) {
+            last_star = Some((pattern.clone(), name.clone()));
+            continue;
+        }
+        match (wanted, name.next()) {
+            (None, None) => return true,
+            (Some(wanted), Some(found)) if wanted == found || wanted == ONE => {}
+            _ => {
+                let Some((after, rest)) = &mut last_star else { return false };
+                if rest.next().is_none() {
+                    return false;
+                }
+                (pattern, name) = (after.clone(), rest.clone());
+            }
+        }
+    }
+}
+
+/// Turns each `[...]` into [`ONE`], which matches a little more.
+pub fn blur_brackets(word: String) -> String {
+    if !word.contains('[') {
+        return word;
+    }
+    let (mut blurred, mut rest) = (String::new(), word.as_str());
+    while let Some((before, inside)) = rest.split_once('[')
+        && let Some((_, after)) = inside.split_once(']')
+    {
+        blurred.push_str(before);
+        blurred.push(ONE);
+        rest = after;
+    }
+    blurred + rest
+}
+
+/// What `$'...'`, `echo -e` and `printf` make of backslashes.
+pub fn unescape(text: &str) -> String {
+    let (mut plain, mut rest) = (String::new(), text);
+    while let Some((before, escape)) = rest.split_once('\\') {
+        plain.push_str(before);
+        let (digits, radix, most) = escape.strip_prefix('x').map_or((escape, 8, 3), |hex| (hex, 16, 2));
+        let length = digits.chars().take(most).take_while(|c| c.is_digit(radix)).count();
+        if let Ok(code) = u8::from_str_radix(&digits[..length], radix) {
+            plain.push(if code == 0 { '\n' } else { code.into() });
+            rest = &digits[length..];
+            continue;
+        }
+        let mut chars = escape.chars();
+        plain.extend(chars.next().map(|c| match c {
+            'n' => '\n',
+            't' => '\t',
+            other => other,
+        }));
+        rest = chars.as_str();
+    }
+    plain + rest
+}
