@@ -43,19 +43,6 @@ impl Shell<'_> {
         value.chars().map(braces::literal).collect()
     }
 
-    pub fn heredoc(&mut self, parts: &[Node], source: &str) -> String {
-        let part = |kind| parts.iter().copied().find(|part| part.kind() == kind);
-        let Some((start, body)) = part("heredoc_start").zip(part("heredoc_body")) else {
-            return String::new();
-        };
-        if text(start, source).contains(['\'', '"', '\\']) {
-            return text(body, source).into();
-        }
-        let mut content = String::new();
-        self.interpolate(body, body.byte_range(), source, &mut content);
-        content
-    }
-
     fn append(&mut self, node: Node, source: &str, is_split: bool, word: &mut String) {
         let written = text(node, source);
         let inside =
@@ -63,7 +50,7 @@ impl Shell<'_> {
         match node.kind() {
             "raw_string" => word.push_str(inside(1)),
             "ansi_c_string" => word.push_str(&word::unescape(inside(2))),
-            "string" => self.interpolate(node, node.start_byte() + 1..node.end_byte() - 1, source, word),
+            "string" => self.double_quoted(node, source, word),
             "command_name" | "concatenation" | "translated_string" => self.nested(|shell| {
                 children(node).into_iter().for_each(|part| shell.append(part, source, is_split, word));
             }),
@@ -114,9 +101,8 @@ impl Shell<'_> {
         }
     }
 
-    /// The text of `range` as between double quotes.
-    fn interpolate(&mut self, node: Node, range: std::ops::Range<usize>, source: &str, word: &mut String) {
-        let mut from = range.start;
+    fn double_quoted(&mut self, node: Node, source: &str, word: &mut String) {
+        let mut from = node.end_byte() - text(node, source).trim_start().len() + 1;
         for part in children(node) {
             if part.kind().ends_with("expansion") || part.kind() == "command_substitution" {
                 // The grammar counts blanks before a `$` as part of it.
@@ -126,7 +112,7 @@ impl Shell<'_> {
                 from = part.end_byte();
             }
         }
-        push_quoted(source.get(from..range.end).unwrap_or_default(), word);
+        push_quoted(source.get(from..node.end_byte() - 1).unwrap_or_default(), word);
     }
 
     fn substitute(&mut self, node: Node, source: &str) -> String {

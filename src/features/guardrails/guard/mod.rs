@@ -8,6 +8,7 @@ mod braces;
 mod cli;
 mod effects;
 mod expand;
+mod heredoc;
 mod options;
 mod places;
 mod programs;

@@ -8,22 +8,26 @@ const KEYWORDS: &str = "if then elif else fi while until do done esac { } !";
 
 #[derive(Clone, Copy, PartialEq)]
 enum Grain {
+    /// Whole lists, loops, conditions and functions.
+    Statement,
     /// Pipelines, with their parentheses whole.
-    Coarse,
-    /// Simple commands.
-    Fine,
+    Pipeline,
+    Command,
 }
 
 pub fn act_out(shell: &mut Shell, source: &str) {
-    for pipeline in cut(source, Grain::Coarse) {
-        if shell.well_formed(&pipeline, "").is_some() {
-            continue;
-        }
-        for command in cut(&pipeline, Grain::Fine) {
-            if shell.well_formed(&command, "").is_none() {
-                let argv = words(shell, command.lines().next().unwrap_or_default());
-                shell.run(&argv, "");
-            }
+    act_out_pieces(shell, source, &[Grain::Statement, Grain::Pipeline, Grain::Command]);
+}
+
+fn act_out_pieces(shell: &mut Shell, source: &str, grains: &[Grain]) {
+    let Some((&grain, finer)) = grains.split_first() else {
+        let argv = words(shell, source.lines().next().unwrap_or_default());
+        return drop(shell.run(&argv, ""));
+    };
+    for piece in cut(source, grain) {
+        let piece = if grain == Grain::Statement { piece.trim_start() } else { without_keywords(&piece) };
+        if !piece.is_empty() && (piece == source || shell.well_formed(piece, "").is_none()) {
+            act_out_pieces(shell, piece, finer);
         }
     }
 }
@@ -43,12 +47,15 @@ fn words(shell: &mut Shell, line: &str) -> Vec<String> {
 /// Each piece takes its heredocs with it.
 fn cut(source: &str, grain: Grain) -> Vec<String> {
     let mut pieces = vec![String::new()];
-    let (mut rest, mut depth, mut heredocs) = (source, 0_usize, Vec::new());
+    let (mut rest, mut heredocs) = (source, Vec::new());
+    // The open parentheses and blocks, and where in its piece the present command starts.
+    let (mut parentheses, mut blocks, mut start) = (0_usize, 0_usize, 0);
     while let Some(c) = rest.chars().next() {
         let last = pieces.len() - 1;
         let piece = &mut pieces[last];
         let mut length = c.len_utf8();
-        let mut ends_piece = false;
+        // For the end of a command, whether a piece may end there too.
+        let mut border = None;
         match c {
             '\\' => length += rest[1..].chars().next().map_or(0, char::len_utf8),
             '\'' | '"' => length = quoted_length(rest, c).unwrap_or(1),
@@ -61,14 +68,19 @@ fn cut(source: &str, grain: Grain) -> Vec<String> {
                 length = 2;
                 heredocs.extend(delimiter(&rest[2..]).map(|delimiter| (last, delimiter)));
             }
-            '(' if grain == Grain::Coarse => depth += 1,
-            ')' if depth > 0 => depth -= 1,
+            '(' if grain != Grain::Command => parentheses += 1,
+            ')' if parentheses > 0 => parentheses -= 1,
             '&' if piece.ends_with(['>', '<', '|']) || rest.starts_with("&>") => {}
-            '|' if rest.starts_with("||") => (length, ends_piece) = (2, depth == 0),
-            '|' | '`' => ends_piece = grain == Grain::Fine,
-            ';' | '&' | '\n' | '(' | ')' => ends_piece = depth == 0,
+            '|' | '&' if rest[1..].starts_with(c) => (length, border) = (2, Some(grain != Grain::Statement)),
+            '|' | '`' => border = Some(grain == Grain::Command),
+            '\n' => border = Some(!piece.ends_with(['|', '&'])),
+            ';' | '&' | '(' | ')' => border = Some(true),
             _ => {}
         }
+        if border.is_some() && grain == Grain::Statement {
+            blocks = blocks.saturating_add_signed(blocks_opened(&piece[start..]));
+        }
+        let ends_piece = border == Some(true) && parentheses + blocks == 0;
         let taken;
         (taken, rest) = rest.split_at(length);
         if ends_piece {
@@ -80,16 +92,27 @@ fn cut(source: &str, grain: Grain) -> Vec<String> {
             for (owner, delimiter) in heredocs.drain(..) {
                 let body;
                 (body, rest) = rest.split_at(body_length(rest, delimiter));
-                pieces[owner].extend([if ends_piece { "\n" } else { "" }, body]);
+                let piece = &mut pieces[owner];
+                piece.extend([if piece.ends_with('\n') { "" } else { "\n" }, body]);
             }
+        }
+        if border.is_some() {
+            start = pieces.last().map_or(0, String::len);
         }
     }
     pieces
-        .iter()
-        .map(|piece| without_keywords(piece))
-        .filter(|piece| !piece.is_empty())
-        .map(Into::into)
-        .collect()
+}
+
+/// A wrong count only makes a piece that has to be cut again.
+fn blocks_opened(command: &str) -> isize {
+    let first = command.split_whitespace().find(|first| !word::is_among(first, "then else do !"));
+    let braces = command.split_whitespace().filter(|word| *word == "{" || word.ends_with("){")).count();
+    braces.cast_signed()
+        + match first {
+            Some("if" | "for" | "while" | "until" | "case") => 1,
+            Some("fi" | "done" | "esac" | "}") => -1,
+            _ => 0,
+        }
 }
 
 fn quoted_length(text: &str, quote: char) -> Option<usize> {

@@ -109,7 +109,7 @@ impl<'a> Shell<'a> {
         })
     }
 
-    /// `None`, with nothing judged, when the grammar does not accept `source`.
+    /// `None`, with nothing judged, when the grammar fails at `source`.
     pub fn well_formed(&mut self, source: &str, input: &str) -> Option<String> {
         if !self.spend(source.len()) {
             return Some(String::new());
@@ -119,7 +119,7 @@ impl<'a> Shell<'a> {
             return Some(String::new());
         };
         let root = tree.root_node();
-        (!root.has_error()).then(|| self.block(root, source, input))
+        syntax::is_faithful(root, source).then(|| self.block(root, source, input))
     }
 
     /// Any node that only holds statements, or words in which statements may hide.

@@ -40,6 +40,39 @@ impl Syntax {
     }
 }
 
+/// Whether the tree says what a shell would do. Besides its errors, the grammar at times runs a command on into
+/// the next line, or takes two substitutions in backquotes for one, and either would hide a command.
+pub fn is_faithful(root: Node, source: &str) -> bool {
+    if root.has_error() || !source.trim_end().contains(['\n', '`']) {
+        return !root.has_error();
+    }
+    let mut pending = vec![root];
+    while let Some(node) = pending.pop() {
+        let parts = children(node);
+        let is_wrong = match node.kind() {
+            "``" => true,
+            "word" => text(node, source).starts_with('\n'),
+            "command"
+            | "declaration_command"
+            | "unset_command"
+            | "file_redirect"
+            | "redirected_statement" => {
+                let mut gaps =
+                    parts.windows(2).filter_map(|pair| source.get(pair[0].end_byte()..pair[1].start_byte()));
+                gaps.any(|gap| {
+                    gap.split_inclusive('\n').any(|line| line.ends_with('\n') && !line.ends_with("\\\n"))
+                })
+            }
+            _ => false,
+        };
+        if is_wrong {
+            return false;
+        }
+        pending.extend(parts);
+    }
+    true
+}
+
 pub fn text<'s>(node: Node, source: &'s str) -> &'s str {
     source.get(node.byte_range()).unwrap_or_default()
 }

@@ -8,6 +8,7 @@ mod network;
 mod system;
 mod wrappers;
 
+use super::options::Options;
 use super::secrets;
 use super::shell::Shell;
 use super::word::{self, SECRET, UNKNOWN, UNSET, is_among};
@@ -61,13 +62,14 @@ fn opaque_output(name: &str, args: &[String], input: &str) -> char {
         ("curl" | "wget" | "ssh", _) => false,
         ("jq", _) if args.iter().any(|arg| arg.contains(SECRET)) => true,
         ("jq", [_, .., file]) if secrets::is_credential_file(file) => true,
-        _ if is_among(name, READERS) && args.iter().any(|arg| is_read_secret(arg)) => true,
+        _ if is_among(name, READERS) && reads_secret(name, args) => true,
         _ => input.contains(SECRET) && !is_among(name, DIGESTS),
     };
     if is_secret { SECRET } else { UNKNOWN }
 }
 
-/// An option such as `--exclude=.env` names a file without reading it.
-fn is_read_secret(arg: &str) -> bool {
-    !arg.starts_with('-') && secrets::contents(arg) == SECRET
+fn reads_secret(name: &str, args: &[String]) -> bool {
+    // These name a file without printing it.
+    let options = Options::parse(args, if name == "zip" { "-x" } else { "--exclude" });
+    options.operands.iter().any(|file| secrets::contents(file) == SECRET)
 }

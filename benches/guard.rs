@@ -1,0 +1,83 @@
+//! The time that the command guard takes, and how often it interrupts. No command is run.
+//!
+//! `cargo bench --bench guard [usual] [long]`. With `GUARD_CORPUS` naming a JSON array of commands, it also lists
+//! those that it would stop.
+
+#[path = "support/mod.rs"]
+mod measure;
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use measure::{is_wanted, median, report};
+use support::world::World;
+use wishcraft::features::guard::{Guard, Places};
+
+const ORDINARY: &str = include_str!("../src/features/guardrails/guard/cases/ordinary.txt");
+
+fn main() {
+    let world = World::new();
+    let parts: [(&str, fn(&World)); 3] = [("usual", usual), ("long", long), ("corpus", corpus)];
+    parts.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, run)| run(&world));
+}
+
+fn guard(world: &World) -> Guard {
+    let (home, project, agent) = (world.home.clone(), world.project.clone(), world.agent.clone());
+    Guard::new(Places { bridge: home.join("data"), home, project, agent })
+}
+
+fn microseconds(guard: &mut Guard, world: &World, command: &str, rounds: usize) -> f64 {
+    let time = |_| {
+        let start = Instant::now();
+        black_box(guard.judge_command(command, &world.project));
+        start.elapsed().as_secs_f64() * 1e6
+    };
+    median(&mut (0..rounds).map(time).collect::<Vec<_>>())
+}
+
+fn usual(world: &World) {
+    let mut guard = guard(world);
+    let first = microseconds(&mut guard, world, "rm -rf build", 1);
+    let commands = ORDINARY.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let mut times: Vec<f64> =
+        commands.map(|command| microseconds(&mut guard, world, &command.replace('⏎', "\n"), 31)).collect();
+    let (middle, count) = (median(&mut times), times.len());
+    let (high, slowest) = (times[count * 99 / 100], times[count - 1]);
+    let figure = format!("{middle:.0} µs, p99 {high:.0}, slowest {slowest:.0}; the first {first:.0}");
+    report(&format!("A verdict, {count} ordinary commands"), figure, "100 µs", high < 100.0);
+}
+
+fn long(world: &World) {
+    let mut guard = guard(world);
+    let shapes = [
+        ("lines", "", "cargo test --lib 2>&1 | tail\n", ""),
+        ("one list", "", "make all && ", "true"),
+        ("arguments", "rm -f", " src/old.rs", ""),
+        ("a heredoc", "cat > a <<'EOF'\n", "let total = items.len();\n", "EOF"),
+        ("a syntax error", "", "echo one two\n", ")"),
+    ];
+    for (name, start, middle, end) in shapes {
+        let [short, long] = [10_000, 100_000].map(|size| {
+            microseconds(&mut guard, world, &[start, &middle.repeat(size / middle.len()), end].concat(), 5)
+                / 1e3
+        });
+        let figure = format!("{short:.2} ms for 10 kB, {long:.2} for 100 kB");
+        report(&format!("A long command: {name}"), figure, "linear", long < short * 20.0);
+    }
+}
+
+fn corpus(world: &World) {
+    let Some(file) = std::env::var_os("GUARD_CORPUS") else { return };
+    let commands: Vec<String> = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    let (mut guard, mut stopped) = (guard(world), 0);
+    for command in &commands {
+        if let Some(rule) = guard.judge_command(command, &world.project).first() {
+            println!("{:<22}{command:?}", rule.name);
+            stopped += 1;
+        }
+    }
+    let figure = format!("{stopped} of {}", commands.len());
+    report("Interruptions", figure, "1 in 200", stopped * 200 < commands.len());
+}
