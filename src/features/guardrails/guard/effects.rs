@@ -27,7 +27,10 @@ impl Target {
             _ => resolve(&written),
         };
         let mut is_contents = false;
-        while path.file_name().is_some_and(|name| word::is_everything(&name.to_string_lossy())) {
+        // `[0-9]*` picks some files, where `.[!.]*` leaves some out.
+        let is_choosy = word.split('[').skip(1).any(|inside| !inside.starts_with(['!', '^']));
+        while !is_choosy && path.file_name().is_some_and(|name| word::is_everything(&name.to_string_lossy()))
+        {
             is_contents = path.pop();
         }
         Some(Self { path, is_contents })

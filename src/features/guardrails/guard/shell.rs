@@ -264,7 +264,12 @@ impl<'a> Shell<'a> {
         if values.is_empty() {
             values.push(word::unknown());
         }
-        let turn = |value| {
+        // A body with a condition acts on only some of what `*` matches.
+        let is_choosy = can_branch(text(body, source));
+        let turn = |mut value: String| {
+            if is_choosy && word::is_everything(word::basename(&value)) {
+                value.insert(value.trim_end_matches('/').len(), word::UNKNOWN);
+            }
             self.variables.set(text(name, source), value);
             self.block(body, source, input)
         };
@@ -301,10 +306,17 @@ impl<'a> Shell<'a> {
 
 /// A function that calls itself in a new process, with nothing that could ever stop it.
 fn is_fork_bomb(name: &str, body: &str) -> bool {
-    let mut commands = body.split(['|', '&', ';', '\n', '{', '}', '(', ')']);
-    let programs = || commands.clone().filter_map(|command| command.split_whitespace().next());
-    let can_stop = body.contains("||")
+    body.contains(['|', '&']) && rough_commands(body).any(|command| command == name) && !can_branch(body)
+}
+
+fn can_branch(body: &str) -> bool {
+    let mut programs =
+        rough_commands(body).filter_map(|command| command.split_whitespace().find(|&first| first != "do"));
+    body.contains("||")
         || body.contains("&&")
-        || programs().any(|program| word::is_among(program, "if case for while until return exit"));
-    !can_stop && body.contains(['|', '&']) && commands.any(|command| command.trim() == name)
+        || programs.any(|program| word::is_among(program, "if case for while until return exit"))
+}
+
+fn rough_commands(body: &str) -> impl Iterator<Item = &str> {
+    body.split(['|', '&', ';', '\n', '{', '}', '(', ')']).map(str::trim)
 }

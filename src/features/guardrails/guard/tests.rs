@@ -79,6 +79,14 @@ fn every_rule_is_reported_once_and_the_worst_first() {
 }
 
 #[test]
+fn a_project_at_the_home_folder_does_not_shelter_it() {
+    let home = Path::new("/home/dev");
+    let mut guard = guard_at(home, home);
+    assert_eq!(guard.judge_command("rm -rf Documents", home)[0].name, "remove-outside");
+    assert!(guard.judge_command("chmod +x run.sh; rm run.sh", home).is_empty());
+}
+
+#[test]
 fn the_guard_can_move_to_another_thread() {
     let mut guard = guard_at("/home/dev".as_ref(), PROJECT.as_ref());
     assert!(
@@ -90,10 +98,11 @@ fn the_guard_can_move_to_another_thread() {
 fn linked_world() -> (tempfile::TempDir, Guard, PathBuf) {
     let root = tempfile::tempdir().unwrap();
     let (home, project) = (root.path().join("home"), root.path().join("home/app"));
-    for folder in [".pi/agent/extensions", "app/build", "dotfiles"] {
+    for folder in [".pi/agent/extensions", "app/build", "app/docs", "app/.git/refs/heads", "dotfiles"] {
         fs::create_dir_all(home.join(folder)).unwrap();
     }
     fs::write(project.join("main.rs"), "").unwrap();
+    fs::write(project.join(".git/refs/heads/docs"), "").unwrap();
     symlink(&home, project.join("home")).unwrap();
     symlink("../.pi/agent/extensions", project.join("plugins")).unwrap();
     symlink("../.pi/agent/AGENTS.md", project.join("dangling")).unwrap();
@@ -115,7 +124,8 @@ fn commands_are_judged_by_what_is_on_disk() {
         ("cd build; rm -rf *", None),
         ("cp x.ts plugins", Some("change-agent")),
         ("git checkout main.rs", Some("discard-work")),
-        ("git checkout build", None),
+        ("git checkout build", Some("discard-work")),
+        ("git checkout docs", None),
     ] {
         assert_eq!(
             guard.judge_command(command, &project).first().map(|rule| rule.name),

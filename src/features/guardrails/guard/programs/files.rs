@@ -1,5 +1,7 @@
 //! Programs that remove, move or write the files that they are given.
 
+use std::path::Path;
+
 use crate::features::guardrails::guard::options::Options;
 use crate::features::guardrails::guard::places::resolve;
 use crate::features::guardrails::guard::rules::Id;
@@ -58,6 +60,7 @@ pub fn judge(shell: &mut Shell, name: &str, args: &[String], input: &str) -> Opt
         }
         "chmod" | "chown" | "chgrp" => permissions(shell, name, args),
         "cat" if parse("").operands.iter().all(|&file| file == "-") => return Some(input.into()),
+        "sort" | "uniq" | "tac" if parse("").operands.is_empty() => return Some(input.into()),
         "ls" => {
             let folders = parse("").operands;
             return folders.is_empty().then(|| STAR.into());
@@ -107,7 +110,11 @@ fn permissions(shell: &mut Shell, name: &str, args: &[String]) {
     let is_open = name == "chmod" && mode.iter().any(|mode| lets_anyone_write(mode));
     shell.findings.add_if(is_open || options.has("-R --recursive"), Id::Permissions);
     for path in paths {
-        let is_outside = shell.locate(path).is_some_and(|path| !shell.map.is_workspace(&resolve(&path)));
+        let project = &shell.map.real().project;
+        let is_inside = |path: &Path| {
+            shell.map.is_workspace(path) || project.parent().is_some() && path.starts_with(project)
+        };
+        let is_outside = shell.locate(path).is_some_and(|path| !is_inside(&resolve(&path)));
         shell.findings.add_if(is_outside, Id::Permissions);
         shell.write(path);
     }

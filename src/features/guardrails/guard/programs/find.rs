@@ -6,7 +6,7 @@ use crate::features::guardrails::guard::shell::Shell;
 use crate::features::guardrails::guard::word::{BELOW, STAR, is_among};
 
 /// Parts of an expression that leave every file of a tree picked, as far as its owner would care.
-const NEUTRAL: &str = "-type -depth -xdev -mount -mindepth -maxdepth -follow -print -print0 -o -a";
+const NEUTRAL: &str = "-depth -xdev -mount -mindepth -maxdepth -follow -print -print0 -o -a";
 
 /// Stands for what a search below `root` finds.
 fn found(root: &str, is_narrowed: bool) -> String {
@@ -38,7 +38,9 @@ pub fn find(shell: &mut Shell, args: &[String]) -> String {
                 is_narrowed = true;
             }
             "-name" | "-iname" | "-path" if value == "*" => {}
-            "-type" if value == "l" => is_narrowed = true,
+            // All but a few names is as good as all.
+            "!" | "-not" if is_among(value, "-name -iname -path") => expression = &expression[1..],
+            "-type" => is_narrowed |= !is_among(value, "f d"),
             test => is_narrowed |= test.starts_with('-') && !is_among(test, NEUTRAL),
         }
     }

@@ -68,11 +68,13 @@ fn checks_out_files(shell: &Shell, global: &Options, options: &Options, args: &[
     }
     let folder = shell.locate(global.value("-C").unwrap_or("."));
     // A bare name such as `docs` may be both a folder and a branch, and then Git takes the branch.
+    let branches = shell.map.given.project.join(".git/refs/heads");
     let is_path = |operand: &str| {
         operand.starts_with(['.', ':'])
             || operand.ends_with('/')
             || operand.contains([STAR, ONE, '*'])
-            || folder.as_ref().is_some_and(|folder| folder.join(operand).is_file())
+            || folder.as_ref().is_some_and(|folder| folder.join(operand).exists())
+                && !branches.join(operand).is_file()
     };
     args.iter().rev().skip(1).any(|arg| arg == "--")
         || options.operands.len() > 1
