@@ -19,7 +19,7 @@ const ORDINARY: &str = include_str!("../src/features/guardrails/guard/cases/ordi
 
 fn main() {
     let world = World::new();
-    let parts: [(&str, fn(&World)); 3] = [("usual", usual), ("long", long), ("corpus", corpus)];
+    let parts = [("usual", usual as fn(&World)), ("long", long), ("corpus", corpus)];
     parts.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, run)| run(&world));
 }
 
