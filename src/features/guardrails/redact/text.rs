@@ -1,0 +1,84 @@
+//! Classes of bytes, and small searches over them.
+
+const fn class(others: &[u8]) -> [bool; 256] {
+    let mut table = [false; 256];
+    let mut index = 0;
+    while index < 256 {
+        table[index] = (index as u8).is_ascii_alphanumeric();
+        index += 1;
+    }
+    index = 0;
+    while index < others.len() {
+        table[others[index] as usize] = true;
+        index += 1;
+    }
+    table
+}
+
+static NAME: [bool; 256] = class(b"_-.");
+static TOKEN: [bool; 256] = class(b"_-.+/");
+static BASE64: [bool; 256] = class(b"+/=");
+
+/// Part of the name of a setting or variable.
+pub fn is_name(byte: u8) -> bool {
+    NAME[usize::from(byte)]
+}
+
+/// Part of a generated credential, padding aside.
+pub fn is_token(byte: u8) -> bool {
+    TOKEN[usize::from(byte)]
+}
+
+pub fn is_base64(byte: u8) -> bool {
+    BASE64[usize::from(byte)]
+}
+
+pub fn is_quote(byte: u8) -> bool {
+    matches!(byte, b'"' | b'\'' | b'`')
+}
+
+pub fn is_blank(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t')
+}
+
+/// Where the run of bytes that starts at `start` ends.
+pub fn run_end(text: &[u8], start: usize, belongs: impl Fn(u8) -> bool) -> usize {
+    text[start..].iter().position(|&byte| !belongs(byte)).map_or(text.len(), |length| start + length)
+}
+
+/// Where the run of bytes that ends at `end` starts.
+pub fn run_start(text: &[u8], end: usize, belongs: impl Fn(u8) -> bool) -> usize {
+    text[..end].iter().rposition(|&byte| !belongs(byte)).map_or(0, |index| index + 1)
+}
+
+/// The last `length` bytes before `end`. Looking back no further keeps a scan linear.
+pub fn before(text: &[u8], end: usize, length: usize) -> &[u8] {
+    &text[end.saturating_sub(length)..end]
+}
+
+/// Whether the byte at `index` is the letter of a written-out `\n`, `\r` or `\t`.
+pub fn is_escape_letter(text: &[u8], index: usize) -> bool {
+    index > 0 && text[index - 1] == b'\\' && matches!(text.get(index), Some(b'n' | b'r' | b't'))
+}
+
+pub fn contains(text: &[u8], needle: &str) -> bool {
+    text.windows(needle.len()).any(|window| window == needle.as_bytes())
+}
+
+pub fn ends_with_ignoring_case(text: &[u8], suffix: &str) -> bool {
+    before(text, text.len(), suffix.len()).eq_ignore_ascii_case(suffix.as_bytes())
+}
+
+/// Whether `word` is in `list`, whose entries are separated by spaces. Case is ignored.
+pub fn is_among(word: &[u8], list: &str) -> bool {
+    list.as_bytes().split(|&byte| byte == b' ').any(|entry| entry.eq_ignore_ascii_case(word))
+}
+
+pub fn char_count(text: &[u8]) -> usize {
+    text.iter().filter(|&&byte| byte & 0xc0 != 0x80).count()
+}
+
+/// Masking replaces whole characters, so text stays text.
+pub fn into_string(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+}

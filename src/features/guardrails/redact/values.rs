@@ -1,0 +1,124 @@
+//! Whether the value under a sensitive name is a secret, or code, prose or a placeholder.
+
+use super::names::{self, Holds};
+use super::{entropy, mask, text};
+
+/// How a value is written, which says how likely it is to be code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Syntax {
+    /// `NAME=value`, or the password of a URL: never an expression.
+    Variable,
+    Quoted,
+    /// Unquoted and alone on its line, as in YAML and INI files.
+    Setting,
+    /// Unquoted among other things.
+    Inline,
+}
+
+/// Words that stand where a secret would: types, states, and the examples of manuals.
+const STAND_INS: &str = "true false null none nil undefined yes off empty unset required optional string str \
+    text bytes bool boolean number int integer object any unknown never void varchar char value default example \
+    sample dummy fake test testing mock changeme change placeholder redacted hidden masked todo tbd your my the \
+    here goes xxx foo bar baz foobar user username name login pass pwd pw passwd password passphrase secret token \
+    key api access auth new old current wrong invalid bad some not needed no me self this input prompt write read \
+    include omit same origin basic bearer enter insert replace with a";
+
+pub fn is_secret(name: &[u8], holds: Holds, value: &[u8], syntax: Syntax) -> bool {
+    if text::char_count(value) < mask::SHORTEST || is_placeholder(value) || is_location(value) {
+        return false;
+    }
+    let has_digit = value.iter().any(u8::is_ascii_digit);
+    let has_letter = value.iter().any(u8::is_ascii_alphabetic);
+    if value.iter().any(|&byte| text::is_blank(byte)) {
+        // Under any other name it is a label or a message.
+        return holds == Holds::Password && (syntax == Syntax::Variable || text::ends_with_ignoring_case(name, "phrase"));
+    }
+    let is_unquoted = matches!(syntax, Syntax::Setting | Syntax::Inline);
+    if is_unquoted && is_expression(value) {
+        return false;
+    }
+    let is_name = value.iter().all(|&byte| text::is_name(byte));
+    // `password_field`, `X-Auth-Token` and `OPENAI_API_KEY` name a secret without being one.
+    let names_secret = is_name
+        && value.len() <= 64
+        && (!has_digit || entropy::is_words(value) && is_unquoted)
+        && names::words(value).any(|word| text::is_among(word, "password passwd pass pwd pw passphrase secret token key auth"));
+    match (holds, syntax) {
+        (Holds::Password, Syntax::Variable) => true,
+        (Holds::Token, Syntax::Variable) => value.len() >= 8 && (has_letter || value.len() >= 16) || value.len() >= 6 && has_digit && has_letter,
+        _ if names_secret => false,
+        (Holds::Password, Syntax::Quoted) => value.is_ascii() && !value.ends_with(b":") || has_digit,
+        (Holds::Password, Syntax::Setting) => has_digit || !is_name || value.len() >= 6 && value.iter().all(u8::is_ascii_lowercase),
+        (Holds::Password, Syntax::Inline) => has_digit && value.len() >= 6,
+        (Holds::Token, _) => {
+            let is_generated = has_digit && has_letter || value.len() >= 20 && has_letter;
+            // Lexers have tokens too, but only secrets are called secrets.
+            let is_named_plainly = syntax != Syntax::Inline && has_digit && !name.eq_ignore_ascii_case(b"token");
+            value.len() >= 8 && value.is_ascii() && is_generated && (is_named_plainly || !entropy::is_words(value))
+        }
+    }
+}
+
+/// Whether the value of an environment variable must be masked wherever it appears.
+pub fn is_secret_variable(name: &str, value: &str) -> bool {
+    let (name, value) = (name.as_bytes(), value.trim().as_bytes());
+    if value.len() < 6 || is_placeholder(value) || is_location(value) {
+        return false;
+    }
+    // Masking `postgres` or `ollama` everywhere would hide much and protect nothing.
+    let is_word = value.len() < 12 && value.iter().all(u8::is_ascii_lowercase);
+    match names::holds(name) {
+        Some(Holds::Password) => !is_word,
+        Some(Holds::Token) => !is_word && (value.len() >= 12 || is_distinctive(value)),
+        None => {
+            let is_hinted = names::words(name).any(|word| text::is_among(word, "key secret token password credential"));
+            is_hinted && value.len() >= 16 && is_distinctive(value) && !entropy::is_words(value) && !names::announces_public_value(name)
+        }
+    }
+}
+
+/// Whether `value` is unlikely to occur by chance, so that it can be masked without its name.
+pub fn is_distinctive(value: &[u8]) -> bool {
+    let has = |class: fn(&u8) -> bool| value.iter().any(class);
+    value.len() >= 7 && has(u8::is_ascii_alphabetic) && has(u8::is_ascii_digit) || value.len() >= 20 && !entropy::is_words(value)
+}
+
+fn is_placeholder(value: &[u8]) -> bool {
+    let is_variable = matches!(value, [b'$', rest @ ..] if rest.iter().all(|&byte| text::is_name(byte))
+        && (names::is_variable(rest) || !rest.iter().any(u8::is_ascii_digit) || rest.len() < 3));
+    let is_bracketed = matches!(value, [b'<', .., b'>'] | [b'{', .., b'}'] | [b'[', .., b']'] | [b'(', .., b')'] | [b'%', .., b'%']);
+    let is_template = ["${", "$(", "{{", "#{", "{}", "%s", "%(", "<%", "...", "…", "xxxx", "XXXX", "***"]
+        .iter()
+        .any(|marker| text::contains(value, marker));
+    if is_variable || is_bracketed || is_template || mask::runs(value).next().is_some() {
+        return true;
+    }
+    let is_prose = value.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_-. :".contains(&byte));
+    value.iter().all(|&byte| byte == value[0])
+        || !value.iter().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
+        || is_prose
+            && (names::words(value).all(|word| text::is_among(word, STAND_INS))
+                || names::words(value).any(|word| text::is_among(word, "your example placeholder dummy here")))
+}
+
+fn is_location(value: &[u8]) -> bool {
+    let is_path = ["/", "./", "../", "~/", "C:\\"].iter().any(|start| value.starts_with(start.as_bytes()));
+    let is_file = [".pem", ".key", ".json", ".txt", ".p12"].iter().any(|end| value.ends_with(end.as_bytes()));
+    is_path && !entropy::is_random(value) || is_file || text::contains(value, "://") || value.starts_with(b"-----")
+}
+
+/// Whether unquoted text is code: a call, a type, a reference or the name of a variable.
+fn is_expression(value: &[u8]) -> bool {
+    let is_identifier = value.iter().all(|&byte| text::is_name(byte) && byte != b'-') && !value[0].is_ascii_digit();
+    let is_member = is_identifier && value.contains(&b'.') && value.len() < 48;
+    let is_constant = is_identifier && value.contains(&b'_') && names::is_variable(value);
+    let is_compound = is_identifier && value.contains(&b'_') && value.iter().filter(|byte| byte.is_ascii_digit()).count() < 3;
+    b"&*!$@-:=>|~/\\%+".contains(&value[0]) && !entropy::is_random(value)
+        || value.iter().any(|byte| b"([{<|\\".contains(byte))
+        || ["::", "->", "?.", "!."].iter().any(|operator| text::contains(value, operator))
+        || matches!(value.last(), Some(b':' | b'?' | b'.'))
+        || is_member
+        || is_constant
+        || is_compound && entropy::is_words(value)
+        || text::is_among(value, "Uint8Array uint8 uint16 uint32 uint64 int32 int64 base64 sha256 sha512 oauth2")
+}
