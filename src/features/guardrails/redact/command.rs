@@ -26,7 +26,8 @@ fn may_write(command: &str) -> bool {
     let redirects = command.match_indices('>').any(|(index, _)| {
         let target = command[index..].trim_start_matches(['>', '|', ' ']);
         let is_descriptor = matches!(target.as_bytes(), [b'&', b'0'..=b'9' | b'-', ..]);
-        !is_descriptor && !["/dev/null", "/dev/stderr", "/dev/stdout"].iter().any(|sink| target.starts_with(sink))
+        !is_descriptor
+            && !["/dev/null", "/dev/stderr", "/dev/stdout"].iter().any(|sink| target.starts_with(sink))
     });
     let words = || command.split(|c: char| c.is_whitespace() || ";|&()`".contains(c));
     let is_writer = |word: &str| {
@@ -35,8 +36,10 @@ fn may_write(command: &str) -> bool {
             || word.starts_with("./")
     };
     let is_in_place = |word: &str| {
-        word.starts_with("--in-place") || word.starts_with('-') && !word.starts_with("--") && word.contains('i')
+        word.starts_with("--in-place")
+            || word.starts_with('-') && !word.starts_with("--") && word.contains('i')
     };
-    let edits = words().any(|word| word.ends_with("sed") || word.ends_with("awk")) && words().any(is_in_place);
+    let edits =
+        words().any(|word| word.ends_with("sed") || word.ends_with("awk")) && words().any(is_in_place);
     redirects || edits || words().any(is_writer)
 }

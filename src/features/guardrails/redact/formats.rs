@@ -81,7 +81,9 @@ pub fn length_at(text: &[u8], start: usize) -> Option<usize> {
     }
     let text = &text[start..];
     FORMATS.iter().find_map(|&(prefixes, body)| {
-        let prefix = prefixes.iter().find(|prefix| prefix.as_bytes()[0] == first && text.starts_with(prefix.as_bytes()))?;
+        let prefix = prefixes
+            .iter()
+            .find(|prefix| prefix.as_bytes()[0] == first && text.starts_with(prefix.as_bytes()))?;
         let length = prefix.len() + body.length_in(&text[prefix.len()..])?;
         (length >= SHORTEST).then_some(length)
     })
@@ -98,17 +100,21 @@ impl Body {
         // Judging only the start keeps a long word that is full of prefixes linear.
         let sample = &text[..text.len().min(96)];
         let sample = &sample[..text::run_end(sample, 0, belongs)];
+        let is_mixed = sample.iter().any(u8::is_ascii_uppercase) && sample.iter().any(u8::is_ascii_lowercase);
         let is_plausible = match self {
             Capitals(length) => sample.len() == length && !sample.iter().any(u8::is_ascii_lowercase),
-            Plain(shortest) => sample.len() >= shortest && !entropy::is_words(sample),
+            Plain(shortest) => sample.len() >= shortest && (is_mixed || is_generated(sample)),
             Dashed(shortest) | Dotted(shortest) => {
                 let mut parts = sample.split(|byte| !byte.is_ascii_alphanumeric());
-                sample.len() >= shortest && parts.any(|part| part.len() >= 10 && !entropy::is_words(part))
+                sample.len() >= shortest
+                    && (is_mixed && !entropy::is_words(sample)
+                        || parts.any(|part| part.len() >= 12 && is_generated(part)))
             }
             Webhook => sample.len() >= 40,
             WebToken => sample.len() >= 32 && !sample[..10].iter().any(|byte| b"._-".contains(byte)),
         };
-        if !is_plausible || ["xxxxx", "XXXXX", "00000000"].iter().any(|filler| text::contains(sample, filler)) {
+        if !is_plausible || ["xxxxx", "XXXXX", "00000000"].iter().any(|filler| text::contains(sample, filler))
+        {
             return None;
         }
         if let WebToken = self {
@@ -117,6 +123,10 @@ impl Body {
         // A full stop after a token ends the sentence.
         Some(text::run_start(text, text::run_end(text, 0, belongs), |byte| byte == b'.'))
     }
+}
+
+fn is_generated(part: &[u8]) -> bool {
+    part.len() >= 16 && part.iter().any(u8::is_ascii_digit) || !entropy::is_words(part)
 }
 
 fn web_token_length(text: &[u8]) -> Option<usize> {

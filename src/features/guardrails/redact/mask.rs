@@ -133,7 +133,8 @@ impl Run<'_> {
 pub fn label(text: &[u8], position: usize) -> &[u8] {
     let before = text::before(text, position, 80);
     let end = text::run_start(before, before.len(), |byte| !byte.is_ascii_alphanumeric());
-    let word = &before[text::run_start(before, end, |byte| byte.is_ascii_alphanumeric() || byte == b'_')..end];
+    let word =
+        &before[text::run_start(before, end, |byte| byte.is_ascii_alphanumeric() || byte == b'_')..end];
     // After a line of a private key, only the end of that line is the same masked and unmasked.
     if before[end..].contains(&b'\n') { text::before(word, word.len(), END) } else { word }
 }

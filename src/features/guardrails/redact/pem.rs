@@ -20,8 +20,13 @@ const HEADER_LINES: u8 = 4;
 pub enum Block {
     #[default]
     None,
-    Opening { is_private: bool, lines_left: u8 },
-    Body { is_private: bool },
+    Opening {
+        is_private: bool,
+        lines_left: u8,
+    },
+    Body {
+        is_private: bool,
+    },
 }
 
 pub fn marker_in(line: &[u8]) -> Option<usize> {
@@ -111,8 +116,12 @@ impl Block {
         let body = bare_base64(line, end)?;
         let value = &line[body.clone()];
         let is_mixed = value.iter().any(u8::is_ascii_uppercase);
-        let is_last = matches!(self, Self::Body { .. }) && value.len() >= mask::SHORTEST && value.len() % 2 == 0;
-        (is_mixed && (value.len() >= 16 || is_last && !entropy::is_words(value)) || is_last && value.ends_with(b"=")).then_some(body)
+        let is_last = matches!(self, Self::Body { .. })
+            && value.len() >= mask::SHORTEST
+            && value.len().is_multiple_of(2);
+        (is_mixed && (value.len() >= 16 || is_last && !entropy::is_words(value))
+            || is_last && value.ends_with(b"="))
+        .then_some(body)
     }
 }
 
@@ -126,7 +135,10 @@ fn bare_base64(line: &[u8], end: usize) -> Option<Range<usize>> {
     }
     let margin = &line[..start];
     let is_grep = matches!(margin.trim_ascii_end(), [.., b'0'..=b'9', b':' | b'-'])
-        || margin.ends_with(b":") && margin.iter().any(|byte| b"./_".contains(byte)) && !margin.contains(&b' ');
-    let is_padding_inside = line[start..text::run_start(line, end, |byte| byte == b'=').max(start)].contains(&b'=');
+        || margin.ends_with(b":")
+            && margin.iter().any(|byte| b"./_".contains(byte))
+            && !margin.contains(&b' ');
+    let is_padding_inside =
+        line[start..text::run_start(line, end, |byte| byte == b'=').max(start)].contains(&b'=');
     ((is_grep || !margin.iter().any(u8::is_ascii_alphabetic)) && !is_padding_inside).then_some(start..end)
 }

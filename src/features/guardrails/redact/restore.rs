@@ -82,7 +82,12 @@ impl File {
             view.resize(view.len() + shape.length, symbol);
             view.extend_from_slice(&disk[hidden.end..secret.range.end]);
             copied = secret.range.end;
-            secrets.push(Hidden { on_disk: secret.range, in_view: start..view.len(), shape, style: secret.style });
+            secrets.push(Hidden {
+                on_disk: secret.range,
+                in_view: start..view.len(),
+                shape,
+                style: secret.style,
+            });
         }
         view.extend_from_slice(&disk[copied..]);
         Self { disk, view, secrets }
@@ -118,7 +123,9 @@ impl<'a> Restorer<'a> {
     fn restore_value(&mut self, value: &mut Value, replaced: Option<&Range<usize>>) -> Result<(), String> {
         match value {
             Value::String(string) => *string = self.restore_text(string.as_bytes(), replaced)?,
-            Value::Array(items) => items.iter_mut().try_for_each(|item| self.restore_value(item, replaced))?,
+            Value::Array(items) => {
+                items.iter_mut().try_for_each(|item| self.restore_value(item, replaced))?
+            }
             Value::Object(members) => {
                 let sought = SOUGHT.iter().find_map(|key| members.get(*key)?.as_str());
                 let replaced = sought.and_then(|sought| self.file.locate(sought.as_bytes()));
@@ -142,7 +149,11 @@ impl<'a> Restorer<'a> {
             let kept = text.get(copied..run.range.start - end).ok_or_else(|| self.cut(&run))?;
             let value = self.file.value(secret);
             if str::from_utf8(value).is_err() {
-                return Err(self.refusal(&run, "hides bytes that are not UTF-8", "Leave that line out of the edit."));
+                return Err(self.refusal(
+                    &run,
+                    "hides bytes that are not UTF-8",
+                    "Leave that line out of the edit.",
+                ));
             }
             output.extend_from_slice(kept);
             output.extend_from_slice(value);
@@ -158,15 +169,23 @@ impl<'a> Restorer<'a> {
         let (secrets, position) = (&self.file.secrets, place.start + run.range.start);
         let secret = secrets.get(secrets.partition_point(|secret| secret.in_view.end <= position));
         match secret.filter(|secret| secret.in_view.start < position + run.range.len()) {
-            Some(secret) if !is_within(&secret.in_view, place) || secret.shape.length != run.range.len() => Err(self.cut(run)),
+            Some(secret) if !is_within(&secret.in_view, place) || secret.shape.length != run.range.len() => {
+                Err(self.cut(run))
+            }
             secret => Ok(secret),
         }
     }
 
     /// The secret that a run stands for, or `None` if it is ordinary text.
-    fn secret_behind(&self, run: &Run, replaced: Option<&Range<usize>>) -> Result<Option<&'a Hidden>, String> {
+    fn secret_behind(
+        &self,
+        run: &Run,
+        replaced: Option<&Range<usize>>,
+    ) -> Result<Option<&'a Hidden>, String> {
         let File { view, secrets, disk } = self.file;
-        let shaped = |shape: Option<Shape>| secrets.iter().filter(|secret| Some(secret.shape) == shape).collect::<Vec<_>>();
+        let shaped = |shape: Option<Shape>| {
+            secrets.iter().filter(|secret| Some(secret.shape) == shape).collect::<Vec<_>>()
+        };
         let long = shaped(run.as_long());
         if !long.is_empty() {
             return self.choose(run, long, replaced).map(Some);
@@ -178,16 +197,20 @@ impl<'a> Restorer<'a> {
         }
         let bare = shaped(run.as_bare());
         let label = mask::label(run.text, run.range.start);
-        let has_label = |secret: &Hidden| !label.is_empty() && mask::label(view, secret.in_view.start) == label;
+        let has_label =
+            |secret: &Hidden| !label.is_empty() && mask::label(view, secret.in_view.start) == label;
         if bare.iter().any(|secret| has_label(secret)) {
-            return self.choose(run, bare.into_iter().filter(|secret| has_label(secret)).collect(), replaced).map(Some);
+            return self
+                .choose(run, bare.into_iter().filter(|secret| has_label(secret)).collect(), replaced)
+                .map(Some);
         }
         // Under a new name, a bare mask is this file's only if the edit replaces it or nothing else had it.
         let is_slot = assignment::expects_secret(run.text, run.range.start);
-        let is_ours = |secret: &&Hidden| match replaced.filter(|replaced| is_within(&secret.in_view, replaced)) {
-            Some(_) => is_slot || lead(run.text, run.range.start).iter().any(u8::is_ascii_alphanumeric),
-            None => is_slot && !self.issued.has_other_value(secret.shape, self.file.value(secret)),
-        };
+        let is_ours =
+            |secret: &&Hidden| match replaced.filter(|replaced| is_within(&secret.in_view, replaced)) {
+                Some(_) => is_slot || lead(run.text, run.range.start).iter().any(u8::is_ascii_alphanumeric),
+                None => is_slot && !self.issued.has_other_value(secret.shape, self.file.value(secret)),
+            };
         let renamed: Vec<_> = bare.into_iter().filter(is_ours).collect();
         if !renamed.is_empty() {
             return self.choose(run, renamed, replaced).map(Some);
@@ -198,7 +221,9 @@ impl<'a> Restorer<'a> {
         };
         if secrets.iter().any(is_part_of) {
             Err(self.cut(run))
-        } else if self.issued.is_mask(run) && (run.as_long().is_none() || memmem::find(disk, run.whole()).is_none()) {
+        } else if self.issued.is_mask(run)
+            && (run.as_long().is_none() || memmem::find(disk, run.whole()).is_none())
+        {
             let advice = "Write a placeholder or a reference to an environment variable instead, copy the value \
                 with a command that does not spell it out, or ask the user to fill it in.";
             Err(self.refusal(run, "is a mask, and the secret that it hides is not in this file", advice))
@@ -208,7 +233,12 @@ impl<'a> Restorer<'a> {
     }
 
     /// Tells secrets with one mask apart: by the edit's place, by their own line, by the lines above.
-    fn choose(&self, run: &Run, alike: Vec<&'a Hidden>, replaced: Option<&Range<usize>>) -> Result<&'a Hidden, String> {
+    fn choose(
+        &self,
+        run: &Run,
+        alike: Vec<&'a Hidden>,
+        replaced: Option<&Range<usize>>,
+    ) -> Result<&'a Hidden, String> {
         let view = &self.file.view;
         let start = run.range.start - if alike[0].shape.ends.is_some() { END } else { 0 };
         let mut candidates = alike;
@@ -220,14 +250,27 @@ impl<'a> Restorer<'a> {
         narrow(&|secret| mask::label(view, secret.in_view.start) == mask::label(run.text, start));
         narrow(&|secret| lead(view, secret.in_view.start) == lead(run.text, start));
         narrow(&|secret| replaced.is_some_and(|replaced| is_within(&secret.in_view, replaced)));
-        self.file.agreed(&candidates).or_else(|| self.choose_by_lines_above(run.text, start, &candidates)).ok_or_else(|| {
-            let advice = "Make a smaller edit that keeps the name and the lines above each mask as they are.";
-            self.refusal(run, "is the mask of several secrets, and it is not clear which is meant", advice)
-        })
+        self.file
+            .agreed(&candidates)
+            .or_else(|| self.choose_by_lines_above(run.text, start, &candidates))
+            .ok_or_else(|| {
+                let advice =
+                    "Make a smaller edit that keeps the name and the lines above each mask as they are.";
+                self.refusal(
+                    run,
+                    "is the mask of several secrets, and it is not clear which is meant",
+                    advice,
+                )
+            })
     }
 
     /// Each line above the mask that only one candidate has above it is a vote. The votes must agree.
-    fn choose_by_lines_above(&self, text: &[u8], start: usize, candidates: &[&'a Hidden]) -> Option<&'a Hidden> {
+    fn choose_by_lines_above(
+        &self,
+        text: &[u8],
+        start: usize,
+        candidates: &[&'a Hidden],
+    ) -> Option<&'a Hidden> {
         let view = &self.file.view;
         let contexts: Vec<HashSet<&[u8]>> =
             candidates.iter().map(|secret| lines_above(view, secret.in_view.start).collect()).collect();
@@ -244,7 +287,11 @@ impl<'a> Restorer<'a> {
     }
 
     fn refusal(&self, run: &Run, problem: &str, advice: &str) -> String {
-        format!("{} was not changed: `{}` {problem}. {advice}", self.path.display(), String::from_utf8_lossy(run.whole()))
+        format!(
+            "{} was not changed: `{}` {problem}. {advice}",
+            self.path.display(),
+            String::from_utf8_lossy(run.whole())
+        )
     }
 }
 
@@ -266,6 +313,9 @@ fn line_around<'a>(text: &'a [u8], range: &Range<usize>) -> &'a [u8] {
 /// The lines above `position`, up to a blank one or one that starts as its own does.
 fn lines_above(text: &[u8], position: usize) -> impl Iterator<Item = &[u8]> {
     let own = lead(text, position);
-    let lines = text::before(text, position, 4096).rsplit(|&byte| byte == b'\n').skip(1).map(<[u8]>::trim_ascii);
-    lines.take_while(move |line| !line.is_empty() && (own.is_empty() || !line.starts_with(own))).take(CONTEXT_LINES)
+    let lines =
+        text::before(text, position, 4096).rsplit(|&byte| byte == b'\n').skip(1).map(<[u8]>::trim_ascii);
+    lines
+        .take_while(move |line| !line.is_empty() && (own.is_empty() || !line.starts_with(own)))
+        .take(CONTEXT_LINES)
 }

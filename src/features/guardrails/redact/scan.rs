@@ -26,7 +26,8 @@ impl<'a> Scanner<'a> {
         let is_public = has_ending(&[".crt", ".cer", ".pub"]);
         Self {
             path,
-            expects_noise: is_public || has_ending(&[".lock", "-lock.json", "-lock.yaml", ".sum", ".map", ".svg"]),
+            expects_noise: is_public
+                || has_ending(&[".lock", "-lock.json", "-lock.yaml", ".sum", ".map", ".svg"]),
             block: if is_public { Block::Body { is_private: false } } else { Block::None },
             is_after_return: false,
         }
@@ -35,7 +36,8 @@ impl<'a> Scanner<'a> {
     /// The secrets in whole lines of `text`, in order and apart. Each is known from its next line on.
     pub fn scan(&mut self, text: &[u8], known: &mut Known) -> Vec<Secret> {
         let (mut secrets, mut found) = (Vec::new(), Vec::new());
-        let marker_from = |from: usize| pem::marker_in(&text[from..]).map_or(usize::MAX, |offset| from + offset);
+        let marker_from =
+            |from: usize| pem::marker_in(&text[from..]).map_or(usize::MAX, |offset| from + offset);
         let (mut start, mut next_marker) = (0, marker_from(0));
         for end in memchr::memchr2_iter(b'\n', b'\r', text).chain([text.len()]) {
             let line = &text[start..end];
@@ -94,6 +96,7 @@ impl<'a> Scanner<'a> {
             found.iter().map(|secret| secret.range.start).min(),
             long_words(line).next().map(|word| word.start),
             pem::marker_in(line),
+            assignment::spaced_password(line),
             assignment::separators(line).find(|&at| assignment::is_open(line, at)).map(|at| at + 1),
         ];
         doubts.into_iter().flatten().fold(last_word, usize::min)
@@ -120,14 +123,14 @@ fn long_words(line: &[u8]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-fn scan_word(line: &[u8], word: Range<usize>, may_guess: bool, found: &mut Vec<Secret>) {
+fn scan_word(line: &[u8], word: Range<usize>, mut may_guess: bool, found: &mut Vec<Secret>) {
     // In a long stretch of base64, any prefix turns up by chance after a `+` or `/`.
     let is_data = word.len() > 512;
     let mut start = word.start;
     while start + formats::SHORTEST <= word.end {
         if let Some(length) = formats::length_at(&line[..word.end], start) {
             found.push(Secret { range: start..start + length, style: Style::Format });
-            start += length;
+            (start, may_guess) = (start + length, false);
         }
         if is_data {
             break;

@@ -33,7 +33,7 @@ impl Stream {
         text::into_string(self.flush(redactor))
     }
 
-    fn push_bytes(&mut self, chunk: &[u8], redactor: &mut Redactor) -> Vec<u8> {
+    pub(super) fn push_bytes(&mut self, chunk: &[u8], redactor: &mut Redactor) -> Vec<u8> {
         let overflow = (self.line.len() + chunk.len() > LONGEST_LINE).then_some(chunk.len());
         let complete = memchr::memrchr2(b'\n', b'\r', chunk).map(|end| end + 1).or(overflow);
         let (lines, rest) = chunk.split_at(complete.unwrap_or(0));
@@ -59,8 +59,8 @@ impl Stream {
 
 /// `wishcraft ctl redact`: stdin to stdout. Bytes that are not UTF-8 pass through.
 pub fn filter() -> Result<()> {
-    let environment =
-        env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let environment = env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     match copy(io::stdin().lock(), io::stdout().lock(), &mut Redactor::new(environment)) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
@@ -74,7 +74,8 @@ fn copy(mut input: impl Read, mut output: impl Write, redactor: &mut Redactor) -
             Err(error) if error.kind() == ErrorKind::Interrupted => continue,
             result => result?,
         };
-        let safe = if length == 0 { stream.flush(redactor) } else { stream.push_bytes(&buffer[..length], redactor) };
+        let safe =
+            if length == 0 { stream.flush(redactor) } else { stream.push_bytes(&buffer[..length], redactor) };
         output.write_all(&safe)?;
         output.flush()?;
         if length == 0 {

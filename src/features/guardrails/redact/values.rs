@@ -31,7 +31,8 @@ pub fn is_secret(name: &[u8], holds: Holds, value: &[u8], syntax: Syntax) -> boo
     let has_letter = value.iter().any(u8::is_ascii_alphabetic);
     if value.iter().any(|&byte| text::is_blank(byte)) {
         // Under any other name it is a label or a message.
-        return holds == Holds::Password && (syntax == Syntax::Variable || text::ends_with_ignoring_case(name, "phrase"));
+        return holds == Holds::Password
+            && (syntax == Syntax::Variable || text::ends_with_ignoring_case(name, "phrase"));
     }
     let is_unquoted = matches!(syntax, Syntax::Setting | Syntax::Inline);
     if is_unquoted && is_expression(value) {
@@ -42,19 +43,41 @@ pub fn is_secret(name: &[u8], holds: Holds, value: &[u8], syntax: Syntax) -> boo
     let names_secret = is_name
         && value.len() <= 64
         && (!has_digit || entropy::is_words(value) && is_unquoted)
-        && names::words(value).any(|word| text::is_among(word, "password passwd pass pwd pw passphrase secret token key auth"));
+        && names::words(value)
+            .any(|word| text::is_among(word, "password passwd pass pwd pw passphrase secret token key auth"));
+    // `METADATA_TOKEN = "x-ec2-metadata-token"` is a constant.
+    let kind = names::words(name).next().unwrap_or_default();
+    let repeats_kind = is_name && names::words(value).any(|word| word.eq_ignore_ascii_case(kind));
+    let is_secret_by_name =
+        text::ends_with_ignoring_case(kind, "secret") || text::ends_with_ignoring_case(kind, "key");
     match (holds, syntax) {
+        (Holds::SomeKey, _) => is_generated_key(value),
         (Holds::Password, Syntax::Variable) => true,
-        (Holds::Token, Syntax::Variable) => value.len() >= 8 && (has_letter || value.len() >= 16) || value.len() >= 6 && has_digit && has_letter,
-        _ if names_secret => false,
+        (Holds::Token, Syntax::Variable) => {
+            value.len() >= 8 && (has_letter || value.len() >= 16)
+                || value.len() >= 6 && has_digit && has_letter
+        }
+        (Holds::Token, Syntax::Quoted | Syntax::Setting) if is_made_up(value, is_secret_by_name) => true,
+        _ if names_secret || repeats_kind && syntax == Syntax::Inline => false,
+        (Holds::Token, _) if repeats_kind && !is_secret_by_name => false,
         (Holds::Password, Syntax::Quoted) => value.is_ascii() && !value.ends_with(b":") || has_digit,
-        (Holds::Password, Syntax::Setting) => has_digit || !is_name || value.len() >= 6 && value.iter().all(u8::is_ascii_lowercase),
+        (Holds::Password, Syntax::Setting) => {
+            let is_word = value.len() >= 6 && value.iter().all(u8::is_ascii_lowercase);
+            has_digit
+                || !is_name
+                || is_word
+                || value.contains(&b'-')
+                || value.len() >= 12 && !entropy::is_words(value)
+        }
         (Holds::Password, Syntax::Inline) => has_digit && value.len() >= 6,
         (Holds::Token, _) => {
-            let is_generated = has_digit && has_letter || value.len() >= 20 && has_letter;
+            let is_generated = has_letter && (has_digit || value.len() >= 20);
             // Lexers have tokens too, but only secrets are called secrets.
-            let is_named_plainly = syntax != Syntax::Inline && has_digit && !name.eq_ignore_ascii_case(b"token");
-            value.len() >= 8 && value.is_ascii() && is_generated && (is_named_plainly || !entropy::is_words(value))
+            let is_named_plainly = syntax != Syntax::Inline && has_digit && is_secret_by_name;
+            value.len() >= 8
+                && value.is_ascii()
+                && is_generated
+                && (is_named_plainly || !entropy::is_words(value))
         }
     }
 }
@@ -70,9 +93,10 @@ pub fn is_secret_variable(name: &str, value: &str) -> bool {
     match names::holds(name) {
         Some(Holds::Password) => !is_word,
         Some(Holds::Token) => !is_word && (value.len() >= 12 || is_distinctive(value)),
-        None => {
-            let is_hinted = names::words(name).any(|word| text::is_among(word, "key secret token password credential"));
-            is_hinted && value.len() >= 16 && is_distinctive(value) && !entropy::is_words(value) && !names::announces_public_value(name)
+        Some(Holds::SomeKey) | None => {
+            let is_hinted =
+                names::words(name).any(|word| text::is_among(word, "key secret token password credential"));
+            is_hinted && is_generated_key(value) && !names::announces_public_value(name)
         }
     }
 }
@@ -80,16 +104,41 @@ pub fn is_secret_variable(name: &str, value: &str) -> bool {
 /// Whether `value` is unlikely to occur by chance, so that it can be masked without its name.
 pub fn is_distinctive(value: &[u8]) -> bool {
     let has = |class: fn(&u8) -> bool| value.iter().any(class);
-    value.len() >= 7 && has(u8::is_ascii_alphabetic) && has(u8::is_ascii_digit) || value.len() >= 20 && !entropy::is_words(value)
+    value.len() >= 7 && has(u8::is_ascii_alphabetic) && has(u8::is_ascii_digit)
+        || value.len() >= 20 && !entropy::is_words(value)
+}
+
+fn is_generated_key(value: &[u8]) -> bool {
+    let is_token = value.iter().all(|&byte| text::is_token(byte) || byte == b'=');
+    value.len() >= 20 && is_token && is_distinctive(value) && !entropy::is_words(value)
+}
+
+/// What people type where a generated token belongs: `dev-token-12345`, `mysupersecretvalue`.
+fn is_made_up(value: &[u8], is_secret_by_name: bool) -> bool {
+    let is_numbered = matches!(value, [.., b'-' | b'_', _, _, _] | [.., b'0'..=b'9', _, _, _])
+        && text::before(value, value.len(), 3).iter().all(u8::is_ascii_digit)
+        && value.iter().any(u8::is_ascii_lowercase);
+    value.len() >= 12 && (is_numbered || is_secret_by_name && value.iter().all(u8::is_ascii_lowercase))
 }
 
 fn is_placeholder(value: &[u8]) -> bool {
     let is_variable = matches!(value, [b'$', rest @ ..] if rest.iter().all(|&byte| text::is_name(byte))
         && (names::is_variable(rest) || !rest.iter().any(u8::is_ascii_digit) || rest.len() < 3));
-    let is_bracketed = matches!(value, [b'<', .., b'>'] | [b'{', .., b'}'] | [b'[', .., b']'] | [b'(', .., b')'] | [b'%', .., b'%']);
-    let is_template = ["${", "$(", "{{", "#{", "{}", "%s", "%(", "<%", "...", "…", "xxxx", "XXXX", "***"]
+    let is_bracketed = matches!(
+        value,
+        [b'<', .., b'>']
+            | [b'<', .., b'>', b'.']
+            | [b'{', .., b'}']
+            | [b'[', .., b']']
+            | [b'(', .., b')']
+            | [b'%', .., b'%']
+    );
+    let is_template = ["${", "$(", "{{", "#{", "{}", "<%", "...", "…", "xxxx", "XXXX", "***"]
         .iter()
-        .any(|marker| text::contains(value, marker));
+        .any(|marker| text::contains(value, marker))
+        || value.starts_with(b"%s")
+        || value.starts_with(b"%(")
+        || value.ends_with(b"%s");
     if is_variable || is_bracketed || is_template || mask::runs(value).next().is_some() {
         return true;
     }
@@ -98,27 +147,40 @@ fn is_placeholder(value: &[u8]) -> bool {
         || !value.iter().any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii())
         || is_prose
             && (names::words(value).all(|word| text::is_among(word, STAND_INS))
-                || names::words(value).any(|word| text::is_among(word, "your example placeholder dummy here")))
+                || names::words(value)
+                    .any(|word| text::is_among(word, "your example placeholder dummy here")))
 }
 
 fn is_location(value: &[u8]) -> bool {
     let is_path = ["/", "./", "../", "~/", "C:\\"].iter().any(|start| value.starts_with(start.as_bytes()));
     let is_file = [".pem", ".key", ".json", ".txt", ".p12"].iter().any(|end| value.ends_with(end.as_bytes()));
-    is_path && !entropy::is_random(value) || is_file || text::contains(value, "://") || value.starts_with(b"-----")
+    is_path && !entropy::is_random(value)
+        || is_file
+        || text::contains(value, "://")
+        || value.starts_with(b"-----")
 }
 
 /// Whether unquoted text is code: a call, a type, a reference or the name of a variable.
 fn is_expression(value: &[u8]) -> bool {
-    let is_identifier = value.iter().all(|&byte| text::is_name(byte) && byte != b'-') && !value[0].is_ascii_digit();
-    let is_member = is_identifier && value.contains(&b'.') && value.len() < 48;
+    let is_identifier =
+        value.iter().all(|&byte| text::is_name(byte) && byte != b'-') && !value[0].is_ascii_digit();
+    let is_member = is_identifier && value.contains(&b'.') && (value.len() < 24 || entropy::is_words(value));
     let is_constant = is_identifier && value.contains(&b'_') && names::is_variable(value);
-    let is_compound = is_identifier && value.contains(&b'_') && value.iter().filter(|byte| byte.is_ascii_digit()).count() < 3;
-    b"&*!$@-:=>|~/\\%+".contains(&value[0]) && !entropy::is_random(value)
-        || value.iter().any(|byte| b"([{<|\\".contains(byte))
+    let is_compound = is_identifier
+        && value.contains(&b'_')
+        && value.iter().filter(|byte| byte.is_ascii_digit()).count() < 3;
+    b"&*!$@-:=>|~/\\%+".contains(&value[0]) && (value.len() < 12 || entropy::is_words(value))
+        || value.iter().any(|byte| b"([{}<|\\".contains(byte))
+        || value.starts_with(b"0x") && value.len() <= 18
+        || value.starts_with(b"__")
+        || value.starts_with(b"process.env.")
         || ["::", "->", "?.", "!."].iter().any(|operator| text::contains(value, operator))
         || matches!(value.last(), Some(b':' | b'?' | b'.'))
         || is_member
         || is_constant
         || is_compound && entropy::is_words(value)
-        || text::is_among(value, "Uint8Array uint8 uint16 uint32 uint64 int32 int64 base64 sha256 sha512 oauth2")
+        || text::is_among(
+            value,
+            "Uint8Array uint8 uint16 uint32 uint64 int32 int64 base64 sha256 sha512 oauth2",
+        )
 }
