@@ -37,6 +37,7 @@ fn main() {
 fn launch() {
     let world = World::new();
     world.sh("git init -q && git commit -q --allow-empty -m first");
+    let empty = world.write("empty.ts", "export default function () {}\n");
     let time = |program: &str, args: &[&str]| {
         let start = Instant::now();
         let pi = Terminal::start(world.command(program, args), world.profile);
@@ -46,10 +47,16 @@ fn launch() {
     for (what, args) in
         [("launch to first answer", &["hello"][..]), ("the same in print mode", &["-p", "hello"])]
     {
-        let [bare, ours] = race(40, |contestant| time(["pi", WISHCRAFT][contestant], args));
+        let extended = [&["-e", empty.to_str().unwrap()], args].concat();
+        let [bare, floor, ours] = race(30, |contestant| {
+            time(["pi", "pi", WISHCRAFT][contestant], [args, &extended, args][contestant])
+        });
         report(
             what,
-            format!("{ours:.0} ms, bare pi {bare:.0} ms: {:.3}x", ours / bare),
+            format!(
+                "{ours:.0} ms, bare pi {bare:.0} ms: {:.3}x; with an empty extension {floor:.0} ms",
+                ours / bare
+            ),
             "1.07x",
             ours / bare <= 1.07,
         );

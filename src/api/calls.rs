@@ -1,15 +1,17 @@
 //! What a feature can ask of pi.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::mpsc::Sender;
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use super::context::Request;
 use super::{Context, Draft, Level, Output, Timing};
-use crate::base::job::Job;
+use crate::base::job::{Job, Waker};
 use crate::base::text;
-use crate::pi::protocol::{Claim, SUBMIT, ToBridge};
+use crate::pi::gate::Answer;
+use crate::pi::protocol::{Claim, PiEvent, SUBMIT, ToBridge};
 
 /// How long pi is kept waiting for an answer before it goes on without one.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -31,6 +33,28 @@ pub(super) struct Calls {
     /// The answer to the event that is being handled.
     answer: Job<Value>,
     questions: VecDeque<Question>,
+    gates: Option<(Sender<ToBridge>, Receiver<ToBridge>)>,
+}
+
+/// The right to answer a gate, from any thread and at any time. Dropped unused, as in a panic, it refuses.
+pub struct Ticket {
+    id: u64,
+    value: Value,
+    replies: Sender<ToBridge>,
+    waker: Waker,
+}
+
+impl Ticket {
+    pub fn answer(mut self, answer: Answer) {
+        self.value = serde_json::to_value(answer).unwrap_or_default();
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        let _ = self.replies.send(ToBridge::Reply { id: self.id, value: self.value.take() });
+        self.waker.wake();
+    }
 }
 
 /// An event that pi is waiting on.
@@ -129,6 +153,17 @@ impl Context {
         sender
     }
 
+    pub(super) fn ticket(&mut self, id: u64) -> Ticket {
+        let replies = self.calls.gates.get_or_insert_with(mpsc::channel).0.clone();
+        Ticket { id, value: Value::Null, replies, waker: self.waker().clone() }
+    }
+
+    /// Says that the run waits for the user to answer this, as in one of pi's dialogs, or no longer.
+    pub fn await_user(&mut self, title: Option<String>) {
+        let event = if title.is_some() { PiEvent::UiPromptStart { title } } else { PiEvent::UiPromptEnd };
+        self.requests.push(Request::Imitate(event.into()));
+    }
+
     /// Notes that every feature has seen the event that pi asked about as `id`.
     pub(super) fn owe_answer(&mut self, id: u64) {
         let (answer, deadline) = (std::mem::take(&mut self.calls.answer), self.now + PATIENCE);
@@ -137,6 +172,8 @@ impl Context {
 
     /// Answers leave in the order of their questions, so that no prompt overtakes another.
     pub(super) fn send_answers(&mut self) {
+        self.outputs
+            .extend(self.calls.gates.iter().flat_map(|(_, replies)| replies.try_iter()).map(Output::Bridge));
         while let Some(Question { id, answer, deadline }) = self.calls.questions.front_mut() {
             let value = answer.take().unwrap_or_default();
             if answer.is_running() && self.now < *deadline {

@@ -63,8 +63,16 @@ pub struct Environment {
 pub(super) enum Request {
     Open(Page),
     CloseOverlays,
-    ShowPage { id: String, argument: String },
-    Run { command: String, args: String },
+    ShowPage {
+        id: String,
+        argument: String,
+    },
+    Run {
+        command: String,
+        args: String,
+    },
+    /// Acts as if pi had sent this.
+    Imitate(Box<crate::pi::protocol::PiEvent>),
     Reconfigure,
 }
 

@@ -196,6 +196,12 @@ impl Engine {
                 self.broadcast(&Event::Pi(&event));
                 self.cx.owe_answer(id);
             }
+            Ok(FromBridge::Gate { id, request }) => {
+                let ticket = self.cx.ticket(id);
+                self.broadcast(&Event::Gate(&RefCell::new(
+                    serde_json::from_str(request.get()).ok().map(|gate| (gate, ticket)),
+                )));
+            }
             Ok(FromBridge::Edit { id, cause, draft }) => {
                 let value = serde_json::to_value(self.edit(cause, draft)).unwrap_or_default();
                 self.cx.outputs.push(Output::Bridge(ToBridge::Reply { id, value }));
@@ -262,6 +268,7 @@ impl Engine {
             commands: commands.collect(),
             events: protocol::SESSION_EVENTS.into_iter().chain(activity).collect(),
             entry_fields: protocol::ENTRY_FIELDS,
+            core_tools: crate::pi::gate::CORE_TOOLS,
         };
         self.cx.outputs.insert(0, Output::Bridge(ToBridge::Manifest(manifest)));
         self.cx.send_claims();
@@ -421,6 +428,7 @@ impl Engine {
                         .and_then(|command| self.cx.call(&command.run, args.trim()));
                     self.report(outcome);
                 }
+                Request::Imitate(event) => self.receive(Ok(FromBridge::Event(*event))),
                 Request::Reconfigure => {
                     self.cx.requests.retain(|request| !matches!(request, Request::Reconfigure));
                     self.reconfigure();

@@ -15,7 +15,7 @@ pub mod views;
 use std::any::Any;
 use std::cell::RefCell;
 
-pub use self::calls::Returned;
+pub use self::calls::{Returned, Ticket};
 pub use self::context::{Context, Environment, Keyboard, Surface};
 pub use self::engine::{Engine, Output};
 pub use self::finding::{Finding, Severity};
@@ -71,6 +71,8 @@ pub enum Event<'a> {
     /// A paste has just landed in a draft that already held a large one. It can be changed here.
     Pasted(&'a RefCell<Draft>),
     Pi(&'a PiEvent),
+    /// pi waits until whoever takes this answers its ticket.
+    Gate(&'a RefCell<Option<(crate::pi::gate::Gate, Ticket)>>),
     /// Session entries that carry usage or an exit code: those it starts with, even if none, then each new one.
     Entries(&'a [Entry]),
     /// A job has finished or a timer is due, not necessarily this feature's.

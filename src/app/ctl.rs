@@ -42,6 +42,11 @@ enum Ctl {
     Ideas(features::IdeasArgs),
     /// Print the tokens and cost of all sessions, by period, day and model
     Usage(features::UsageArgs),
+    /// Ask the command guard what it would do
+    #[command(subcommand)]
+    Guard(features::guard::GuardArgs),
+    /// Copy stdin to stdout with secrets masked
+    Redact,
     /// Print the JSON schema of our keys in settings.json
     Schema {
         /// Print every setting at its default instead
@@ -67,6 +72,8 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
         }
         Ctl::Ideas(args) => args.run()?,
         Ctl::Usage(args) => args.run()?,
+        Ctl::Guard(args) => args.run()?,
+        Ctl::Redact => return features::redact::filter().map(|()| status),
         Ctl::Schema { example } => {
             let schema = features::registry().schema();
             format!("{:#}\n", if example { schema.example() } else { schema.to_json() })

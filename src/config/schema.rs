@@ -10,6 +10,8 @@ use super::vet::{self, Vetter};
 
 /// Marks a setting that runs a program, which a project may set only once it is trusted.
 pub const NEEDS_TRUST: &str = "x-needs-trust";
+/// Marks a safety setting, which no project may set.
+pub const GLOBAL_ONLY: &str = "x-global";
 /// Marks an object that may be written as the value of just one of its keys, by the value's type.
 pub const SHORTHAND: &str = "x-shorthand";
 /// Marks another spelling of a setting that is listed elsewhere.

@@ -28,11 +28,12 @@ struct Layer {
     /// The last content that parsed, so that a half-saved file changes nothing.
     written: Value,
     vetted: Value,
+    failure: Option<Problem>,
 }
 
 impl Layer {
     fn new(file: PathBuf, origin: Origin, trust: Trust) -> Self {
-        Self { file, origin, trust, written: json!({}), vetted: json!({}) }
+        Self { file, origin, trust, written: json!({}), vetted: json!({}), failure: None }
     }
 }
 
@@ -72,10 +73,8 @@ impl Settings {
         self.problems.clear();
         self.merged = json!({});
         for layer in &mut self.layers {
-            match read_object(&layer.file) {
-                Ok(written) => layer.written = written,
-                Err(problem) => self.problems.push(problem),
-            }
+            layer.failure = read_object(&layer.file).map(|written| layer.written = written).err();
+            self.problems.extend(layer.failure.clone());
             layer.vetted = layer.written.clone();
             for edit in self.unsaved.iter().filter(|edit| edit.file == layer.file) {
                 if let Some(edited) =
@@ -85,8 +84,13 @@ impl Settings {
                 }
             }
             let is_trusted = layer.trust == Trust::Granted;
-            let mut vetter =
-                Vetter { file: &layer.file, is_trusted, is_shared: true, problems: &mut self.problems };
+            let mut vetter = Vetter {
+                file: &layer.file,
+                is_trusted,
+                is_global: layer.origin == Origin::Global,
+                is_shared: true,
+                problems: &mut self.problems,
+            };
             self.schema.vet(&mut layer.vetted, &mut vetter);
             merge(&mut self.merged, &layer.vetted);
         }
@@ -107,6 +111,11 @@ impl Settings {
     /// The user's own settings, without the project's.
     pub fn global(&self) -> &Value {
         &self.layers[0].vetted
+    }
+
+    /// Why the user's own file cannot be read at all, if so.
+    pub fn global_failure(&self) -> Option<&Problem> {
+        self.layers[0].failure.as_ref()
     }
 
     /// The value in force at a dotted key, if any file sets it. pi's own keys are here too.

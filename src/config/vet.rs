@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use serde_path_to_error::Segment;
 
 use super::Problem;
-use super::schema::{NEEDS_TRUST, SHORTHAND, branches};
+use super::schema::{GLOBAL_ONLY, NEEDS_TRUST, SHORTHAND, branches};
 
 /// Past this many mistakes a section is given up, which keeps checking linear.
 const MOST_MISTAKES: usize = 100;
@@ -17,6 +17,8 @@ pub struct Vetter<'a> {
     pub file: &'a Path,
     /// Whether the file may name programs to run.
     pub is_trusted: bool,
+    /// Whether it is the user's own, and not a project's.
+    pub is_global: bool,
     /// Whether its top level is shared with pi, whose keys we do not know.
     pub is_shared: bool,
     pub problems: &'a mut Vec<Problem>,
@@ -25,7 +27,7 @@ pub struct Vetter<'a> {
 impl<'a> Vetter<'a> {
     /// For a file of the user's that only we read.
     pub fn own(file: &'a Path, problems: &'a mut Vec<Problem>) -> Self {
-        Self { file, is_trusted: true, is_shared: false, problems }
+        Self { file, is_trusted: true, is_global: true, is_shared: false, problems }
     }
 
     fn report(&mut self, key: &str, cause: String, is_minor: bool) {
@@ -136,6 +138,14 @@ fn conform_object(object: &mut Map<String, Value>, schema: &Value, key: &str, ve
             continue;
         }
         let property = proper.map_or(&schema["additionalProperties"], |proper| &schema["properties"][proper]);
+        if property[GLOBAL_ONLY] == true && !vetter.is_global {
+            vetter.report(
+                &path,
+                "ignored: only the settings.json in the agent directory can set this".into(),
+                false,
+            );
+            continue;
+        }
         if property[NEEDS_TRUST] == true && !vetter.is_trusted && !value.is_null() {
             vetter.report(
                 &path,

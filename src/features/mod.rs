@@ -4,6 +4,7 @@ mod deck;
 mod doctor;
 mod editor_keys;
 mod git;
+mod guardrails;
 mod ideas;
 mod notifications;
 mod paste;
@@ -17,6 +18,7 @@ mod tps;
 mod usage;
 mod welcome;
 
+pub use self::guardrails::{guard, redact};
 pub use self::ideas::IdeasArgs;
 pub use self::shell::HistoryIndex;
 pub use self::usage::UsageArgs;
@@ -34,6 +36,7 @@ pub fn registry() -> Registry {
         .with::<readings::Readings>()
         .with::<git::Git>()
         .with::<skills::Skills>()
+        .with::<guardrails::Guardrails>()
         .with::<stash::Stash>()
         .with::<paste::Paste>()
         .with::<tps::Tps>()

@@ -129,7 +129,10 @@ impl Activity {
             }),
             PiEvent::ToolExecutionEnd { tool_call_id, .. } => {
                 self.tools.retain(|tool| tool.id != *tool_call_id);
-                self.model = Phase::Thinking;
+                // A script's call can end after its run.
+                if self.run_started.is_some() {
+                    self.model = Phase::Thinking;
+                }
             }
             // pi has no event for a retry: it is a failed run that has not settled.
             PiEvent::AgentEnd if self.error.is_some() => {

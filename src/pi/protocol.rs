@@ -13,7 +13,7 @@ use crate::base::text::{headline, printable};
 use crate::term::color::Rgb;
 
 /// Raised whenever a message changes shape.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -50,6 +50,11 @@ pub enum FromBridge {
     Ask {
         id: u64,
         event: PiEvent,
+    },
+    /// `request` is a [`Gate`](super::gate::Gate). It is read apart, so that one that we cannot read is still answered.
+    Gate {
+        id: u64,
+        request: Box<serde_json::value::RawValue>,
     },
     /// The editor is ours until the reply, which is the new draft or null.
     Edit {
@@ -150,6 +155,7 @@ pub struct Manifest {
     pub commands: Vec<CommandInfo>,
     pub events: Vec<Subscription>,
     pub entry_fields: &'static [&'static str],
+    pub core_tools: &'static [&'static str],
 }
 
 #[derive(Debug, PartialEq, Serialize)]

@@ -23,6 +23,8 @@ macro_rules! in_both_modes {
 mod ctl;
 mod deck;
 mod git;
+mod guard_explain;
+mod guardrails;
 mod ideas;
 mod input;
 mod install;
@@ -33,6 +35,7 @@ mod output;
 mod overlay;
 mod ports;
 mod recovery;
+mod redact_filter;
 mod sessions;
 mod settings;
 mod shell;

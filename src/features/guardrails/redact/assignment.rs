@@ -62,7 +62,8 @@ pub fn is_open(line: &[u8], separator: usize) -> bool {
     let rest = &line[separator..];
     let is_in_url =
         rest.iter().zip(b"://").all(|(a, b)| a == b) && !rest.iter().any(|&byte| text::is_blank(byte));
-    is_in_url || Name::before(line, separator).is_some()
+    let has_password = rest.starts_with(b"://") && url_password(line, separator + 3).is_some();
+    is_in_url || has_password || Name::before(line, separator).is_some()
 }
 
 /// Whether `position` is where a value would be taken for a secret.

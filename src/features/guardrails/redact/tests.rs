@@ -45,6 +45,7 @@ const NAMED: &[&str] = &[
     r#"{"user":"ann","database_password":"@@"}"#,
     r#"{\"password\": \"@@\"}"#,
     "postgres://app:@@@db.internal:5432/app",
+    "using redis://:@@@cache and more",
     "Server=db;Password=@@;Timeout=5",
     "<password>@@</password>",
     "mysql --password=@@ app",

@@ -1,0 +1,59 @@
+//! What the guardrails add to a tool call, with 200 policy rules, as pi itself times it.
+//!
+//! `cargo bench --bench pipeline`
+
+#[path = "support/mod.rs"]
+mod measure;
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use measure::{median, race, report};
+use serde_json::json;
+use support::world::World;
+
+/// Calls a tool many times from inside pi, so that no model is in the figure.
+const TIMER: &str = r#"
+    pi.registerTool({ name: "time", label: "time", description: "Times", parameters: { type: "object", properties: {} },
+        execute: async (_id, { tool, input }, _signal, _update, ctx) => {
+            const times = [];
+            for (let round = 0; round < 300; round++) {
+                const start = performance.now();
+                if ((await ctx.executeTool(tool, input)).isError) throw new Error("the call failed");
+                times.push(performance.now() - start);
+            }
+            return { content: [{ type: "text", text: JSON.stringify(times) }], details: {} };
+        } });
+"#;
+
+fn main() {
+    let mut world = World::new();
+    let rules: Vec<_> = (0..200)
+        .map(|rule| json!({ "action": "deny", "match": format!(r"\bdeploy{rule}\s+--(force|prod)") }))
+        .collect();
+    world.configure(json!({ "wishcraft": { "policy": rules } })).extension("timer", TIMER);
+    let source = include_str!("support/mod.rs");
+    world.write("project/small.rs", source);
+    world.write("project/large.rs", source.repeat(10));
+    let calls = [
+        ("read of 4 KB", "read", json!({ "path": "small.rs" })),
+        ("read of 40 KB", "read", json!({ "path": "large.rs" })),
+        ("bash", "bash", json!({ "command": "cd . && echo done" })),
+    ];
+    for (what, tool, input) in calls {
+        let [bare, ours] = race(5, |contestant| {
+            world
+                .env("WISHCRAFT", contestant.to_string())
+                .model
+                .reply()
+                .tool("time", json!({ "tool": tool, "input": input }));
+            assert!(world.run(&["-p", "go"]).status.success());
+            median(&mut serde_json::from_str::<Vec<f64>>(world.model.prompts().last().unwrap()).unwrap())
+        });
+        report(
+            what,
+            format!("{ours:.2} ms, bare pi {bare:.2} ms: {:.2} ms more", ours - bare),
+            "0.5 ms more",
+            ours - bare < 0.5,
+        );
+    }
+}

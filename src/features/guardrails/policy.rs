@@ -1,0 +1,119 @@
+//! `wishcraft.policy`: rules that deny a call, or add context to its result.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::decision::{Layer, Objection};
+use super::pattern::Pattern;
+use super::settings::{items, text_field};
+use crate::pi::gate::ToolCall;
+
+enum Action {
+    Deny {
+        pattern: Pattern,
+        reason: String,
+    },
+    Inject {
+        pattern: Pattern,
+        context: String,
+    },
+    /// The calls that it would cover need confirmation.
+    Broken(String),
+}
+
+struct Rule {
+    name: String,
+    /// `None` covers every tool.
+    tool: Option<String>,
+    /// An `inject` rule covers only calls with a path.
+    needs_path: bool,
+    action: Action,
+}
+
+pub struct Policy(Vec<Rule>);
+
+fn action(rule: &Value) -> Result<Action, String> {
+    let required = |name: &str| text_field(rule, name)?.ok_or_else(|| format!("{name} is missing"));
+    text_field(rule, "tool")?;
+    match &*required("action")?.trim().to_lowercase() {
+        "deny" => {
+            let source = required("match")?;
+            let reason =
+                text_field(rule, "reason")?.map_or_else(|| format!("it matches {source}"), String::from);
+            Ok(Action::Deny { pattern: Pattern::new(source)?, reason })
+        }
+        "inject" => Ok(Action::Inject {
+            pattern: Pattern::new(required("pathMatch")?)?,
+            context: required("context")?.into(),
+        }),
+        other => Err(format!("action: {other:?} is neither \"deny\" nor \"inject\"")),
+    }
+}
+
+impl Policy {
+    pub fn new(written: &Value) -> Self {
+        let rules = items(written).iter().enumerate().map(|(index, rule)| Rule {
+            name: format!("wishcraft.policy[{index}]"),
+            tool: text_field(rule, "tool")
+                .ok()
+                .flatten()
+                .map(str::trim)
+                .filter(|tool| !["", "*"].contains(tool))
+                .map(String::from),
+            needs_path: matches!(text_field(rule, "action"), Ok(Some("inject"))),
+            action: action(rule).unwrap_or_else(Action::Broken),
+        });
+        Self(rules.collect())
+    }
+
+    /// Each broken rule's key, and the cause.
+    pub fn faults(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(|rule| match &rule.action {
+            Action::Broken(cause) => Some((&*rule.name, &**cause)),
+            _ => None,
+        })
+    }
+
+    fn covering(&self, call: &ToolCall) -> impl Iterator<Item = &Rule> {
+        self.0
+            .iter()
+            .filter(|rule| !rule.needs_path || call.path().is_some())
+            .filter(|rule| rule.tool.as_ref().is_none_or(|tool| tool.eq_ignore_ascii_case(&call.tool_name)))
+    }
+
+    pub fn judge(&self, call: &ToolCall) -> Vec<Objection> {
+        if self.covering(call).next().is_none() {
+            return Vec::new();
+        }
+        let command = call.input["command"].as_str().filter(|_| call.tool_name == "bash");
+        let subject = command.map_or_else(|| call.input.to_string().into(), Cow::from);
+        let doubt = |rule: &Rule, cause: &str| {
+            Objection::ask(Layer::Policy, &rule.name, format!("This rule cannot be applied: {cause}"))
+        };
+        let objections = self.covering(call).filter_map(|rule| match &rule.action {
+            Action::Deny { pattern, reason } => match pattern.is_match(&subject) {
+                Ok(is_match) => is_match.then(|| Objection::block(Layer::Policy, &rule.name, reason)),
+                Err(cause) => Some(doubt(rule, &cause)),
+            },
+            Action::Inject { .. } => None,
+            Action::Broken(cause) => Some(doubt(rule, cause)),
+        });
+        objections.collect()
+    }
+
+    /// The names of the rules that add to this call's result, and what they add.
+    pub fn contexts(&self, call: &ToolCall, whole_path: Option<PathBuf>) -> Vec<(&str, &str)> {
+        let spellings = [call.path(), whole_path.as_deref().and_then(Path::to_str)];
+        let contexts = self.covering(call).filter_map(|rule| match &rule.action {
+            Action::Inject { pattern, context } => spellings
+                .iter()
+                .flatten()
+                .any(|path| pattern.is_match(path).unwrap_or(true))
+                .then_some((&*rule.name, &**context)),
+            _ => None,
+        });
+        contexts.collect()
+    }
+}

@@ -1,0 +1,109 @@
+//! The guardrails' keys in settings.json. Only the user's own file may set them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Clone, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Switches {
+    /// Mend a custom tool's input where it does not fit the tool's schema.
+    #[schemars(extend("x-global" = true))]
+    pub repairs_enabled: bool,
+    /// Apply the rules in `wishcraft.policy`.
+    #[schemars(extend("x-global" = true))]
+    pub policy_enabled: bool,
+    /// Run the commands in `wishcraft.hooks`.
+    #[schemars(extend("x-global" = true))]
+    pub hooks_enabled: bool,
+    /// Block destructive commands, and ask before risky ones.
+    #[schemars(extend("x-global" = true))]
+    pub guard_enabled: bool,
+    /// The guard's rules that need no confirmation, by name. A rule that blocks cannot be listed.
+    #[schemars(extend("x-global" = true))]
+    pub guard_allow: Vec<String>,
+    /// Mask secrets in what tools return.
+    #[schemars(extend("x-global" = true))]
+    pub redaction_enabled: bool,
+    /// Warn the model of a tool result that looks like a prompt injection.
+    #[schemars(extend("x-global" = true))]
+    pub injection_warnings: bool,
+    /// End a partial read with the offset to go on from, where the tool gave none.
+    #[schemars(extend("x-global" = true))]
+    pub read_hints: bool,
+}
+
+impl Default for Switches {
+    fn default() -> Self {
+        Self {
+            repairs_enabled: true,
+            policy_enabled: true,
+            hooks_enabled: true,
+            guard_enabled: true,
+            guard_allow: Vec::new(),
+            redaction_enabled: true,
+            injection_warnings: true,
+            read_hints: true,
+        }
+    }
+}
+
+/// Declared for the schema. They are read as written, because a bad rule must not just be dropped.
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Rulebook {
+    /// Rules that deny a tool call, or add context to its result.
+    #[schemars(extend("x-global" = true))]
+    pub policy: Value,
+    /// Commands to run on `preToolUse`, `postToolUse`, `sessionStart` and `turnEnd`.
+    #[schemars(extend("x-global" = true))]
+    pub hooks: Value,
+}
+
+/// The settings that a pipeline is built from.
+#[derive(Clone, Default, PartialEq)]
+pub struct Config {
+    pub switches: Switches,
+    pub rulebook: Rulebook,
+    /// Why the file does not parse, if it may hold rules that we cannot see.
+    pub unreadable: Option<String>,
+}
+
+impl Config {
+    pub fn read(settings: &crate::config::Settings) -> Self {
+        let may_hold_rules =
+            |text: String| ["policy", "hooks"].iter().any(|key| text.to_lowercase().contains(key));
+        let unreadable = settings.global_failure().filter(|problem| {
+            std::fs::read(&problem.file)
+                .map_or(true, |bytes| may_hold_rules(String::from_utf8_lossy(&bytes).replace('\0', "")))
+        });
+        Self {
+            switches: settings.get("wishcraft"),
+            rulebook: settings.get("wishcraft"),
+            unreadable: unreadable.map(ToString::to_string),
+        }
+    }
+}
+
+/// A key of an object, however its letters are cased.
+pub fn field<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
+    let mut fields = object.as_object()?.iter();
+    fields
+        .find(|(key, value)| crate::config::vet::is_same_name(key, name) && !value.is_null())
+        .map(|(_, value)| value)
+}
+
+pub fn text_field<'a>(object: &'a Value, name: &str) -> Result<Option<&'a str>, String> {
+    field(object, name)
+        .map(|value| value.as_str().ok_or_else(|| format!("{name}: expected text")))
+        .transpose()
+}
+
+/// The items of a list. One object stands for a list of one.
+pub fn items(list: &Value) -> &[Value] {
+    match list {
+        Value::Null => &[],
+        Value::Array(items) => items,
+        one => std::slice::from_ref(one),
+    }
+}

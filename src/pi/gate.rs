@@ -1,0 +1,137 @@
+//! The points at which pi stops until we have looked at a tool call or its result.
+//!
+//! Without an [`Answer`], the bridge refuses the call or withholds the result.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::protocol::Level;
+use crate::base::text;
+
+/// pi's own tools, whose input is never mended.
+pub const CORE_TOOLS: &[&str] = &["bash", "read", "edit", "write", "grep", "find", "ls"];
+
+/// Each says what its answer's value is.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Gate {
+    /// Before pi validates them. For each call, its new arguments or null.
+    Repair {
+        calls: Vec<UncheckedCall>,
+    },
+    /// A `refusal`, or else perhaps a new `input`.
+    Call(ToolCall),
+    /// Whichever of `content`, `details` and `structuredContent` have changed.
+    Result(Box<ToolResult>),
+    /// A piece of bash's output, sent once the piece before is answered. The text to show.
+    Chunk {
+        stream: u64,
+        text: String,
+        is_last: bool,
+    },
+    /// The output of `!` commands. The texts that the model may see.
+    Outputs {
+        texts: Vec<String>,
+    },
+    /// Text for the model, with the first prompt.
+    SessionStart {
+        source: String,
+    },
+    TurnEnd {},
+    /// The user has stopped a run in which tools were called.
+    Stop {},
+}
+
+#[derive(Debug, Deserialize)]
+pub struct UncheckedCall {
+    pub name: String,
+    #[serde(default)]
+    pub arguments: Value,
+    #[serde(default)]
+    pub schema: Value,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ToolCall {
+    pub tool_call_id: String,
+    /// Set when another tool, such as a script, made the call.
+    pub parent_tool_call_id: Option<String>,
+    pub tool_name: String,
+    pub input: Value,
+}
+
+impl ToolCall {
+    fn is_named_like(&self, words: &[&str]) -> bool {
+        let name = self.tool_name.to_lowercase();
+        words.iter().any(|word| name.contains(word))
+    }
+
+    pub fn path(&self) -> Option<&str> {
+        ["path", "file_path", "filePath"].iter().find_map(|key| self.input[key].as_str())
+    }
+
+    /// The shell command that it would run. Other extensions' tools are known only by their names.
+    pub fn command(&self) -> Option<&str> {
+        self.input["command"]
+            .as_str()
+            .filter(|_| self.is_named_like(&["bash", "shell", "exec", "terminal", "run"]))
+    }
+
+    /// The file that it would change.
+    pub fn written_path(&self) -> Option<&str> {
+        let verbs =
+            ["write", "edit", "patch", "replace", "append", "insert", "create", "delete", "remove", "save"];
+        self.path().filter(|_| {
+            self.is_named_like(&verbs) || ["content", "edits"].iter().any(|key| self.input.get(key).is_some())
+        })
+    }
+
+    /// What a person needs to see to judge it.
+    pub fn subject(&self) -> String {
+        self.command().or(self.path()).map_or_else(|| self.input.to_string(), String::from)
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ToolResult {
+    pub call: ToolCall,
+    /// pi's blocks. One that is not text is only its index.
+    pub content: Value,
+    pub details: Value,
+    pub structured_content: Value,
+    pub is_error: bool,
+}
+
+impl ToolResult {
+    pub fn text(&self) -> String {
+        let texts: Vec<&str> = self
+            .content
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|block| block["text"].as_str())
+            .collect();
+        texts.join("\n")
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct Answer {
+    pub value: Value,
+    /// For the user: in the transcript, or without a screen on stderr.
+    pub notices: Vec<Notice>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Notice {
+    level: Level,
+    text: String,
+}
+
+impl Notice {
+    pub fn new(level: Level, message: &str) -> Self {
+        Self { level, text: message.lines().map(text::printable).collect::<Vec<_>>().join("\n") }
+    }
+}
