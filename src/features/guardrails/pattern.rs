@@ -75,7 +75,7 @@ mod tests {
         #![proptest_config(seeded(200))]
 
         #[test]
-        fn escaped_text_matches_itself(text in r"[][a\\^&~<>é.-]{1,8}") {
+        fn escaped_text_matches_itself(text in r"[\]\[a\\^&~<>é.-]{1,8}") {
             let source: String = text.chars().flat_map(|c| [c.is_ascii_punctuation().then_some('\\'), Some(c)]).flatten().collect();
             prop_assert_eq!(Pattern::new(&format!("^{source}$")).unwrap().is_match(&text), Ok(true));
         }

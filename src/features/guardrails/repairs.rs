@@ -128,7 +128,7 @@ mod tests {
         #![proptest_config(seeded(200))]
 
         #[test]
-        fn valid_input_is_never_changed(text in r#"[]["a(){}]{0,6}"#, is_null: bool) {
+        fn valid_input_is_never_changed(text in r#"[\]\["a(){}]{0,6}"#, is_null: bool) {
             let valid = json!({ "path": format!("[b]({text})"), "filePath": text, "tags": [text], "either": (!is_null).then_some(&text), "other": null });
             let mut input = valid.clone();
             prop_assert!(repair(&mut input, &schema()).is_empty());
