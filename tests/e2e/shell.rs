@@ -150,7 +150,7 @@ fn vim_and_less_get_the_screen_and_pis_comes_back_exactly(mode: Mode) {
     world.configure(json!({ "powerline": { "disabledSegments": ["time_spent"] } }));
     let pi = enter(&mut world, "bash");
     pi.escape().submit("hello").see("Answer to hello.").see("↓ 10").see_signal(&["done"]).see_no("$ bash");
-    let before = pi.screen().styled();
+    let before = pi.see_no("Working").screen().styled();
     pi.send(TOGGLE)
         .send("vim -N -u NONE -i NONE -n '+set ls=2 stl=wide-%{&co}' note\r")
         .see("\nwide-100")
