@@ -96,8 +96,8 @@ fn the_page_fits_a_small_ascii_terminal_and_leaves_the_deck_its_keys() {
     pi.resize(40, 12).send(OPEN_PAGE).see("Sorts the laundry. Then irons it.");
     let is_framed = |line: &String| line.is_ascii() && line.len() == 40 && line.ends_with(['|', '+']);
     pi.until("a whole frame", |screen| screen.lines().iter().all(is_framed));
-    // The scrollbar comes once the file has been read.
-    pi.see("#|").send("\x1b[6~").see("Steps of folded.");
+    // Nothing on a screen this small says that the file has been read.
+    eventually("the end of the preview", || pi.send("\x1b[6~").screen().find("Steps of folded."));
     pi.send("\x1b[C").see("3 loaded").see("never used");
     pi.until("a whole frame", |screen| screen.lines().iter().all(is_framed));
     pi.send("gh").see("Home").see_no("Library");
