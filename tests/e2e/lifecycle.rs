@@ -173,7 +173,7 @@ fn inside_tmux(mode: Mode) {
         world.profile,
     );
     world.model.reply().text(&"A line.\n\n".repeat(40)).text("The end.");
-    tmux.see(" ready").send("go\r").see("The end.").see_row(&["scripted-1", "done"]);
+    tmux.see(" ready").send("go\r").see("The end.").see_row(&["scripted-1", "done"]).see_no("Working");
     let capture = || {
         text(
             &world
@@ -185,6 +185,6 @@ fn inside_tmux(mode: Mode) {
     };
     let before = capture();
     tmux.send("\x1bp").see("Directory").send("\x1b").see_no("Directory").see("done");
-    assert_eq!(capture(), before);
+    eventually("the pane as it was", || (capture() == before).then_some(()));
     assert_eq!(before.matches("scripted-1").count(), 1);
 }
