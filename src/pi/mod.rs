@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod args;
 pub mod draft;
+mod facts;
 pub mod gate;
 pub mod link;
 pub mod program;

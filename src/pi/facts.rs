@@ -1,0 +1,93 @@
+//! pi's state, as the bridge reports it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use crate::term::color::Rgb;
+
+/// What pi says about itself right now.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Facts {
+    pub cwd: PathBuf,
+    /// pi's word for it, which is also true when there was nothing to ask about.
+    pub is_trusted: bool,
+    pub session_id: String,
+    pub session_file: Option<PathBuf>,
+    pub session_dir: PathBuf,
+    pub session_name: Option<String>,
+    pub model: Option<Model>,
+    pub provider_count: Option<u32>,
+    pub thinking: Option<String>,
+    pub context: Option<ContextUsage>,
+    /// Neither running nor compacting. It turns true a moment after the event that ends either.
+    pub is_idle: bool,
+    pub has_pending_messages: bool,
+    pub tui_mode: Option<String>,
+    /// What extensions have passed to `setStatus`.
+    pub statuses: BTreeMap<String, String>,
+    pub theme: Option<PiTheme>,
+    /// pi's key bindings, by action.
+    pub keys: BTreeMap<String, Vec<String>>,
+    pub commands: Vec<PiCommand>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Model {
+    pub id: String,
+    pub name: String,
+    pub provider: String,
+    pub api: String,
+    pub reasoning: bool,
+    pub is_subscription: bool,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ContextUsage {
+    /// Unknown between a compaction and the next answer.
+    pub tokens: Option<f64>,
+    pub context_window: f64,
+    pub percent: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pressure {
+    Fine,
+    Warning,
+    Error,
+}
+
+impl ContextUsage {
+    /// pi's own thresholds.
+    pub fn pressure(&self) -> Pressure {
+        match self.percent.unwrap_or(0.0) {
+            ..=70.0 => Pressure::Fine,
+            ..=90.0 => Pressure::Warning,
+            _ => Pressure::Error,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PiTheme {
+    pub is_light: bool,
+    pub has_true_color: bool,
+    pub colors: BTreeMap<String, Rgb>,
+}
+
+/// A slash command from an extension, a prompt template or a skill.
+#[derive(Clone, Debug, Deserialize)]
+pub struct PiCommand {
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    pub kind: String,
+    /// The package or folder that it came from.
+    pub source: String,
+    pub path: PathBuf,
+}
