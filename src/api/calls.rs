@@ -78,7 +78,7 @@ impl Calls {
 impl Context {
     /// Adds a line to pi's transcript. The model does not see it.
     pub fn notify(&mut self, level: Level, message: &str) {
-        let text = message.lines().map(text::printable).collect::<Vec<_>>().join("\n");
+        let text = text::printable_lines(message);
         self.tell_pi(ToBridge::Notify { text, level });
     }
 

@@ -15,6 +15,17 @@ fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// [`printable`] for each line of a message.
+pub fn printable_lines(text: &str) -> String {
+    text.lines().map(printable).collect::<Vec<_>>().join("\n")
+}
+
+/// A paste as text for pi's editor, with `tab` for each tab. Terminals end its lines in CR, LF or both.
+pub fn printable_paste(pasted: &str, tab: &str) -> String {
+    let spaced = pasted.replace("\r\n", "\n").replace('\t', tab);
+    spaced.split(['\r', '\n']).map(printable).collect::<Vec<_>>().join("\n")
+}
+
 /// `text` as one line that a terminal can only print: white space becomes a space, any other control `?`.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unprintable) {

@@ -132,6 +132,6 @@ pub struct Notice {
 
 impl Notice {
     pub fn new(level: Level, message: &str) -> Self {
-        Self { level, text: message.lines().map(text::printable).collect::<Vec<_>>().join("\n") }
+        Self { level, text: text::printable_lines(message) }
     }
 }

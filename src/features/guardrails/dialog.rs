@@ -120,15 +120,7 @@ impl View<Context> for Dialog {
 
     fn input(&mut self, input: &Input, cx: &mut Context) -> Outcome {
         let typed = match input {
-            Input::Paste(pasted) => Some(
-                pasted
-                    .replace("\r\n", "\n")
-                    .replace('\t', "    ")
-                    .split(['\r', '\n'])
-                    .map(text::printable)
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            ),
+            Input::Paste(pasted) => Some(text::printable_paste(pasted, "    ")),
             _ if input.is("ctrl+j") || input.is("shift+enter") => Some("\n".into()),
             _ => input.text().map(String::from),
         };

@@ -15,8 +15,7 @@ const MODE_KEYS: [&str; 7] = [SUBMIT, TABBED_PASTE, "escape", "ctrl+r", "ctrl+c"
 const TAB: &str = "⇥";
 
 pub fn paste(pasted: &str, draft: &mut Draft) {
-    let marked = pasted.replace("\r\n", "\n").replace('\t', TAB);
-    draft.insert(&marked.split(['\r', '\n']).map(text::printable).collect::<Vec<_>>().join("\n"));
+    draft.insert(&text::printable_paste(pasted, TAB));
 }
 
 impl Shell {
