@@ -75,7 +75,7 @@ impl Cockpit {
     }
 
     fn run_until(&mut self, is_awaited: impl Fn(&Output) -> bool) {
-        let deadline = Instant::now() + support::PATIENCE;
+        let deadline = Instant::now() + support::patience();
         while !self.engine.finish().iter().any(&is_awaited) {
             assert!(Instant::now() < deadline, "nothing happened");
             std::thread::sleep(Duration::from_micros(50));

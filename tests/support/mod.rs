@@ -10,13 +10,18 @@ pub mod world;
 
 use std::time::{Duration, Instant};
 
-/// Far longer than anything should take, so that a busy machine fails no test.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+/// Far longer than anything should take, so that a busy machine fails no test. While a test is being
+/// written, `WISHCRAFT_TEST_PATIENCE` gives it fewer seconds.
+pub fn patience() -> Duration {
+    Duration::from_secs(
+        std::env::var("WISHCRAFT_TEST_PATIENCE").map_or(60, |seconds| seconds.parse().unwrap()),
+    )
+}
 
 /// Waits for something that gives no sign of its own, such as a file or a process.
 #[track_caller]
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + patience();
     loop {
         if let Some(found) = probe() {
             return found;

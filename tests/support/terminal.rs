@@ -17,7 +17,7 @@ use wishcraft::base::job::{Bell, Waker};
 use wishcraft::base::process::{Interest, wait};
 
 use super::emulator::{Emulator, Profile};
-use super::{PATIENCE, contains, eventually, processes};
+use super::{contains, eventually, patience, processes};
 
 /// Runs `command` as the leader of a new PTY's session. Returns the master and the slave too.
 pub fn spawn_on_pty(command: &mut Command, columns: u16, rows: u16) -> (Child, File, OwnedFd) {
@@ -157,7 +157,7 @@ impl Terminal {
     #[track_caller]
     pub fn until(&self, what: &str, condition: impl Fn(&Emulator) -> bool) -> &Self {
         let (screen, wait) =
-            self.shared.1.wait_timeout_while(self.screen(), PATIENCE, |screen| !condition(screen)).unwrap();
+            self.shared.1.wait_timeout_while(self.screen(), patience(), |screen| !condition(screen)).unwrap();
         let text = screen.text();
         drop(screen);
         assert!(!wait.timed_out(), "gave up waiting for {what}. The screen:\n{text}");
