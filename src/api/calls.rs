@@ -1,22 +1,24 @@
 //! What a feature can ask of pi.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
 use super::context::Request;
-use super::{Context, Draft, Level, Output, Timing};
-use crate::base::job::{Job, Waker};
+use super::{Context, Draft, Level, Output, Stage, Ticket, Timing};
+use crate::base::cancel::Cancel;
+use crate::base::job::Job;
 use crate::base::text;
-use crate::pi::gate::Answer;
-use crate::pi::protocol::{Claim, PiEvent, SUBMIT, ToBridge};
+use crate::pi::protocol::{Claim, PiEvent, SUBMIT, ToBridge, Wants};
 
 /// How long pi is kept waiting for an answer before it goes on without one.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 type Edit = Box<dyn FnOnce(&mut Draft, &mut Context)>;
+type Continuation = Box<dyn FnOnce(Returned, &mut Context)>;
 /// What a function of pi's returned, or the message of what it threw.
 pub type Returned = Result<Value, String>;
 
@@ -27,34 +29,19 @@ pub(super) struct Calls {
     pub edits: BTreeMap<u64, Edit>,
     /// While a key is being handled, the edits that it asks for.
     pub in_band: Option<Vec<u64>>,
-    invocations: BTreeMap<u64, Sender<Returned>>,
+    pub invocations: BTreeMap<u64, Continuation>,
     claims: BTreeMap<&'static str, Vec<Claim>>,
     pub is_key_kept: bool,
     /// The answer to the event that is being handled.
     answer: Job<Value>,
     questions: VecDeque<Question>,
-    gates: Option<(Sender<ToBridge>, Receiver<ToBridge>)>,
-}
-
-/// The right to answer a gate, from any thread and at any time. Dropped unused, as in a panic, it refuses.
-pub struct Ticket {
-    id: u64,
-    value: Value,
-    replies: Sender<ToBridge>,
-    waker: Waker,
-}
-
-impl Ticket {
-    pub fn answer(mut self, answer: Answer) {
-        self.value = serde_json::to_value(answer).unwrap_or_default();
-    }
-}
-
-impl Drop for Ticket {
-    fn drop(&mut self) {
-        let _ = self.replies.send(ToBridge::Reply { id: self.id, value: self.value.take() });
-        self.waker.wake();
-    }
+    pub wants: Wants,
+    stages: BTreeMap<&'static str, Arc<dyn Stage>>,
+    pub run_end: Cancel,
+    /// Of the calls of our tools in this run.
+    pub cancels: BTreeMap<String, Cancel>,
+    /// How many of our questions are open.
+    pub open_questions: usize,
 }
 
 /// An event that pi is waiting on.
@@ -68,10 +55,6 @@ impl Calls {
     fn next_id(&mut self) -> u64 {
         self.last_id += 1;
         self.last_id
-    }
-
-    pub fn settle(&mut self, id: u64, result: Returned) {
-        self.invocations.remove(&id).map(|waiting| waiting.send(result));
     }
 }
 
@@ -132,12 +115,25 @@ impl Context {
         self.tell_pi(ToBridge::Prompt { text, deliver_as });
     }
 
-    /// Calls a function that pi's package exports, such as `copyToClipboard`.
+    /// Calls a function of pi's, in any mode, once a session is open. `name` is an export of its package,
+    /// such as `copyToClipboard`, or a dotted path from `pi` (the extension API), `ctx` (its context),
+    /// `command` (a command's context), `tui` or `process`.
     pub fn invoke(&mut self, name: &'static str, args: Vec<Value>) -> Job<Returned> {
-        let (id, (job, result)) = (self.calls.next_id(), Job::promised());
-        self.calls.invocations.insert(id, result);
-        self.outputs.push(Output::Bridge(ToBridge::Invoke { id, name, args }));
+        let (job, result) = Job::promised();
+        self.invoke_then(name, args, move |returned, _| drop(result.send(returned)));
         job
+    }
+
+    /// [`Context::invoke`], with the result passed to `then`.
+    pub fn invoke_then(
+        &mut self,
+        name: &'static str,
+        args: Vec<Value>,
+        then: impl FnOnce(Returned, &mut Self) + 'static,
+    ) {
+        let id = self.calls.next_id();
+        self.calls.invocations.insert(id, Box::new(then));
+        self.outputs.push(Output::Bridge(ToBridge::Invoke { id, name, args }));
     }
 
     /// The result for the event that pi is waiting on, in the shape that pi's handlers return.
@@ -153,13 +149,48 @@ impl Context {
         sender
     }
 
-    pub(super) fn ticket(&mut self, id: u64) -> Ticket {
-        let replies = self.calls.gates.get_or_insert_with(mpsc::channel).0.clone();
-        Ticket { id, value: Value::Null, replies, waker: self.waker().clone() }
+    pub(super) fn ticket(&self, id: u64) -> Ticket {
+        Ticket::new(id, self.remote())
+    }
+
+    /// Changes which requests pi sends us.
+    pub fn want(&mut self, change: impl FnOnce(&mut Wants)) {
+        let before = self.calls.wants.clone();
+        change(&mut self.calls.wants);
+        if self.calls.wants != before {
+            self.outputs.push(Output::Bridge(ToBridge::Wants(self.calls.wants.clone())));
+        }
+    }
+
+    /// Has every tool's `offer` asked again. That also happens whenever settings change or a session starts.
+    pub fn retool(&mut self) {
+        self.requests.push(Request::Retool);
+    }
+
+    /// Puts `owner`'s steps in the way of every tool call, or takes them out.
+    pub fn set_stage(&mut self, owner: &'static str, stage: Option<Arc<dyn Stage>>) {
+        self.calls.stages.remove(owner);
+        self.calls.stages.extend(stage.map(|stage| (owner, stage)));
+    }
+
+    /// In the order of their owners' names.
+    pub fn stages(&self) -> Vec<Arc<dyn Stage>> {
+        self.calls.stages.values().cloned().collect()
+    }
+
+    /// Set when the run that is going on, or else the next one, ends.
+    pub fn run_end(&self) -> Cancel {
+        self.calls.run_end.clone()
     }
 
     /// Says that the run waits for the user to answer this, as in one of pi's dialogs, or no longer.
+    /// Each title is followed by one `None`.
     pub fn await_user(&mut self, title: Option<String>) {
+        let open = &mut self.calls.open_questions;
+        *open = if title.is_some() { *open + 1 } else { open.saturating_sub(1) };
+        if title.is_none() && *open > 0 {
+            return;
+        }
         let event = if title.is_some() { PiEvent::UiPromptStart { title } } else { PiEvent::UiPromptEnd };
         self.requests.push(Request::Imitate(event.into()));
     }
@@ -172,8 +203,6 @@ impl Context {
 
     /// Answers leave in the order of their questions, so that no prompt overtakes another.
     pub(super) fn send_answers(&mut self) {
-        self.outputs
-            .extend(self.calls.gates.iter().flat_map(|(_, replies)| replies.try_iter()).map(Output::Bridge));
         while let Some(Question { id, answer, deadline }) = self.calls.questions.front_mut() {
             let value = answer.take().unwrap_or_default();
             if answer.is_running() && self.now < *deadline {

@@ -1,5 +1,6 @@
 //! What a feature may look at, and what it may ask for.
 
+use std::any::{Any, TypeId};
 use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use serde_json::Value;
 
 use super::calls::Calls;
 use super::registry::{Method, Named, PageSpec};
-use super::{Feature, Finding, Level, Output, Page, Place, Registry, Severity, Slot};
+use super::{Feature, Finding, Level, Output, Page, Place, Registry, Remote, Severity, Slot};
 use crate::base::job::{Job, Waker};
 use crate::base::paths::Paths;
 use crate::config::catalog::Catalog;
@@ -21,6 +22,7 @@ use crate::config::trust::Trust;
 use crate::config::{Problem, Settings};
 use crate::pi::protocol::Pressure;
 use crate::pi::session::Session;
+use crate::services::programs::Programs;
 use crate::term::Size;
 use crate::term::input::{Input, Key};
 use crate::ui::draw;
@@ -74,6 +76,9 @@ pub(super) enum Request {
     /// Acts as if pi had sent this.
     Imitate(Box<crate::pi::protocol::PiEvent>),
     Reconfigure,
+    Retool,
+    /// The user trusts the project, for this run.
+    Trust,
 }
 
 pub struct Context {
@@ -100,6 +105,7 @@ pub struct Context {
     pub(super) watched: BTreeSet<PathBuf>,
     pub(super) failures: Vec<Finding>,
     pub(super) calls: Calls,
+    pub(super) remote: Remote,
     pub(super) requests: Vec<Request>,
     pub(super) outputs: Vec<Output>,
 }
@@ -132,6 +138,11 @@ impl Context {
     /// Whether the user has really decided that this project may run code.
     pub fn is_project_trusted(&self) -> bool {
         self.trust == Trust::Granted
+    }
+
+    /// Whether [`Context::ask`] can reach the user.
+    pub fn can_ask(&self) -> bool {
+        self.is_interactive()
     }
 
     pub fn settings(&self) -> &Settings {
@@ -244,6 +255,39 @@ impl Context {
 
     pub fn spawn<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Job<T> {
         Job::spawn(self.waker(), work)
+    }
+
+    /// Runs `work` on a thread of its own, and then `then` on the loop.
+    pub fn spawn_then<F: Feature, T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+        then: impl FnOnce(&mut F, T, &mut Self) + Send + 'static,
+    ) {
+        let remote = self.remote();
+        let _ = std::thread::Builder::new().spawn(move || {
+            let result = work();
+            remote.tell(|feature, cx| then(feature, result, cx));
+        });
+    }
+
+    pub fn remote(&self) -> Remote {
+        self.remote.clone()
+    }
+
+    /// Reaches a feature from a callback or a view. `None` while one of its own methods runs.
+    pub fn with<F: Feature, R>(&mut self, action: impl FnOnce(&mut F, &mut Self) -> R) -> Option<R> {
+        let index = self.registry.members.iter().position(|member| member.kind == TypeId::of::<F>())?;
+        self.with_member(index, |feature, cx| Some(action((feature as &mut dyn Any).downcast_mut()?, cx)))?
+    }
+
+    /// Where a program is: at the path that `wishcraft.dependencies` gives it, or else on `PATH`.
+    pub fn program(&self, name: &str) -> Option<PathBuf> {
+        self.programs().find(name)
+    }
+
+    /// For looking programs up on another thread.
+    pub fn programs(&self) -> Programs {
+        self.settings.get("wishcraft")
     }
 
     /// Makes a change to this file, or to a file in this folder, count as a change of settings.

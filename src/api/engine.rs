@@ -11,10 +11,12 @@ use ratatui::layout::Rect;
 use serde_json::{Map, Value};
 
 use super::context::Request;
+use super::remote::Errands;
 use super::{
-    Completion, Context, Draft, Environment, Event, Finding, Keyboard, Level, Registry, Severity, Slot,
-    keymap,
+    Completion, Context, Draft, Environment, Event, Finding, Keyboard, Level, Registry, Remote, Severity,
+    Slot, Tool, ToolUse, keymap,
 };
+use crate::base::cancel::Cancel;
 use crate::base::outbox::Outbox;
 use crate::config::Settings;
 use crate::config::trust::Judge;
@@ -55,6 +57,9 @@ pub struct Engine {
     reload_at: Option<Instant>,
     /// The slots that the bridge knows of.
     layout: Vec<SlotLayout>,
+    /// The tools that it knows of.
+    tools: Vec<Tool>,
+    errands: Errands,
     is_attached: bool,
     needs_draw: bool,
     has_new_draft: bool,
@@ -65,7 +70,9 @@ impl Engine {
         let display = Display::detect(|name| std::env::var(name).ok());
         let Environment { paths, waker, is_approved, .. } = &environment;
         let (judge, watch) = (Judge::new(&paths.agent, *is_approved), Watch::new(waker));
+        let (remote, errands) = Remote::new(waker);
         let cx = Context {
+            remote,
             settings: Settings::load(&paths.agent, registry.schema()),
             look: Rc::new(Look::new(Default::default(), &display, Default::default())),
             registry: Rc::new(registry),
@@ -101,6 +108,8 @@ impl Engine {
             watch,
             reload_at: None,
             layout: Vec::new(),
+            tools: Vec::new(),
+            errands,
             is_attached: false,
             needs_draw: true,
             has_new_draft: false,
@@ -159,16 +168,34 @@ impl Engine {
         if self.reload_at.take_if(|at| *at <= now).is_some() {
             self.reconfigure();
         }
+        self.run_errands();
         self.broadcast(&Event::Wake);
+    }
+
+    fn run_errands(&mut self) {
+        while let Some(errand) = self.errands.next() {
+            self.cx.contain("a task was dropped", errand);
+            self.needs_draw = true;
+        }
     }
 
     pub fn receive(&mut self, message: serde_json::Result<FromBridge>) {
         match message {
-            Ok(FromBridge::Hello { protocol, pi_version }) => self.greet(protocol, pi_version),
+            Ok(FromBridge::Hello { protocol, pi_version, package_dir }) => {
+                self.greet(protocol, Session::of(pi_version, package_dir))
+            }
             Ok(FromBridge::Facts(changed)) => self.learn(changed),
             Ok(FromBridge::Event(event)) => {
                 let (phase, needed_draw) = (self.cx.session.activity.phase(), self.needs_draw);
                 self.cx.session.follow(&event, self.cx.now);
+                match event {
+                    PiEvent::SessionStart { .. } => self.cx.retool(),
+                    PiEvent::AgentEnd => {
+                        std::mem::take(&mut self.cx.calls.run_end).set();
+                        self.cx.calls.cancels.clear();
+                    }
+                    _ => {}
+                }
                 self.broadcast(&Event::Pi(&event));
                 // More of the same stream shows at the next tick of whatever follows it.
                 if matches!(event, PiEvent::MessageUpdate { .. }) && phase == self.cx.session.activity.phase()
@@ -202,12 +229,38 @@ impl Engine {
                     serde_json::from_str(request.get()).ok().map(|gate| (gate, ticket)),
                 )));
             }
+            Ok(FromBridge::Tool { id, name, call_id, input, cwd }) => {
+                let (cancel, ticket) = (Cancel::default(), self.cx.ticket(id));
+                self.cx.calls.cancels.insert(call_id.clone(), cancel.clone());
+                if let Some(tool) = self.cx.registry().tools.iter().find(|tool| tool.name == name) {
+                    (tool.run)(ToolUse { call_id, input, cwd, cancel, ticket }, &mut self.cx);
+                }
+                self.needs_draw = true;
+            }
+            Ok(FromBridge::Cancel(call_id)) => {
+                self.cx.calls.cancels.remove(&call_id).inspect(|cancel| cancel.set());
+                self.broadcast(&Event::Wake);
+            }
+            Ok(FromBridge::Prompt { id, options }) => {
+                let options = RefCell::new(options);
+                self.broadcast(&Event::Prompt(&options));
+                self.cx.ticket(id).answer(options.into_inner());
+            }
+            Ok(FromBridge::Compact { id }) => {
+                self.broadcast(&Event::Compact(&Some(self.cx.ticket(id)).into()))
+            }
+            Ok(FromBridge::Suggest { id, text }) => {
+                self.broadcast(&Event::Suggest { text: &text, ticket: &Some(self.cx.ticket(id)).into() })
+            }
+            Ok(FromBridge::Picked(value)) => self.broadcast(&Event::Picked(&value)),
             Ok(FromBridge::Edit { id, cause, draft }) => {
                 let value = serde_json::to_value(self.edit(cause, draft)).unwrap_or_default();
                 self.cx.outputs.push(Output::Bridge(ToBridge::Reply { id, value }));
             }
             Ok(FromBridge::Returned { id, result }) => {
-                self.cx.calls.settle(id, result);
+                if let Some(then) = self.cx.calls.invocations.remove(&id) {
+                    self.cx.contain("an answer of pi's was dropped", |cx| then(result, cx));
+                }
                 self.broadcast(&Event::Wake);
             }
             Ok(FromBridge::Broken { cause }) => {
@@ -243,20 +296,21 @@ impl Engine {
         self.cx.failures.push(Finding::new(Severity::Error, "bridge", text));
     }
 
-    fn greet(&mut self, version: u32, pi_version: String) {
-        let refusal = match check_version(&pi_version) {
+    fn greet(&mut self, version: u32, session: Session) {
+        let refusal = match check_version(&session.pi_version) {
             Err(error) => Some(error.to_string()),
             Ok(()) if version != protocol::VERSION => {
                 Some("another version replaced the bridge; start again".into())
             }
             Ok(()) => None,
         };
-        self.cx.session = Session::of(pi_version);
+        self.cx.session = session;
         self.is_attached = refusal.is_none();
         if let Some(reason) = refusal {
             self.fail(reason.clone());
             return self.cx.outputs.push(Output::Bridge(ToBridge::Refuse { reason }));
         }
+        self.tools = self.offered_tools();
         let is_interactive = self.cx.is_interactive();
         let commands = self.cx.registry.commands.iter().filter(|_| is_interactive).flat_map(|command| {
             let names = std::iter::once(command.name).chain(command.aliases.iter().copied());
@@ -269,17 +323,40 @@ impl Engine {
             events: protocol::SESSION_EVENTS.into_iter().chain(activity).collect(),
             entry_fields: protocol::ENTRY_FIELDS,
             core_tools: crate::pi::gate::CORE_TOOLS,
+            tools: self.tools.clone(),
         };
         self.cx.outputs.insert(0, Output::Bridge(ToBridge::Manifest(manifest)));
         self.cx.send_claims();
+        self.cx.outputs.push(Output::Bridge(ToBridge::Wants(self.cx.calls.wants.clone())));
         self.layout.clear();
         self.needs_draw = true;
+    }
+
+    fn offered_tools(&mut self) -> Vec<Tool> {
+        let registry = self.cx.registry();
+        let offered = registry.tools.iter().filter_map(|spec| {
+            let mut tool = self.cx.call(&spec.offer, "")??;
+            tool.name = spec.name;
+            Some(tool)
+        });
+        offered.collect()
+    }
+
+    fn retool(&mut self) {
+        let tools = self.offered_tools();
+        if tools != self.tools {
+            self.tools.clone_from(&tools);
+            self.cx.outputs.push(Output::Bridge(ToBridge::Tools(tools)));
+        }
     }
 
     /// The bridge has gone, with or without pi.
     pub fn detach(&mut self) {
         self.is_attached = false;
         self.cx.timers.clear();
+        self.cx.calls.invocations.clear();
+        std::mem::take(&mut self.cx.calls.run_end).set();
+        std::mem::take(&mut self.cx.calls.cancels).values().for_each(Cancel::set);
         self.overlays.clear();
         self.cx.outputs.extend([Output::Overlay(None), Output::Ghost(Vec::new(), false)]);
     }
@@ -319,6 +396,7 @@ impl Engine {
         cx.look = Rc::new(Look::new(theme, &cx.display, motion_level));
         cx.keys = keymap::resolve(&cx.registry.shortcuts, &cx.settings, &mut cx.problems);
         cx.outputs.push(Output::Depth(cx.look.depth));
+        cx.retool();
         self.broadcast(&Event::Settings);
     }
 
@@ -429,6 +507,18 @@ impl Engine {
                     self.report(outcome);
                 }
                 Request::Imitate(event) => self.receive(Ok(FromBridge::Event(*event))),
+                Request::Retool => {
+                    self.cx.requests.retain(|request| !matches!(request, Request::Retool));
+                    if self.is_attached {
+                        self.retool();
+                    }
+                }
+                Request::Trust => {
+                    let Context { session, settings, trust, .. } = &mut self.cx;
+                    self.judge.grant(&session.facts.cwd);
+                    settings.enter_project(&session.facts.cwd, *trust);
+                    self.reconfigure();
+                }
                 Request::Reconfigure => {
                     self.cx.requests.retain(|request| !matches!(request, Request::Reconfigure));
                     self.reconfigure();
@@ -439,6 +529,8 @@ impl Engine {
 
     /// Ends a batch of events: draws what they changed, and hands over all that is to be done.
     pub fn finish(&mut self) -> Vec<Output> {
+        self.apply_requests();
+        self.run_errands();
         self.apply_requests();
         self.cx.send_answers();
         if self.is_attached && self.cx.is_interactive() && std::mem::take(&mut self.needs_draw) {

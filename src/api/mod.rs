@@ -9,20 +9,27 @@ mod engine;
 mod finding;
 mod keymap;
 mod registry;
+mod remote;
 pub mod segment;
+mod tools;
+mod trust;
 pub mod views;
 
 use std::any::Any;
 use std::cell::RefCell;
 
-pub use self::calls::{Returned, Ticket};
+pub use self::calls::Returned;
 pub use self::context::{Context, Environment, Keyboard, Surface};
 pub use self::engine::{Engine, Output};
 pub use self::finding::{Finding, Severity};
 pub use self::registry::{Declare, Registry, Slot};
+pub use self::remote::{Remote, Ticket, value_at};
+pub use self::tools::{Site, Stage, ToolUse};
 pub use crate::pi::draft::Draft;
+pub use crate::pi::prompt::SystemPrompt;
 pub use crate::pi::protocol::{Completion, Level, Place, Timing};
 use crate::pi::protocol::{Entry, PiEvent};
+pub use crate::pi::tool::{Tool, ToolOutput};
 use crate::term::input::Input;
 use crate::ui::view::View;
 
@@ -73,6 +80,19 @@ pub enum Event<'a> {
     Pi(&'a PiEvent),
     /// pi waits until whoever takes this answers its ticket.
     Gate(&'a RefCell<Option<(crate::pi::gate::Gate, Ticket)>>),
+    /// A run is about to start with this system prompt.
+    Prompt(&'a RefCell<SystemPrompt>),
+    /// pi is about to summarise, if that is [wanted](Context::want). The ticket's subject is pi's event, and its
+    /// answer a `CompactionResult`. Without one pi makes its own.
+    Compact(&'a RefCell<Option<Ticket>>),
+    /// pi's editor wants suggestions for the line before its cursor, if that is [wanted](Context::want). The
+    /// answer is pi's `AutocompleteSuggestions`. Without one pi makes its own.
+    Suggest {
+        text: &'a str,
+        ticket: &'a RefCell<Option<Ticket>>,
+    },
+    /// The user took the suggestion with this value.
+    Picked(&'a str),
     /// Session entries that carry usage or an exit code: those it starts with, even if none, then each new one.
     Entries(&'a [Entry]),
     /// A job has finished or a timer is due, not necessarily this feature's.

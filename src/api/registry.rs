@@ -1,6 +1,6 @@
 //! Everything that features have declared. Completion, the Deck, the schema and the reference all read it.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::cell::{Cell, RefCell, RefMut};
 use std::marker::PhantomData;
 
@@ -9,8 +9,9 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::segment::SegmentSpec;
-use super::{Completion, Context, Feature, Finding, Page, keymap};
+use super::{Completion, Context, Feature, Finding, Page, Tool, ToolUse, keymap};
 use crate::config::schema::{Schema, Section};
+use crate::services::programs::Programs;
 use crate::ui::look::LookSettings;
 
 /// Rows that pi keeps blank for a feature. Slots in one place stack in the order they were declared.
@@ -19,6 +20,7 @@ pub struct Slot(pub(super) usize);
 
 pub(super) struct Member {
     pub name: &'static str,
+    pub kind: TypeId,
     pub feature: RefCell<Box<dyn Feature>>,
     /// It panicked, and is left alone from then on.
     pub has_failed: Cell<bool>,
@@ -59,6 +61,15 @@ pub struct PageSpec {
     pub(super) open: Method<Page>,
 }
 
+pub struct ToolSpec {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub(super) offer: Method<Option<Tool>>,
+    pub(super) run: Box<Runner>,
+}
+
+type Runner = dyn Fn(ToolUse, &mut Context) -> Option<()>;
+
 type Reader<F> = fn(&mut F, &mut Context) -> Option<String>;
 pub(super) type Named<R> = (&'static str, Method<R>);
 
@@ -69,6 +80,7 @@ pub struct Registry {
     pub shortcuts: Vec<Shortcut>,
     pub pages: Vec<PageSpec>,
     pub segments: Vec<SegmentSpec>,
+    pub tools: Vec<ToolSpec>,
     pub(super) facts: Vec<Named<Option<String>>>,
     pub(super) glances: Vec<Named<Option<String>>>,
     pub(super) statuses: Vec<Named<Option<String>>>,
@@ -85,6 +97,7 @@ impl Registry {
         let owner = self.members.len();
         self.members.push(Member {
             name,
+            kind: TypeId::of::<F>(),
             feature: RefCell::new(Box::new(F::default())),
             has_failed: Cell::new(false),
         });
@@ -106,7 +119,11 @@ impl Registry {
 
     pub fn schema(&self) -> Schema {
         let mut sections = self.sections.clone();
-        sections.extend([Section::of::<LookSettings>("powerline"), keymap::section(&self.shortcuts)]);
+        sections.extend([
+            Section::of::<LookSettings>("powerline"),
+            Section::of::<Programs>("wishcraft"),
+            keymap::section(&self.shortcuts),
+        ]);
         for segment in &self.segments {
             sections.extend(segment.sections("powerline.segmentOptions"));
             for parent in ["powerline", "powerline.presets.*.segmentOptions"] {
@@ -242,6 +259,20 @@ impl<F: Feature> Declare<'_, F> {
     pub fn check(&mut self, check: fn(&mut F, &mut Context) -> Vec<Finding>) {
         let check = self.method(move |feature, _, cx| check(feature, cx));
         self.registry.checks.push(check);
+    }
+
+    /// A tool for the model, which is there while `offer` describes it; see [`Context::retool`]. `about` is
+    /// for the reference. If another extension has the name, it stays theirs.
+    pub fn tool(
+        &mut self,
+        name: &'static str,
+        about: &'static str,
+        offer: fn(&mut F, &mut Context) -> Option<Tool>,
+        run: fn(&mut F, ToolUse, &mut Context),
+    ) {
+        let offer = self.method(move |feature, _, cx| offer(feature, cx));
+        let run = Box::new(move |call, cx: &mut Context| cx.with(|feature, cx| run(feature, call, cx)));
+        self.registry.tools.push(ToolSpec { name, about, offer, run });
     }
 
     pub fn segment(&mut self, segment: SegmentSpec) {

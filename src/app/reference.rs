@@ -18,6 +18,9 @@ pub fn markdown(registry: &Registry) -> String {
         .map(|key| [key.default.map_or("none".into(), code), code(key.name), key.about.into()]);
     table(&mut page, "Keys", ["Default", "Name in `powerlineShortcuts`", "What it does"], keys);
 
+    let tools = registry.tools.iter().map(|tool| [code(tool.name), tool.about.into()]);
+    table(&mut page, "Tools", ["Tool", "What it does, and when the model has it"], tools);
+
     let pages = registry
         .pages
         .iter()

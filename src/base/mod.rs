@@ -1,5 +1,6 @@
 //! Plumbing with no knowledge of pi or the terminal.
 
+pub mod cancel;
 pub mod job;
 pub mod outbox;
 pub mod panic;

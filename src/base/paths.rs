@@ -41,6 +41,11 @@ pub fn expand_tilde(path: &Path) -> PathBuf {
     path.strip_prefix("~").map_or_else(|_| path.into(), |rest| home().join(rest))
 }
 
+/// The file that a tool's `path` names.
+pub fn locate(cwd: &Path, path: &str) -> PathBuf {
+    cwd.join(expand_tilde(Path::new(path.strip_prefix('@').unwrap_or(path))))
+}
+
 /// A path as people write it: printable, with `~` for the home directory.
 pub fn display(path: &Path) -> String {
     let home = home();

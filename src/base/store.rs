@@ -30,6 +30,11 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     write_with(path, |file| file.write_all(bytes))
 }
 
+/// [`write`], unless the file already has this content.
+pub fn refresh(path: &Path, bytes: &[u8]) -> Result<()> {
+    if fs::read(path).is_ok_and(|written| written == bytes) { Ok(()) } else { write(path, bytes) }
+}
+
 /// [`write`], for content too large to hold in memory.
 pub fn write_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
     let replace = || -> io::Result<()> {

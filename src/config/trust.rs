@@ -6,7 +6,10 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, anyhow};
 use serde_json::Value;
+
+use crate::base::store;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Trust {
@@ -46,9 +49,23 @@ impl Judge {
         }
     }
 
+    /// The user has answered a question of ours.
+    pub fn grant(&mut self, project: &Path) {
+        self.was_asked.insert(project.into(), true);
+    }
+
     /// pi's saved decision for the project, or for the nearest folder above it.
     fn saved(&self, project: &Path) -> Option<bool> {
         let decisions = super::read_object(&self.agent_dir.join("trust.json")).ok()?;
         project.canonicalize().ok()?.ancestors().find_map(|folder| decisions.get(folder.to_str()?)?.as_bool())
     }
+}
+
+/// Adds the project to the ones that pi trusts.
+pub fn save(agent_dir: &Path, project: &Path) -> Result<()> {
+    let file = agent_dir.join("trust.json");
+    let _lock = store::Lock::acquire(&file)?;
+    let mut decisions = super::read_object(&file).map_err(|problem| anyhow!("{problem}"))?;
+    decisions[&*project.canonicalize()?.to_string_lossy()] = true.into();
+    store::write(&file, format!("{decisions:#}\n").as_bytes())
 }

@@ -32,6 +32,8 @@ pub struct Facts {
     /// pi's key bindings, by action.
     pub keys: BTreeMap<String, Vec<String>>,
     pub commands: Vec<PiCommand>,
+    /// The file that registered each tool, as the session started.
+    pub tool_owners: BTreeMap<String, PathBuf>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -43,6 +45,10 @@ pub struct Model {
     pub api: String,
     pub reasoning: bool,
     pub is_subscription: bool,
+    /// `text`, and perhaps `image`.
+    pub input: Vec<String>,
+    /// The provider's name for each thinking level. Null rules a level out.
+    pub thinking_level_map: BTreeMap<String, serde_json::Value>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]

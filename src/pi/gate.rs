@@ -58,10 +58,17 @@ pub struct ToolCall {
     /// Set when another tool, such as a script, made the call.
     pub parent_tool_call_id: Option<String>,
     pub tool_name: String,
+    /// The stand-in, such as `patch`, that the model called. This is the call that it made of pi's own tool.
+    pub called_as: Option<String>,
     pub input: Value,
 }
 
 impl ToolCall {
+    /// Each name that a rule may know it by.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        std::iter::once(&*self.tool_name).chain(self.called_as.as_deref())
+    }
+
     fn is_named_like(&self, words: &[&str]) -> bool {
         let name = self.tool_name.to_lowercase();
         words.iter().any(|word| name.contains(word))
@@ -105,6 +112,13 @@ pub struct ToolResult {
 }
 
 impl ToolResult {
+    /// Adds a paragraph after the tool's own content.
+    pub fn append(&mut self, text: &str) {
+        if let Some(blocks) = self.content.as_array_mut() {
+            blocks.push(super::tool::text_block(format!("\n{text}")));
+        }
+    }
+
     pub fn text(&self) -> String {
         let texts: Vec<&str> = self
             .content

@@ -15,7 +15,6 @@ use crate::base::paths::Paths;
 use crate::base::process::Interest;
 use crate::base::store;
 
-const BRIDGE: &str = include_str!("bridge.ts");
 const BRIDGE_NAME: &str = "wishcraft.ts";
 /// Room for a draft with the largest paste that pi can hold comfortably.
 const LONGEST_MESSAGE: usize = 256 * 1024 * 1024;
@@ -157,9 +156,7 @@ fn listen() -> Option<(PathBuf, UnixListener)> {
 
 fn install(folder: &Path) -> Result<PathBuf> {
     let path = folder.join(BRIDGE_NAME);
-    if !fs::read(&path).is_ok_and(|installed| installed == BRIDGE.as_bytes()) {
-        store::write(&path, BRIDGE.as_bytes())?;
-    }
+    store::refresh(&path, super::bridge::source().as_bytes())?;
     Ok(path)
 }
 

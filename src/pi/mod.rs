@@ -2,10 +2,13 @@
 
 pub mod activity;
 pub mod args;
+mod bridge;
 pub mod draft;
 mod facts;
 pub mod gate;
 pub mod link;
 pub mod program;
+pub mod prompt;
 pub mod protocol;
 pub mod session;
+pub mod tool;

@@ -1,18 +1,21 @@
 //! What wishcraft and the bridge say to each other: one JSON object a line, over a Unix socket.
 //!
-//! `bridge.ts` declares the same shapes.
+//! `bridge/protocol.ts` declares the same shapes.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::draft::Draft;
 pub use super::facts::{ContextUsage, Facts, Model, PiCommand, PiTheme, Pressure};
+use super::prompt::SystemPrompt;
+use super::tool::{Tool, ToolOutput};
 use crate::base::text::{headline, printable};
 
 /// Raised whenever a message changes shape.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -21,6 +24,8 @@ pub enum FromBridge {
     Hello {
         protocol: u32,
         pi_version: String,
+        #[serde(default)]
+        package_dir: PathBuf,
     },
     /// The fields of [`Facts`] that have changed.
     Facts(Map<String, Value>),
@@ -55,6 +60,32 @@ pub enum FromBridge {
         id: u64,
         request: Box<serde_json::value::RawValue>,
     },
+    /// A call of one of our tools. The reply is a [`ToolOutput`].
+    Tool {
+        id: u64,
+        name: String,
+        call_id: String,
+        input: Value,
+        cwd: PathBuf,
+    },
+    /// The user has stopped this call.
+    Cancel(String),
+    /// A run is about to start. The reply is the options of its system prompt, changed.
+    Prompt {
+        id: u64,
+        options: SystemPrompt,
+    },
+    /// The reply is pi's `CompactionResult`, or null for pi to make one.
+    Compact {
+        id: u64,
+    },
+    /// The line before the cursor. The reply is pi's `AutocompleteSuggestions`, or null for pi to make them.
+    Suggest {
+        id: u64,
+        text: String,
+    },
+    /// The value of a suggestion that the user has taken.
+    Picked(String),
     /// The editor is ours until the reply, which is the new draft or null.
     Edit {
         id: u64,
@@ -106,12 +137,27 @@ pub enum ToBridge {
         text: String,
         deliver_as: Timing,
     },
-    /// Calls a function that pi's package exports.
+    /// All the tools that are on offer now.
+    Tools(Vec<Tool>),
+    Progress {
+        call_id: String,
+        partial: ToolOutput,
+    },
+    Wants(Wants),
+    /// Calls a function of pi's by its dotted path.
     Invoke {
         id: u64,
         name: &'static str,
         args: Vec<Value>,
     },
+}
+
+/// The requests that are sent only while some feature will answer them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Wants {
+    /// [`FromBridge::Suggest`], while the line before the cursor holds this.
+    pub suggest: Option<&'static str>,
+    pub compact: bool,
 }
 
 /// A key of pi's editor that we see first, while the draft starts with `prefix`.
@@ -155,6 +201,7 @@ pub struct Manifest {
     pub events: Vec<Subscription>,
     pub entry_fields: &'static [&'static str],
     pub core_tools: &'static [&'static str],
+    pub tools: Vec<Tool>,
 }
 
 #[derive(Debug, PartialEq, Serialize)]

@@ -13,6 +13,8 @@ use super::protocol::{Entry, Facts, PiEvent, Reason, Usage};
 #[derive(Default)]
 pub struct Session {
     pub pi_version: String,
+    /// pi's own package, with its docs.
+    pub package_dir: std::path::PathBuf,
     pub facts: Facts,
     reported: Map<String, Value>,
     pub activity: Activity,
@@ -33,8 +35,8 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn of(pi_version: String) -> Self {
-        Self { pi_version, ..Self::default() }
+    pub fn of(pi_version: String, package_dir: std::path::PathBuf) -> Self {
+        Self { pi_version, package_dir, ..Self::default() }
     }
 
     pub fn update_facts(&mut self, changed: Map<String, Value>) -> serde_json::Result<()> {

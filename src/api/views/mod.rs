@@ -2,12 +2,14 @@
 
 mod choice;
 mod prompt;
+mod question;
 mod report;
 mod settings_list;
 mod tabs;
 
 pub use self::choice::Choice;
 pub use self::prompt::Prompt;
+pub use self::question::{Question, Stillness};
 pub use self::report::{Report, fact, heading};
 pub use self::settings_list::SettingsList;
 pub use self::tabs::Tabs;

@@ -13,6 +13,7 @@ use crate::base::job::Bell;
 use crate::base::process::{self, describe};
 use crate::base::text;
 use crate::config::vet;
+use crate::pi::gate::ToolCall;
 
 pub const PRE_TOOL_USE: &str = "preToolUse";
 pub const POST_TOOL_USE: &str = "postToolUse";
@@ -187,16 +188,14 @@ impl Hooks {
     pub fn run(
         &self,
         event: &str,
-        tool: Option<&str>,
+        tool: Option<&ToolCall>,
         setting: &Setting,
         more: impl FnOnce() -> Value,
     ) -> Said {
         let covers = |group: &&Group| {
-            let is_for_tool = group
-                .matcher
-                .as_ref()
-                .zip(tool)
-                .is_none_or(|(matcher, tool)| matcher.is_match(tool).unwrap_or(true));
+            let is_for_tool = group.matcher.as_ref().zip(tool).is_none_or(|(matcher, tool)| {
+                tool.names().any(|name| matcher.is_match(name).unwrap_or(true))
+            });
             group.event == event && is_for_tool
         };
         let (mut said, mut hooks) = (Said::default(), Vec::new());

@@ -1,7 +1,6 @@
 //! Guardrails: one pipeline that every tool call and result passes. See docs/guardrails.md.
 
 mod decision;
-mod dialog;
 pub mod guard;
 mod hooks;
 mod injection;
@@ -18,12 +17,11 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 
 use self::decision::{Decision, Outcome};
-use self::dialog::Dialog;
 use self::guard::Verdict;
-use self::pipeline::{Memory, News, Pass, Rules};
+use self::pipeline::{Memory, Pass, Rules};
 use self::settings::{Config, Rulebook, Switches};
 use crate::api::segment::{Priority, Reading, SegmentSpec};
-use crate::api::{Context, Declare, Event, Feature, Finding, Level, Severity, Ticket};
+use crate::api::{Context, Declare, Event, Feature, Finding, Level, Severity, Site, Ticket};
 use crate::base::job::{Bell, Job};
 use crate::base::{paths, text};
 use crate::config::vet;
@@ -46,7 +44,7 @@ const KEPT_DECISIONS: usize = 500;
 pub struct Guardrails {
     rules: Arc<Rules>,
     memory: Arc<Memory>,
-    news: (Sender<News>, Receiver<News>),
+    news: (Sender<Decision>, Receiver<Decision>),
     checking: Job<Vec<String>>,
     /// The rules and hooks that cannot be used.
     faults: Vec<String>,
@@ -56,10 +54,7 @@ pub struct Guardrails {
     repairs: BTreeMap<(String, String), u64>,
     /// The latest denial since the user last spoke, for Signal.
     denial: Option<String>,
-    /// How many runs have ended.
-    runs: u64,
     stop: Option<Arc<Bell>>,
-    is_asking: bool,
 }
 
 impl Default for Guardrails {
@@ -73,9 +68,7 @@ impl Default for Guardrails {
             log: VecDeque::new(),
             repairs: BTreeMap::new(),
             denial: None,
-            runs: 0,
             stop: None,
-            is_asking: false,
         }
     }
 }
@@ -118,7 +111,7 @@ impl Feature for Guardrails {
                 request.take().into_iter().for_each(|(gate, ticket)| self.start(gate, ticket, cx))
             }
             Event::Pi(PiEvent::BeforeAgentStart { .. }) => self.denial = None,
-            Event::Pi(PiEvent::AgentEnd) => (self.runs, self.stop) = (self.runs + 1, None),
+            Event::Pi(PiEvent::AgentEnd) => self.stop = None,
             Event::Wake => self.take_news(cx),
             _ => {}
         }
@@ -168,13 +161,17 @@ impl Guardrails {
             rules: self.rules.clone(),
             memory: self.memory.clone(),
             paths: cx.paths().clone(),
-            cwd: facts.cwd.clone(),
+            site: Site {
+                cwd: facts.cwd.clone(),
+                remote: cx.remote(),
+                can_ask: cx.can_ask(),
+                run_end: cx.run_end(),
+                blocks: ticket.subject(),
+            },
+            stages: cx.stages(),
             session: facts.session_file.as_deref().unwrap_or("".as_ref()).to_string_lossy().into(),
-            can_ask: cx.is_interactive(),
-            run: self.runs,
             stop: self.stop.clone(),
             news: self.news.0.clone(),
-            waker: cx.waker().clone(),
             notices: Vec::new(),
         };
         // If there is no thread to be had, the dropped ticket refuses.
@@ -189,26 +186,12 @@ impl Guardrails {
                 .for_each(|fault| cx.notify(Level::Warning, &format!("wishcraft: {fault}")));
             self.faults = faults;
         }
-        while let Ok(news) = self.news.1.try_recv() {
-            match news {
-                // Its run was stopped while a hook was thinking.
-                News::Asks(question) if question.run != self.runs => {}
-                News::Asks(question) => {
-                    self.is_asking = true;
-                    cx.await_user(Some(format!("Allow {}?", question.tool)));
-                    cx.open(Box::new(Dialog::new(question, cx)));
-                }
-                News::Decided(decision) => self.record(decision, cx),
-            }
+        while let Ok(decision) = self.news.1.try_recv() {
+            self.record(decision);
         }
     }
 
-    fn record(&mut self, decision: Decision, cx: &mut Context) {
-        if matches!(decision.outcome, Outcome::Allowed | Outcome::Refused)
-            && std::mem::take(&mut self.is_asking)
-        {
-            cx.await_user(None);
-        }
+    fn record(&mut self, decision: Decision) {
         if decision.outcome.is_denial() {
             self.denial = Some(text::headline(decision.rule.trim_start_matches("wishcraft.")));
         }

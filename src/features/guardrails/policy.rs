@@ -77,10 +77,9 @@ impl Policy {
     }
 
     fn covering(&self, call: &ToolCall) -> impl Iterator<Item = &Rule> {
-        self.0
-            .iter()
-            .filter(|rule| !rule.needs_path || call.path().is_some())
-            .filter(|rule| rule.tool.as_ref().is_none_or(|tool| tool.eq_ignore_ascii_case(&call.tool_name)))
+        self.0.iter().filter(|rule| !rule.needs_path || call.path().is_some()).filter(|rule| {
+            rule.tool.as_ref().is_none_or(|tool| call.names().any(|name| tool.eq_ignore_ascii_case(name)))
+        })
     }
 
     pub fn judge(&self, call: &ToolCall) -> Vec<Objection> {

@@ -125,9 +125,7 @@ impl Feature for Ideas {
 impl Ideas {
     /// Reaches the feature from one of its overlays.
     fn with(cx: &mut Context, action: impl FnOnce(&mut Self, &mut Context)) {
-        if let Some(mut ideas) = cx.registry().feature::<Self>() {
-            action(&mut ideas, cx);
-        }
+        cx.with(action);
     }
 
     fn inbox(&self, cx: &Context) -> Inbox {

@@ -154,11 +154,7 @@ impl Feature for Shell {
 
 impl Shell {
     fn in_order(cx: &mut Context, action: impl FnOnce(&mut Self, &mut Context) + 'static) {
-        cx.edit(|_, cx| {
-            if let Some(mut shell) = cx.registry().feature::<Self>() {
-                action(&mut shell, cx);
-            }
-        });
+        cx.edit(|_, cx| cx.with(action).unwrap_or_default());
     }
 
     fn is_busy(&self) -> bool {

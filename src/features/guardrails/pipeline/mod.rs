@@ -7,46 +7,26 @@ mod results;
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::SystemTime;
 
 use serde_json::{Value, json};
 
-use super::decision::{Decision, Layer, Objection, Outcome};
+use super::decision::{Decision, Layer, Outcome};
 use super::guard::Guard;
 use super::hooks::{self, Hooks, Said};
 use super::policy::Policy;
 use super::redact::{Redactor, Stream};
 use super::repairs;
 use super::settings::Config;
-use crate::base::job::{Bell, Waker};
-use crate::base::paths::{self, Paths};
+use crate::api::{Site, Stage};
+use crate::base::job::Bell;
+use crate::base::paths::Paths;
 use crate::base::text;
 use crate::pi::gate::{Answer, Gate, Notice, ToolCall};
 use crate::pi::protocol::Level;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Consent {
-    Once,
-    Session,
-    No,
-}
-
-pub struct Question {
-    /// The run that asks. When it ends, so does the question.
-    pub run: u64,
-    pub tool: String,
-    pub subject: String,
-    pub objections: Vec<Objection>,
-    pub answer: Sender<Consent>,
-}
-
-pub enum News {
-    Decided(Decision),
-    Asks(Question),
-}
 
 /// The settings, compiled when they are first needed.
 pub struct Rules {
@@ -104,16 +84,13 @@ pub struct Pass {
     pub rules: Arc<Rules>,
     pub memory: Arc<Memory>,
     pub paths: Paths,
-    pub cwd: PathBuf,
+    pub site: Site,
+    pub stages: Vec<Arc<dyn Stage>>,
     /// The session file's path, as hooks know it.
     pub session: String,
-    pub can_ask: bool,
-    /// How many runs had ended when the request came.
-    pub run: u64,
     /// Rings when the user stops this run.
     pub stop: Option<Arc<Bell>>,
-    pub news: Sender<News>,
-    pub waker: Waker,
+    pub news: Sender<Decision>,
     pub notices: Vec<Notice>,
 }
 
@@ -144,19 +121,10 @@ impl Pass {
         Answer { value, notices: self.notices }
     }
 
-    fn tell(&self, news: News) {
-        let _ = self.news.send(news);
-    }
-
     fn record(&self, outcome: Outcome, layer: Layer, rule: &str, tool: &str, subject: &str) {
         let subject = format!("{tool} {}", text::headline(&subject[..subject.floor_char_boundary(400)]));
-        self.tell(News::Decided(Decision {
-            at: SystemTime::now(),
-            outcome,
-            layer,
-            rule: rule.into(),
-            subject,
-        }));
+        let _ =
+            self.news.send(Decision { at: SystemTime::now(), outcome, layer, rule: rule.into(), subject });
     }
 
     fn redactor(&self) -> Option<MutexGuard<'_, Redactor>> {
@@ -176,8 +144,8 @@ impl Pass {
         };
         let Some(hooks) = self.rules.hooks() else { return Said::default() };
         let stop = self.stop.as_deref().filter(|_| call.is_some());
-        let setting = hooks::Setting { session: &self.session, cwd: &self.cwd, stop };
-        let said = hooks.run(event, call.map(|call| &*call.tool_name), &setting, fields);
+        let setting = hooks::Setting { session: &self.session, cwd: &self.site.cwd, stop };
+        let said = hooks.run(event, call, &setting, fields);
         self.notices.extend(said.messages.iter().map(|message| Notice::new(Level::Info, message)));
         self.notices.extend(said.warnings.iter().map(|warning| Notice::new(Level::Warning, warning)));
         said
@@ -192,9 +160,5 @@ impl Pass {
         };
         done.iter().for_each(|name| self.record(Outcome::Repaired, Layer::Repairs, name, tool, ""));
         if done.is_empty() { Value::Null } else { input.take() }
-    }
-
-    fn locate(&self, path: &str) -> PathBuf {
-        self.cwd.join(paths::expand_tilde(Path::new(path.strip_prefix('@').unwrap_or(path))))
     }
 }

@@ -1,0 +1,95 @@
+//! Calls of our tools, and the steps that features add to the way of every call.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Remote, Ticket};
+use crate::base::cancel::Cancel;
+use crate::base::paths;
+use crate::pi::gate::{ToolCall, ToolResult};
+use crate::pi::protocol::ToBridge;
+use crate::pi::tool::ToolOutput;
+
+/// One call of a tool of ours. It can be sent to any thread; dropped unfinished, it fails.
+pub struct ToolUse {
+    pub call_id: String,
+    pub input: Value,
+    pub cwd: PathBuf,
+    /// Set when the user stops the call. pi waits five seconds more for its result.
+    pub cancel: Cancel,
+    pub(super) ticket: Ticket,
+}
+
+impl ToolUse {
+    /// An error names the key.
+    pub fn input<T: DeserializeOwned>(&self) -> Result<T> {
+        Ok(serde_path_to_error::deserialize(&self.input)?)
+    }
+
+    pub fn remote(&self) -> &Remote {
+        self.ticket.remote()
+    }
+
+    /// Shows how far it has come.
+    pub fn progress(&self, partial: ToolOutput) {
+        self.remote().send(ToBridge::Progress { call_id: self.call_id.clone(), partial });
+    }
+
+    pub fn finish(self, outcome: Result<ToolOutput>) {
+        self.ticket.answer(outcome.unwrap_or_else(|error| ToolOutput::error(format!("{error:#}"))));
+    }
+
+    /// Finishes with what `work` returns on a thread of its own.
+    pub fn spawn(self, work: impl FnOnce(&Self) -> Result<ToolOutput> + Send + 'static) {
+        let _ = std::thread::Builder::new().spawn(move || {
+            let outcome = work(&self);
+            self.finish(outcome);
+        });
+    }
+}
+
+/// Where and when a call passes a [`Stage`].
+#[derive(Clone)]
+pub struct Site {
+    pub cwd: PathBuf,
+    pub remote: Remote,
+    /// [`Remote::ask`] can reach the user.
+    pub can_ask: bool,
+    /// Set when the run that made the call ends.
+    pub run_end: Cancel,
+    /// For a result, where the bridge keeps its blocks. See [`value_at`](super::value_at).
+    pub blocks: String,
+}
+
+impl Site {
+    pub fn locate(&self, path: &str) -> PathBuf {
+        paths::locate(&self.cwd, path)
+    }
+}
+
+/// A feature's steps in the pipeline; see [`Context::set_stage`](super::Context::set_stage). They run off the
+/// loop, for nested calls too, and may block. A panic refuses the call or withholds its result.
+pub trait Stage: Send + Sync {
+    /// Another input to run in the place of the model's. Policy and the guard judge both.
+    fn rewrite(&self, _call: &ToolCall, _site: &Site) -> Option<Value> {
+        None
+    }
+
+    /// The last word before the tool runs. An error is the reason that the model is given.
+    fn admit(&self, _call: &ToolCall, _site: &Site) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Sees the result as the tool gave it, before redaction. Returns whether its content was changed.
+    fn amend(&self, _result: &mut ToolResult, _site: &Site) -> bool {
+        false
+    }
+
+    /// Sees the result as the model would, after redaction. Returns whether its content was changed.
+    fn conclude(&self, _result: &mut ToolResult, _site: &Site) -> bool {
+        false
+    }
+}

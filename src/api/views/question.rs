@@ -1,0 +1,239 @@
+//! A question that the user did not ask for. It opens under their hands, so typing can never answer it.
+
+use std::time::{Duration, Instant};
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::style::Stylize;
+use ratatui::text::{Line, Span};
+
+use crate::api::{Context, Remote};
+use crate::base::cancel::Cancel;
+use crate::base::text;
+use crate::term::input::Input;
+use crate::ui::pager::Pager;
+use crate::ui::picker::Picker;
+use crate::ui::view::{Outcome, View};
+use crate::ui::{draw, frame};
+
+const WIDTH: u16 = 84;
+
+#[derive(Clone, Default)]
+pub struct Question {
+    pub title: String,
+    pub reasons: Vec<String>,
+    /// What a person must see exactly as it is, such as a command.
+    pub subject: String,
+    /// Each with what it does. The first is selected, so it is the safe one.
+    pub answers: Vec<(String, String)>,
+    /// When this is set, the question goes away unanswered.
+    pub until: Cancel,
+}
+
+impl Question {
+    pub fn new(title: impl Into<String>) -> Self {
+        Self { title: title.into(), ..Self::default() }
+    }
+
+    pub fn reason(mut self, reason: impl Into<String>) -> Self {
+        self.reasons.push(reason.into());
+        self
+    }
+
+    pub fn subject(self, subject: impl Into<String>) -> Self {
+        Self { subject: subject.into(), ..self }
+    }
+
+    pub fn answer(mut self, answer: impl Into<String>, effect: impl Into<String>) -> Self {
+        self.answers.push((answer.into(), effect.into()));
+        self
+    }
+
+    pub fn until(self, until: Cancel) -> Self {
+        Self { until, ..self }
+    }
+}
+
+impl Context {
+    /// `then` gets the index of the answer, or `None` after Esc or with nobody to ask. It runs later, outside
+    /// the feature's own methods.
+    pub fn ask(&mut self, question: Question, then: impl FnOnce(Option<usize>, &mut Self) + Send + 'static) {
+        if !self.can_ask() || question.until.is_set() {
+            return self.remote().post(|cx| then(None, cx));
+        }
+        let waker = self.waker().clone();
+        question.until.on_set(move || waker.wake());
+        self.await_user(Some(question.title.clone()));
+        self.open(Box::new(Dialog {
+            picker: Picker::new(question.answers.iter().map(|(answer, _)| answer.clone()).collect()),
+            question,
+            stillness: Stillness::new(self),
+            pager: Pager::default(),
+            chosen: None,
+            then: Some(Box::new(then)),
+            remote: self.remote(),
+        }));
+    }
+}
+
+/// Keeps an overlay from taking keys that were meant for the editor.
+pub struct Stillness {
+    armed_at: Instant,
+}
+
+impl Stillness {
+    /// An answer is taken only once the keyboard has been still for this long.
+    const PAUSE: Duration = Duration::from_millis(700);
+
+    pub fn new(cx: &Context) -> Self {
+        Self { armed_at: cx.now() + Self::PAUSE }
+    }
+
+    /// If not, the overlay is drawn again once it is.
+    pub fn is_armed(&self, cx: &mut Context) -> bool {
+        if cx.now() < self.armed_at {
+            cx.wake_at(self.armed_at);
+        }
+        cx.now() >= self.armed_at
+    }
+
+    /// Sends typing to the draft, and drops any other key that comes too soon. Returns whether it took `input`.
+    pub fn absorb(&mut self, input: &Input, cx: &mut Context) -> bool {
+        let typed = match input {
+            Input::Paste(pasted) => Some(text::printable_paste(pasted, "    ")),
+            _ if input.is("ctrl+j") || input.is("shift+enter") => Some("\n".into()),
+            _ => input.text().map(String::from),
+        };
+        let is_typing = typed.is_some() || input.is("backspace");
+        if !is_typing && cx.now() >= self.armed_at {
+            return false;
+        }
+        *self = Self::new(cx);
+        if is_typing {
+            cx.edit(move |draft, _| match typed {
+                Some(typed) => draft.insert(&typed),
+                None => draft.splice(
+                    draft.text.floor_char_boundary(draft.cursor().saturating_sub(1))..draft.cursor(),
+                    "",
+                ),
+            });
+        }
+        true
+    }
+}
+
+type Then = Box<dyn FnOnce(Option<usize>, &mut Context) + Send>;
+
+struct Dialog {
+    question: Question,
+    stillness: Stillness,
+    picker: Picker,
+    pager: Pager,
+    chosen: Option<usize>,
+    then: Option<Then>,
+    remote: Remote,
+}
+
+/// However it closes, whoever asked is told.
+impl Drop for Dialog {
+    fn drop(&mut self) {
+        let (chosen, then) = (self.chosen, self.then.take());
+        self.remote.post(move |cx| {
+            cx.await_user(None);
+            then.into_iter().for_each(|then| then(chosen, cx));
+        });
+    }
+}
+
+impl Dialog {
+    fn answer_rows(&self) -> u16 {
+        self.question.answers.len().min(9) as u16
+    }
+
+    /// The reasons, and then the subject, which is cut anywhere so that its spacing shows as it is.
+    fn rows(&self, width: u16) -> [Vec<String>; 2] {
+        let reasons =
+            self.question.reasons.iter().flat_map(|reason| draw::wrap(&text::printable_lines(reason), width));
+        let mut call = Vec::new();
+        for line in self.question.subject.lines() {
+            let line = line.replace('\t', "    ");
+            let mut rest = &*text::printable(&line).into_owned();
+            loop {
+                let near = &rest[..rest.floor_char_boundary(usize::from(width) * 8)];
+                let end = text::clip(near, width.saturating_sub(2).into(), "")
+                    .len()
+                    .max(rest.ceil_char_boundary(1));
+                call.push(format!("  {}", &rest[..end]));
+                rest = &rest[end..];
+                if rest.is_empty() {
+                    break;
+                }
+            }
+        }
+        [reasons.collect(), call]
+    }
+}
+
+impl View<Context> for Dialog {
+    fn area(&self, screen: Rect) -> Rect {
+        let [reasons, call] = self.rows(frame::inner(frame::centered(screen, WIDTH, 12)).width);
+        frame::centered(screen, WIDTH, (reasons.len() + call.len()).min(20) as u16 + self.answer_rows() + 5)
+    }
+
+    fn is_over(&self, _: &Context) -> bool {
+        self.question.until.is_set()
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
+        let (look, inner) = (cx.look(), frame::inner(area));
+        let is_armed = self.stillness.is_armed(cx);
+        let [reasons, call] = self.rows(inner.width);
+        let reasons = reasons.into_iter().map(|row| Line::styled(row, look.warning));
+        let call = call.into_iter().map(|row| Line::styled(row, look.text).bold());
+        let above = inner.height.saturating_sub(self.answer_rows());
+        // With room for little, the call matters most.
+        let lines: Vec<Line> = match reasons.len() + 3 > usize::from(above) {
+            true => call.chain(reasons).collect(),
+            false => reasons.chain([Line::default()]).chain(call).collect(),
+        };
+        let is_cut = lines.len() >= usize::from(above);
+        let hints = [("↑↓", "move"), ("enter", "choose"), ("pagedown", "the rest"), ("esc", "no")];
+        let hints: Vec<_> =
+            hints.into_iter().filter(|(key, _)| is_armed && (is_cut || *key != "pagedown")).collect();
+        frame::draw(buffer, area, &[&text::headline(&self.question.title)], &hints, &look);
+        let top = u16::from(usize::from(above) > lines.len() + 1);
+        self.pager.draw(
+            draw::below(Rect { height: above.saturating_sub(1), ..inner }, top),
+            buffer,
+            &lines,
+            &look,
+        );
+        let answers = &self.question.answers;
+        let width = answers.iter().map(|(answer, _)| text::width(answer) + 2).max().unwrap_or(0);
+        self.picker.draw(draw::below(inner, above), buffer, &look, |index, _| {
+            let (answer, effect) = &answers[index];
+            Line::from(vec![
+                draw::column(
+                    &text::printable(answer),
+                    width,
+                    "",
+                    if is_armed { look.text } else { look.muted },
+                ),
+                Span::styled(text::headline(effect), look.muted),
+            ])
+        })
+    }
+
+    fn input(&mut self, input: &Input, cx: &mut Context) -> Outcome {
+        if self.stillness.absorb(input, cx) {
+            return Outcome::Handled;
+        }
+        if input.is("pageup") || input.is("pagedown") {
+            return self.pager.input(input);
+        }
+        self.picker.input(input).or_else(|index| {
+            self.chosen = Some(index);
+            Outcome::Close
+        })
+    }
+}

@@ -1,0 +1,42 @@
+//! Telling work on other threads that it is no longer wanted.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+type Listeners = Option<Vec<Box<dyn FnOnce() + Send>>>;
+
+/// A flag that is set once. Its clones share it.
+#[derive(Clone)]
+pub struct Cancel(Arc<Mutex<Listeners>>);
+
+impl Default for Cancel {
+    fn default() -> Self {
+        Self(Arc::new(Mutex::new(Some(Vec::new()))))
+    }
+}
+
+impl Cancel {
+    fn listeners(&self) -> MutexGuard<'_, Listeners> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn set(&self) {
+        let listeners = self.listeners().take();
+        listeners.into_iter().flatten().for_each(|listener| listener());
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.listeners().is_none()
+    }
+
+    /// Runs `listener`, which must not block, when this is set, or now if it has been.
+    pub fn on_set(&self, listener: impl FnOnce() + Send + 'static) {
+        let mut listeners = self.listeners();
+        match listeners.as_mut() {
+            Some(listeners) => listeners.push(Box::new(listener)),
+            None => {
+                drop(listeners);
+                listener();
+            }
+        }
+    }
+}

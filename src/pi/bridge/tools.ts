@@ -1,0 +1,107 @@
+import { homedir } from "node:os";
+import { resolve as resolvePath } from "node:path";
+import * as agent from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionToolContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import type { Link } from "./link.ts";
+import type { Json, Tool } from "./protocol.ts";
+
+/** How long a tool that was told to stop may still hold up the run. */
+const GRACE_MS = 5_000;
+
+type Result = agent.AgentToolResult<unknown>;
+
+/** Renames keys at any depth. */
+function renamed(value: unknown, pairs: [string, string][]): unknown {
+	if (Array.isArray(value)) return value.map((inner) => renamed(inner, pairs));
+	if (!value || typeof value !== "object") return value;
+	return Object.fromEntries(Object.entries(value).map(([key, inner]) => [pairs.find(([from]) => from === key)?.[1] ?? key, renamed(inner, pairs)]));
+}
+
+/** The tools that wishcraft offers in one session. They run in Rust. */
+export class Tools {
+	/** Whoever waits for a tool's progress, by call. */
+	readonly onUpdate = new Map<string, ((partial: Result) => void) | undefined>();
+	/** This turn's calls of stand-ins, each of which makes one nested call of `edit`. */
+	readonly standingIn = new Map<string, { calledAs: string; parentToolCallId: string | undefined }>();
+	private readonly registered = new Map<string, { tool: Tool; isOffered: boolean }>();
+	private readonly pi: ExtensionAPI;
+	private readonly link: Link;
+	private path: string | undefined;
+	private ownsEdit = false;
+
+	constructor(pi: ExtensionAPI, link: Link) {
+		this.pi = pi;
+		this.link = link;
+	}
+
+	/** pi cannot forget a tool, so one that is no longer offered is hidden. A name that has an owner is left to it. */
+	offer(tools: Tool[], cwd: string): void {
+		const owners = new Map(this.pi.getAllTools().map(({ name, sourceInfo }) => [name, sourceInfo.source]));
+		for (const [name, entry] of this.registered) {
+			if (entry.isOffered && !tools.some((tool) => tool.name === name)) this.register(entry.tool, false, cwd);
+		}
+		for (const tool of tools) {
+			const before = this.registered.get(tool.name);
+			const isFree = !owners.has(tool.name) && (!tool.editKeys || this.ownsEdit || owners.get("edit") === "builtin");
+			if (before ? !before.isOffered || JSON.stringify(before.tool) !== JSON.stringify(tool) : isFree) this.register(tool, true, cwd);
+		}
+	}
+
+	/** Whether a call of `name` is judged by the nested call that it makes. */
+	standsIn(name: string): boolean {
+		return !!this.registered.get(name)?.tool.editKeys && this.pi.getAllTools().some((tool) => tool.name === name && tool.sourceInfo.path === this.path);
+	}
+
+	private register(tool: Tool, isOffered: boolean, cwd: string): void {
+		const { editKeys, exposure, ...declared } = tool;
+		this.registered.set(tool.name, { tool, isOffered });
+		const own: ToolDefinition = {
+			...declared,
+			label: tool.name,
+			exposure: isOffered ? exposure : "hidden",
+			execute: (id, input, signal, onUpdate, ctx) => this.run(tool.name, id, input, signal, onUpdate, ctx),
+		};
+		this.pi.registerTool(editKeys ? { ...own, ...this.standIn(tool.name, Object.entries(editKeys), cwd) } : own);
+		if (editKeys) this.path ??= this.pi.getAllTools().find(({ name }) => name === tool.name)?.sourceInfo.path;
+	}
+
+	/** `edit` stays active but undeclared, and the work is done inside a call of it, so that other extensions see and can stop an edit as ever. */
+	private standIn(name: string, keys: [string, string][], cwd: string): Partial<ToolDefinition> {
+		const edit = agent.createEditToolDefinition(cwd) as unknown as ToolDefinition;
+		const execute: ToolDefinition["execute"] = (id, input, signal, onUpdate, ctx) => {
+			if (!this.standingIn.has(id.slice(0, id.lastIndexOf("/")))) return edit.execute(id, input, signal, onUpdate, ctx);
+			const path = (input as { path: string }).path.replace(/^@/, "").replace(/^~(?=\/)/, homedir);
+			return agent.withFileMutationQueue(resolvePath(ctx.cwd, path), () => this.run(name, id, input, signal, onUpdate, ctx));
+		};
+		if (!this.ownsEdit) this.pi.registerTool({ ...edit, execute });
+		this.ownsEdit = true;
+		const { renderShell, renderCall, renderResult } = edit;
+		return {
+			renderShell,
+			renderCall,
+			renderResult,
+			prepareArguments: (input) => renamed(edit.prepareArguments?.(renamed(input, keys)), keys.map(([ours, theirs]) => [theirs, ours])),
+			prepareLoadout: ({ declared }) => ({ hiddenDeclarations: [declared.some((tool) => tool.name === "edit") ? "edit" : name] }),
+			execute: async (_id, input, _signal, _onUpdate, ctx) => {
+				const { result, isError } = await ctx.executeTool("edit", renamed(input, keys));
+				return { ...result, isError };
+			},
+		};
+	}
+
+	private async run(name: string, callId: string, input: unknown, signal: AbortSignal | undefined, onUpdate: ((partial: Result) => void) | undefined, ctx: ExtensionToolContext): Promise<Result> {
+		const patience = new AbortController();
+		const cancel = (): void => {
+			this.link.send("cancel", callId);
+			setTimeout(() => patience.abort(), GRACE_MS).unref();
+		};
+		if (signal?.aborted) throw new Error("Operation aborted");
+		signal?.addEventListener("abort", cancel);
+		this.onUpdate.set(callId, onUpdate);
+		const result = await this.link.ask("tool", { name, callId, input, cwd: ctx.cwd } satisfies Json, patience.signal);
+		this.onUpdate.delete(callId);
+		signal?.removeEventListener("abort", cancel);
+		if (!result) throw new Error(signal?.aborted ? "Operation aborted" : `wishcraft gave no result for ${name}`);
+		return result as Result;
+	}
+}

@@ -1,0 +1,34 @@
+//! What pi builds a run's system prompt from.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// The part of pi's `systemPromptOptions` that features change.
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct SystemPrompt {
+    /// Replaces pi's preamble, tool list, rules and documentation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub custom_prompt: Option<String>,
+    pub append_system_prompt: String,
+    pub selected_tools: Vec<String>,
+    pub prompt_guidelines: Vec<String>,
+    /// By tag. One with the name of a section of pi's replaces it.
+    pub sections: BTreeMap<String, String>,
+    pub skills: Vec<Value>,
+}
+
+impl SystemPrompt {
+    /// Tells the model of a skill, unless the user has one of that name.
+    pub fn add_skill(&mut self, name: &str, description: &str, file: &Path) {
+        if !self.skills.iter().any(|skill| skill["name"] == name) {
+            let folder = file.parent();
+            self.skills.push(
+                json!({ "name": name, "description": description, "filePath": file, "baseDir": folder }),
+            );
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! A tool of ours as pi sees it, and what a call of one gives back.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tool {
+    /// Filled in from its declaration.
+    pub name: &'static str,
+    description: String,
+    parameters: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    prompt_snippet: Option<&'static str>,
+    prompt_guidelines: &'static [&'static str],
+    exposure: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    execution_mode: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    edit_keys: Option<BTreeMap<&'static str, &'static str>>,
+}
+
+impl Tool {
+    /// A tool that takes a `P`, whose doc comments describe its fields to the model.
+    pub fn new<P: JsonSchema>(description: impl Into<String>) -> Self {
+        let settings = SchemaSettings::draft2020_12().with(|settings| {
+            (settings.inline_subschemas, settings.meta_schema) = (true, None);
+        });
+        let generator = settings.with_transform(RecursiveTransform(simplify)).into_generator();
+        let mut parameters = generator.into_root_schema_for::<P>();
+        parameters.remove("description");
+        Self::with_schema(description, parameters.to_value())
+    }
+
+    pub fn with_schema(description: impl Into<String>, parameters: Value) -> Self {
+        Self {
+            name: "",
+            description: description.into(),
+            parameters,
+            prompt_snippet: None,
+            prompt_guidelines: &[],
+            exposure: "direct",
+            execution_mode: None,
+            edit_keys: None,
+        }
+    }
+
+    /// Its line in the system prompt's list of tools.
+    pub fn snippet(self, snippet: &'static str) -> Self {
+        Self { prompt_snippet: Some(snippet), ..self }
+    }
+
+    /// Its rules in the system prompt.
+    pub fn guidelines(self, prompt_guidelines: &'static [&'static str]) -> Self {
+        Self { prompt_guidelines, ..self }
+    }
+
+    /// No script may call it.
+    pub fn model_only(self) -> Self {
+        Self { exposure: "model-only", ..self }
+    }
+
+    /// No other call runs beside it.
+    pub fn sequential(self) -> Self {
+        Self { execution_mode: Some("sequential"), ..self }
+    }
+
+    /// Takes the place of pi's own `edit`, wherever that is active. `keys` pairs its keys with edit's.
+    ///
+    /// Each call becomes a call of `edit`, with edit's keys. That is what the guardrails, other
+    /// extensions and the tool's own `run` get. It runs in pi's queue for the file, and is drawn as an edit.
+    pub fn in_place_of_edit(self, keys: &[(&'static str, &'static str)]) -> Self {
+        Self { edit_keys: Some(keys.iter().copied().collect()), ..self }
+    }
+}
+
+/// Drops what costs tokens and tells a model nothing, and the type lists that some providers refuse.
+fn simplify(schema: &mut schemars::Schema) {
+    schema.remove("title");
+    schema.remove("format");
+    if schema.get("default").is_some_and(|default| [json!(null), json!(""), json!([])].contains(default)) {
+        schema.remove("default");
+    }
+    if let Some(Value::Array(values)) = schema.get_mut("enum") {
+        values.retain(|value| !value.is_null());
+    }
+    if let Some(kind) = schema.get_mut("type")
+        && kind[1] == "null"
+    {
+        *kind = kind[0].take();
+    }
+}
+
+/// pi's `AgentToolResult`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolOutput {
+    pub content: Vec<Value>,
+    /// For the screen and the session file. The model does not see it.
+    pub details: Value,
+    pub is_error: bool,
+    /// The run ends after this call.
+    pub terminate: bool,
+    /// What agents of the tool's own spent, as pi's `Usage`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Value>,
+}
+
+impl ToolOutput {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { content: vec![text_block(text.into())], details: json!({}), ..Self::default() }
+    }
+
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { is_error: true, ..Self::text(text) }
+    }
+
+    pub fn details(self, details: Value) -> Self {
+        Self { details, ..self }
+    }
+}
+
+pub fn text_block(text: String) -> Value {
+    json!({ "type": "text", "text": text })
+}
