@@ -37,6 +37,7 @@ pub(super) struct Calls {
     questions: VecDeque<Question>,
     pub wants: Wants,
     stages: BTreeMap<&'static str, Arc<dyn Stage>>,
+    legacy: BTreeMap<&'static str, String>,
     pub run_end: Cancel,
     /// Of the calls of our tools in this run.
     pub cancels: BTreeMap<String, Cancel>,
@@ -176,6 +177,17 @@ impl Context {
     /// In the order of their owners' names.
     pub fn stages(&self) -> Vec<Arc<dyn Stage>> {
         self.calls.stages.values().cloned().collect()
+    }
+
+    /// Sets an environment variable for the agents that this one starts from now on.
+    pub fn bequeath(&mut self, name: &'static str, value: String) {
+        self.calls.legacy.insert(name, value);
+    }
+
+    /// What a child agent must find in its environment, so that it is held to the same rules. Read it anew
+    /// for each child.
+    pub fn legacy(&self) -> Vec<(&'static str, String)> {
+        self.calls.legacy.clone().into_iter().collect()
     }
 
     /// Set when the run that is going on, or else the next one, ends.

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{Remote, Ticket};
 use crate::base::cancel::Cancel;
 use crate::base::paths;
-use crate::pi::gate::{ToolCall, ToolResult};
+use crate::pi::gate::{Spawn, ToolCall, ToolResult};
 use crate::pi::protocol::ToBridge;
 use crate::pi::tool::ToolOutput;
 
@@ -83,7 +83,13 @@ pub trait Stage: Send + Sync {
         Ok(())
     }
 
-    /// Sees the result as the tool gave it, before redaction. Returns whether its content was changed.
+    /// Changes what is started for a command, while some feature [wants](super::Context::want) that. pi's
+    /// transcript keeps the command as the model wrote it. An error is the reason that the model is given.
+    fn spawn(&self, _spawn: &mut Spawn, _site: &Site) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Sees the result as the tool gave it, before redaction. Returns whether any part of it was changed.
     fn amend(&self, _result: &mut ToolResult, _site: &Site) -> bool {
         false
     }

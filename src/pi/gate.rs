@@ -2,6 +2,9 @@
 //!
 //! Without an [`Answer`], the bridge refuses the call or withholds the result.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -21,6 +24,8 @@ pub enum Gate {
     },
     /// A `refusal`, or else perhaps a new `input`.
     Call(ToolCall),
+    /// Bash is about to start. `Ok` with what to start in its place, or `Err` with a refusal.
+    Spawn(Spawn),
     /// Whichever of `content`, `details` and `structuredContent` have changed.
     Result(Box<ToolResult>),
     /// A piece of bash's output, sent once the piece before is answered. The text to show.
@@ -60,6 +65,8 @@ pub struct ToolCall {
     pub tool_name: String,
     /// The stand-in, such as `patch`, that the model called. This is the call that it made of pi's own tool.
     pub called_as: Option<String>,
+    /// While [`Gate::Spawn`] is wanted: the extension whose `bash` this calls, and which will not pass that gate.
+    pub foreign_owner: Option<PathBuf>,
     pub input: Value,
 }
 
@@ -98,6 +105,17 @@ impl ToolCall {
     pub fn subject(&self) -> String {
         self.command().or(self.path()).map_or_else(|| self.input.to_string(), String::from)
     }
+}
+
+/// pi runs `shell -c command` in `cwd`. The command has the user's `shellCommandPrefix` in front.
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Spawn {
+    pub tool_call_id: String,
+    pub shell: PathBuf,
+    pub command: String,
+    pub cwd: PathBuf,
+    pub env: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Default, Deserialize)]

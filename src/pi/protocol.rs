@@ -158,6 +158,8 @@ pub struct Wants {
     /// [`FromBridge::Suggest`], while the line before the cursor holds this.
     pub suggest: Option<&'static str>,
     pub compact: bool,
+    /// [`Gate::Spawn`](super::gate::Gate::Spawn), before each command of the model's.
+    pub spawn: bool,
 }
 
 /// A key of pi's editor that we see first, while the draft starts with `prefix`.

@@ -2,7 +2,7 @@ import type { Readable } from "node:stream";
 import * as agent from "@earendil-works/pi-coding-agent";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import type { Link } from "./link.ts";
-import type { Calls, Json } from "./protocol.ts";
+import type { Calls, Json, Wants } from "./protocol.ts";
 import type { Tools } from "./tools.ts";
 
 const LARGEST_CHUNK = 1 << 20;
@@ -14,13 +14,17 @@ export class Gates {
 	private static streams = 0;
 	private readonly link: Link;
 	private readonly tools: Tools;
+	private readonly wants: () => Wants;
 	/** The commands that have been admitted, by call, because a later extension may rewrite one. */
 	private readonly admitted = new Map<string, { command: unknown; parentToolCallId: string | undefined }>();
 	private opening: Promise<string | undefined> | undefined;
+	/** The file that pi names as the source of our bash. */
+	private bashSource: string | undefined;
 
-	constructor(link: Link, tools: Tools) {
+	constructor(link: Link, tools: Tools, wants: () => Wants) {
 		this.link = link;
 		this.tools = tools;
+		this.wants = wants;
 	}
 
 	private async pass<T>(name: string, body: object, ctx: ExtensionContext, signal?: AbortSignal, subject?: object): Promise<T | undefined> {
@@ -49,9 +53,12 @@ export class Gates {
 	}
 
 	register(pi: ExtensionAPI, coreTools: string[]): void {
+		const bash = (): agent.ToolInfo["sourceInfo"] | undefined => pi.getAllTools().find(({ name }) => name === "bash")?.sourceInfo;
 		pi.on("session_start", ({ reason }, ctx) => {
 			this.opening = this.pass("sessionStart", { source: reason }, ctx);
-			if (pi.getAllTools().find(({ name }) => name === "bash")?.sourceInfo.source === "builtin") this.ownBash(pi, ctx.cwd);
+			if (bash()?.source !== "builtin") return;
+			this.ownBash(pi, ctx.cwd);
+			this.bashSource = bash()?.path;
 		});
 		pi.on("before_agent_start", async () => {
 			const content = await this.opening;
@@ -83,7 +90,8 @@ export class Gates {
 				this.tools.standingIn.set(event.toolCallId, { calledAs: event.toolName, parentToolCallId: event.parentToolCallId });
 				return undefined;
 			}
-			const reason = await this.admit(this.asCalled(event), ctx);
+			const source = event.toolName === "bash" && this.wants().spawn ? bash()?.path : undefined;
+			const reason = await this.admit({ ...this.asCalled(event), foreignOwner: source === this.bashSource ? undefined : source }, ctx);
 			this.admitted.set(event.toolCallId, { command: (event.input as Json).command, parentToolCallId: event.parentToolCallId });
 			return reason === undefined ? undefined : { block: true, reason };
 		});
@@ -114,17 +122,29 @@ export class Gates {
 	/** pi's own bash, whose output reaches the screen and a file long before `tool_result`. */
 	private ownBash(pi: ExtensionAPI, cwd: string): void {
 		const settings = agent.SettingsManager.inMemory(pi.getSettings());
-		const local = agent.createLocalBashOperations({ shellPath: settings.getShellPath() });
 		pi.registerTool({
 			...agent.createBashToolDefinition(cwd),
 			execute: async (toolCallId, input, signal, onUpdate, ctx) => {
 				const { command, parentToolCallId } = this.admitted.get(toolCallId) ?? {};
 				const reason = command === input.command ? undefined : await this.admit({ toolCallId, parentToolCallId, toolName: "bash", input }, ctx);
 				if (reason !== undefined) throw new Error(reason);
+				const local = this.spawning(toolCallId, settings.getShellPath(), ctx);
 				const options = { commandPrefix: settings.getShellCommandPrefix(), operations: this.filtered(local, ctx) };
 				return agent.createBashToolDefinition(cwd, options).execute(toolCallId, input, signal, onUpdate, ctx);
 			},
 		});
+	}
+
+	private spawning(toolCallId: string, shellPath: string | undefined, ctx: ExtensionContext): agent.BashOperations {
+		if (!this.wants().spawn) return agent.createLocalBashOperations({ shellPath });
+		const exec: agent.BashOperations["exec"] = async (command, cwd, options) => {
+			type Spawn = { shell: string; command: string; env: NodeJS.ProcessEnv };
+			const asked = { toolCallId, shell: agent.getShellConfig(shellPath).shell, command, cwd, env: options.env };
+			const { Ok: spawn, Err: refusal } = (await this.pass<{ Ok?: Spawn; Err?: string }>("spawn", asked, ctx, options.signal)) ?? {};
+			if (!spawn) throw new Error(refusal ?? (options.signal?.aborted ? "aborted" : `Refused: ${Gates.closed}.`));
+			return agent.createLocalBashOperations({ shellPath: spawn.shell }).exec(spawn.command, cwd, { ...options, env: spawn.env });
+		};
+		return { exec };
 	}
 
 	private filtered(local: agent.BashOperations, ctx: ExtensionContext): agent.BashOperations {

@@ -49,7 +49,7 @@ class Bridge {
 		const tools = new Tools(pi, this.link);
 		this.guard(() => this.register(pi, manifest, tools));
 		// Also once wishcraft has gone, or a reload would lift the guardrails without a word.
-		new Gates(this.link, tools).register(pi, manifest.coreTools);
+		new Gates(this.link, tools, () => this.wants).register(pi, manifest.coreTools);
 		pi.on("session_before_compact", async (event) => {
 			const compaction = this.wants.compact && (await this.link.ask("compact", {}, event.signal, event));
 			return compaction ? { compaction: compaction as agent.CompactionResult } : undefined;

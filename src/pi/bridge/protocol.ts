@@ -43,6 +43,7 @@ export interface Wants {
 	/** Suggestions, while the line before the cursor holds this. */
 	suggest?: string;
 	compact?: boolean;
+	spawn?: boolean;
 }
 
 export interface Calls {

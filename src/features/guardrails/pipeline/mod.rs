@@ -105,6 +105,10 @@ impl Pass {
                 Ok(is_changed) => json!({ "input": is_changed.then_some(call.input) }),
                 Err(reason) => json!({ "refusal": reason }),
             },
+            Gate::Spawn(mut spawn) => {
+                let changed = self.stages.iter().try_for_each(|stage| stage.spawn(&mut spawn, &self.site));
+                json!(changed.map(|()| spawn))
+            }
             Gate::Result(result) => self.finish(*result),
             Gate::Chunk { stream, text, is_last } => self.chunk(stream, text, is_last).into(),
             Gate::Outputs { texts } => texts.iter().map(|text| self.masked(text).into_owned()).collect(),

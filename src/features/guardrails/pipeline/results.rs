@@ -39,10 +39,11 @@ impl Pass {
         if let Some(mut redactor) = result.call.written_path().and_then(|_| self.redactor()) {
             redactor.redact_json(&mut result.call.input, None);
         }
-        let mut is_extended = false;
+        let mut is_amended = false;
         for stage in &self.stages {
-            is_extended |= stage.amend(&mut result, &self.site);
+            is_amended |= stage.amend(&mut result, &self.site);
         }
+        let mut is_extended = is_amended;
         let (call, rules, text) = (&result.call, self.rules.clone(), result.text());
         let mut added = lock(&self.memory.contexts).remove(&call.tool_call_id).unwrap_or_default();
         added.extend(
@@ -85,8 +86,8 @@ impl Pass {
         }
         json!({
             "content": (is_extended || masked[0]).then_some(result.content),
-            "details": masked[1].then_some(result.details),
-            "structuredContent": masked[2].then_some(result.structured_content),
+            "details": (is_amended || masked[1]).then_some(result.details),
+            "structuredContent": (is_amended || masked[2]).then_some(result.structured_content),
         })
     }
 
