@@ -1,9 +1,13 @@
 //! Where things live on disk.
 
 use std::env;
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Component, Path, PathBuf};
 
 use directories::ProjectDirs;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use unicode_normalization::UnicodeNormalization;
 
 use super::text;
 
@@ -41,9 +45,43 @@ pub fn expand_tilde(path: &Path) -> PathBuf {
     path.strip_prefix("~").map_or_else(|_| path.into(), |rest| home().join(rest))
 }
 
-/// The file that a tool's `path` names.
+/// The file that a tool's `path` names. Where there is none, it is the first that has one of the other
+/// spellings that pi's tools try, or that lacks the `@` of a mention.
 pub fn locate(cwd: &Path, path: &str) -> PathBuf {
-    cwd.join(expand_tilde(Path::new(path.strip_prefix('@').unwrap_or(path))))
+    let place = |path: &str| {
+        let whole = from_url(path).unwrap_or_else(|| cwd.join(expand_tilde(Path::new(path))));
+        // As in pi, `..` undoes the name before it, even that of a link.
+        whole.components().fold(PathBuf::new(), |mut place, part| {
+            match part {
+                Component::ParentDir => drop(place.pop()),
+                _ => place.push(part),
+            }
+            place
+        })
+    };
+    let spaced = path.replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ");
+    let respelled = [path, &spaced].into_iter().flat_map(|path| {
+        let (decomposed, curled) =
+            (path.nfd().collect::<String>(), |path: &str| path.replace('\'', "\u{2019}"));
+        let narrow = path.replace(" AM.", "\u{202f}AM.").replace(" PM.", "\u{202f}PM.");
+        [path.into(), narrow, curled(path), curled(&decomposed), decomposed]
+    });
+    let mut places = respelled.chain(path.strip_prefix('@').map(String::from)).map(|path| place(&path));
+    places.find(|place| place.symlink_metadata().is_ok()).unwrap_or_else(|| place(path))
+}
+
+pub fn from_url(url: &str) -> Option<PathBuf> {
+    let path = url.strip_prefix("file://")?;
+    Some(
+        OsString::from_vec(percent_decode_str(path.strip_prefix("localhost").unwrap_or(path)).collect())
+            .into(),
+    )
+}
+
+pub fn to_url(path: &Path) -> String {
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+    format!("file://{}", percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED))
 }
 
 /// A path as people write it: printable, with `~` for the home directory.

@@ -1,13 +1,16 @@
 //! One folder for each thing that a user would name. Features do not import each other.
 
+mod ask;
 mod deck;
 mod doctor;
 mod editor_keys;
 mod git;
 mod guardrails;
 mod ideas;
+mod lsp;
 mod notifications;
 mod paste;
+mod patch;
 mod ports;
 mod readings;
 mod shell;
@@ -37,6 +40,9 @@ pub fn registry() -> Registry {
         .with::<git::Git>()
         .with::<skills::Skills>()
         .with::<guardrails::Guardrails>()
+        .with::<patch::Patch>()
+        .with::<lsp::Lsp>()
+        .with::<ask::Ask>()
         .with::<stash::Stash>()
         .with::<paste::Paste>()
         .with::<tps::Tps>()

@@ -20,6 +20,7 @@ macro_rules! in_both_modes {
     )+};
 }
 
+mod ask;
 mod ctl;
 mod deck;
 mod git;
@@ -30,9 +31,11 @@ mod input;
 mod install;
 mod launch;
 mod lifecycle;
+mod lsp;
 mod neighbours;
 mod output;
 mod overlay;
+mod patch;
 mod ports;
 mod recovery;
 mod redact_filter;

@@ -85,6 +85,13 @@ impl Model {
         self.script.lock().unwrap().requests.clone()
     }
 
+    /// The names of the tools in the last request.
+    pub fn tools(&self) -> Vec<String> {
+        let request = self.requests().pop().unwrap();
+        let tools = request["tools"].as_array().into_iter().flatten();
+        tools.map(|tool| tool["function"]["name"].as_str().unwrap().into()).collect()
+    }
+
     /// The last message of each request so far.
     pub fn prompts(&self) -> Vec<String> {
         self.requests().iter().map(last_message).collect()

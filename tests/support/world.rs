@@ -175,6 +175,22 @@ impl World {
         self.command(WISHCRAFT, args).output().unwrap()
     }
 
+    /// Has the model make each call in print mode, and checks that its result holds the text beside it.
+    #[track_caller]
+    pub fn expect_calls(&self, args: &[&str], cases: &[((&str, Value), &str)]) {
+        let before = self.model.prompts().len();
+        for ((tool, input), _) in cases {
+            self.model.reply().tool(tool, input.clone());
+        }
+        let output = self.run(&[args, &["-p", "go"]].concat());
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let results = &self.model.prompts()[before + 1..];
+        assert_eq!(results.len(), cases.len());
+        for (result, (call, expected)) in results.iter().zip(cases) {
+            assert!(result.contains(expected), "{call:?} gave {result:?}, without {expected:?}");
+        }
+    }
+
     pub fn launch(&self, args: &[&str]) -> Terminal {
         Terminal::start(self.command(WISHCRAFT, args), self.profile)
     }

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::{env, fs, io};
 
 use super::word::{self, is_among};
+use crate::base::paths;
 
 const MOST_LINKS: usize = 40;
 const SYSTEM: &str = "bin boot dev etc home lib lib32 lib64 opt proc root sbin srv sys usr var \
@@ -69,8 +70,7 @@ impl Map {
     /// drop a leading `@`.
     pub fn readings_of_tool_path(&self, path: &str, cwd: &Path) -> Vec<PathBuf> {
         let read = |path: &str| {
-            let path = path.strip_prefix("file://").map_or_else(|| path.into(), percent_decoded);
-            let path = Path::new(&path);
+            let path = &paths::from_url(path).unwrap_or_else(|| path.into());
             tidy(&path.strip_prefix("~").map_or_else(|_| cwd.join(path), |rest| self.given.home.join(rest)))
         };
         [path].into_iter().chain(path.strip_prefix('@')).map(read).collect()
@@ -205,15 +205,4 @@ fn follow(path: &Path, real: &mut PathBuf, links_left: &mut usize) {
             root => real.push(root),
         }
     }
-}
-
-fn percent_decoded(text: &str) -> String {
-    let mut pieces = text.split('%');
-    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        let byte = piece.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok());
-        bytes.push(byte.unwrap_or(b'%'));
-        bytes.extend(piece.bytes().skip(if byte.is_some() { 2 } else { 0 }));
-    }
-    String::from_utf8_lossy(&bytes).into()
 }

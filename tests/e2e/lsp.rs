@@ -1,0 +1,183 @@
+//! `lsp_diagnostics`, with real servers and with some that misbehave.
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::support::processes;
+use crate::support::world::World;
+
+/// Its first argument says how it behaves. It outlives its input, as a stuck server would.
+const STAND_IN: &str = r#"
+    const mode = process.argv[2];
+    const send = (message, body = JSON.stringify(message)) => process.stdout.write(`Content-Length: ${body.length}\r\n\r\n${body}`);
+    const found = (message) => [{ range: { start: { line: 0, character: 0 } }, message }];
+    const publish = (uri, diagnostics) => send({ method: "textDocument/publishDiagnostics", params: { uri, diagnostics } });
+    const status = (quiescent) => send({ method: "experimental/serverStatus", params: { health: "ok", quiescent } });
+    let input = "", isLoaded = false, options;
+    setInterval(() => {}, 1000);
+    process.stdin.on("data", (data) => {
+        for (input += data; ; ) {
+            const header = /Content-Length: (\d+)\r\n\r\n/.exec(input), end = header && header[0].length + +header[1];
+            if (!header || input.length < end) return;
+            const { id, method, params } = JSON.parse(input.slice(header[0].length, end)), uri = params?.textDocument?.uri;
+            input = input.slice(end);
+            if (method === "initialize") options = params.initializationOptions, send({ id, result: { capabilities: mode === "rust" ? { diagnosticProvider: {} } : {} } });
+            else if (method === "textDocument/diagnostic") send({ id, result: { kind: "full", items: isLoaded ? found("native") : [] } });
+            else if (id) send({ id, error: { code: -32601, message: "unknown" } });
+            else if (method === "initialized" && mode === "rust") setTimeout(() => status((isLoaded = true)), 200);
+            else if (method === "textDocument/didSave" && options.checkOnSave !== false) publish(uri, found("cargo"));
+            else if (method === "textDocument/didClose" && mode === "slow") publish(uri, []);
+            else if (method !== "textDocument/didOpen") continue;
+            else if (mode === "crash") console.error("fatal error: no luck"), process.exit(3);
+            else if (mode === "slow") setTimeout(() => publish(uri, found(`key ${process.env.SOME_API_KEY}`)), 300);
+        }
+    });
+"#;
+
+fn check(paths: &[&str], mut more: Value) -> (&'static str, Value) {
+    more["paths"] = paths.into();
+    ("lsp_diagnostics", more)
+}
+
+fn stand_in(world: &World, path: &str, mode: &str) -> Value {
+    let source = world.write("stand-in.js", STAND_IN);
+    json!({ "path": world.script(path, &format!("exec node {} {mode}", source.display())) })
+}
+
+#[test]
+fn real_servers_report_errors_follow_changes_and_end_with_the_run() {
+    let world = World::new();
+    let files = [
+        ("c code/compile_flags.txt", "-Wall\n"),
+        ("c code/lib.h", "int one(void);\n"),
+        ("c code/mäin.c", "#include \"lib.h\"\nint main(void) {\n  int unused;\n  return one() + TWO;\n}\n"),
+        ("py/pyproject.toml", ""),
+        ("py/lib.py", "value = 'text'\n"),
+        ("py/main.py", "from lib import value\nnumber: int = value\n"),
+        ("ts/tsconfig.json", r#"{ "compilerOptions": { "strict": true, "lib": ["es5"], "types": [] } }"#),
+        ("ts/lib.ts", "export const value = 'text';\n"),
+        ("ts/main.ts", "\u{feff}import { value } from './lib';\r\nexport const count: number = value;\r\n"),
+    ];
+    files.iter().for_each(|(name, text)| drop(world.write(&format!("project/{name}"), text)));
+    let terminal = world.start(&[]);
+    let servers = || {
+        let is_server =
+            |command: &str| ["clangd", "langserver", "--lsp"].iter().any(|name| command.contains(name));
+        processes::family(terminal.id())
+            .into_iter()
+            .filter(|each| is_server(&each.command))
+            .collect::<Vec<_>>()
+    };
+    let ask = |prompt: &str| {
+        let more = json!({ "severity": ["error", "warning"], "timeout_ms": 60_000 });
+        let (tool, input) = check(&["c code/mäin.c", "py/main.py", "ts/main.ts", "./ts/main.ts"], more);
+        world.model.reply().tool(tool, input);
+        world.model.reply().text(&format!("{prompt} is done"));
+        terminal.submit(prompt).see(&format!("{prompt} is done"));
+        world.model.prompts().pop().unwrap()
+    };
+    assert!(servers().is_empty());
+    let report = ask("first");
+    for part in [
+        "3 errors",
+        "in 3 files",
+        "4:18 error [clang] (undeclared_var_use): ",
+        "2:15 error [Pyright]",
+        "2:14 error [ts] (2322): ",
+    ] {
+        assert!(report.contains(part), "{report}");
+    }
+    let started = servers();
+    assert_eq!(ask("again"), report);
+
+    // Only files that they import are changed.
+    world.sh("echo '#define TWO 2' >> 'c code/lib.h'; echo 'value = 1' > py/lib.py; echo 'export const value = 1;' > ts/lib.ts");
+    let report = ask("mended");
+    assert!(
+        report.starts_with("0 errors, 1 warning in 3 files") && report.contains("3:7 warning"),
+        "{report}"
+    );
+    assert!(started.len() >= 3 && started.iter().all(|first| servers().iter().any(|now| now.id == first.id)));
+    terminal.send("\x04");
+    processes::await_end(&started);
+}
+
+#[test]
+fn a_silent_crashed_or_missing_server_is_never_clean() {
+    let mut world = World::new();
+    world.env("SOME_API_KEY", "leaked").sh("touch a.go a.rb a.lua a.java a.rs a.txt Cargo.toml");
+    world.configure(json!({ "wishcraft": { "dependencies": {
+        "gopls": stand_in(&world, "silent", "silent"),
+        "solargraph": stand_in(&world, "crash", "crash"),
+        "lua-language-server": stand_in(&world, "slow", "slow"),
+        "rust-analyzer": stand_in(&world, "rust", "rust"),
+        "jdtls": { "path": "/nowhere" },
+    } } }));
+    let soon = || json!({ "wait_ms": 20 });
+    let crashed = "No result; 1 file could not be checked.\na.rb: NOT CHECKED: solargraph exited with status 3: fatal error: no luck";
+    world.expect_calls(
+        &[],
+        &[
+            (
+                check(&["a.go"], json!({ "timeout_ms": 700 })),
+                "a.go: NOT CHECKED: gopls gave no answer in time",
+            ),
+            (check(&["a.rb"], soon()), crashed),
+            (check(&["a.rb"], soon()), crashed),
+            (
+                check(&["a.lua", "a.java", "a.txt", "b.go"], soon()),
+                "1 error in 1 file; 3 files could not be checked.",
+            ),
+            (check(&["a.lua"], soon()), "1:1 error: key undefined"),
+            (check(&["a.java"], soon()), "no Java server is installed (jdtls)"),
+            (check(&["a.rs"], soon()), "1:1 error: native\nThe project is not trusted, so cargo check"),
+            (check(&[], soon()), "from 1 to 100"),
+        ],
+    );
+    let mut left = processes::all();
+    left.retain(|each| each.command.contains(world.home.to_str().unwrap()));
+    processes::await_end(&left);
+}
+
+#[test]
+fn a_projects_own_server_needs_trust_and_esc_or_a_kill_leaves_nothing_behind() {
+    let world = World::new();
+    world.sh("touch a.svelte a.go");
+    stand_in(&world, "project/node_modules/.bin/svelteserver", "slow");
+    let names = ["tsc", "pyright-langserver", "clangd"].into_iter().chain([
+        "tsgo",
+        "typescript-language-server",
+        "biome",
+        "vscode-json-language-server",
+        "basedpyright-langserver",
+        "rust-analyzer",
+        "gopls",
+        "solargraph",
+        "jdtls",
+        "lua-language-server",
+    ]);
+    let absent: Value = names.map(|name| (name, json!({ "path": "/nowhere" }))).collect();
+    world.configure(json!({ "wishcraft": { "dependencies": absent } }));
+    assert!(world.run(&["-p", "go"]).status.success());
+    assert!(!world.model.tools().contains(&"lsp_diagnostics".into()));
+    world.expect_calls(
+        &["--approve"],
+        &[(check(&["a.svelte"], json!({ "wait_ms": 20 })), "1 error in 1 file")],
+    );
+
+    world.configure(
+        json!({ "wishcraft": { "dependencies": { "gopls": stand_in(&world, "silent", "silent") } } }),
+    );
+    for (tool, input) in [check(&["a.svelte"], json!({})), check(&["a.go"], json!({ "timeout_ms": 600_000 }))]
+    {
+        world.model.reply().tool(tool, input);
+    }
+    let terminal = world.start(&[]);
+    terminal.submit("go").see("no Svelte server is installed");
+    let server = crate::support::eventually("the server", || {
+        processes::family(terminal.id()).into_iter().find(|each| each.command.ends_with("stand-in.js silent"))
+    });
+    terminal.escape().see("Operation aborted");
+    processes::signal(terminal.id(), if cfg!(target_os = "linux") { Signal::KILL } else { Signal::TERM });
+    processes::await_end(&[server]);
+}

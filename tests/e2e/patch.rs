@@ -1,0 +1,171 @@
+//! `patch`, through real pi.
+
+use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+
+use serde_json::{Value, json};
+
+use crate::support::world::World;
+
+fn patch(path: &str, old: &str, new: &str) -> (&'static str, Value) {
+    ("patch", json!({ "path": path, "edits": [{ "old_str": old, "new_str": new }] }))
+}
+
+fn read(path: &str) -> (&'static str, Value) {
+    ("read", json!({ "path": path }))
+}
+
+fn write(path: &str, content: &str) -> (&'static str, Value) {
+    ("write", json!({ "path": path, "content": content }))
+}
+
+fn bash(command: &str) -> (&'static str, Value) {
+    ("bash", json!({ "command": command }))
+}
+
+const DONE: &str = "Successfully";
+const STALE: &str = "changed on disk since";
+
+#[test]
+fn it_changes_the_text_and_nothing_else_about_a_file() {
+    let world = World::new();
+    world.sh(r"printf '\357\273\277a\r\n\tb\r\n' > real; chmod 751 real; ln -s real link
+        echo one > twin; ln twin other; echo one > locked; chmod 444 locked; mkdir @scope; echo one > @scope/x
+        printf 'one\ntwo\n' > pair; mkfifo pipe");
+    let edits = json!([{ "old_str": "one", "new_str": "1" }, { "old_str": "Two", "new_str": "2" }]);
+    let url = format!("file://{}/p%61ir", world.project.display());
+    world.expect_calls(
+        &[],
+        &[
+            (patch("link", "a\n    b", "a\n    c\n        d"), "edits[0] matched apart from spacing"),
+            (patch("twin", "one", "1"), DONE),
+            (patch("@scope/x", "one", "1"), DONE),
+            (patch("locked", "one", "1"), "locked was not changed. It is read-only."),
+            (patch("absent", "one", "1"), "no such file"),
+            (patch("pipe", "one", "1"), "not a regular file"),
+            (("patch", json!({ "path": "pair", "edits": edits })), "Line 2 differs in letter case"),
+            (("patch", json!({ "path": url, "old_str": "two", "new_str": "2" })), DONE),
+            (
+                (
+                    "patch",
+                    json!({ "path": "pair", "edits": r#"[{"old_str":"2","new_str":"3","anchor":null}]"# }),
+                ),
+                DONE,
+            ),
+        ],
+    );
+    assert_eq!(world.read("project/real"), "\u{feff}a\r\n\tc\r\n\t\td\r\n");
+    assert!(world.project.join("link").is_symlink());
+    assert_eq!(fs::metadata(world.project.join("real")).unwrap().permissions().mode() & 0o777, 0o751);
+    assert_eq!(fs::metadata(world.project.join("twin")).unwrap().nlink(), 2);
+    assert_eq!(
+        world.sh("cat other @scope/x locked pair; ls -A | wc -l").replace(' ', ""),
+        "1\n1\none\none\n3\n8\n"
+    );
+}
+
+#[test]
+fn a_file_that_is_not_as_the_model_last_saw_it_is_refused_even_after_resuming() {
+    let world = World::new();
+    world.sh("echo one > f; ln -s f link; echo one > unread");
+    world.expect_calls(
+        &[],
+        &[
+            (read("f"), "one"),
+            (bash("touch f"), ""),
+            (patch("f", "one", "two"), DONE),
+            (patch("f", "two", "six"), DONE),
+            (bash("cp -p f old; echo ten > f; touch -r old f"), ""),
+            (patch("link", "ten", "one"), STALE),
+            (write("./f", "lost"), STALE),
+            (read("link"), "ten"),
+            (write("f", "mine\n"), DONE),
+            (patch("f", "mine", "ours"), DONE),
+            (write("unread", "two"), DONE),
+        ],
+    );
+    world.write("project/f", "theirs\n");
+    world.expect_calls(&["--continue"], &[(write("f", "lost"), STALE)]);
+    let session = world.sh("ls ~/.pi/agent/sessions/*/*");
+    world.expect_calls(&["--fork", session.trim()], &[(patch("f", "theirs", "lost"), STALE)]);
+
+    // In a new session it has not been read. Calls of one turn take their turns at the file.
+    let reply = world.model.reply();
+    for (tool, input) in [read("f"), write("f", "a b c"), patch("f", "a", "A"), patch("link", "c", "C")] {
+        reply.tool(tool, input);
+    }
+    drop(reply);
+    assert!(world.run(&["-p", "go"]).status.success());
+    assert_eq!(world.read("project/f"), "A b C");
+}
+
+#[test]
+fn what_was_written_for_edit_covers_it_once_and_secrets_stay_masked() {
+    let world = World::new();
+    let token = ["ghp", "_", "Zq8LmN3vB7xK1pR5tY9wC2dF6hJ0sA4uE8gI"].concat();
+    let mask = format!("ghp{}8gI", "*".repeat(token.len() - 6));
+    world.write("project/conf", format!("a:\n\tkey = {token}\n"));
+    world.sh("echo one | tee denied vetoed");
+    let hook = |name: &str| json!([{ "matcher": "edit|patch", "hooks": [{ "command": format!("echo {name} >> hooks") }] }]);
+    world.configure(json!({ "wishcraft": {
+        "policy": [{ "action": "deny", "tool": "edit", "match": "denied", "reason": "not that one" }],
+        "hooks": { "preToolUse": hook("pre"), "postToolUse": hook("post") },
+    } }));
+    let veto = r#"pi.on("tool_call", ({ toolName, input }) =>
+        toolName === "edit" && input.path === "vetoed" ? { block: true, reason: "no " + input.edits[0].oldText } : undefined);"#;
+    world.extension("veto", veto);
+    world.expect_calls(
+        &[],
+        &[
+            (read("conf"), &mask),
+            (patch("denied", "one", "1"), "not that one"),
+            (patch("vetoed", "one", "1"), "no one"),
+            (patch("conf", "a:\n\tkey = other", "x"), &mask),
+            (patch("conf", &format!("    key = {mask}"), &format!("    token = {mask}")), DONE),
+        ],
+    );
+    assert_eq!(world.read("project/conf"), format!("a:\n\ttoken = {token}\n"));
+    assert_eq!(world.sh("cat denied vetoed hooks"), "one\none\npre\npre\npost\npre\npost\n");
+    assert_eq!(world.sh("cat ~/.pi/agent/sessions/*/* | grep -c LmN3vB7x || true").trim(), "0");
+}
+
+#[test]
+fn it_is_offered_just_where_edit_would_have_been() {
+    let world = World::new();
+    let offered = |args: &[&str]| {
+        assert!(world.run(&[args, &["-p", "go"]].concat()).status.success());
+        let tools = world.model.tools();
+        ["edit", "patch"].into_iter().filter(|name| tools.iter().any(|tool| tool == name)).collect::<Vec<_>>()
+    };
+    assert_eq!(offered(&[]), ["patch"]);
+    assert_eq!(offered(&["--tools", "read,edit"]), ["edit"]);
+    assert_eq!(offered(&["--exclude-tools", "edit"]), [""; 0]);
+    world.configure(json!({ "wishcraft": { "patch": { "enabled": false } } }));
+    assert_eq!(offered(&[]), ["edit"]);
+}
+
+#[test]
+fn the_screen_shows_its_diff_and_the_three_tools_cost_few_bytes() {
+    let world = World::new();
+    world.write("project/f.py", "def a():\n    return 1\n\ndef b():\n    return 1\n");
+    let edits = json!([{ "old_str": "return 1", "new_str": "return 2", "anchor": "def b" }]);
+    world.model.reply().tool("patch", json!({ "path": "f.py", "edits": edits }));
+    let terminal = world.start(&[]);
+    terminal
+        .submit("go")
+        .see("Answer to Successfully")
+        .see_row(&["-5", "return 1"])
+        .see_row(&["+5", "return 2"]);
+    assert!(
+        ["patch", "lsp_diagnostics", "ask"]
+            .iter()
+            .all(|name| world.model.tools().contains(&name.to_string()))
+    );
+
+    let off = json!({ "enabled": false });
+    world.configure(json!({ "wishcraft": { "patch": off, "lsp": off, "ask": off } }));
+    world.start(&[]).submit("go").see("Answer to go.");
+    let requests = world.model.requests();
+    let added = requests[0].to_string().len() - requests[2].to_string().len();
+    assert!(added < 2_200, "{added} bytes");
+}
