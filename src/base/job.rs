@@ -3,8 +3,8 @@
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, LazyLock};
 use std::thread;
 
 /// Readable whenever a [`Waker`] has been called since the last [`Bell::silence`].
@@ -93,4 +93,19 @@ impl<T: Send + 'static> Job<T> {
             }
         }
     }
+}
+
+/// Runs `work` on this thread and on others at once, `most_threads` at most, and joins what they return.
+pub fn on_all_cores<T: Send>(most_threads: usize, work: impl Fn() -> Vec<T> + Sync) -> Vec<T> {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(8));
+    thread::scope(|scope| {
+        let start = |_| thread::Builder::new().spawn_scoped(scope, &work).ok();
+        let helpers: Vec<_> = (1..most_threads.min(*CORES)).filter_map(start).collect();
+        let mut all = work();
+        for helper in helpers {
+            all.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        all
+    })
 }

@@ -1,5 +1,7 @@
 //! Logic that more than one feature needs.
 
+pub mod git;
 pub mod programs;
 pub mod sessions;
+pub mod tree;
 pub mod watch;

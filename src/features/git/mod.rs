@@ -1,9 +1,6 @@
 //! The `git` segment: the branch and the state of the working tree, right within a second.
 
 mod monitor;
-mod repository;
-mod status;
-mod tree_watch;
 
 use std::cell::RefCell;
 use std::path::PathBuf;
@@ -13,11 +10,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::monitor::{Monitor, Snapshot};
-use self::status::Status;
 use crate::api::segment::{Icon, Priority, Reading, Segment, SegmentSpec};
 use crate::api::{Context, Declare, Event, Feature, Finding, Severity};
 use crate::base::text;
 use crate::pi::protocol::PiEvent;
+use crate::services::git::Status;
 use crate::ui::look::Look;
 use crate::ui::theme::Role;
 

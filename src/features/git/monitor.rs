@@ -9,10 +9,9 @@ use std::time::{Duration, Instant};
 use notify::event::{CreateKind, EventKind, ModifyKind};
 
 use super::Polling;
-use super::repository::Repository;
-use super::status::Status;
-use super::tree_watch::{MOST_FOLDERS, TreeWatch};
 use crate::base::job::Waker;
+use crate::services::git::{Repository, Status};
+use crate::services::tree::{MOST_FOLDERS, TreeWatch};
 
 /// Changes come in bursts, and one reading serves for all of a burst.
 const BURST: Duration = Duration::from_millis(60);
@@ -117,7 +116,7 @@ impl Worker {
             {}
             return Some(());
         };
-        watch.iter_mut().for_each(|watch| watch.add_git_folders(&repository));
+        watch.iter_mut().for_each(|watch| watch_git_folders(watch, &repository));
         let mut head = repository.head();
         if self.sent.status.is_none() {
             self.publish(Snapshot { status: Some(head.clone()), trouble: None });
@@ -160,7 +159,7 @@ impl Worker {
                 return Some(());
             }
             if changes.is_forced || changes.paths.iter().any(|path| is_in_git(path)) {
-                watch.iter_mut().for_each(|watch| watch.add_git_folders(&repository));
+                watch.iter_mut().for_each(|watch| watch_git_folders(watch, &repository));
                 head = repository.head();
             }
             let new: Vec<PathBuf> =
@@ -227,4 +226,15 @@ impl Worker {
         changes.paths.dedup();
         Some(changes)
     }
+}
+
+fn watch_git_folders(watch: &mut TreeWatch, repository: &Repository) {
+    let Repository { git_dir, common_dir, .. } = repository;
+    for folder in [git_dir, common_dir] {
+        watch.add_folder(folder);
+        ["reftable", "info", "rebase-merge", "rebase-apply"]
+            .iter()
+            .for_each(|name| watch.add_folder(&folder.join(name)));
+    }
+    watch.add_all_below(&common_dir.join("refs"));
 }

@@ -100,8 +100,29 @@ impl Repository {
     }
 
     pub fn status(&self, head: Status) -> Result<Status> {
-        let mut status = head;
-        let mut args: Vec<String> = Vec::new();
+        let (porcelain, remote) = self.run_status(&["--porcelain=v2", "--branch"])?;
+        let mut status = Status { remote, ..head };
+        status.count(&porcelain);
+        Ok(status)
+    }
+
+    /// Files that are staged, changed or untracked.
+    pub fn changed_files(&self) -> Result<Vec<PathBuf>> {
+        let (listing, _) = self.run_status(&["--porcelain=v1", "--no-renames", "--untracked-files=all"])?;
+        let names = listing.split(|byte| *byte == 0).filter_map(|record| record.get("XY ".len()..));
+        Ok(names.map(|name| self.root.join(OsStr::from_bytes(name))).collect())
+    }
+
+    /// The files of the last commits, newest first.
+    pub fn committed_files(&self, commits: usize) -> Vec<PathBuf> {
+        let count = format!("--max-count={commits}");
+        let args = ["log", &count, "--no-show-signature", "--no-renames", "--name-only", "--format=", "-z"];
+        paths(&self.run(&args).unwrap_or_default(), 0).map(|path| self.root.join(path)).collect()
+    }
+
+    /// What `git status -z` prints, and the address of the remote.
+    fn run_status(&self, options: &[&str]) -> Result<(Vec<u8>, String)> {
+        let (mut args, mut remote) = (Vec::<String>::new(), String::new());
         let config = self.text(&[
             "config",
             "--show-scope",
@@ -112,7 +133,7 @@ impl Repository {
         let mut fields = config.split('\0');
         while let Some((scope, entry)) = fields.next().zip(fields.next()) {
             match entry.split_once('\n').unwrap_or((entry, "")) {
-                ("remote.origin.url", url) => status.remote = url.into(),
+                ("remote.origin.url", url) => remote = url.into(),
                 // `git status` runs the filters that a repository's own config names.
                 (key, _) if !self.is_trusted && matches!(scope, "local" | "worktree") => {
                     anyhow::ensure!(
@@ -124,11 +145,10 @@ impl Repository {
                 _ => {}
             }
         }
-        args.extend(["status", "--porcelain=v2", "--branch", "-z"].map(String::from));
+        args.extend(["status", "-z"].iter().chain(options).map(|&arg| arg.into()));
         // Looking into a submodule would run the filters of its config too.
         args.extend((!self.is_trusted).then(|| "--ignore-submodules=dirty".into()));
-        status.count(&self.run(&args)?);
-        Ok(status)
+        Ok((self.run(&args)?, remote))
     }
 
     /// Files that git tracks although an ignore rule covers them.

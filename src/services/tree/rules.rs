@@ -1,0 +1,87 @@
+//! The ignore files that apply in a folder: those that git and fd read.
+
+use std::fs;
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use foldhash::fast::FixedState;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+const GIT_FILES: [&str; 2] = [".git/info/exclude", ".gitignore"];
+const OTHER_FILES: [&str; 2] = [".ignore", ".fdignore"];
+const LARGEST_FILE: u64 = 1024 * 1024;
+
+/// Whether a folder that holds this name may have rules of its own.
+pub fn is_source(name: &str) -> bool {
+    name.starts_with('.') && (matches!(name, ".git" | ".gitignore") || OTHER_FILES.contains(&name))
+}
+
+/// Changes when the rules of `folder` do. Never zero.
+pub fn stamp(folder: &Path) -> u64 {
+    let mut hasher = FixedState::default().build_hasher();
+    for name in GIT_FILES.iter().chain(&OTHER_FILES) {
+        let meta = fs::metadata(folder.join(name)).ok();
+        meta.map(|meta| (meta.ino(), meta.len(), meta.mtime(), meta.mtime_nsec())).hash(&mut hasher);
+    }
+    hasher.finish() | 1
+}
+
+/// Each list has the innermost folder's last. They are large, so they are kept only during a scan.
+#[derive(Clone, Default)]
+pub struct Rules {
+    global: Option<Arc<Gitignore>>,
+    git: Vec<Arc<Gitignore>>,
+    other: Vec<Arc<Gitignore>>,
+}
+
+impl Rules {
+    /// The user's own rules, and those of the folders above `root`.
+    pub fn above(root: &Path) -> Self {
+        let repository = root.ancestors().find(|folder| folder.join(".git").exists());
+        let global = ignore::gitignore::gitconfig_excludes_path();
+        let mut rules = Self { global: compile(repository.unwrap_or(root), global), ..Self::default() };
+        for folder in root.ancestors().skip(1).collect::<Vec<_>>().into_iter().rev() {
+            rules = rules.within(folder);
+        }
+        if repository.is_none() {
+            rules.git.clear();
+        }
+        rules
+    }
+
+    /// These, and the rules of `folder` itself.
+    pub fn within(&self, folder: &Path) -> Self {
+        let mut rules = self.clone();
+        if folder.join(".git").exists() {
+            rules.git.clear();
+        }
+        rules.git.extend(compile(folder, GIT_FILES.map(|name| folder.join(name))));
+        rules.other.extend(compile(folder, OTHER_FILES.map(|name| folder.join(name))));
+        rules
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.global.is_none() && self.git.is_empty() && self.other.is_empty()
+    }
+
+    pub fn ignores(&self, path: &Path, is_folder: bool) -> bool {
+        let by_rank = self.other.iter().rev().chain(self.git.iter().rev()).chain(&self.global);
+        let mut verdicts = by_rank.map(|rules| rules.matched(path, is_folder));
+        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    }
+}
+
+fn compile(folder: &Path, files: impl IntoIterator<Item = PathBuf>) -> Option<Arc<Gitignore>> {
+    let mut builder = GitignoreBuilder::new(folder);
+    let is_sane =
+        |file: &PathBuf| fs::metadata(file).is_ok_and(|meta| meta.is_file() && meta.len() <= LARGEST_FILE);
+    for bytes in files.into_iter().filter(is_sane).filter_map(|file| fs::read(file).ok()) {
+        for line in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines() {
+            // As in git, a line that is no pattern matches nothing.
+            let _ = builder.add_line(None, line);
+        }
+    }
+    builder.build().ok().filter(|rules| !rules.is_empty()).map(Arc::new)
+}
