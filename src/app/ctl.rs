@@ -42,6 +42,8 @@ enum Ctl {
     Ideas(features::IdeasArgs),
     /// Print the tokens and cost of all sessions, by period, day and model
     Usage(features::UsageArgs),
+    /// Print the files and folders that best match each query, as @ would offer them
+    Find(features::search::FindArgs),
     /// Ask the command guard what it would do
     #[command(subcommand)]
     Guard(features::guard::GuardArgs),
@@ -72,6 +74,11 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
         }
         Ctl::Ideas(args) => args.run()?,
         Ctl::Usage(args) => args.run()?,
+        Ctl::Find(args) => {
+            let (output, has_found) = args.run()?;
+            status = ExitCode::from(u8::from(!has_found));
+            output
+        }
         Ctl::Guard(args) => args.run()?,
         Ctl::Redact => return features::redact::filter().map(|()| status),
         Ctl::Schema { example } => {

@@ -13,6 +13,7 @@ mod paste;
 mod patch;
 mod ports;
 mod readings;
+pub mod search;
 mod shell;
 mod signal;
 mod skills;
@@ -44,6 +45,7 @@ pub fn registry() -> Registry {
         .with::<lsp::Lsp>()
         .with::<ask::Ask>()
         .with::<stash::Stash>()
+        .with::<search::Search>()
         .with::<paste::Paste>()
         .with::<tps::Tps>()
         .with::<ports::Ports>()

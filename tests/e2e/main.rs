@@ -39,6 +39,7 @@ mod patch;
 mod ports;
 mod recovery;
 mod redact_filter;
+mod search;
 mod sessions;
 mod settings;
 mod shell;
