@@ -354,7 +354,10 @@ fn bash_behaves_as_in_bare_pi() {
         let (results, _) = call_with(world, &[], &calls);
         let results: Vec<String> =
             results.iter().map(|result| result.split("Full output").next().unwrap().into()).collect();
-        (results, world.model.requests()[first].clone())
+        let request = &world.model.requests()[first];
+        let bash =
+            request["tools"].as_array().unwrap().iter().find(|tool| tool["function"]["name"] == "bash");
+        (results, bash.unwrap().clone())
     };
     let temporary = world.write("tmp/.keep", "").parent().unwrap().to_owned();
     let ours = run(world.env("TMPDIR", temporary));
