@@ -118,7 +118,7 @@ impl Context {
 
     /// Calls a function of pi's, in any mode, once a session is open. `name` is an export of its package,
     /// such as `copyToClipboard`, or a dotted path from `pi` (the extension API), `ctx` (its context),
-    /// `command` (a command's context), `tui` or `process`.
+    /// `command` (a command's context), `tui`, `process` or `Object`.
     pub fn invoke(&mut self, name: &'static str, args: Vec<Value>) -> Job<Returned> {
         let (job, result) = Job::promised();
         self.invoke_then(name, args, move |returned, _| drop(result.send(returned)));

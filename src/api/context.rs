@@ -20,11 +20,13 @@ use crate::base::paths::Paths;
 use crate::config::catalog::Catalog;
 use crate::config::trust::Trust;
 use crate::config::{Problem, Settings};
+use crate::pi::args::Args;
 use crate::pi::protocol::Pressure;
 use crate::pi::session::Session;
 use crate::services::programs::Programs;
 use crate::term::Size;
 use crate::term::input::{Input, Key};
+use crate::term::output::Held;
 use crate::ui::draw;
 use crate::ui::look::{Display, Look};
 use crate::ui::theme::Theme;
@@ -53,10 +55,9 @@ pub enum Keyboard {
 pub struct Environment {
     pub paths: Paths,
     pub surface: Surface,
-    /// pi was started with `--approve`.
-    pub is_approved: bool,
-    /// pi was given neither a prompt nor a session to open.
-    pub starts_blank: bool,
+    pub args: Args,
+    /// The directory of the shell that started us.
+    pub origin: PathBuf,
     pub pi_path: PathBuf,
     pub waker: Waker,
 }
@@ -104,6 +105,8 @@ pub struct Context {
     pub(super) slots: BTreeMap<usize, (Place, u16)>,
     pub(super) watched: BTreeSet<PathBuf>,
     pub(super) failures: Vec<Finding>,
+    pub(super) held: BTreeMap<&'static str, Option<Held>>,
+    pub(super) is_session_reserved: bool,
     pub(super) calls: Calls,
     pub(super) remote: Remote,
     pub(super) requests: Vec<Request>,
@@ -124,7 +127,30 @@ impl Context {
     }
 
     pub fn starts_blank(&self) -> bool {
-        self.environment.starts_blank
+        self.environment.args.starts_blank
+    }
+
+    pub fn args(&self) -> &Args {
+        &self.environment.args
+    }
+
+    /// `--sandbox` or `--no-sandbox`.
+    pub fn sandbox_flag(&self) -> Option<bool> {
+        self.environment.args.sandbox
+    }
+
+    /// The directory of the shell that started us.
+    pub fn origin(&self) -> &Path {
+        &self.environment.origin
+    }
+
+    /// Asks features to start no run for now, because the conversation is about to move.
+    pub fn reserve_session(&mut self, is_reserved: bool) {
+        self.is_session_reserved = is_reserved;
+    }
+
+    pub fn is_session_reserved(&self) -> bool {
+        self.is_session_reserved
     }
 
     pub fn registry(&self) -> Rc<Registry> {
@@ -178,6 +204,10 @@ impl Context {
 
     pub fn listen(&mut self, keyboard: Keyboard) {
         self.keyboard = keyboard;
+    }
+
+    pub fn keyboard(&self) -> Keyboard {
+        self.keyboard
     }
 
     /// Whether some feature listens, so that the draft is not a prompt.
@@ -306,6 +336,13 @@ impl Context {
     /// Writes a sequence that draws nothing, such as a notification, to the terminal.
     pub fn announce(&mut self, sequence: String) {
         self.outputs.push(Output::Announce(sequence));
+    }
+
+    /// Keeps a state of the terminal's in force while pi's interface is in front, or no longer.
+    pub fn hold(&mut self, name: &'static str, held: Option<Held>) {
+        if self.held.insert(name, held.clone()).flatten() != held {
+            self.outputs.push(Output::Hold(name, held));
+        }
     }
 
     pub fn watch_focus(&mut self, watch: bool) {

@@ -29,7 +29,7 @@ use crate::services::watch::Watch;
 use crate::term::Size;
 use crate::term::color::{Depth, Rgb};
 use crate::term::input::Input;
-use crate::term::output::{Layer, MarkerTag};
+use crate::term::output::{Held, Layer, MarkerTag};
 use crate::ui::look::{Display, Look, LookSettings};
 use crate::ui::theme;
 use crate::ui::view::Stack;
@@ -44,6 +44,7 @@ pub enum Output {
     /// With whether it belongs to a draft that pi is about to draw.
     Ghost(Vec<Cell>, bool),
     Announce(String),
+    Hold(&'static str, Option<Held>),
     WatchFocus(bool),
     Depth(Depth),
 }
@@ -68,8 +69,8 @@ pub struct Engine {
 impl Engine {
     pub fn new(registry: Registry, environment: Environment, tag: MarkerTag, size: Size) -> Self {
         let display = Display::detect(|name| std::env::var(name).ok());
-        let Environment { paths, waker, is_approved, .. } = &environment;
-        let (judge, watch) = (Judge::new(&paths.agent, *is_approved), Watch::new(waker));
+        let Environment { paths, waker, args, .. } = &environment;
+        let (judge, watch) = (Judge::new(&paths.agent, args.is_approved), Watch::new(waker));
         let (remote, errands) = Remote::new(waker);
         let cx = Context {
             remote,
@@ -95,6 +96,8 @@ impl Engine {
             slots: BTreeMap::new(),
             watched: BTreeSet::new(),
             failures: Vec::new(),
+            held: BTreeMap::new(),
+            is_session_reserved: false,
             calls: Default::default(),
             requests: Vec::new(),
             outputs: Vec::new(),
@@ -312,10 +315,16 @@ impl Engine {
         }
         self.tools = self.offered_tools();
         let is_interactive = self.cx.is_interactive();
-        let commands = self.cx.registry.commands.iter().filter(|_| is_interactive).flat_map(|command| {
-            let names = std::iter::once(command.name).chain(command.aliases.iter().copied());
-            names.map(|name| CommandInfo { name, description: command.about })
-        });
+        let commands = self
+            .cx
+            .registry
+            .commands
+            .iter()
+            .filter(|command| is_interactive && command.is_on(&self.cx.settings))
+            .flat_map(|command| {
+                let names = std::iter::once(command.name).chain(command.aliases.iter().copied());
+                names.map(|name| CommandInfo { name, description: command.about })
+            });
         let activity = protocol::ACTIVITY_EVENTS.into_iter().filter(|_| is_interactive);
         let manifest = Manifest {
             marker_tag: self.tag.as_str().into(),

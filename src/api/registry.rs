@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::segment::SegmentSpec;
 use super::{Completion, Context, Feature, Finding, Page, Tool, ToolUse, keymap};
+use crate::config::Settings;
 use crate::config::schema::{Schema, Section};
 use crate::services::programs::Programs;
 use crate::ui::look::LookSettings;
@@ -40,8 +41,15 @@ pub struct Command {
     pub usage: &'static str,
     pub about: &'static str,
     pub aliases: Vec<&'static str>,
+    switch: Option<&'static str>,
     pub(super) run: Method<Result<()>>,
     pub(super) complete: Option<Method<Vec<Completion>>>,
+}
+
+impl Command {
+    pub(super) fn is_on(&self, settings: &Settings) -> bool {
+        self.switch.and_then(|key| settings.value(key)).is_none_or(|is_on| *is_on != false)
+    }
 }
 
 pub struct Shortcut {
@@ -162,6 +170,7 @@ impl<F: Feature> Declare<'_, F> {
             usage,
             about,
             aliases: Vec::new(),
+            switch: None,
             run: self.method(run),
             complete: None,
         });
@@ -171,6 +180,12 @@ impl<F: Feature> Declare<'_, F> {
     /// Another name for the last command.
     pub fn alias(&mut self, name: &'static str) -> &mut Self {
         self.registry.commands.last_mut().into_iter().for_each(|command| command.aliases.push(name));
+        self
+    }
+
+    /// pi is not given the last command if this setting is false at the start, so another extension can have its name.
+    pub fn switch(&mut self, key: &'static str) -> &mut Self {
+        self.registry.commands.last_mut().into_iter().for_each(|command| command.switch = Some(key));
         self
     }
 

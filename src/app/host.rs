@@ -223,6 +223,7 @@ impl<'a> Host<'a> {
             Output::Overlay(layer) => screen.set_overlay(layer),
             Output::Ghost(cells, is_for_next_frame) => screen.set_ghost(cells, is_for_next_frame),
             Output::Announce(sequence) => screen.announce(sequence.as_bytes()),
+            Output::Hold(name, held) => screen.hold(name, held),
             Output::WatchFocus(watch) => screen.watch_focus(watch),
             Output::Depth(depth) => screen.set_depth(depth),
             Output::Bridge(_) => {}

@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::{headless, host};
 use crate::api::{Engine, Environment, Surface};
@@ -16,11 +17,14 @@ use crate::features;
 use crate::pi::args::{Args, Mode};
 use crate::pi::link::Link;
 use crate::pi::program::Program;
+use crate::services::worktree::Worktrees;
 use crate::term::Size;
 use crate::term::output::MarkerTag;
 
 const HELP: &str = "
 wishcraft runs pi with a cockpit around it. Every argument above is pi's.
+  --worktree <name>        Start in a git worktree, which is made if there is none
+  --sandbox, --no-sandbox  Confine the model's commands, or do not
   alt+p, /wishcraft        Open the Deck
   wishcraft ctl --help     wishcraft's own commands, such as doctor
   WISHCRAFT=0              Run bare pi
@@ -32,12 +36,29 @@ pub struct Launch {
     pub program: Program,
     pub args: Args,
     pub paths: Paths,
+    /// The directory of the shell that started us.
+    origin: PathBuf,
+    /// Where pi starts, and starts again after a crash.
+    folder: PathBuf,
 }
 
 impl Launch {
     pub fn new(program: Program, args: &[OsString]) -> Self {
         let args = Args::parse(args);
-        Self { program, paths: Paths::discover(args.agent_dir.as_deref()), args }
+        let origin = std::env::current_dir().unwrap_or_default();
+        Self {
+            program,
+            paths: Paths::discover(args.agent_dir.as_deref()),
+            args,
+            folder: origin.clone(),
+            origin,
+        }
+    }
+
+    fn enter_worktree(&mut self, name: &str) -> Result<()> {
+        ensure!(!name.is_empty(), "it needs a name");
+        self.folder = Worktrees::of(&self.origin)?.open(name)?;
+        Ok(std::env::set_current_dir(&self.folder)?)
     }
 
     /// The command for pi with the bridge in front of `args`, and the link that it will connect to.
@@ -45,6 +66,12 @@ impl Launch {
         let mut pi = self.program.command();
         let link = Link::open(&self.paths, &mut pi)?;
         pi.args(args);
+        if self.folder != self.origin {
+            pi.env("PWD", &self.folder);
+        }
+        if self.folder.is_dir() {
+            pi.current_dir(&self.folder);
+        }
         Ok((pi, link))
     }
 
@@ -53,8 +80,8 @@ impl Launch {
         let environment = Environment {
             paths: self.paths.clone(),
             surface,
-            is_approved: self.args.is_approved,
-            starts_blank: self.args.starts_blank,
+            args: self.args.clone(),
+            origin: self.origin.clone(),
             pi_path: self.program.path.clone(),
             waker: bell.waker(),
         };
@@ -63,10 +90,14 @@ impl Launch {
 }
 
 pub fn run(args: &[OsString]) -> Result<ExitCode> {
-    let launch = Launch::new(Program::find()?, args);
+    let mut launch = Launch::new(Program::find()?, args);
     let is_off = std::env::var("WISHCRAFT")
         .is_ok_and(|value| ["0", "false", "off", "no"].contains(&&*value.trim().to_lowercase()));
-    if is_off || launch.args.mode == Mode::Utility {
+    if is_off {
+        return exec(launch.program.command().args(args));
+    }
+    let args = &launch.args.for_pi.clone();
+    if launch.args.mode == Mode::Utility {
         return exec(launch.program.command().args(args));
     }
     if launch.args.mode == Mode::Help {
@@ -76,6 +107,9 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
         exit_like(status);
     }
     launch.program.check_version()?;
+    if let Some(name) = launch.args.worktree.clone() {
+        launch.enter_worktree(&name).context("--worktree")?;
+    }
     if launch.args.mode == Mode::Session && io::stdin().is_terminal() && io::stdout().is_terminal() {
         exit_like(host::run(&launch, args)?);
     }

@@ -90,6 +90,11 @@ pub fn count(n: u64) -> String {
     }
 }
 
+/// `1 file`, `2 files`.
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// An amount with cents, and with tenths of a cent while it is small.
 pub fn money(symbol: &str, amount: f64) -> String {
     format!("{symbol}{amount:.*}", if amount < 1.0 { 3 } else { 2 })

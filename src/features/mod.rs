@@ -1,18 +1,23 @@
 //! One folder for each thing that a user would name. Features do not import each other.
 
 mod ask;
+mod cursor;
 mod deck;
+mod directory;
 mod doctor;
 mod editor_keys;
+mod effort;
 mod git;
 mod guardrails;
 mod ideas;
+mod looping;
 mod lsp;
 mod notifications;
 mod paste;
 mod patch;
 mod ports;
 mod readings;
+mod retry;
 pub mod search;
 mod shell;
 mod signal;
@@ -20,6 +25,7 @@ mod skills;
 mod stash;
 mod tps;
 mod usage;
+mod vibe;
 mod welcome;
 
 pub use self::guardrails::{guard, redact};
@@ -50,6 +56,12 @@ pub fn registry() -> Registry {
         .with::<tps::Tps>()
         .with::<ports::Ports>()
         .with::<usage::Usage>()
+        .with::<directory::Directory>()
+        .with::<effort::Effort>()
+        .with::<looping::Looping>()
+        .with::<retry::Retry>()
+        .with::<vibe::Vibe>()
+        .with::<cursor::Cursor>()
         .with::<editor_keys::EditorKeys>()
         .with::<deck::Controls>()
         .with::<doctor::Doctor>()

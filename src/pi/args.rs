@@ -1,4 +1,4 @@
-//! Just enough of pi's command line to know how to run it. The arguments themselves pass unchanged.
+//! Just enough of pi's command line to know how to run it. All but our own three flags pass unchanged.
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
@@ -63,7 +63,7 @@ pub enum Mode {
     Session,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Args {
     pub mode: Mode,
     pub agent_dir: Option<PathBuf>,
@@ -73,18 +73,27 @@ pub struct Args {
     pub starts_blank: bool,
     /// The options that shape a run, without those that choose a session, a model or a first prompt.
     pub lasting: Vec<OsString>,
+    /// `--no-context-files` was not given.
+    pub has_context_files: bool,
+    /// `--worktree`, which is empty when it was given no name.
+    pub worktree: Option<String>,
+    /// `--sandbox` or `--no-sandbox`.
+    pub sandbox: Option<bool>,
+    /// What pi is given.
+    pub for_pi: Vec<OsString>,
 }
 
 impl Args {
     pub fn parse(args: &[OsString]) -> Self {
-        let (agent_dir, args) = take_agent_dir(args);
+        let (worktree, sandbox, for_pi) = take_ours(args);
+        let (agent_dir, args) = take_agent_dir(&for_pi);
         let mut lasting: Vec<OsString> =
             agent_dir.iter().flat_map(|dir| ["--agent-dir".into(), dir.into()]).collect();
         let is_subcommand = args.first().is_some_and(|first| SUBCOMMANDS.iter().any(|name| first == name));
         let (mut exits, mut helps, mut lists, mut prints, mut is_protocol, mut is_approved) =
             (is_subcommand, false, false, false, false, false);
         let mut rest = args.into_iter().take_while(|_| !is_subcommand).peekable();
-        let mut starts_blank = true;
+        let (mut starts_blank, mut has_context_files) = (true, true);
         while let Some(arg) = rest.next() {
             let name = arg.to_string_lossy();
             if name == "--" {
@@ -111,6 +120,7 @@ impl Args {
                 "--list-models" => lists = true,
                 "--print" | "-p" => prints = true,
                 "--mode" => is_protocol = value.is_some_and(|mode| mode == "json" || mode == "rpc"),
+                "--no-context-files" | "-nc" => has_context_files = false,
                 "--approve" | "-a" => is_approved = true,
                 "--no-approve" | "-na" => is_approved = false,
                 _ => {}
@@ -129,8 +139,45 @@ impl Args {
             _ if prints || is_protocol => Mode::Headless,
             _ => Mode::Session,
         };
-        Self { mode, agent_dir, is_approved, starts_blank, lasting }
+        Self {
+            mode,
+            agent_dir,
+            is_approved,
+            starts_blank,
+            lasting,
+            has_context_files,
+            worktree,
+            sandbox,
+            for_pi,
+        }
     }
+}
+
+fn take_ours(args: &[OsString]) -> (Option<String>, Option<bool>, Vec<OsString>) {
+    let (mut worktree, mut sandbox, mut others) = (None, None, Vec::new());
+    let is_subcommand =
+        take_agent_dir(args).1.first().is_some_and(|first| SUBCOMMANDS.iter().any(|name| first == name));
+    let mut rest = args.iter().cloned().peekable();
+    while let Some(arg) = rest.next_if(|arg| arg != "--" && !is_subcommand) {
+        match &*arg.to_string_lossy() {
+            "--worktree" => {
+                let name = rest.next_if(|name| !name.as_encoded_bytes().starts_with(b"-"));
+                worktree = Some(name.unwrap_or_default().to_string_lossy().into());
+            }
+            flag @ ("--sandbox" | "--no-sandbox") => sandbox = Some(flag == "--sandbox"),
+            other => match other.strip_prefix("--worktree=") {
+                Some(name) => worktree = Some(name.into()),
+                None => {
+                    let is_valued = ["--agent-dir", "--theme"].contains(&other)
+                        || VALUED.iter().any(|(option, _)| *option == other);
+                    others.push(arg.clone());
+                    others.extend(rest.next_if(|_| is_valued));
+                }
+            },
+        }
+    }
+    others.extend(rest);
+    (worktree, sandbox, others)
 }
 
 /// pi takes `--agent-dir` out before it reads anything else, even a subcommand.
@@ -192,14 +239,23 @@ mod tests {
         assert!(args.is_approved);
     }
 
+    #[test]
+    fn our_flags_are_taken_out_unless_they_are_a_value_or_a_prompt() {
+        let args = parse("--sandbox --name --worktree --worktree fix --no-sandbox hi -- --sandbox");
+        assert_eq!((args.worktree.as_deref(), args.sandbox), (Some("fix"), Some(false)));
+        assert_eq!(args.for_pi, ["--name", "--worktree", "hi", "--", "--sandbox"]);
+        assert_eq!(parse("mcp add x server --no-sandbox").for_pi.len(), 5);
+    }
+
     proptest! {
         #![proptest_config(seeded(500))]
 
         #[test]
         fn nothing_after_a_double_dash_counts(
-            tail in prop::collection::vec(prop::sample::select(&["-p", "-v", "list", "--agent-dir", "x", "-a", "--"][..]), 0..6),
+            tail in prop::collection::vec(prop::sample::select(&["-p", "-v", "list", "--agent-dir", "x", "-a", "--", "--sandbox", "--worktree"][..]), 0..6),
         ) {
-            prop_assert_eq!(parse(&format!("-t read hi -- {}", tail.join(" "))), parse("-t read hi"));
+            let [with, without] = [format!("-t read hi -- {}", tail.join(" ")), "-t read hi".into()].map(|line| Args { for_pi: Vec::new(), ..parse(&line) });
+            prop_assert_eq!(with, without);
         }
     }
 }

@@ -51,6 +51,13 @@ pub struct Model {
     pub thinking_level_map: BTreeMap<String, serde_json::Value>,
 }
 
+impl Model {
+    /// How settings name it.
+    pub fn key(&self) -> String {
+        format!("{}/{}", self.provider, self.id)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ContextUsage {

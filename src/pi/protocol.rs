@@ -152,12 +152,15 @@ pub enum ToBridge {
     },
 }
 
-/// The requests that are sent only while some feature will answer them.
+/// What the bridge does only while some feature wants it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Wants {
     /// [`FromBridge::Suggest`], while the line before the cursor holds this.
     pub suggest: Option<&'static str>,
     pub compact: bool,
+    /// The terminal's cursor is shown at the caret, and pi draws none.
+    pub real_cursor: bool,
     /// [`Gate::Spawn`](super::gate::Gate::Spawn), before each command of the model's.
     pub spawn: bool,
 }

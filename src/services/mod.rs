@@ -5,3 +5,4 @@ pub mod programs;
 pub mod sessions;
 pub mod tree;
 pub mod watch;
+pub mod worktree;

@@ -22,7 +22,9 @@ macro_rules! in_both_modes {
 
 mod ask;
 mod ctl;
+mod cursor;
 mod deck;
+mod directory;
 mod git;
 mod guard_explain;
 mod guardrails;
@@ -31,6 +33,7 @@ mod input;
 mod install;
 mod launch;
 mod lifecycle;
+mod looping;
 mod lsp;
 mod neighbours;
 mod output;
@@ -39,6 +42,7 @@ mod patch;
 mod ports;
 mod recovery;
 mod redact_filter;
+mod run_commands;
 mod search;
 mod sessions;
 mod settings;

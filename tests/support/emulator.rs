@@ -8,7 +8,7 @@ use alacritty_terminal::index::{Column, Line};
 use alacritty_terminal::term::cell::{Cell, Flags};
 use alacritty_terminal::term::test::TermSize;
 use alacritty_terminal::term::{Config, Term, TermMode};
-use alacritty_terminal::vte::ansi::{Color, NamedColor, Processor, Rgb};
+use alacritty_terminal::vte::ansi::{Color, CursorShape, NamedColor, Processor, Rgb};
 
 /// What kind of terminal to be.
 #[derive(Clone, Copy)]
@@ -92,6 +92,11 @@ impl Emulator {
 
     pub fn mode(&self) -> TermMode {
         *self.term.mode()
+    }
+
+    /// Whether the terminal's own cursor shows, as a bar.
+    pub fn has_bar_cursor(&self) -> bool {
+        self.mode().contains(TermMode::SHOW_CURSOR) && self.term.cursor_style().shape == CursorShape::Beam
     }
 
     pub fn cursor(&self) -> (usize, usize) {

@@ -132,6 +132,12 @@ impl Terminal {
             .send("\r")
     }
 
+    /// Runs a slash command. With a space after it, pi has no suggestion for Enter to take instead.
+    #[track_caller]
+    pub fn command(&self, line: &str) -> &Self {
+        self.submit(&format!("{line} "))
+    }
+
     pub fn paste(&self, text: &str) -> &Self {
         self.send(format!("\x1b[200~{text}\x1b[201~"))
     }

@@ -170,6 +170,15 @@ impl World {
         String::from_utf8_lossy(&output.stdout).into()
     }
 
+    /// pi's session files, by the name of their folder and then by age.
+    pub fn sessions(&self) -> Vec<PathBuf> {
+        let list =
+            |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let mut files: Vec<PathBuf> = list(self.agent.join("sessions")).flat_map(list).collect();
+        files.sort();
+        files
+    }
+
     /// Runs wishcraft without a terminal.
     pub fn run(&self, args: &[&str]) -> Output {
         self.command(WISHCRAFT, args).output().unwrap()

@@ -1,6 +1,7 @@
 //! Views that several features show.
 
 mod choice;
+mod model_picker;
 mod prompt;
 mod question;
 mod report;
@@ -8,6 +9,7 @@ mod settings_list;
 mod tabs;
 
 pub use self::choice::Choice;
+pub use self::model_picker::ModelSetting;
 pub use self::prompt::Prompt;
 pub use self::question::{Question, Stillness};
 pub use self::report::{Report, fact, heading};

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 
+use super::Ideas;
 use super::inbox::{Fate, Inbox, Which};
 use super::item::{Item, Key, Status};
 use super::target::{self, Here, Target};
-use super::{Ideas, plural};
 use crate::api::{Context, Draft};
 use crate::base::paths;
+use crate::base::text::plural;
 
 impl Ideas {
     /// Runs `work`, and tells the user what it returns.

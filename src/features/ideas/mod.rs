@@ -28,6 +28,7 @@ use self::survey::{Summary, Surveyor};
 use crate::api::segment::{Priority, Reading, SegmentSpec, Tone};
 use crate::api::{Context, Declare, Event, Feature, Finding, Level, Severity};
 use crate::base::text;
+use crate::base::text::plural;
 use crate::pi::protocol::PiEvent;
 use crate::ui::look::Look;
 use crate::ui::theme::Role;
@@ -174,8 +175,4 @@ fn reading(summary: &Summary, has_pending: bool, look: &Look) -> Option<Reading>
     Some(parts.fold(first, |reading, (text, tone)| {
         reading.and(Priority::Normal, format!("{}{text}", look.dot()), tone)
     }))
-}
-
-fn plural(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -35,7 +35,7 @@ impl Dialect {
         preferred.chain(["bash".into()]).find_map(usable).unwrap_or((Self::Sh, "/bin/sh".into()))
     }
 
-    fn quote(self, text: &str) -> String {
+    pub fn quote(self, text: &str) -> String {
         let text = text.replace('\0', "");
         let inside = if self == Self::Fish {
             text.replace('\\', r"\\").replace('\'', r"\'")

@@ -123,6 +123,7 @@ impl Feature for Shell {
             Event::Entries(entries) if std::mem::replace(&mut self.has_entries, true) => {
                 self.learn_from_pi(entries, cx)
             }
+            Event::Facts => self.session.iter_mut().for_each(|session| session.follow_project(cx)),
             Event::Wake => self.take_news(cx),
             Event::Exit => return self.ghost.suggester.finish(),
             _ => {}

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use alacritty_terminal::sync::FairMutex;
 use anyhow::Result;
 
+use super::dialect::Dialect;
 use super::process::{News, Process, Shared};
 use super::settings::ShellSettings;
 use super::transcript::Transcript;
@@ -22,7 +23,7 @@ pub struct Run {
     pub cwd: PathBuf,
     /// `None` while it runs.
     pub status: Option<i32>,
-    /// It is the `initScript`, and not something that the user typed.
+    /// It is ours, such as the `initScript`, and not something that the user typed.
     pub is_setup: bool,
 }
 
@@ -34,12 +35,14 @@ pub enum Happened {
 pub struct Session {
     pub transcript: Shared,
     pub cwd: PathBuf,
+    /// pi's directory, as last seen.
+    project: PathBuf,
     /// The command that runs, or that ran last.
     pub run: Option<Run>,
     /// Gone after `exit`, until the next command starts another.
     process: Option<Process>,
     is_ready: bool,
-    /// With whether each is the `initScript`.
+    /// With whether each is ours.
     waiting: VecDeque<(String, bool)>,
     size: Size,
 }
@@ -50,6 +53,7 @@ impl Session {
         let (cwd, waiting) = (cx.session().facts.cwd.clone(), VecDeque::new());
         Self {
             transcript: Arc::new(FairMutex::new(transcript)),
+            project: cwd.clone(),
             cwd,
             run: None,
             process: None,
@@ -98,6 +102,21 @@ impl Session {
             );
         }
         Ok(())
+    }
+
+    /// Goes where the conversation has gone, once any command has ended.
+    pub fn follow_project(&mut self, cx: &Context) {
+        if self.project != cx.session().facts.cwd {
+            self.project.clone_from(&cx.session().facts.cwd);
+            match self.process {
+                Some(_) => self.waiting.push_back((
+                    format!("cd {}", Dialect::choose().0.quote(&self.project.to_string_lossy())),
+                    true,
+                )),
+                None => self.cwd.clone_from(&self.project),
+            }
+            self.run_next(cx);
+        }
     }
 
     pub fn submit(&mut self, command: String, cx: &Context) -> Result<()> {

@@ -118,6 +118,7 @@ class Bridge {
 			ctx.ui.setWidget("wishcraft", takeTui, { placement: "belowEditor" });
 			ctx.ui.addAutocompleteProvider((inner) => this.suggesting(inner));
 			if (session.tui) {
+				if (this.wants.realCursor) session.tui.setShowHardwareCursor(true);
 				this.slots.mount(ctx, session.tui);
 				this.desk?.open(session.tui, ctx);
 			}
@@ -149,6 +150,8 @@ class Bridge {
 		// pi's layout must not change while it is being drawn.
 		queueMicrotask(() => {
 			if (this.session === session && session.tui) this.guard(() => this.slots.claimFooter(session.ctx, session.tui as TUI));
+			// pi goes back to its own setting after a reload.
+			if (this.wants.realCursor) this.session?.tui?.setShowHardwareCursor(true);
 		});
 	}
 
@@ -169,7 +172,11 @@ class Bridge {
 			refuse: ({ reason }) => this.giveUp(reason),
 			reply: ({ id, value }) => this.link.settle(id, value),
 			claimKeys: (claims) => Object.assign(this.desk ?? {}, { claims }),
-			wants: (wants) => void (this.wants = wants),
+			wants: (wants) => {
+				const isOwn = (): boolean => !!session && agent.SettingsManager.inMemory(session.pi.getSettings()).getShowHardwareCursor();
+				if (!!wants.realCursor !== !!this.wants.realCursor) session?.tui?.setShowHardwareCursor(wants.realCursor || isOwn());
+				this.wants = wants;
+			},
 			tools: (tools) => {
 				this.offered = tools;
 				if (session) this.tools?.offer(tools, session.ctx.cwd);

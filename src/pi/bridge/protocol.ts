@@ -38,11 +38,12 @@ export interface Claim {
 	key: KeyId | "submit" | "tabbedPaste";
 }
 
-/** The requests that some feature will answer. */
+/** What is done only while some feature wants it. */
 export interface Wants {
 	/** Suggestions, while the line before the cursor holds this. */
 	suggest?: string;
 	compact?: boolean;
+	realCursor?: boolean;
 	spawn?: boolean;
 }
 

@@ -2,6 +2,7 @@
 
 mod curtain;
 mod ghost;
+mod held;
 mod kitty;
 mod marker;
 mod modes;
@@ -15,6 +16,7 @@ mod tokenizer;
 use ratatui::buffer::{Buffer, Cell};
 
 pub use self::curtain::Layer;
+pub use self::held::Held;
 pub use self::marker::MarkerTag;
 use self::stage::Stage;
 pub use self::styled::colored_runs;
@@ -76,6 +78,11 @@ impl Screen {
     /// Sends a sequence that draws nothing, such as a notification, at the next safe moment.
     pub fn announce(&mut self, sequence: &[u8]) {
         self.stage.announce(sequence);
+    }
+
+    /// Puts something in force for as long as pi's interface is in front, or no longer.
+    pub fn hold(&mut self, name: &'static str, held: Option<Held>) {
+        self.stage.hold(name, held);
     }
 
     /// Asks for focus reports even where pi does not.

@@ -4,6 +4,7 @@ use ratatui::buffer::{Buffer, Cell};
 
 use super::curtain::{Curtain, Layer};
 use super::ghost::Ghost;
+use super::held::{Held, Holdings};
 use super::kitty::Graphics;
 use super::marker::MarkerTag;
 use super::modes::{self, ALT_SCREEN, AUTOWRAP, BRACKETED_PASTE, CURSOR, FOCUS, Modes, SYNC};
@@ -48,6 +49,7 @@ pub struct Stage {
     overlay: Option<Layer>,
     curtain: Option<Curtain>,
     announcements: Vec<u8>,
+    holdings: Holdings,
     /// Something may need painting.
     is_dirty: bool,
     is_mid_char: bool,
@@ -72,6 +74,7 @@ impl Stage {
             overlay: None,
             curtain: None,
             announcements: Vec::new(),
+            holdings: Holdings::default(),
             is_dirty: false,
             is_mid_char: false,
             long_string_draws: false,
@@ -271,6 +274,7 @@ impl Stage {
 
     fn stand_back(&mut self) {
         self.clear_paint();
+        self.holdings.release(self.out.tail());
         self.front = Front::Other;
         self.sync_focus_reports();
     }
@@ -307,6 +311,7 @@ impl Stage {
     fn paint(&mut self) {
         self.is_dirty = false;
         self.out.tail().append(&mut self.announcements);
+        self.holdings.apply(self.out.tail());
         self.sync_focus_reports();
         if self.overlay.is_none() {
             self.raise_curtain();
@@ -388,6 +393,11 @@ impl Stage {
 
     pub fn announce(&mut self, sequence: &[u8]) {
         self.announcements.extend(sequence);
+        self.is_dirty = true;
+    }
+
+    pub fn hold(&mut self, name: &'static str, held: Option<Held>) {
+        self.holdings.want(name, held);
         self.is_dirty = true;
     }
 

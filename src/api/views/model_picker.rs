@@ -1,0 +1,92 @@
+//! Choosing one of pi's models for a setting.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+use ratatui::text::Line;
+
+use crate::api::{Context, Level};
+use crate::base::text;
+use crate::config::vet::suggest;
+use crate::term::input::Input;
+use crate::ui::frame;
+use crate::ui::picker::Picker;
+use crate::ui::view::{Outcome, View};
+
+const NONE: &str = "none";
+
+/// A setting whose value is `provider/id`.
+#[derive(Clone, Copy)]
+pub struct ModelSetting {
+    pub key: &'static str,
+    pub title: &'static str,
+    /// What happens with no model.
+    pub unset: &'static str,
+    pub needs_vision: bool,
+}
+
+impl ModelSetting {
+    /// Sets it to the model that `typed` names, with or without its provider. With nothing typed, shows a list.
+    pub fn choose(self, typed: &str, cx: &mut Context) {
+        let typed = typed.to_lowercase();
+        cx.list_models(move |models, cx| {
+            let able =
+                models.into_iter().filter(|(_, sees)| *sees || !self.needs_vision).map(|(model, _)| model);
+            let names: Vec<String> = std::iter::once(NONE.into()).chain(able).collect();
+            let exact = names.iter().find(|name| name.to_lowercase() == typed);
+            let by_id: Vec<_> = names
+                .iter()
+                .filter(|name| name.split_once('/').is_some_and(|(_, id)| id.to_lowercase() == typed))
+                .collect();
+            match (exact, &by_id[..]) {
+                (Some(name), _) | (None, &[name]) => self.set(name, cx),
+                (None, []) if !typed.is_empty() => {
+                    let kind = if self.needs_vision { "model that sees images" } else { "model" };
+                    let hint = suggest(&typed, names.iter().map(String::as_str).take(12));
+                    cx.notify(Level::Error, &format!("pi has no {kind} called {typed:?}; {hint}"));
+                }
+                _ => {
+                    let mut picker = Picker::new(names.clone()).filtering(&typed);
+                    let current = cx
+                        .settings()
+                        .value(self.key)
+                        .and_then(|value| names.iter().position(|name| value == name));
+                    current.into_iter().for_each(|current| picker.select(current));
+                    cx.open(Box::new(List { setting: self, names, picker }));
+                }
+            }
+        });
+    }
+
+    fn set(self, name: &str, cx: &mut Context) {
+        cx.set_setting(self.key, (name != NONE).then(|| name.into()));
+        cx.notify(Level::Info, &format!("{}: {}.", self.title, if name == NONE { self.unset } else { name }));
+    }
+}
+
+struct List {
+    setting: ModelSetting,
+    names: Vec<String>,
+    picker: Picker,
+}
+
+impl View<Context> for List {
+    fn area(&self, screen: Rect) -> Rect {
+        frame::centered(screen, 68, self.names.len().min(14) as u16 + 4)
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
+        let look = cx.look();
+        frame::draw(buffer, area, &[self.setting.title], &[("enter", "choose"), ("esc", "cancel")], &look);
+        self.picker.draw(frame::inner(area), buffer, &look, |index, _| match index {
+            0 => Line::styled(format!("{NONE}: {}", self.setting.unset), look.muted),
+            _ => Line::styled(text::printable(&self.names[index]).into_owned(), look.text),
+        })
+    }
+
+    fn input(&mut self, input: &Input, cx: &mut Context) -> Outcome {
+        self.picker.input(input).or_else(|chosen| {
+            self.setting.set(&self.names[chosen], cx);
+            Outcome::Close
+        })
+    }
+}

@@ -1,0 +1,118 @@
+//! Moving the conversation to another directory: `/cd` and `/worktree`. See docs/session-commands.md.
+
+mod relocate;
+mod target;
+mod worktrees;
+
+use std::fmt::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use self::relocate::{Move, Unused};
+use crate::api::{Context, Declare, Event, Feature, Level};
+use crate::base::paths;
+use crate::term::output::Held;
+
+#[derive(Default)]
+pub struct Directory {
+    current: PathBuf,
+    previous: Option<PathBuf>,
+    /// The file of a conversation that was moved before it began.
+    unused: Option<Unused>,
+    /// The names of the worktrees, as last seen.
+    known_worktrees: Vec<String>,
+}
+
+impl Feature for Directory {
+    fn declare(declare: &mut Declare<Self>) {
+        declare
+            .command("cd [path]", "Continue the conversation in another directory", Self::cd)
+            .completion(|directory, typed, _| target::complete(typed, &directory.current));
+        declare
+            .command(
+                "worktree [list|create <name>|switch <name>|remove <path>]",
+                "List, make, enter or remove git worktrees",
+                worktrees::run,
+            )
+            .completion(worktrees::complete);
+    }
+
+    fn handle(&mut self, event: &Event, cx: &mut Context) {
+        match event {
+            Event::Facts if cx.is_interactive() => {
+                let facts = &cx.session().facts;
+                self.unused.take_if(|unused| facts.session_file.as_ref() != Some(&unused.0));
+                if facts.cwd != self.current {
+                    self.follow(cx);
+                }
+            }
+            Event::Exit => self.unused = None,
+            _ => {}
+        }
+    }
+}
+
+impl Directory {
+    fn cd(&mut self, args: &str, cx: &mut Context) -> Result<()> {
+        if args.is_empty() {
+            cx.notify(Level::Info, &paths::display(&self.current));
+            return Ok(());
+        }
+        let folder = target::resolve(args, &self.current, self.previous.as_deref())?;
+        self.go(folder, cx)
+    }
+
+    fn go(&mut self, folder: PathBuf, cx: &mut Context) -> Result<()> {
+        ensure!(!cx.is_session_reserved(), "The conversation is already on its way to another directory");
+        let shown = paths::display(&folder);
+        if folder == self.current {
+            cx.notify(Level::Info, &format!("Already in {shown}."));
+            return Ok(());
+        }
+        if !cx.session().facts.is_idle {
+            cx.notify(Level::Info, &format!("Moving to {shown} when this run ends."));
+        }
+        cx.reserve_session(true);
+        let job = Move { folder, agent_dir: cx.paths().agent.clone(), pi: cx.remote() };
+        cx.spawn_then(
+            move || job.run(),
+            move |directory: &mut Self, outcome, cx| {
+                cx.reserve_session(false);
+                match outcome {
+                    Ok(unused) => {
+                        directory.unused = unused;
+                        cx.notify(Level::Info, &format!("Now in {shown}."));
+                    }
+                    Err(error) => cx.notify(Level::Error, &format!("Cannot move to {shown}: {error:#}")),
+                }
+            },
+        );
+        Ok(())
+    }
+
+    /// Tells the terminal where pi now is. tmux looks at this process instead.
+    fn follow(&mut self, cx: &mut Context) {
+        let before = std::mem::replace(&mut self.current, cx.session().facts.cwd.clone());
+        self.previous = Some(before).filter(|before| !before.as_os_str().is_empty());
+        self.known_worktrees.clear();
+        let _ = std::env::set_current_dir(&self.current);
+        let origin = cx.origin();
+        let held =
+            (self.current != origin).then(|| Held { set: report(&self.current), undo: report(origin) });
+        cx.hold("directory", held);
+    }
+}
+
+/// OSC 7.
+fn report(folder: &Path) -> String {
+    let mut url = String::new();
+    for &byte in rustix::system::uname().nodename().to_bytes().iter().chain(folder.as_os_str().as_bytes()) {
+        match byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
+            true => url.push(byte.into()),
+            false => write!(url, "%{byte:02X}").unwrap_or_default(),
+        }
+    }
+    format!("\x1b]7;file://{url}\x1b\\")
+}

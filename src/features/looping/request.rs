@@ -1,0 +1,163 @@
+//! What the words after `/loop` ask for, and what ends a loop.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use jiff::{Span, SpanRelativeTo};
+
+pub const PROMISE: &str = "<promise>DONE</promise>";
+const DEFAULT_MAX: u32 = 100;
+const INTERVALS: std::ops::RangeInclusive<Duration> =
+    Duration::from_secs(1)..=Duration::from_secs(31 * 86_400);
+
+#[derive(Debug, PartialEq)]
+pub enum Request {
+    Status,
+    Stop,
+    Resume,
+    /// An empty task stands for the default one.
+    Start {
+        task: String,
+        max: u32,
+        interval: Option<Duration>,
+    },
+}
+
+fn word(text: &str) -> (&str, &str) {
+    text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
+}
+
+pub fn parse(args: &str) -> Result<Request> {
+    let mut rest = args.trim();
+    match &*rest.to_lowercase() {
+        "status" => return Ok(Request::Status),
+        "stop" | "cancel" => return Ok(Request::Stop),
+        "resume" => return Ok(Request::Resume),
+        _ => {}
+    }
+    let (mut max, mut interval) = (None, None);
+    loop {
+        let (first, after) = word(rest);
+        if let Some(value) =
+            first.strip_prefix("--max").filter(|value| value.is_empty() || value.starts_with('='))
+        {
+            let (value, after) = value.strip_prefix('=').map_or_else(|| word(after), |value| (value, after));
+            let number = value.parse().ok().filter(|max| *max > 0);
+            (max, rest) = (
+                Some(number.with_context(|| format!("--max needs a number above 0, not {value:?}"))?),
+                after,
+            );
+        } else if let Some((found, after)) = leading_interval(rest).filter(|_| interval.is_none()) {
+            ensure!(INTERVALS.contains(&found), "A loop's interval is from 1 second to 31 days");
+            (interval, rest) = (Some(found), after);
+        } else {
+            return Ok(Request::Start { task: rest.into(), max: max.unwrap_or(DEFAULT_MAX), interval });
+        }
+    }
+}
+
+/// `5m`, or after `every` also `2 hours` and `minute`. Without `every`, `2 days of logs` is a task.
+fn leading_interval(text: &str) -> Option<(Duration, &str)> {
+    let (first, rest) = word(text);
+    if !first.eq_ignore_ascii_case("every") {
+        return Some((duration(first)?, rest));
+    }
+    let (second, after_second) = word(rest);
+    let (third, after_third) = word(after_second);
+    let spellings = [
+        (second.into(), after_second),
+        (format!("{second} {third}"), after_third),
+        (format!("1 {second}"), after_second),
+    ];
+    spellings.into_iter().find_map(|(spelling, rest)| Some((duration(&spelling)?, rest)))
+}
+
+fn duration(text: &str) -> Option<Duration> {
+    let text = text.trim_end_matches([',', ':']).to_lowercase();
+    let is_plain = text.starts_with(|c: char| c.is_ascii_digit()) && text.ends_with(char::is_alphabetic);
+    let span: Span = text.parse().ok().filter(|_| is_plain)?;
+    span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok()
+}
+
+/// Whether an answer makes the promise, rather than speaks of it: on a line of its own, or as its last words.
+pub fn is_promised(answer: &str) -> bool {
+    let plain =
+        |text: &str| text.trim_matches(|c: char| c.is_whitespace() || "*`.".contains(c)).replace(' ', "");
+    let mut is_quoted = false;
+    let stands_alone = answer.lines().any(|line| {
+        is_quoted ^= line.trim_start().starts_with("```");
+        !is_quoted && plain(line).eq_ignore_ascii_case(PROMISE)
+    });
+    stands_alone || answer.trim_end().ends_with(PROMISE)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    fn start(task: &str, max: u32, seconds: u64) -> Request {
+        Request::Start {
+            task: task.into(),
+            max,
+            interval: (seconds > 0).then(|| Duration::from_secs(seconds)),
+        }
+    }
+
+    #[test]
+    fn options_are_read_only_where_they_cannot_be_the_task() {
+        let cases = [
+            (" Status ", Request::Status),
+            ("status page is broken", start("status page is broken", 100, 0)),
+            ("stop the leak", start("stop the leak", 100, 0)),
+            ("", start("", 100, 0)),
+            ("5m", start("", 100, 300)),
+            ("1h30m --max=3 look", start("look", 3, 5400)),
+            ("--max 25 every 2 Hours, check\n  twice", start("check\n  twice", 25, 7200)),
+            ("every 1.5 hours check", start("check", 100, 5400)),
+            ("every day check", start("check", 100, 86_400)),
+            ("every 30s 5m is too slow", start("5m is too slow", 100, 30)),
+            ("every test must pass", start("every test must pass", 100, 0)),
+            ("2 days of logs", start("2 days of logs", 100, 0)),
+            ("12:30:00 is when it fails", start("12:30:00 is when it fails", 100, 0)),
+            ("make it poll every 5 minutes", start("make it poll every 5 minutes", 100, 0)),
+        ];
+        for (args, request) in cases {
+            assert_eq!(parse(args).unwrap(), request, "{args}");
+        }
+        for args in ["--max", "--max 0 x", "--max many x", "0s x", "500ms x", "every 90 days x"] {
+            assert!(parse(args).is_err(), "{args}");
+        }
+    }
+
+    #[test]
+    fn speaking_of_the_promise_is_not_making_it() {
+        for answer in [
+            "All green.\n\n<promise>DONE</promise>\n",
+            "Fixed. <promise>DONE</promise>",
+            "**<promise>DONE</promise>**\nBye",
+        ] {
+            assert!(is_promised(answer), "{answer}");
+        }
+        for answer in [
+            "I will say <promise>DONE</promise> later.",
+            "I cannot say `<promise>DONE</promise>`.",
+            "```\n<promise>DONE</promise>\n```\nis the format",
+        ] {
+            assert!(!is_promised(answer), "{answer}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded(500))]
+
+        #[test]
+        fn the_task_is_always_the_end_of_what_was_typed(args in "((--max|every|5m|2|hours|=|é|x)[ \n]?){0,6}") {
+            if let Ok(Request::Start { task, max, .. }) = parse(&args) {
+                prop_assert!(args.trim().ends_with(&task) && max > 0);
+            }
+        }
+    }
+}
