@@ -134,6 +134,8 @@ fn a_silent_crashed_or_missing_server_is_never_clean() {
             (check(&[], soon()), "from 1 to 100"),
         ],
     );
+    let trusted = (check(&["a.rs"], json!({})), "error: cargo\n  1:1 error: native");
+    world.expect_calls(&["--approve"], &[trusted]);
     let mut left = processes::all();
     left.retain(|each| each.command.contains(world.home.to_str().unwrap()));
     processes::await_end(&left);

@@ -162,10 +162,20 @@ fn the_screen_shows_its_diff_and_the_three_tools_cost_few_bytes() {
             .all(|name| world.model.tools().contains(&name.to_string()))
     );
 
+    world.write("project/f.py", "theirs");
+    world.model.reply().tool("write", write("f.py", "lost").1);
+    terminal
+        .submit("/reload")
+        .see("Reloaded")
+        .submit("again")
+        .see("Answer to f.py was not changed. It has changed");
+    assert!(world.model.tools().contains(&"patch".into()));
+
     let off = json!({ "enabled": false });
     world.configure(json!({ "wishcraft": { "patch": off, "lsp": off, "ask": off } }));
     world.start(&[]).submit("go").see("Answer to go.");
     let requests = world.model.requests();
-    let added = requests[0].to_string().len() - requests[2].to_string().len();
+    let added = requests[0].to_string().len() - requests[4].to_string().len();
+    println!("the three tools add {added} bytes");
     assert!(added < 2_200, "{added} bytes");
 }

@@ -29,6 +29,7 @@ pub struct Client {
     pub process: Process,
     language: &'static Language,
     root: PathBuf,
+    settings: Value,
     tree: Tree,
     is_ready: bool,
     last_id: u64,
@@ -51,7 +52,7 @@ impl Client {
         if let Some(python) =
             python.iter().find(|python| is_trusted && language.name == "Python" && python.exists())
         {
-            options["python"] = json!({ "pythonPath": python.to_string_lossy() });
+            options["settings"] = json!({ "python": { "pythonPath": python.to_string_lossy() } });
         }
         let process = Process::start(program, args, root, options.clone())?;
         process.state().work.extend(language.is_rust().then(|| State::LOADING.into()));
@@ -78,6 +79,7 @@ impl Client {
             process,
             language,
             root: root.into(),
+            settings: options.get("settings").cloned().unwrap_or_else(|| json!({})),
             tree,
             is_ready: false,
             last_id: INITIALIZE,
@@ -95,7 +97,7 @@ impl Client {
             let provider = &result["capabilities"]["diagnosticProvider"];
             self.process.state().can_pull |= provider.is_object() || provider == true;
             self.process.notify("initialized", json!({}));
-            self.process.notify("workspace/didChangeConfiguration", json!({ "settings": {} }));
+            self.process.notify("workspace/didChangeConfiguration", json!({ "settings": self.settings }));
             self.is_ready = true;
         }
         Ok(())

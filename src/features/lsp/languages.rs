@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use crate::base::paths;
+
 pub struct Language {
     pub name: &'static str,
     /// Each file extension, with the protocol's name for it.
@@ -54,8 +56,8 @@ pub static LANGUAGES: [Language; 10] = [
             ("hpp", "cpp"),
             ("hxx", "cpp"),
         ],
-        // Diagnostics need no index, which would take minutes and leave a folder in the project.
-        servers: &[&["clangd", "--background-index=false", "--log=error"]],
+        // Diagnostics need no index, which would take minutes, and it is to leave no files behind.
+        servers: &[&["clangd", "--background-index=false", "--pch-storage=memory", "--log=error"]],
         manifests: &["compile_commands.json", "build/compile_commands.json", "compile_flags.txt", ".clangd"],
     },
     Language {
@@ -122,10 +124,13 @@ impl Language {
 
     /// With no manifest in the repository, it is the working directory, or the folder of a file outside that.
     pub fn root(&self, file: &Path, cwd: &Path) -> PathBuf {
-        let home = crate::base::paths::home();
+        let home = paths::home();
         for folder in file.ancestors().skip(1).take_while(|folder| *folder != home || *folder == cwd) {
             if self.manifests.iter().any(|manifest| folder.join(manifest).exists()) {
-                return folder.into();
+                // One rust-analyzer loads a whole workspace, so its crates share it.
+                let mut above =
+                    folder.ancestors().take_while(|above| self.is_rust() && above.starts_with(cwd));
+                return above.find(|above| above.join("Cargo.lock").exists()).unwrap_or(folder).into();
             }
             if folder.join(".git").exists() {
                 break;
@@ -139,7 +144,8 @@ impl Language {
         self.name == "Rust"
     }
 
-    /// What a server is told at its start. Without trust, it is asked to run none of the project's code.
+    /// What a server is told at its start, with its `settings` by section. Without trust, it is asked to run none
+    /// of the project's code.
     pub fn options(&self, is_trusted: bool) -> Value {
         match self.name {
             // A folder of its own keeps its checks from waiting for the user's builds.
@@ -153,7 +159,11 @@ impl Language {
                 "gradle": { "enabled": false },
                 "maven": { "enabled": false },
             } } } }),
-            "Ruby" => json!({ "diagnostics": true }),
+            "Ruby" => json!({ "diagnostics": true, "settings": { "solargraph": { "diagnostics": true } } }),
+            // It calls every file clean unless told to validate, and would fetch schemas.
+            "JSON" => {
+                json!({ "handledSchemaProtocols": ["file"], "settings": { "json": { "validate": { "enable": true } } } })
+            }
             "Svelte" => json!({ "isTrusted": is_trusted }),
             // It would otherwise fetch types from npm.
             "TypeScript/JavaScript" => json!({ "disableAutomaticTypingAcquisition": true }),
@@ -168,5 +178,24 @@ impl Language {
             "Java" => Some("Gradle and Maven"),
             _ => None,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_project_starts_at_the_nearest_manifest_or_at_a_cargo_workspace() {
+        let folder = tempfile::tempdir().unwrap();
+        let cwd = folder.path();
+        for name in
+            [".git/HEAD", "Cargo.toml", "Cargo.lock", "package.json", "a/Cargo.toml", "a/tsconfig.json"]
+        {
+            crate::base::store::write(&cwd.join(name), b"").unwrap();
+        }
+        let root = |file: &str| of(Path::new(file)).unwrap().0.root(&cwd.join(file), cwd);
+        assert_eq!(root("a/src/x.TSX"), cwd.join("a"));
+        assert_eq!(["b/x.js", "a/src/x.rs", "a/x.py"].map(root), [cwd; 3]);
     }
 }

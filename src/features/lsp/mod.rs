@@ -8,7 +8,7 @@ mod report;
 mod tree;
 mod wire;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -29,8 +29,6 @@ use crate::pi::protocol::{PiEvent, Reason};
 const MOST_PATHS: usize = 100;
 const LARGEST_FILE: u64 = 16 << 20;
 const LONGEST_TIMEOUT_MS: u32 = 600_000;
-/// How many servers one call has working at once.
-const AT_ONCE: usize = 4;
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
@@ -127,7 +125,6 @@ fn run(call: &ToolUse, pool: &Pool, finder: &Finder) -> Result<ToolOutput> {
     ensure!((1..=MOST_PATHS).contains(&paths.len()), "paths must hold from 1 to {MOST_PATHS} files.");
     let span = |ms: u32| Duration::from_millis(ms.min(LONGEST_TIMEOUT_MS).into());
     let (quiet, timeout) = (wait_ms.map(span), span(timeout_ms.filter(|ms| *ms > 0).unwrap_or(30_000)));
-    let patience = &Patience { deadline: Instant::now() + timeout, cancel: call.cancel.clone() };
 
     let mut batches: Vec<Batch> = Vec::new();
     let mut files: Vec<(&str, Result<PathBuf>)> = Vec::new();
@@ -151,7 +148,8 @@ fn run(call: &ToolUse, pool: &Pool, finder: &Finder) -> Result<ToolOutput> {
     }
 
     let mut outcomes = HashMap::new();
-    for round in batches.chunks(AT_ONCE) {
+    for round in batches.chunks(pool::MOST_SERVERS).take_while(|_| !call.cancel.is_set()) {
+        let patience = &Patience { deadline: Instant::now() + timeout, cancel: call.cancel.clone() };
         std::thread::scope(|scope| {
             let checks: Vec<_> = round
                 .iter()
@@ -166,17 +164,15 @@ fn run(call: &ToolUse, pool: &Pool, finder: &Finder) -> Result<ToolOutput> {
     }
     ensure!(!call.cancel.is_set(), "Operation aborted");
 
+    let has_result =
+        |batch: &&Batch| batch.sources.iter().any(|source| matches!(outcomes.get(&source.file), Some(Ok(_))));
+    let untrusted = batches.iter().filter(has_result).filter(|batch| !finder.trusts(&batch.root));
+    let gaps: BTreeSet<_> = untrusted.filter_map(|batch| batch.language.untrusted_gap()).collect();
+    let note = |gap| format!("The project is not trusted, so {gap} did not run, and errors may be missing.");
+    let notes: Vec<_> = gaps.into_iter().map(note).collect();
     let mut outcome =
         |file: PathBuf| outcomes.remove(&file).unwrap_or_else(|| Err(anyhow!("the check failed")));
     let files = files.into_iter().map(|(path, file)| (path, file.and_then(&mut outcome))).collect();
-    let gaps = batches
-        .iter()
-        .filter(|batch| !finder.trusts(&batch.root))
-        .filter_map(|batch| batch.language.untrusted_gap());
-    let mut notes: Vec<_> = gaps
-        .map(|gap| format!("The project is not trusted, so {gap} did not run, and errors may be missing."))
-        .collect();
-    notes.dedup();
     Ok(report::render(
         files,
         &severity.filter(|wanted| !wanted.is_empty()).unwrap_or(vec![Severity::Error]),

@@ -15,7 +15,7 @@ use crate::base::paths;
 use crate::services::programs::Programs;
 
 /// Past this, the one that has been idle longest is ended.
-const MOST_SERVERS: usize = 8;
+pub const MOST_SERVERS: usize = 8;
 
 #[derive(Clone, Default, PartialEq)]
 pub struct Finder {

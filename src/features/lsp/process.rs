@@ -162,7 +162,7 @@ impl Process {
             "workspace/configuration" => {
                 let setting = |item: &Value| match item["section"].as_str() {
                     Some("rust-analyzer") => options.clone(),
-                    Some(section) => options.get(section).cloned().unwrap_or_else(|| json!({})),
+                    Some(section) => options["settings"].get(section).cloned().unwrap_or_else(|| json!({})),
                     None => json!({}),
                 };
                 let settings: Vec<_> =
@@ -246,10 +246,11 @@ impl State {
                 let mut added = params["registrations"].as_array().into_iter().flatten();
                 self.can_pull |= added.any(|each| each["method"] == "textDocument/diagnostic");
             }
-            "$/progress" => match params["value"]["kind"].as_str() {
-                Some(kind @ ("begin" | "end")) => self.set_busy(params["token"].to_string(), kind == "begin"),
-                _ => {}
-            },
+            "$/progress" => {
+                if let Some(kind @ ("begin" | "end")) = params["value"]["kind"].as_str() {
+                    self.set_busy(params["token"].to_string(), kind == "begin");
+                }
+            }
             "experimental/serverStatus" => {
                 self.set_busy(Self::LOADING.into(), params["quiescent"] != true);
                 let cause = params["message"].as_str().unwrap_or("no cause was given");

@@ -62,12 +62,10 @@ impl<'a> Haystack<'a> {
         let mut found = self.exact(&scope.range, edit);
         if scope.takes_first {
             let end = found.first().map_or(scope.range.end, |exact| exact.range.start);
-            let is_next = !found.is_empty() && self.text[scope.range.start..end].lines().nth(2).is_none();
-            let nearer = if is_next { Vec::new() } else { self.loose(&(scope.range.start..end), edit)? };
-            let nearer = nearer.into_iter().find(|loose| loose.range.end <= end);
-            return nearer.or(found.into_iter().next()).ok_or(Miss::Absent);
-        }
-        if found.is_empty() {
+            let nearer = self.loose(&(scope.range.start..end), edit)?;
+            found.splice(..0, nearer.into_iter().filter(|loose| loose.range.end <= end));
+            found.truncate(1);
+        } else if found.is_empty() {
             found = self.loose(&scope.range, edit)?;
         }
         match found.len() {
@@ -92,8 +90,10 @@ impl<'a> Haystack<'a> {
             return Ok(Vec::new());
         }
         let bones = self.skeleton();
-        let mut candidates = places(&bones.text, &sought)
-            .map(|at| mapped::source(&bones.changes, at..at + sought.len()))
+        let from = mapped::target(&bones.changes, scope.start).saturating_sub(sought.len());
+        let from = bones.text.floor_char_boundary(from);
+        let mut candidates = places(&bones.text[from..], &sought)
+            .map(|at| mapped::source(&bones.changes, from + at..from + at + sought.len()))
             .skip_while(|range| range.end <= scope.start)
             .take_while(|range| range.start < scope.end);
         let fit = |range| loose::fit(self.text, range, &edit.old_str, &edit.new_str);

@@ -48,3 +48,12 @@ pub fn source(changes: &[Change], range: Range<usize>) -> Range<usize> {
         changes.partition_point(|change| change.new.end <= range.end && change.new.start < range.end);
     start..after(passed, range.end).max(start)
 }
+
+/// Where a place in the source has gone in the new text, or a little before.
+pub fn target(changes: &[Change], at: usize) -> usize {
+    match changes[..changes.partition_point(|change| change.old.start < at)].last() {
+        Some(change) if at < change.old.end => change.new.start,
+        Some(change) => change.new.end + (at - change.old.end),
+        None => at,
+    }
+}

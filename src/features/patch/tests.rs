@@ -134,6 +134,14 @@ fn endings_marks_and_encodings_survive_or_are_refused_by_name() {
 }
 
 #[test]
+fn a_repetitive_file_costs_no_more_than_its_size() {
+    let text = format!("{}top:\n\ta\n", "\ta\n".repeat(200_000));
+    let old = "    a\n".repeat(20_000);
+    assert_refused(&text, &[edit(&old, "b")], "more than once");
+    assert_refused(&text, &[under("top:", &old, "b")], "not found under the anchor");
+}
+
+#[test]
 fn the_diff_has_the_shape_of_pis() {
     let text: String = (1..=30).map(|line| format!("<{line}>\n")).collect();
     let details = run(text.as_bytes(), &[edit("<7>\n", ""), edit("<20>", "x\ny")]).unwrap().1.details;
