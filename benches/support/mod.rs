@@ -10,6 +10,7 @@ use std::time::Duration;
 use wishcraft::api::{Engine, Environment, Surface};
 use wishcraft::base::job::Bell;
 use wishcraft::base::paths::Paths;
+use wishcraft::pi::args::Args;
 use wishcraft::term::Size;
 use wishcraft::term::output::{MarkerTag, Screen};
 
@@ -21,8 +22,8 @@ pub fn cockpit(world: &World, tag: &MarkerTag, size: Size) -> (Engine, Screen) {
     let environment = Environment {
         paths: Paths { agent: world.agent.clone(), data: world.home.clone(), cache: world.home.clone() },
         surface: Surface::Terminal,
-        is_approved: false,
-        starts_blank: false,
+        args: Args::parse(&[]),
+        origin: world.project.clone(),
         pi_path: "pi".into(),
         waker: Bell::new().unwrap().waker(),
     };
