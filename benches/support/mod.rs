@@ -20,6 +20,7 @@ use crate::support::world::World;
 /// Every feature, and a screen that a pi in fullscreen has just taken, with no process behind them.
 pub fn cockpit(world: &World, tag: &MarkerTag, size: Size) -> (Engine, Screen) {
     let environment = Environment {
+        briefing: None,
         paths: Paths { agent: world.agent.clone(), data: world.home.clone(), cache: world.home.clone() },
         surface: Surface::Terminal,
         args: Args::parse(&[]),

@@ -38,6 +38,8 @@ pub(super) struct Calls {
     pub wants: Wants,
     stages: BTreeMap<&'static str, Arc<dyn Stage>>,
     legacy: BTreeMap<&'static str, String>,
+    /// Of the model that pi started with, which is the one that `--api-key` is for.
+    pub first_provider: Option<String>,
     pub run_end: Cancel,
     /// Of the calls of our tools in this run.
     pub cancels: BTreeMap<String, Cancel>,

@@ -21,6 +21,7 @@ use crate::config::catalog::Catalog;
 use crate::config::trust::Trust;
 use crate::config::{Problem, Settings};
 use crate::pi::args::Args;
+use crate::pi::briefing::Briefing;
 use crate::pi::protocol::Pressure;
 use crate::pi::session::Session;
 use crate::services::programs::Programs;
@@ -59,6 +60,8 @@ pub struct Environment {
     /// The directory of the shell that started us.
     pub origin: PathBuf,
     pub pi_path: PathBuf,
+    /// For an agent, what its parent has told it.
+    pub briefing: Option<Briefing>,
     pub waker: Waker,
 }
 
@@ -168,7 +171,7 @@ impl Context {
 
     /// Whether [`Context::ask`] can reach the user.
     pub fn can_ask(&self) -> bool {
-        self.is_interactive()
+        self.is_interactive() || self.briefing().is_some_and(|briefing| briefing.can_ask)
     }
 
     pub fn settings(&self) -> &Settings {

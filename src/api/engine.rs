@@ -244,7 +244,8 @@ impl Engine {
                 self.cx.calls.cancels.remove(&call_id).inspect(|cancel| cancel.set());
                 self.broadcast(&Event::Wake);
             }
-            Ok(FromBridge::Prompt { id, options }) => {
+            Ok(FromBridge::Prompt { id, mut options }) => {
+                self.cx.briefing().inspect(|briefing| briefing.shape(&mut options));
                 let options = RefCell::new(options);
                 self.broadcast(&Event::Prompt(&options));
                 self.cx.ticket(id).answer(options.into_inner());
@@ -375,8 +376,11 @@ impl Engine {
         if let Err(error) = self.cx.session.update_facts(changed) {
             return self.fail(format!("pi sent something unexpected: {error}"));
         }
-        let Context { session, settings, display, trust, .. } = &mut self.cx;
+        let Context { session, settings, display, trust, calls, .. } = &mut self.cx;
         let facts = &session.facts;
+        calls
+            .first_provider
+            .get_or_insert_with(|| facts.model.iter().map(|model| &*model.provider).collect());
         if has_moved {
             *trust = self.judge.trust(&facts.cwd, facts.is_trusted, settings.global());
             settings.enter_project(&facts.cwd, *trust);

@@ -3,6 +3,7 @@
 //! A feature owns its state, declares its commands, keys, pages, segments and settings once, and is
 //! told of [`Event`]s. It acts through a [`Context`]. The [`Engine`] drives them all from one loop.
 
+mod agents;
 mod calls;
 mod context;
 mod engine;

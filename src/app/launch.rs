@@ -6,7 +6,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::{headless, host};
 use crate::api::{Engine, Environment, Surface};
@@ -17,6 +17,7 @@ use crate::features;
 use crate::pi::args::{Args, Mode};
 use crate::pi::link::Link;
 use crate::pi::program::Program;
+use crate::services::agent::keeper;
 use crate::services::worktree::Worktrees;
 use crate::term::Size;
 use crate::term::output::MarkerTag;
@@ -36,6 +37,8 @@ pub struct Launch {
     pub program: Program,
     pub args: Args,
     pub paths: Paths,
+    /// For an agent, the file that tells its sidecar so.
+    pub briefing: Option<PathBuf>,
     /// The directory of the shell that started us.
     origin: PathBuf,
     /// Where pi starts, and starts again after a crash.
@@ -50,6 +53,7 @@ impl Launch {
             program,
             paths: Paths::discover(args.agent_dir.as_deref()),
             args,
+            briefing: None,
             folder: origin.clone(),
             origin,
         }
@@ -83,6 +87,7 @@ impl Launch {
             args: self.args.clone(),
             origin: self.origin.clone(),
             pi_path: self.program.path.clone(),
+            briefing: self.briefing.as_deref().map(keeper::take_briefing),
             waker: bell.waker(),
         };
         Engine::new(features::registry(), environment, tag, size)
@@ -113,8 +118,19 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
     if launch.args.mode == Mode::Session && io::stdin().is_terminal() && io::stdout().is_terminal() {
         exit_like(host::run(&launch, args)?);
     }
+    run_headless(&launch, args)
+}
+
+/// Runs pi as another wishcraft's agent.
+pub fn run_agent(args: &[OsString]) -> Result<ExitCode> {
+    let [session, briefing, args @ ..] = args else { bail!("an agent is started by wishcraft itself") };
+    keeper::split(session.as_ref(), briefing.as_ref())?;
+    run_headless(&Launch { briefing: Some(briefing.into()), ..Launch::new(Program::find()?, args) }, args)
+}
+
+fn run_headless(launch: &Launch, args: &[OsString]) -> Result<ExitCode> {
     let (mut pi, link) = launch.bridged(args)?;
-    let _lifeline = headless::start(&launch, link)?;
+    let _lifeline = headless::start(launch, link)?;
     exec(&mut pi)
 }
 

@@ -14,6 +14,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use crate::base::text;
+use crate::services::agent::keeper;
 
 /// What a shell answers when it cannot find or run a command.
 const CANNOT_RUN: u8 = 127;
@@ -24,6 +25,7 @@ pub fn run() -> ExitCode {
     let args: Vec<OsString> = args.collect();
     let (outcome, failure) = match role.to_str() {
         Some(headless::ROLE) => (headless::serve(&args), 1),
+        Some(keeper::ROLE) => (launch::run_agent(&args), CANNOT_RUN),
         _ if args.first().is_some_and(|first| first == "ctl") => (ctl::run(&args[1..]), 1),
         _ => (launch::run(&args), CANNOT_RUN),
     };

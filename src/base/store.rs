@@ -104,7 +104,8 @@ pub fn private_folder<T>(furnish: impl Fn(TempDir) -> io::Result<T>) -> Option<T
     places.into_iter().find_map(|place| builder.tempdir_in(place).and_then(&furnish).ok())
 }
 
-fn create_parent(path: &Path) -> io::Result<&Path> {
+/// Makes the folder that `path` is in, private if it is new.
+pub fn create_parent(path: &Path) -> io::Result<&Path> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     Ok(folder)

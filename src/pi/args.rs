@@ -151,6 +151,17 @@ impl Args {
             for_pi,
         }
     }
+
+    /// Each of [`Args::lasting`], with its value.
+    pub fn lasting_options(&self) -> Vec<(String, Option<String>)> {
+        let mut rest = self.lasting.iter().map(|arg| arg.to_string_lossy().into_owned()).peekable();
+        let options = std::iter::from_fn(|| {
+            let name = rest.next()?;
+            let is_valued = VALUED.iter().any(|(option, _)| *option == name);
+            Some((name, rest.next_if(|next| is_valued || !next.starts_with('-') || next.starts_with("---"))))
+        });
+        options.collect()
+    }
 }
 
 fn take_ours(args: &[OsString]) -> (Option<String>, Option<bool>, Vec<OsString>) {

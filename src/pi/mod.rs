@@ -3,6 +3,7 @@
 pub mod activity;
 pub mod args;
 mod bridge;
+pub mod briefing;
 pub mod draft;
 mod facts;
 pub mod gate;

@@ -22,6 +22,12 @@ pub struct SystemPrompt {
 }
 
 impl SystemPrompt {
+    /// Adds a paragraph to whatever the user has appended.
+    pub fn append(&mut self, text: &str) {
+        let gap = if self.append_system_prompt.is_empty() || text.is_empty() { "" } else { "\n\n" };
+        self.append_system_prompt.extend([gap, text]);
+    }
+
     /// Tells the model of a skill, unless the user has one of that name.
     pub fn add_skill(&mut self, name: &str, description: &str, file: &Path) {
         if !self.skills.iter().any(|skill| skill["name"] == name) {

@@ -458,6 +458,8 @@ pub struct Usage {
     pub cache_read: Option<f64>,
     pub cache_write: Option<f64>,
     pub cost: Option<Cost>,
+    /// An agent of ours spent it, and has its own entries for it.
+    pub is_recorded_by_agent: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]

@@ -1,5 +1,6 @@
 //! Logic that more than one feature needs.
 
+pub mod agent;
 pub mod git;
 pub mod programs;
 pub mod sessions;

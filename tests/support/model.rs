@@ -51,7 +51,7 @@ impl Reply {
 
 #[derive(Default)]
 struct Script {
-    replies: VecDeque<Receiver<Step>>,
+    replies: VecDeque<(String, Receiver<Step>)>,
     requests: Vec<Value>,
 }
 
@@ -76,8 +76,13 @@ impl Model {
 
     /// The answer to the next request that has none yet. With none waiting, a prompt `x` gets `Answer to x.`
     pub fn reply(&self) -> Reply {
+        self.reply_to("")
+    }
+
+    /// The answer to the next request whose JSON holds `words`, for when several agents ask at once.
+    pub fn reply_to(&self, words: &str) -> Reply {
         let (sender, receiver) = mpsc::channel();
-        self.script.lock().unwrap().replies.push_back(receiver);
+        self.script.lock().unwrap().replies.push_back((words.into(), receiver));
         Reply(sender)
     }
 
@@ -130,7 +135,9 @@ fn serve(mut stream: TcpStream, script: &Mutex<Script>) -> Option<()> {
     let steps = {
         let mut script = script.lock().unwrap();
         script.requests.push(request.clone());
-        script.replies.pop_front()
+        let whole = request.to_string();
+        let next = script.replies.iter().position(|(words, _)| whole.contains(words));
+        next.and_then(|at| script.replies.remove(at)).map(|(_, steps)| steps)
     };
     let steps = steps.unwrap_or_else(|| {
         let (sender, receiver) = mpsc::channel();

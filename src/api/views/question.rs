@@ -61,6 +61,9 @@ impl Context {
         if !self.can_ask() || question.until.is_set() {
             return self.remote().post(|cx| then(None, cx));
         }
+        if !self.is_interactive() {
+            return self.ask_parent(question, then);
+        }
         let waker = self.waker().clone();
         question.until.on_set(move || waker.wake());
         self.await_user(Some(question.title.clone()));

@@ -82,6 +82,7 @@ impl<'a> Spending<'a> {
         model: Option<Cow<'a, str>>,
         usage: Option<Usage>,
     ) -> Result<Option<Self>, Damaged> {
+        let usage = usage.filter(|usage| !usage.is_recorded_by_agent);
         let Some(spent) = usage.map(Totals::from).filter(|spent| *spent != Totals::default()) else {
             return Ok(None);
         };

@@ -1,0 +1,46 @@
+//! YAML that people write, with errors that name the file and the line.
+
+use std::path::Path;
+
+use anyhow::{Error, Result, anyhow};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
+
+use super::{paths, text};
+
+pub fn parse<T: DeserializeOwned>(file: &Path, yaml: &str) -> Result<T> {
+    serde_saphyr::from_str(yaml).map_err(|error| {
+        let line = error.location().map_or(1, |location| location.line());
+        at(file, line, &UserMessageFormatter.format_message(error.without_snippet()))
+    })
+}
+
+/// An error about a value that did parse.
+pub fn fault<T>(file: &Path, value: &Spanned<T>, cause: &str) -> Error {
+    at(file, value.referenced.line(), cause)
+}
+
+fn at(file: &Path, line: u64, cause: &str) -> Error {
+    anyhow!("{}:{}: {}", paths::display(file), line.max(1), text::headline(cause))
+}
+
+/// A Markdown file's frontmatter, with its lines where they are in the file, and its body.
+pub fn frontmatter(markdown: &str) -> Option<(String, String)> {
+    let lines: Vec<&str> = markdown.trim_start_matches('\u{feff}').lines().collect();
+    let is_rule = |line: &&str| line.trim_end() == "---";
+    let start = lines.iter().position(|line| !line.trim().is_empty()).filter(|at| is_rule(&lines[*at]))? + 1;
+    let end = start + lines[start..].iter().position(is_rule)?;
+    Some((format!("{}{}\n", "\n".repeat(start), lines[start..end].join("\n")), lines[end + 1..].join("\n")))
+}
+
+/// A list of names, or names with commas between them.
+pub fn names(value: &Value) -> Option<Vec<String>> {
+    let parts: Vec<&str> = match value {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items.iter().map(Value::as_str).collect::<Option<_>>()?,
+        other => vec![other.as_str()?],
+    };
+    let names = parts.iter().flat_map(|part| part.split(',')).map(str::trim);
+    Some(names.filter(|name| !name.is_empty()).map(String::from).collect())
+}

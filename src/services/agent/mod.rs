@@ -1,0 +1,21 @@
+//! Agents: pi children, each with its own conversation, model, tools and guardrails.
+//!
+//! [`Agent::start`] takes a [`Heritage`] and a [`Spec`], and [`Agent::prompt`] blocks until the run has
+//! settled. A [`Handle`] steers or stops it from another thread. Nothing here needs a pi of its own.
+
+mod definition;
+pub mod keeper;
+mod presence;
+mod records;
+mod run;
+mod spec;
+mod talk;
+mod transcript;
+
+pub use self::definition::{Definition, PromptMode, is_name};
+pub use self::presence::Presence;
+pub use self::records::Usage;
+pub use self::run::Agent;
+pub use self::spec::{Heritage, Spec, Tools};
+pub use self::talk::{Dialog, Ending, Event, Form, Handle, Outcome, Phase};
+pub use self::transcript::{Item, Transcript, gist};

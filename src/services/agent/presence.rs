@@ -1,0 +1,72 @@
+//! Telling whether a process is still there, in a way that a reused process id cannot fool.
+
+use std::fs::{self, File, TryLockError};
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use crate::base::{paths, store};
+
+/// A lock on a file, which the kernel lets go of however its holder ends. The file is never removed.
+pub struct Presence(File);
+
+impl Presence {
+    /// `None` if another still holds it after `patience`.
+    pub fn claim(path: &Path, patience: Duration) -> Result<Option<Self>> {
+        // Whoever only looks holds it for an instant.
+        let deadline = Instant::now() + patience.max(Duration::from_millis(100));
+        let claim = || -> Result<Option<Self>> {
+            store::create_parent(path)?;
+            let mut file = File::options().append(true).create(true).mode(0o600).open(path)?;
+            loop {
+                match file.try_lock() {
+                    Ok(()) => break,
+                    Err(TryLockError::Error(error)) => return Err(error.into()),
+                    Err(_) if Instant::now() >= deadline => return Ok(None),
+                    Err(_) => std::thread::sleep(Duration::from_millis(5)),
+                }
+            }
+            file.set_len(0)?;
+            file.write_all(format!("{}\n", std::process::id()).as_bytes())?;
+            Ok(Some(Self(file)))
+        };
+        claim().with_context(|| format!("cannot lock {}", paths::display(path)))
+    }
+
+    pub fn is_held(path: &Path) -> bool {
+        File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// The id of the process that holds it now.
+    pub fn holder(path: &Path) -> Option<u32> {
+        Self::is_held(path).then(|| fs::read_to_string(path).ok()?.trim().parse().ok())?
+    }
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        // A child that another thread is starting shares the descriptor for a moment.
+        let _ = self.0.set_len(0);
+        let _ = self.0.unlock();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_held_lock_counts_whatever_id_the_file_has() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("run/alive");
+        let held = Presence::claim(&path, Duration::ZERO).unwrap();
+        assert_eq!(Presence::holder(&path), Some(std::process::id()));
+        assert!(Presence::claim(&path, Duration::ZERO).unwrap().is_none());
+        drop(held);
+        fs::write(&path, std::process::id().to_string()).unwrap();
+        assert_eq!(Presence::holder(&path), None);
+    }
+}
