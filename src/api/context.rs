@@ -178,6 +178,11 @@ impl Context {
         &self.settings
     }
 
+    /// The value of a [toggle](super::Declare::toggle).
+    pub fn is_on(&self, key: &str) -> bool {
+        self.settings.value(key).is_none_or(|is_on| *is_on != false)
+    }
+
     /// What is wrong in the settings and theme files, as far as the engine can tell.
     pub fn problems(&self) -> impl Iterator<Item = &Problem> {
         self.settings.problems().iter().chain(&self.themes.problems).chain(&self.problems)

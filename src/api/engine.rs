@@ -321,7 +321,7 @@ impl Engine {
             .registry
             .commands
             .iter()
-            .filter(|command| is_interactive && command.is_on(&self.cx.settings))
+            .filter(|command| is_interactive && command.switch.is_none_or(|key| self.cx.is_on(key)))
             .flat_map(|command| {
                 let names = std::iter::once(command.name).chain(command.aliases.iter().copied());
                 names.map(|name| CommandInfo { name, description: command.about })

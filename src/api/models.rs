@@ -28,7 +28,8 @@ impl Context {
     ) {
         let context = json!({ "messages": [{ "role": "user", "content": aside.content, "timestamp": 0 }] });
         let options = json!({ "maxTokens": aside.max_tokens, "timeoutMs": aside.deadline.as_millis() as u64, "maxRetries": 0 });
-        let args = vec![value_at("ctx.modelRegistry"), aside.model.into(), context, options];
+        let args =
+            vec![value_at("ctx.modelRegistry"), aside.model.into(), context, options, value_at("ctx.signal")];
         self.invoke_then("complete", args, move |returned, cx| {
             let text = returned.and_then(|answer| {
                 if answer["usage"]["totalTokens"].as_f64() > Some(0.0) {
@@ -38,7 +39,7 @@ impl Context {
                 let blocks = answer["content"].as_array().into_iter().flatten();
                 let text: String = blocks.filter_map(|block| block["text"].as_str()).collect();
                 match answer["stopReason"].as_str() {
-                    Some("aborted") => Err(format!("no answer within {}", text::duration(aside.deadline))),
+                    Some("aborted") => Err(format!("it was stopped, or took more than {}", text::duration(aside.deadline))),
                     Some("error") => Err(text::headline(answer["errorMessage"].as_str().unwrap_or_default())),
                     _ if text.trim().is_empty() => Err("the answer was empty".into()),
                     _ => Ok(text),

@@ -7,10 +7,11 @@ use std::marker::PhantomData;
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use serde_json::json;
 
 use super::segment::SegmentSpec;
+use super::views::ModelSetting;
 use super::{Completion, Context, Feature, Finding, Page, Tool, ToolUse, keymap};
-use crate::config::Settings;
 use crate::config::schema::{Schema, Section};
 use crate::services::programs::Programs;
 use crate::ui::look::LookSettings;
@@ -41,15 +42,9 @@ pub struct Command {
     pub usage: &'static str,
     pub about: &'static str,
     pub aliases: Vec<&'static str>,
-    switch: Option<&'static str>,
+    pub(super) switch: Option<&'static str>,
     pub(super) run: Method<Result<()>>,
     pub(super) complete: Option<Method<Vec<Completion>>>,
-}
-
-impl Command {
-    pub(super) fn is_on(&self, settings: &Settings) -> bool {
-        self.switch.and_then(|key| settings.value(key)).is_none_or(|is_on| *is_on != false)
-    }
 }
 
 pub struct Shortcut {
@@ -89,6 +84,7 @@ pub struct Registry {
     pub pages: Vec<PageSpec>,
     pub segments: Vec<SegmentSpec>,
     pub tools: Vec<ToolSpec>,
+    pub(super) model_settings: Vec<ModelSetting>,
     pub(super) facts: Vec<Named<Option<String>>>,
     pub(super) glances: Vec<Named<Option<String>>>,
     pub(super) statuses: Vec<Named<Option<String>>>,
@@ -183,8 +179,10 @@ impl<F: Feature> Declare<'_, F> {
         self
     }
 
-    /// pi is not given the last command if this setting is false at the start, so another extension can have its name.
+    /// A [toggle](Self::toggle) for the last command. Off at the start, it leaves the name to another extension.
     pub fn switch(&mut self, key: &'static str) -> &mut Self {
+        let name = self.registry.commands.last().map_or("", |command| command.name);
+        self.toggle(key, &format!("Have the /{name} command, from the next start."));
         self.registry.commands.last_mut().into_iter().for_each(|command| command.switch = Some(key));
         self
     }
@@ -297,6 +295,22 @@ impl<F: Feature> Declare<'_, F> {
     /// The keys of `T` under a dotted path of settings.json.
     pub fn settings<T: DeserializeOwned + JsonSchema>(&mut self, path: &str) {
         self.registry.sections.push(Section::of::<T>(path));
+    }
+
+    /// A section whose one key, `enabled`, is true by default. [`Context::is_on`] reads it.
+    pub fn toggle(&mut self, key: &str, about: &str) {
+        #[derive(serde::Deserialize)]
+        struct Toggle {
+            #[serde(rename = "enabled")]
+            _enabled: Option<bool>,
+        }
+        let schema = json!({ "type": "object", "properties": { "enabled": { "description": about, "type": "boolean", "default": true } } });
+        self.registry.sections.push(Section::with_schema::<Toggle>(key.trim_end_matches(".enabled"), schema));
+    }
+
+    /// Has the Deck offer pi's models for a setting.
+    pub fn model_setting(&mut self, setting: ModelSetting) {
+        self.registry.model_settings.push(setting);
     }
 
     pub fn slot(&mut self, keep: fn(&mut F, Slot)) {

@@ -1,6 +1,7 @@
 //! Settings: their layers, their checking, trust, and safe edits.
 
 pub mod catalog;
+mod decorated;
 mod edit;
 pub mod schema;
 mod settings;

@@ -11,12 +11,14 @@ use super::edit::Edit;
 use super::schema::Schema;
 use super::trust::Trust;
 use super::vet::Vetter;
-use super::{Problem, merge, read_object};
+use super::{Problem, decorated, merge, read_object};
 use crate::base::job::{Job, Waker};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Origin {
     Default,
+    /// From decorated-pi.json.
+    Imported,
     Global,
     Project,
 }
@@ -40,6 +42,10 @@ impl Layer {
 pub struct Settings {
     schema: Schema,
     layers: Vec<Layer>,
+    /// What decorated-pi.json has, under our keys.
+    imported: Value,
+    /// That with the global layer on top.
+    own: Value,
     merged: Value,
     problems: Vec<Problem>,
     /// Edits that are in force but not yet on disk. The first is being saved.
@@ -52,6 +58,8 @@ impl Settings {
         let mut settings = Self {
             schema,
             layers: vec![Layer::new(agent_dir.join("settings.json"), Origin::Global, Trust::Granted)],
+            imported: Value::Null,
+            own: Value::Null,
             merged: Value::Null,
             problems: Vec::new(),
             unsaved: VecDeque::new(),
@@ -71,7 +79,9 @@ impl Settings {
 
     pub fn reload(&mut self) {
         self.problems.clear();
-        self.merged = json!({});
+        let file = self.layers[0].file.parent().and_then(decorated::file);
+        self.imported = file.map_or(json!({}), |file| decorated::read(&file, &mut self.problems));
+        self.merged = self.imported.clone();
         for layer in &mut self.layers {
             layer.failure = read_object(&layer.file).map(|written| layer.written = written).err();
             self.problems.extend(layer.failure.clone());
@@ -93,6 +103,9 @@ impl Settings {
             };
             self.schema.vet(&mut layer.vetted, &mut vetter);
             merge(&mut self.merged, &layer.vetted);
+            if layer.origin == Origin::Global {
+                self.own = self.merged.clone();
+            }
         }
     }
 
@@ -110,7 +123,7 @@ impl Settings {
 
     /// The user's own settings, without the project's.
     pub fn global(&self) -> &Value {
-        &self.layers[0].vetted
+        &self.own
     }
 
     /// Why the user's own file cannot be read at all, if so.
@@ -138,7 +151,8 @@ impl Settings {
     }
 
     pub fn origin(&self, key: &str) -> Origin {
-        self.layer_of(key).map_or(Origin::Default, |layer| layer.origin)
+        let unset = if lookup(&self.imported, key).is_some() { Origin::Imported } else { Origin::Default };
+        self.layer_of(key).map_or(unset, |layer| layer.origin)
     }
 
     /// Blames the file that sets `key`, for a value that only its feature can judge.

@@ -1,6 +1,7 @@
 //! One folder for each thing that a user would name. Features do not import each other.
 
 mod ask;
+mod auxiliary;
 mod cursor;
 mod deck;
 mod directory;
@@ -12,12 +13,17 @@ mod guardrails;
 mod ideas;
 mod looping;
 mod lsp;
+mod mcp;
+mod modules;
 mod notifications;
+mod oversize;
 mod paste;
 mod patch;
 mod ports;
+mod prompt;
 mod readings;
 mod retry;
+mod rtk;
 pub mod search;
 mod shell;
 mod signal;
@@ -26,6 +32,7 @@ mod stash;
 mod tps;
 mod usage;
 mod vibe;
+mod wakatime;
 mod welcome;
 
 pub use self::guardrails::{guard, redact};
@@ -62,6 +69,13 @@ pub fn registry() -> Registry {
         .with::<retry::Retry>()
         .with::<vibe::Vibe>()
         .with::<cursor::Cursor>()
+        .with::<oversize::Oversize>()
+        .with::<auxiliary::Auxiliary>()
+        .with::<rtk::Rtk>()
+        .with::<mcp::Mcp>()
+        .with::<wakatime::Wakatime>()
+        .with::<modules::Modules>()
+        .with::<prompt::Prompt>()
         .with::<editor_keys::EditorKeys>()
         .with::<deck::Controls>()
         .with::<doctor::Doctor>()

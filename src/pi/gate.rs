@@ -127,6 +127,9 @@ pub struct ToolResult {
     pub details: Value,
     pub structured_content: Value,
     pub is_error: bool,
+    /// Which blocks are the tool's, and not additions of ours.
+    #[serde(skip)]
+    pub own_blocks: std::ops::Range<usize>,
 }
 
 impl ToolResult {

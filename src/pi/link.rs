@@ -15,7 +15,7 @@ use crate::base::paths::Paths;
 use crate::base::process::Interest;
 use crate::base::store;
 
-const BRIDGE_NAME: &str = "wishcraft.ts";
+pub const BRIDGE_NAME: &str = "wishcraft.ts";
 /// Room for a draft with the largest paste that pi can hold comfortably.
 const LONGEST_MESSAGE: usize = 256 * 1024 * 1024;
 

@@ -14,6 +14,8 @@ pub struct SystemPrompt {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub custom_prompt: Option<String>,
     pub append_system_prompt: String,
+    /// A change here is not sent back, because it would overrule later extensions.
+    #[serde(skip_serializing)]
     pub selected_tools: Vec<String>,
     pub prompt_guidelines: Vec<String>,
     /// By tag. One with the name of a section of pi's replaces it.

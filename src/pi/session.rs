@@ -24,6 +24,8 @@ pub struct Session {
     pub is_editing: bool,
     /// When this conversation was opened. `None` until pi has started one.
     pub opened: Option<Instant>,
+    /// Between a `session_start` and its `session_shutdown`.
+    pub is_open: bool,
     /// pi is leaving on purpose.
     pub has_quit: bool,
     /// What the whole session has spent, as pi's footer counts it.
@@ -51,9 +53,12 @@ impl Session {
         match event {
             PiEvent::SessionStart { reason } => {
                 (self.spent, self.spent_by_tools, self.last_answer) = Default::default();
+                self.is_open = true;
                 self.opened = self.opened.filter(|_| *reason == Reason::Reload).or(Some(now));
             }
-            PiEvent::SessionShutdown { reason: Reason::Quit } => self.has_quit = true,
+            PiEvent::SessionShutdown { reason } => {
+                (self.is_open, self.has_quit) = (false, *reason == Reason::Quit)
+            }
             _ => {}
         }
     }

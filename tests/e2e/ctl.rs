@@ -51,7 +51,7 @@ fn a_key_that_hides_one_of_pis_is_reported_and_can_be_moved() {
     let pi = world.start(&[]);
     pi.see(warning);
     world.configure(json!({ "powerlineShortcuts": { "menu": "Ctrl+Alt+P" }, "powerline": { "segmentLabels": { "model": "moved" } } }));
-    pi.see("moved").send("\x1b[112;3u").see_row(&["moved", "ponder-2"]).send("\x1b[112;7u").see("Directory");
+    pi.see("moved").send("\x1b[112;3u").see_row(&["moved", "blind-3"]).send("\x1b[112;7u").see("Directory");
     assert!(!doctor(&world).0.contains(warning));
 }
 

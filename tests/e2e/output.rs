@@ -50,7 +50,9 @@ in_both_modes!(
 
 fn without_signal_the_screen_is_bare_pis(mode: Mode) {
     let mut world = World::in_mode(mode);
-    world.env("PI_HYPERLINKS", "1").configure(json!({ "wishcraft": { "signalEnabled": false } }));
+    world
+        .env("PI_HYPERLINKS", "1")
+        .configure(json!({ "wishcraft": { "signalEnabled": false, "cursor": "block" } }));
     let [ours, bare] = [WISHCRAFT, "pi"].map(|program| {
         let pi = world.start_unmarked(program, &["--no-session"]);
         converse(&world, &pi);

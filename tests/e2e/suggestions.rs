@@ -9,13 +9,19 @@ use crate::support::eventually;
 use crate::support::terminal::Terminal;
 use crate::support::world::{Mode, World};
 
-/// The editor's text, with the ghost's between brackets. Its first letter stands under pi's caret.
+/// The editor's text, with the ghost's between brackets. It starts at the cursor.
 fn editor(screen: &Emulator) -> String {
     let Some((top, bottom)) = screen.editor_rules() else { return String::new() };
     let cells: Vec<_> = (top + 1..bottom).flat_map(|row| screen.row_cells(row)).collect();
     let text =
         |cells: &[alacritty_terminal::term::cell::Cell]| cells.iter().map(|cell| cell.c).collect::<String>();
-    let caret = cells.iter().position(|cell| cell.flags.contains(Flags::INVERSE)).unwrap_or(cells.len());
+    let (row, column) = screen.cursor();
+    let before = (top + 1..row).map(|row| screen.row_cells(row).len()).sum::<usize>();
+    let mut columns = screen.row_cells(row).into_iter().scan(0, |end, cell| {
+        *end += 1 + usize::from(cell.flags.contains(Flags::WIDE_CHAR));
+        Some(*end)
+    });
+    let caret = (before + columns.position(|end| end > column).unwrap_or(0)).min(cells.len());
     let is_ghost = cells[caret..].iter().any(|cell| cell.flags.contains(Flags::ITALIC));
     if is_ghost {
         format!("{}[{}]", text(&cells[..caret]), text(&cells[caret..]).trim_end())

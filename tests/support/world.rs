@@ -63,7 +63,7 @@ impl World {
         let cost = json!({ "input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 3.75 });
         let model = |id: &str, reasoning: bool| json!({ "id": id, "reasoning": reasoning, "input": ["text", "image"], "contextWindow": 100_000, "cost": cost });
         let url = format!("http://127.0.0.1:{}/v1", world.model.port);
-        let provider = json!({ "baseUrl": url, "api": "openai-completions", "apiKey": "none", "models": [model("scripted-1", false), model("ponder-2", true)] });
+        let provider = json!({ "baseUrl": url, "api": "openai-completions", "apiKey": "none", "models": [model("scripted-1", false), model("ponder-2", true), { "id": "blind-3", "cost": cost }] });
         world.write(".pi/agent/models.json", json!({ "providers": { "loopback": provider } }).to_string());
         world.configure(json!({ "defaultProvider": "loopback", "defaultModel": "scripted-1", "quietStartup": true, "lastChangelogVersion": "999.0.0" }));
         world.write(

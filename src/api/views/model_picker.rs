@@ -5,6 +5,7 @@ use ratatui::layout::{Position, Rect};
 use ratatui::text::Line;
 
 use crate::api::{Context, Level};
+use crate::base::job::Job;
 use crate::base::text;
 use crate::config::vet::suggest;
 use crate::term::input::Input;
@@ -27,33 +28,40 @@ pub struct ModelSetting {
 impl ModelSetting {
     /// Sets it to the model that `typed` names, with or without its provider. With nothing typed, shows a list.
     pub fn choose(self, typed: &str, cx: &mut Context) {
+        if typed.is_empty() {
+            // It opens before pi has named its models, so that no key meant for it reaches the editor.
+            let (loading, loaded) = Job::promised();
+            self.list(cx, move |names, _| drop(loaded.send(names)));
+            let picker = Picker::new(Vec::new()).filtering("");
+            return cx.open(Box::new(List { setting: self, loading, names: Vec::new(), picker }));
+        }
         let typed = typed.to_lowercase();
+        self.list(cx, move |names, cx| {
+            let exact = names.iter().find(|name| name.to_lowercase() == typed);
+            let has_id =
+                |name: &&String| name.split_once('/').is_some_and(|(_, id)| id.to_lowercase() == typed);
+            match (exact, &names.iter().filter(has_id).collect::<Vec<_>>()[..]) {
+                (Some(name), _) | (None, &[name]) => self.set(name, cx),
+                (None, several) => {
+                    let kind = if self.needs_vision { "model that sees images" } else { "model" };
+                    let text = match several {
+                        [] => format!(
+                            "pi has no {kind} called {typed:?}; {}",
+                            suggest(&typed, names.iter().map(String::as_str).take(12))
+                        ),
+                        [first, ..] => format!("Several providers have {typed}; name one, as in {first}"),
+                    };
+                    cx.notify(Level::Error, &text);
+                }
+            }
+        });
+    }
+
+    fn list(self, cx: &mut Context, then: impl FnOnce(Vec<String>, &mut Context) + 'static) {
         cx.list_models(move |models, cx| {
             let able =
                 models.into_iter().filter(|(_, sees)| *sees || !self.needs_vision).map(|(model, _)| model);
-            let names: Vec<String> = std::iter::once(NONE.into()).chain(able).collect();
-            let exact = names.iter().find(|name| name.to_lowercase() == typed);
-            let by_id: Vec<_> = names
-                .iter()
-                .filter(|name| name.split_once('/').is_some_and(|(_, id)| id.to_lowercase() == typed))
-                .collect();
-            match (exact, &by_id[..]) {
-                (Some(name), _) | (None, &[name]) => self.set(name, cx),
-                (None, []) if !typed.is_empty() => {
-                    let kind = if self.needs_vision { "model that sees images" } else { "model" };
-                    let hint = suggest(&typed, names.iter().map(String::as_str).take(12));
-                    cx.notify(Level::Error, &format!("pi has no {kind} called {typed:?}; {hint}"));
-                }
-                _ => {
-                    let mut picker = Picker::new(names.clone()).filtering(&typed);
-                    let current = cx
-                        .settings()
-                        .value(self.key)
-                        .and_then(|value| names.iter().position(|name| value == name));
-                    current.into_iter().for_each(|current| picker.select(current));
-                    cx.open(Box::new(List { setting: self, names, picker }));
-                }
-            }
+            then(std::iter::once(NONE.into()).chain(able).collect(), cx);
         });
     }
 
@@ -65,16 +73,26 @@ impl ModelSetting {
 
 struct List {
     setting: ModelSetting,
+    loading: Job<Vec<String>>,
     names: Vec<String>,
     picker: Picker,
 }
 
 impl View<Context> for List {
     fn area(&self, screen: Rect) -> Rect {
-        frame::centered(screen, 68, self.names.len().min(14) as u16 + 4)
+        frame::centered(screen, 68, 16)
     }
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
+        if let Some(names) = self.loading.take() {
+            self.picker.set_items(names.clone());
+            let current = cx
+                .settings()
+                .value(self.setting.key)
+                .and_then(|value| names.iter().position(|name| value == name));
+            current.into_iter().for_each(|current| self.picker.select(current));
+            self.names = names;
+        }
         let look = cx.look();
         frame::draw(buffer, area, &[self.setting.title], &[("enter", "choose"), ("esc", "cancel")], &look);
         self.picker.draw(frame::inner(area), buffer, &look, |index, _| match index {

@@ -65,6 +65,9 @@ impl SettingsList {
 
     /// Steps through the choices where there are some, and otherwise asks for a value.
     fn change(setting: &Setting, cx: &mut Context) {
+        if let Some(model) = cx.registry().model_settings.iter().find(|model| model.key == setting.key) {
+            return model.choose("", cx);
+        }
         let named: Vec<Value> = cx.choices(&setting.key).into_iter().map(Value::from).collect();
         let choices = if named.is_empty() { &setting.choices } else { &named };
         if !choices.is_empty()
@@ -114,6 +117,7 @@ impl View<Context> for SettingsList {
             let setting = &self.settings[index];
             let (origin, color) = match cx.settings().origin(&setting.key) {
                 Origin::Default => ("default", look.muted),
+                Origin::Imported => ("adopted", look.primary),
                 Origin::Global => ("global", look.primary),
                 Origin::Project => ("project", look.secondary),
             };

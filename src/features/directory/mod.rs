@@ -4,15 +4,13 @@ mod relocate;
 mod target;
 mod worktrees;
 
-use std::fmt::Write;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
 use self::relocate::{Move, Unused};
 use crate::api::{Context, Declare, Event, Feature, Level};
-use crate::base::paths;
+use crate::base::{paths, text};
 use crate::term::output::Held;
 
 #[derive(Default)]
@@ -107,12 +105,6 @@ impl Directory {
 
 /// OSC 7.
 fn report(folder: &Path) -> String {
-    let mut url = String::new();
-    for &byte in rustix::system::uname().nodename().to_bytes().iter().chain(folder.as_os_str().as_bytes()) {
-        match byte.is_ascii_alphanumeric() || b"/-._~".contains(&byte) {
-            true => url.push(byte.into()),
-            false => write!(url, "%{byte:02X}").unwrap_or_default(),
-        }
-    }
-    format!("\x1b]7;file://{url}\x1b\\")
+    let host = text::printable(&rustix::system::uname().nodename().to_string_lossy()).into_owned();
+    format!("\x1b]7;{}\x1b\\", paths::to_url(folder).replacen("//", &format!("//{host}"), 1))
 }

@@ -1,12 +1,14 @@
 //! Where wishcraft and pi, or another extension, want the same key or the same job.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde_json::Value;
 
 use crate::api::{Context, Finding, Severity};
 use crate::base::paths;
 use crate::config::read_object;
+use crate::pi::link::BRIDGE_NAME;
 use crate::term::input::Key;
 
 /// The packages whose status bar and commands wishcraft replaces.
@@ -40,6 +42,16 @@ pub fn find(cx: &Context) -> Vec<Finding> {
                 command.name
             );
             findings.push(Finding::new(Severity::Note, "commands", text));
+        }
+    }
+    for name in registry.tools.iter().map(|tool| tool.name).chain(["bash", "edit"]) {
+        let is_other = |owner: &&PathBuf| owner.is_absolute() && !owner.ends_with(BRIDGE_NAME);
+        if let Some(owner) = cx.session().facts.tool_owners.get(name).filter(is_other) {
+            findings.push(Finding::new(
+                Severity::Note,
+                "tools",
+                format!("{name} is left to {}", paths::display(owner)),
+            ));
         }
     }
     findings

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use self::client::Source;
 use self::languages::Language;
@@ -30,18 +30,7 @@ const MOST_PATHS: usize = 100;
 const LARGEST_FILE: u64 = 16 << 20;
 const LONGEST_TIMEOUT_MS: u32 = 600_000;
 
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(default)]
-struct Settings {
-    /// Give the model `lsp_diagnostics`, where a language server is installed.
-    enabled: bool,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { enabled: true }
-    }
-}
+const SWITCH: &str = "wishcraft.lsp.enabled";
 
 #[derive(Deserialize, JsonSchema)]
 struct Params {
@@ -65,7 +54,7 @@ pub struct Lsp {
 
 impl Feature for Lsp {
     fn declare(declare: &mut Declare<Self>) {
-        declare.settings::<Settings>("wishcraft.lsp");
+        declare.toggle(SWITCH, "Give the model `lsp_diagnostics`, where a language server is installed.");
         declare.tool(
             "lsp_diagnostics",
             "Check files with their language server",
@@ -95,7 +84,7 @@ impl Lsp {
     /// The first search runs while pi is still loading, so the tool is there for the first request.
     fn look_for_servers(&mut self, cx: &mut Context) {
         let trusted = cx.is_project_trusted().then(|| cx.session().facts.cwd.clone());
-        let is_enabled = cx.settings().get::<Settings>("wishcraft.lsp").enabled;
+        let is_enabled = cx.is_on(SWITCH);
         let finder = is_enabled.then(|| Finder { programs: cx.programs(), trusted });
         if std::mem::replace(&mut self.finder, finder.clone()) == finder {
             return;

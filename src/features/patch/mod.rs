@@ -21,7 +21,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use self::ledger::Ledger;
 use self::plan::Edit;
@@ -30,18 +30,7 @@ use crate::base::paths;
 
 const LONGEST_SEARCH: Duration = Duration::from_secs(20);
 
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(default)]
-struct Settings {
-    /// Give the model `patch` in the place of `edit`, and refuse to change a file that has changed since it was read.
-    enabled: bool,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { enabled: true }
-    }
-}
+const SWITCH: &str = "wishcraft.patch.enabled";
 
 #[derive(Deserialize, JsonSchema)]
 struct Params {
@@ -58,7 +47,7 @@ pub struct Patch {
 
 impl Feature for Patch {
     fn declare(declare: &mut Declare<Self>) {
-        declare.settings::<Settings>("wishcraft.patch");
+        declare.toggle(SWITCH, "Give the model `patch` in the place of `edit`, and refuse to change a file that has changed since it was read.");
         declare.tool(
             "patch",
             "Replace text in a file, in the place of `edit`",
@@ -73,10 +62,7 @@ impl Feature for Patch {
     fn handle(&mut self, event: &Event, cx: &mut Context) {
         match event {
             Event::Settings => {
-                let was_enabled = std::mem::replace(
-                    &mut self.is_enabled,
-                    cx.settings().get::<Settings>("wishcraft.patch").enabled,
-                );
+                let was_enabled = std::mem::replace(&mut self.is_enabled, cx.is_on(SWITCH));
                 if was_enabled != self.is_enabled {
                     self.set_stage(cx);
                 }

@@ -1,27 +1,12 @@
 //! `/retry`: going on after an interruption or an error.
 
 use anyhow::{Result, ensure};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::api::{Context, Declare, Feature, Level};
 
 const CONTINUATION: &str = "Your last turn was cut short. Go on from where it stopped. \
     A tool call that was interrupted may have done part of its work, so check before you repeat it.";
-
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(default)]
-struct Switch {
-    /// Have the /retry command. A change takes effect at the next start.
-    enabled: bool,
-}
-
-impl Default for Switch {
-    fn default() -> Self {
-        Self { enabled: true }
-    }
-}
 
 #[derive(Default)]
 pub struct Retry {
@@ -33,7 +18,6 @@ impl Feature for Retry {
         declare
             .command("retry", "Continue after an interruption or an error", Self::run)
             .switch("wishcraft.retry.enabled");
-        declare.settings::<Switch>("wishcraft.retry");
     }
 }
 

@@ -12,8 +12,6 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use anyhow::Result;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 pub use self::cli::FindArgs;
 use self::finder::{Finder, Request};
@@ -25,20 +23,7 @@ use crate::base::job::Job;
 use crate::base::paths;
 use crate::pi::protocol::PiEvent;
 
-const SECTION: &str = "wishcraft.search";
-
-#[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(default)]
-struct Settings {
-    /// Answer `@` from a fuzzy index, ranked by use and git status. When off, pi's own search answers.
-    enabled: bool,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { enabled: true }
-    }
-}
+const SWITCH: &str = "wishcraft.search.enabled";
 
 #[derive(Default)]
 pub struct Search {
@@ -51,7 +36,10 @@ pub struct Search {
 
 impl Feature for Search {
     fn declare(declare: &mut Declare<Self>) {
-        declare.settings::<Settings>(SECTION);
+        declare.toggle(
+            SWITCH,
+            "Answer `@` from a fuzzy index, ranked by use and git status. When off, pi's own search answers.",
+        );
         declare.check(|search, _| {
             let finding = |trouble| {
                 Finding::new(Severity::Note, "search", format!("{trouble}; uses of files are not kept"))
@@ -63,7 +51,7 @@ impl Feature for Search {
     fn handle(&mut self, event: &Event, cx: &mut Context) {
         match event {
             Event::Settings => {
-                self.is_on = cx.is_interactive() && cx.settings().get::<Settings>(SECTION).enabled;
+                self.is_on = cx.is_interactive() && cx.is_on(SWITCH);
                 self.finder.take_if(|_| !self.is_on);
                 cx.want(|wants| wants.suggest = self.is_on.then_some("@"));
             }

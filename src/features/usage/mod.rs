@@ -55,9 +55,11 @@ pub struct Usage {
 impl Feature for Usage {
     fn declare(declare: &mut Declare<Self>) {
         let about = "Tokens and cost by period, day and model";
-        declare.command("usage [period]", about, Self::show).completion(|_, _, _| {
-            Period::ALL.iter().map(|period| Completion::new(period.word(), period.title())).collect()
-        });
+        declare.command("usage [period]", about, Self::show).switch("wishcraft.usage.enabled").completion(
+            |_, _, _| {
+                Period::ALL.iter().map(|period| Completion::new(period.word(), period.title())).collect()
+            },
+        );
         declare.page("usage", "Usage", 'u', about, Self::open);
         declare.settings::<BudgetSettings>(BudgetSettings::KEY);
         declare.glance("Budget", |usage, cx| {

@@ -11,7 +11,7 @@ use crate::api::{Aside, Completion, Context, Level};
 use crate::base::{paths, text};
 use crate::pi::tool::text_block;
 
-const MODEL: ModelSetting = ModelSetting {
+pub const MODEL: ModelSetting = ModelSetting {
     key: "workingVibeModel",
     title: "Vibe model",
     unset: "a theme's list, or else the conversation's model",

@@ -38,6 +38,7 @@ pub struct Vibe {
 impl Feature for Vibe {
     fn declare(declare: &mut Declare<Self>) {
         declare.settings::<Settings>("");
+        declare.model_setting(commands::MODEL);
         let usage = "vibe [<theme>|off|model [id]|mode [generate|file]|generate <theme> [n]|test <theme>]";
         declare
             .command(usage, "Show themed messages while the agent works", commands::run)

@@ -21,9 +21,13 @@ const adapters = {
 		const signal = AbortSignal.any([AbortSignal.timeout(options.timeoutMs), ...(stop ? [stop] : [])]);
 		return registry.streamSimple(findModel(registry, key), context, { ...options, signal }).result();
 	},
-	compactWith(registry: Registry, key: string, { preparation, customInstructions, signal }: agent.SessionBeforeCompactEvent): Promise<unknown> {
-		const stream = registry.streamSimple.bind(registry);
-		return agent.compact(preparation, findModel(registry, key), undefined, undefined, customInstructions, signal, undefined, stream);
+	compactWith(registry: Registry, key: string, { preparation, branchEntries, customInstructions, signal }: agent.SessionBeforeCompactEvent): Promise<unknown> {
+		// pi carries the lists of files on only from summaries of its own.
+		const before = agent.getLatestCompactionEntry(branchEntries)?.details as { readFiles?: string[]; modifiedFiles?: string[] } | undefined;
+		for (const file of before?.readFiles ?? []) preparation.fileOps.read.add(file);
+		for (const file of before?.modifiedFiles ?? []) preparation.fileOps.edited.add(file);
+		const [model, stream] = [findModel(registry, key), registry.streamSimple.bind(registry)];
+		return agent.compact(preparation, model, undefined, undefined, customInstructions, signal, undefined, stream).catch((error: unknown) => (signal.aborted ? null : Promise.reject(error)));
 	},
 };
 

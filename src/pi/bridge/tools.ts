@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { resolve as resolvePath } from "node:path";
 import * as agent from "@earendil-works/pi-coding-agent";
@@ -70,8 +71,9 @@ export class Tools {
 		const edit = agent.createEditToolDefinition(cwd) as unknown as ToolDefinition;
 		const execute: ToolDefinition["execute"] = (id, input, signal, onUpdate, ctx) => {
 			if (!this.standingIn.has(id.slice(0, id.lastIndexOf("/")))) return edit.execute(id, input, signal, onUpdate, ctx);
-			const path = (input as { path: string }).path.replace(/^@/, "").replace(/^~(?=\/)/, homedir);
-			return agent.withFileMutationQueue(resolvePath(ctx.cwd, path), () => this.run(name, id, input, signal, onUpdate, ctx));
+			const { path } = input as { path: string };
+			const places = [path, path.replace(/^@/, "")].map((each) => resolvePath(ctx.cwd, each.replace(/^~(?=\/)/, homedir)));
+			return agent.withFileMutationQueue(places.find((place) => existsSync(place)) ?? path, () => this.run(name, id, input, signal, onUpdate, ctx));
 		};
 		if (!this.ownsEdit) this.pi.registerTool({ ...edit, execute });
 		this.ownsEdit = true;

@@ -39,6 +39,7 @@ impl Pass {
         if let Some(mut redactor) = result.call.written_path().and_then(|_| self.redactor()) {
             redactor.redact_json(&mut result.call.input, None);
         }
+        result.own_blocks = 0..result.content.as_array().map_or(0, Vec::len);
         let mut is_amended = false;
         for stage in &self.stages {
             is_amended |= stage.amend(&mut result, &self.site);
@@ -70,6 +71,8 @@ impl Pass {
             });
             is_extended |= warning.is_some() || !added.is_empty();
             if let Some(blocks) = result.content.as_array_mut() {
+                let shift = usize::from(warning.is_some());
+                result.own_blocks = shift..result.own_blocks.end + shift;
                 blocks.splice(0..0, warning.map(text_block));
                 blocks.extend(added.into_iter().map(|text| text_block(format!("\n{text}"))));
             }

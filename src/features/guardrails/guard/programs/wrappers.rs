@@ -34,6 +34,13 @@ pub fn run(shell: &mut Shell, name: &str, args: &[String], input: &str) -> Optio
     Some(match name {
         "sh" | "bash" | "zsh" | "dash" | "ksh" | "ash" | "fish" => interpreter(shell, args, input),
         "env" => shell.subshell(|shell| env(shell, args, input)),
+        "rtk" => match Options::leading(args, "").1 {
+            [verb, files @ ..] if verb == "read" => shell.run(&[&["cat".into()], files].concat(), input),
+            [verb, command @ ..] if is_among(verb, "proxy run err test summary") => {
+                script(shell, &Options::leading(command, "").1.join(" "), &[], input)
+            }
+            command => shell.run(command, input),
+        },
         "xargs" => xargs(shell, args, input),
         "watch" => script(shell, &Options::leading(args, "-n --interval").1.join(" "), &[], ""),
         "sudo" | "doas" | "pkexec" | "run0" => {

@@ -1,0 +1,160 @@
+//! Heartbeats for WakaTime, through `wakatime-cli`, which reads the user's key by itself.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::api::{Context, Declare, Event, Feature, Finding, Severity};
+use crate::base::{paths, process};
+use crate::pi::activity::Phase;
+use crate::pi::protocol::PiEvent;
+
+const PROGRAM: &str = "wakatime-cli";
+/// WakaTime joins heartbeats that are up to two minutes apart.
+const KEEPALIVE: Duration = Duration::from_secs(90);
+/// A model reads many files at once, and each heartbeat is a process.
+const READ_GAP: Duration = Duration::from_secs(5);
+const CODING: &str = "ai coding";
+
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+struct Settings {
+    /// Send WakaTime the names of the files that the model reads and changes, and the time that it works.
+    #[schemars(extend("x-needs-trust" = true))]
+    enabled: bool,
+}
+
+#[derive(Clone, PartialEq)]
+struct Beat {
+    /// `None` for pi itself.
+    file: Option<PathBuf>,
+    category: &'static str,
+    is_write: bool,
+}
+
+#[derive(Default)]
+pub struct Wakatime {
+    is_enabled: bool,
+    /// `None` while it is off or not installed.
+    program: Option<PathBuf>,
+    /// By call, to be sent if that succeeds.
+    pending: HashMap<String, Beat>,
+    last: Option<(Beat, Instant)>,
+    is_running: bool,
+    failure: Option<String>,
+}
+
+impl Feature for Wakatime {
+    fn declare(declare: &mut Declare<Self>) {
+        declare.settings::<Settings>("wishcraft.wakatime");
+        declare.check(|wakatime, _| {
+            let missing = (wakatime.is_enabled && wakatime.program.is_none()).then(|| {
+                format!(
+                    "{PROGRAM} is not installed. Install it, or set wishcraft.dependencies.{PROGRAM}.path"
+                )
+            });
+            missing
+                .iter()
+                .chain(&wakatime.failure)
+                .map(|text| Finding::new(Severity::Note, "wakatime", text))
+                .collect()
+        });
+    }
+
+    fn handle(&mut self, event: &Event, cx: &mut Context) {
+        let of_pi = |category| Beat { file: None, category, is_write: false };
+        match event {
+            Event::Settings => {
+                self.is_enabled = cx.settings().get::<Settings>("wishcraft.wakatime").enabled;
+                // That is where editors' plugins install it.
+                let shared =
+                    || Some(paths::home().join(".wakatime").join(PROGRAM)).filter(|path| path.exists());
+                self.program = self.is_enabled.then(|| cx.program(PROGRAM).or_else(shared)).flatten();
+            }
+            _ if self.program.is_none() => {}
+            Event::Pi(PiEvent::TurnStart) if !std::mem::replace(&mut self.is_running, true) => {
+                self.send(of_pi(CODING), cx)
+            }
+            Event::Pi(PiEvent::AgentEnd) => (self.is_running, self.pending) = Default::default(),
+            Event::Pi(PiEvent::ToolExecutionStart { tool_call_id, tool_name, args }) => {
+                let text = |key| args.get(key).and_then(|value| value.as_str());
+                match (&**tool_name, text("path"), text("command")) {
+                    ("bash", _, Some(command)) => self.send(of_pi(category(command)), cx),
+                    (tool @ ("read" | "edit" | "patch" | "write"), Some(path), _) => {
+                        let file = Some(paths::locate(&cx.session().facts.cwd, path));
+                        self.pending.insert(
+                            tool_call_id.clone(),
+                            Beat { file, category: CODING, is_write: tool != "read" },
+                        );
+                    }
+                    _ => {}
+                }
+            }
+            Event::Pi(PiEvent::ToolExecutionEnd { tool_call_id, is_error }) => {
+                self.pending
+                    .remove(tool_call_id)
+                    .filter(|_| !is_error)
+                    .into_iter()
+                    .for_each(|beat| self.send(beat, cx));
+            }
+            Event::Wake
+                if self.is_running && !matches!(cx.session().activity.phase(), Phase::Waiting { .. }) =>
+            {
+                let last = self.last.clone().map(|(beat, _)| Beat { is_write: false, ..beat });
+                self.send(last.unwrap_or(of_pi(CODING)), cx);
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Wakatime {
+    fn send(&mut self, beat: Beat, cx: &mut Context) {
+        let is_too_soon = self.last.as_ref().is_some_and(|(last, at)| {
+            let is_same = (&last.file, last.category) == (&beat.file, beat.category);
+            let is_more_reading = last.file.is_some() && beat.file.is_some() && cx.now() < *at + READ_GAP;
+            !beat.is_write && (is_more_reading || (is_same && cx.now() < *at + KEEPALIVE))
+        });
+        let Some(program) = self.program.as_ref().filter(|_| !is_too_soon) else { return };
+        let (mut command, project) = (Command::new(program), &cx.session().facts.cwd);
+        let plugin =
+            format!("pi/{} wishcraft-wakatime/{}", cx.session().pi_version, env!("CARGO_PKG_VERSION"));
+        command.args(["--plugin", &plugin, "--category", beat.category, "--project-folder"]).arg(project);
+        match &beat.file {
+            Some(file) => command.arg("--entity").arg(file).args(beat.is_write.then_some("--write")),
+            None => command
+                .args(["--entity", "pi", "--entity-type", "app", "--alternate-project"])
+                .arg(project.file_name().unwrap_or_default()),
+        };
+        cx.spawn_then(
+            move || process::capture(&mut command, Duration::from_secs(130), 1 << 20).err(),
+            |wakatime: &mut Self, error, _| {
+                wakatime.failure = error.map(|error| format!("{error:#}; see ~/.wakatime/wakatime.log"))
+            },
+        );
+        self.last = Some((beat, cx.now()));
+        cx.wake_at(cx.now() + KEEPALIVE);
+    }
+}
+
+/// Only this leaves the machine, never the command.
+fn category(command: &str) -> &'static str {
+    let steps =
+        command.split(['&', '|', ';', '\n']).map(|step| step.split_whitespace().take(3).collect::<Vec<_>>());
+    let has = |names: &[&str]| {
+        steps.clone().any(|words| {
+            words.iter().enumerate().any(|(at, word)| names.contains(word) && (at, *word) != (0, "test"))
+        })
+    };
+    match () {
+        _ if has(&["test", "tests", "nextest", "pytest", "jest", "vitest", "rspec", "ctest"]) => {
+            "running tests"
+        }
+        _ if has(&["build", "make", "compile", "tsc", "ninja", "cmake", "gcc", "clang"]) => "building",
+        _ => CODING,
+    }
+}
