@@ -24,6 +24,7 @@ pub fn run() -> ExitCode {
     let role = args.next().unwrap_or_default();
     let args: Vec<OsString> = args.collect();
     let (outcome, failure) = match role.to_str() {
+        _ if let Some(outcome) = crate::features::sandbox_step() => (outcome, CANNOT_RUN),
         Some(headless::ROLE) => (headless::serve(&args), 1),
         Some(keeper::ROLE) => (launch::run_agent(&args), CANNOT_RUN),
         _ if args.first().is_some_and(|first| first == "ctl") => (ctl::run(&args[1..]), 1),

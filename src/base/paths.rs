@@ -45,37 +45,51 @@ pub fn expand_tilde(path: &Path) -> PathBuf {
     path.strip_prefix("~").map_or_else(|_| path.into(), |rest| home().join(rest))
 }
 
-/// The file that a tool's `path` names. Where there is none, it is the first that has one of the other
-/// spellings that pi's tools try, or that lacks the `@` of a mention.
-pub fn locate(cwd: &Path, path: &str) -> PathBuf {
-    let place = |path: &str| {
-        let whole = from_url(path).unwrap_or_else(|| cwd.join(expand_tilde(Path::new(path))));
-        // As in pi, `..` undoes the name before it, even that of a link.
-        whole.components().fold(PathBuf::new(), |mut place, part| {
-            match part {
-                Component::ParentDir => drop(place.pop()),
-                _ => place.push(part),
-            }
-            place
-        })
-    };
-    let spaced = path.replace(|c: char| c.is_whitespace() && !c.is_ascii(), " ");
-    let respelled = [path, &spaced].into_iter().flat_map(|path| {
-        let (decomposed, curled) =
-            (path.nfd().collect::<String>(), |path: &str| path.replace('\'', "\u{2019}"));
-        let narrow = path.replace(" AM.", "\u{202f}AM.").replace(" PM.", "\u{202f}PM.");
-        [path.into(), narrow, curled(path), curled(&decomposed), decomposed]
-    });
-    let mut places = respelled.chain(path.strip_prefix('@').map(String::from)).map(|path| place(&path));
-    places.find(|place| place.symlink_metadata().is_ok()).unwrap_or_else(|| place(path))
+/// The absolute path of `path`. As in pi, `..` undoes the name before it, even that of a link.
+pub fn anchor(cwd: &Path, path: &str) -> PathBuf {
+    let whole = from_url(path).unwrap_or_else(|| cwd.join(expand_tilde(Path::new(path))));
+    whole.components().fold(PathBuf::new(), |mut place, part| {
+        match part {
+            Component::ParentDir => drop(place.pop()),
+            _ => place.push(part),
+        }
+        place
+    })
 }
 
+/// The file that a tool's `path` names. Where there is none, it is the first of its other [`spellings`].
+pub fn locate(cwd: &Path, path: &str) -> PathBuf {
+    spellings(cwd, path).next().unwrap_or_else(|| anchor(cwd, path))
+}
+
+/// What exists of `path`, of the other spellings that pi's tools try, and of it without the `@` of a mention.
+pub fn spellings(cwd: &Path, path: &str) -> impl Iterator<Item = PathBuf> {
+    let is_space = |c| matches!(c, '\u{a0}' | '\u{2000}'..='\u{200a}' | '\u{202f}' | '\u{205f}' | '\u{3000}');
+    let path = from_url(path).map_or(path.into(), |path| path.to_string_lossy().into_owned());
+    let respelled = [path.clone(), path.replace(is_space, " ")].into_iter().flat_map(|path| {
+        let (decomposed, curled) =
+            (path.nfd().collect::<String>(), |path: &str| path.replace('\'', "\u{2019}"));
+        [path.clone(), narrowed(&path), decomposed.clone(), curled(&path), curled(&decomposed)]
+    });
+    let places = respelled.chain(path.strip_prefix('@').map(String::from)).map(|path| anchor(cwd, &path));
+    places.filter(|place| place.symlink_metadata().is_ok())
+}
+
+/// With the narrow space that macOS puts in the times of its screenshots.
+fn narrowed(text: &str) -> String {
+    let is_before_time = |at: usize| {
+        text.get(at..at + 4)
+            .is_some_and(|rest| [" am.", " pm."].iter().any(|time| time.eq_ignore_ascii_case(rest)))
+    };
+    text.char_indices().map(|(at, c)| if is_before_time(at) { '\u{202f}' } else { c }).collect()
+}
+
+/// Reads it as Node does, so that both mean the same file.
 pub fn from_url(url: &str) -> Option<PathBuf> {
-    let path = url.strip_prefix("file://")?;
-    Some(
-        OsString::from_vec(percent_decode_str(path.strip_prefix("localhost").unwrap_or(path)).collect())
-            .into(),
-    )
+    let url = url.strip_prefix("file://")?.trim_end_matches(|c| c <= ' ');
+    let url = url.replace(['\t', '\n', '\r'], "").replace('\\', "/");
+    let path = url.split(['?', '#']).next().and_then(|url| url.get(url.find('/')?..)).unwrap_or("/");
+    Some(OsString::from_vec(percent_decode_str(path).collect()).into())
 }
 
 pub fn to_url(path: &Path) -> String {

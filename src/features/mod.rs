@@ -24,6 +24,7 @@ mod prompt;
 mod readings;
 mod retry;
 mod rtk;
+mod sandbox;
 pub mod search;
 mod shell;
 mod signal;
@@ -37,6 +38,7 @@ mod welcome;
 
 pub use self::guardrails::{guard, redact};
 pub use self::ideas::IdeasArgs;
+pub use self::sandbox::step as sandbox_step;
 pub use self::shell::HistoryIndex;
 pub use self::usage::UsageArgs;
 use crate::api::Registry;
@@ -53,6 +55,8 @@ pub fn registry() -> Registry {
         .with::<readings::Readings>()
         .with::<git::Git>()
         .with::<skills::Skills>()
+        // It must see a call before the guardrails take it.
+        .with::<sandbox::Sandbox>()
         .with::<guardrails::Guardrails>()
         .with::<patch::Patch>()
         .with::<lsp::Lsp>()

@@ -44,6 +44,7 @@ mod ports;
 mod recovery;
 mod redact_filter;
 mod run_commands;
+mod sandbox;
 mod search;
 mod sessions;
 mod settings;

@@ -11,6 +11,8 @@ for program in curl clangd git less npm tmux vim zsh fish "$@"; do
     command -v "$program" >/dev/null || missing="$missing $program"
 done
 [ "$(uname)" != Linux ] || command -v bwrap >/dev/null || missing="$missing bubblewrap"
+command -v rg >/dev/null || missing="$missing ripgrep"
+command -v fdfind >/dev/null || command -v fd >/dev/null || missing="$missing fd-find"
 if [ -n "$missing" ]; then
     sudo=
     [ "$(id -u)" = 0 ] || sudo="sudo -n"

@@ -1,0 +1,250 @@
+//! An OS sandbox around the model's commands, and the same rules for its file tools. See docs/sandbox.md.
+
+mod caches;
+mod commands;
+mod consent;
+mod file;
+mod git;
+mod index;
+mod layout;
+mod ledger;
+#[cfg(target_os = "linux")]
+mod linux;
+mod listing;
+mod network;
+mod page;
+mod patterns;
+mod places;
+mod resolve;
+mod rules;
+mod run;
+#[cfg(any(test, not(target_os = "linux")))]
+mod seatbelt;
+mod survey;
+mod symptoms;
+mod terms;
+mod turns;
+mod warden;
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+use self::ledger::{Grant, Ledger, Scope};
+#[cfg(target_os = "linux")]
+use self::linux as platform;
+pub use self::platform::step;
+#[cfg(not(target_os = "linux"))]
+use self::seatbelt as platform;
+use self::terms::{LEGACY, Legacy, Terms};
+use self::warden::Warden;
+use crate::api::{Context, Declare, Event, Feature, Level};
+use crate::base::paths;
+use crate::pi::gate::Gate;
+use crate::pi::protocol::{PiEvent, Reason};
+
+const NAME: &str = "sandbox";
+const KEPT_REFUSALS: usize = 200;
+const GUIDELINE: &str = "Commands run in a sandbox: writes are limited to the project and /tmp, the network to listed hosts \
+    through $HTTPS_PROXY, and Unix sockets are off. Each command has its own localhost, and its background processes end \
+    with it, so start a server and use it in one command";
+
+/// A panic has already refused its own call, and must not refuse all later ones.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn foreign_bash(owner: &Path) -> String {
+    let owner = paths::display(owner);
+    format!(
+        "bash belongs to {owner}, whose commands cannot be confined. Remove that extension, or turn the sandbox off"
+    )
+}
+
+/// Whether some folders were beyond the index, or else why no sandbox can start.
+type Health = Result<bool, String>;
+
+pub struct Sandbox {
+    /// pi's directory, and where that leads.
+    cwd: (PathBuf, PathBuf),
+    ledger: Ledger,
+    /// The parent agent's state, which stands in for the files.
+    inherited: Option<Legacy>,
+    /// `/sandbox on` or `off`.
+    switch: Option<bool>,
+    /// `None` until pi has said which the project is.
+    terms: Option<Arc<Terms>>,
+    /// `None` until there is something for it to do.
+    warden: Option<Arc<Warden>>,
+    health: Option<Health>,
+    /// What the files would loosen, if the user confirmed them.
+    unconfirmed: Vec<String>,
+    /// What the project's file would loosen, if the project were trusted.
+    untrusted: Vec<String>,
+    /// Newest first.
+    refusals: VecDeque<(SystemTime, String)>,
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        let (cwd, ledger, switch, terms, warden, health, unconfirmed, untrusted, refusals) =
+            Default::default();
+        Self {
+            cwd,
+            ledger,
+            inherited: Legacy::inherited(),
+            switch,
+            terms,
+            warden,
+            health,
+            unconfirmed,
+            untrusted,
+            refusals,
+        }
+    }
+}
+
+impl Feature for Sandbox {
+    fn declare(declare: &mut Declare<Self>) {
+        commands::declare(declare);
+        page::declare(declare);
+    }
+
+    fn handle(&mut self, event: &Event, cx: &mut Context) {
+        match event {
+            Event::Settings => self.follow(cx),
+            // Nothing watches the files in a run without a screen, or before the sandbox is first configured.
+            Event::Gate(request) if matches!(*request.borrow(), Some((Gate::Call(_), _))) => self.follow(cx),
+            Event::Prompt(prompt) => {
+                self.follow(cx);
+                prompt.borrow_mut().prompt_guidelines.extend(self.is_on().then(|| GUIDELINE.into()));
+            }
+            Event::Pi(PiEvent::SessionStart { reason: Reason::Switch }) => {
+                self.ledger.grants.retain(|grant| grant.scope != Scope::Session);
+                self.publish(cx);
+            }
+            Event::Pi(PiEvent::AgentEnd) => self.warden.iter().for_each(|warden| warden.turns.end_all()),
+            Event::Exit => self.warden.iter().for_each(|warden| warden.tidy()),
+            _ => {}
+        }
+    }
+}
+
+impl Sandbox {
+    fn is_on(&self) -> bool {
+        self.terms.as_ref().is_some_and(|terms| terms.legacy.is_on)
+    }
+
+    fn follow(&mut self, cx: &mut Context) {
+        let cwd = &cx.session().facts.cwd;
+        if cwd.as_os_str().is_empty() {
+            return;
+        }
+        // Resolved once, so that no link that is made later can move the project.
+        if self.cwd.0 != *cwd {
+            self.cwd = (cwd.clone(), resolve::real(cwd));
+        }
+        let project = &self.cwd.1;
+        let is_changed = match self.inherited {
+            Some(_) => self.terms.as_ref().is_none_or(|terms| terms.project != *project),
+            None => self.ledger.follow(&cx.paths().agent, project, cx.is_project_trusted()),
+        };
+        if is_changed {
+            self.publish(cx);
+        }
+    }
+
+    fn legacy(&self, cx: &Context) -> Legacy {
+        if let Some(inherited) = self.inherited.clone() {
+            return Legacy {
+                is_on: inherited.is_on || self.switch.or(cx.sandbox_flag()) == Some(true),
+                ..inherited
+            };
+        }
+        let rules = self.ledger.rules();
+        let is_asked_for = rules.enabled == Some(true) || self.ledger.may_be_enabled();
+        Legacy {
+            is_on: self.switch.or(cx.sandbox_flag()).unwrap_or(is_asked_for),
+            rules,
+            fault: self.ledger.files().find_map(|file| file.fault()).map(ToString::to_string),
+            origin: self.ledger.project.clone(),
+            is_trusted: cx.is_project_trusted(),
+        }
+    }
+
+    /// Puts the state in force, for tool calls and for child agents.
+    fn publish(&mut self, cx: &mut Context) {
+        if self.cwd.1.as_os_str().is_empty() {
+            return;
+        }
+        let legacy = self.legacy(cx);
+        // A child that cannot read this refuses every call.
+        cx.bequeath(LEGACY, serde_json::to_string(&legacy).unwrap_or_default());
+        let is_needed = legacy.strips() || self.inherited.is_some();
+        let terms = Arc::new(Terms::new(legacy, self.cwd.1.clone(), cx.paths().clone()));
+        self.terms = Some(terms.clone());
+        if !is_needed && self.warden.is_none() {
+            return;
+        }
+        let warden = self.warden.get_or_insert_with(|| Arc::new(Warden::new(terms.clone()))).clone();
+        warden.consent.set_terms(terms.clone());
+        cx.set_stage(NAME, Some(warden.clone()));
+        cx.want(|wants| wants.spawn = true);
+        if self.inherited.is_none() {
+            let is_whole = terms.legacy.fault.is_none();
+            let listed = |changes: Vec<String>| if is_whole { changes } else { Vec::new() };
+            (self.unconfirmed, self.untrusted) =
+                (listed(self.ledger.unconfirmed()), listed(self.ledger.untrusted()));
+        }
+        if cx.is_interactive() {
+            self.ledger
+                .files()
+                .filter(|_| self.inherited.is_none())
+                .for_each(|file| cx.watch_config(file.path.clone()));
+            if terms.legacy.is_on {
+                let remote = cx.remote();
+                cx.spawn(move || drop(warden.prepare(&terms, &remote)));
+            }
+        }
+    }
+
+    fn learn_health(&mut self, health: Health, cx: &mut Context) {
+        if self.health.as_ref() != Some(&health) {
+            if let Err(cause) = &health {
+                cx.notify(
+                    Level::Error,
+                    &format!("The sandbox cannot start, so commands are refused: {cause}."),
+                );
+            }
+            self.health = Some(health);
+        }
+    }
+
+    fn record(&mut self, refusal: String, cx: &Context) {
+        self.refusals.truncate(KEPT_REFUSALS - 1);
+        self.refusals.push_front((cx.wall_clock(), refusal));
+    }
+
+    fn grant(&mut self, grant: Grant, cx: &mut Context) {
+        self.inherited.iter_mut().for_each(|inherited| inherited.rules.add(grant.list, &grant.entry));
+        self.ledger.grants.push(grant.clone());
+        self.publish(cx);
+        let Grant { list, entry, scope, project } = grant;
+        let global = cx.paths().agent.join(file::NAME);
+        let (file, section) = match scope {
+            Scope::Session => return,
+            Scope::Always => (global, None),
+            Scope::Project if cx.is_project_trusted() && project == self.cwd.1 => {
+                (file::of_project(&project), None)
+            }
+            Scope::Project => (global, Some(project.to_string_lossy().into_owned())),
+        };
+        let save = move || file::save(&file, section.as_deref(), list, &entry);
+        cx.spawn_then(save, |_: &mut Self, saved, cx| {
+            if let Err(error) = saved {
+                cx.notify(Level::Error, &format!("That is allowed for now, but was not saved: {error:#}"));
+            }
+        });
+    }
+}

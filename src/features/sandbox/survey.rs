@@ -1,0 +1,116 @@
+//! What must be looked up on disk before a command, and is too slow to look up for each one.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::caches;
+use super::file::{Stamp, stamp};
+use super::git::{self, Repository};
+use super::index::Index;
+use super::places::{self, Access, Places};
+use super::resolve;
+use super::rules::{List, Switch};
+use super::terms::Terms;
+use crate::base::paths;
+
+/// The folders and the patterns that an index was made for.
+type Scope = (Vec<PathBuf>, [Vec<String>; 2]);
+
+#[derive(Default)]
+pub struct Survey {
+    index: Option<(Scope, Index)>,
+    /// The controls of the repositories and worktrees that were there at first.
+    neighbours: Vec<PathBuf>,
+    /// What the project's git settings lead to, with the settings' own stamp.
+    elsewhere: Option<(PathBuf, Stamp, Vec<PathBuf>)>,
+    has_caches: bool,
+}
+
+impl Survey {
+    pub fn is_partial(&self) -> bool {
+        self.index.as_ref().is_some_and(|(_, index)| index.is_partial)
+    }
+
+    /// The places for a command that starts now.
+    pub fn places<'a>(&mut self, terms: &'a Arc<Terms>) -> Places<'a> {
+        let mut places = Places::new(terms);
+        if terms.rules().has(Switch::Caches) && !std::mem::replace(&mut self.has_caches, true) {
+            caches::create_missing();
+        }
+        for entry in terms.rules().list(List::AllowWrite).iter().filter(|entry| entry.ends_with('/')) {
+            create(&places, &paths::anchor(&terms.legacy.origin, entry));
+        }
+        self.follow_index(terms, &mut places);
+        self.follow_git(&mut places);
+        for folder in places::profile_folders(terms) {
+            places.seal(&folder);
+        }
+        places
+    }
+
+    fn follow_index(&mut self, terms: &Arc<Terms>, places: &mut Places) {
+        let compiled = terms.compiled();
+        let wild = compiled.unreadable.folders().chain(compiled.unwritable.folders()).cloned();
+        let roots: BTreeSet<PathBuf> =
+            terms.projects().into_iter().chain(places.workspaces.clone()).chain(wild).collect();
+        let is_outermost =
+            |root: &&PathBuf| root.is_dir() && !root.ancestors().skip(1).any(|above| roots.contains(above));
+        let patterns = [List::DenyRead, List::DenyWrite].map(|list| terms.rules().list(list).to_vec());
+        let scope: Scope = (roots.iter().filter(is_outermost).cloned().collect(), patterns);
+        self.index.take_if(|(known, _)| *known != scope);
+        let (_, index) = self.index.get_or_insert_with(|| {
+            let terms = terms.clone();
+            let index = Index::new(scope.0.clone(), move |path| {
+                terms.compiled().unreadable.matches(path) || terms.compiled().unwritable.matches(path)
+            });
+            let nested = index.repositories.iter().filter_map(|marker| Repository::at(marker));
+            self.neighbours = nested.flat_map(|repository| repository.controls()).collect();
+            self.neighbours.extend(places.repository.iter().flat_map(Repository::siblings));
+            self.neighbours.retain(|path| path.exists());
+            (scope, index)
+        });
+        index.catch_up();
+        places.learn(index.found.iter());
+        places.protect(self.neighbours.iter().cloned());
+    }
+
+    fn follow_git(&mut self, places: &mut Places) {
+        let Some(repository) = places.repository.clone() else { return };
+        // Only a folder that exists can be made read-only.
+        if places.access(&repository.common) == Access::Writable {
+            let _ = fs::create_dir(repository.common.join("hooks"));
+        }
+        let now = stamp(&repository.common.join("config"));
+        self.elsewhere.take_if(|(marker, known, _)| (&*marker, *known) != (&repository.marker, now));
+        let (_, _, found) = self.elsewhere.get_or_insert_with(|| {
+            let found = places.program("git").map(|git| repository.elsewhere(&git));
+            (repository.marker.clone(), now, found.unwrap_or_default())
+        });
+        places.protect(found.iter().cloned());
+    }
+}
+
+fn create(places: &Places, folder: &std::path::Path) -> bool {
+    !folder.exists()
+        && places.access(&resolve::real(folder)) == Access::Writable
+        && fs::create_dir_all(folder).is_ok()
+}
+
+/// Makes an empty `.pi` where a trusted project has none, so that it can be sealed: settings that appeared
+/// there would be obeyed at once. git does not list an empty folder. Returns the ones that it made.
+pub fn create_profiles(terms: &Terms) -> Vec<PathBuf> {
+    let folders = terms.projects().into_iter().map(|project| project.join(".pi"));
+    folders
+        .filter(|folder| terms.legacy.is_trusted && !folder.exists() && create(&Places::new(terms), folder))
+        .collect()
+}
+
+/// The files that would point git at other settings, and that do not exist, so that no mount can guard them.
+pub fn absent_redirects(places: &Places) -> Vec<PathBuf> {
+    let folders =
+        places.repository.iter().flat_map(|repository| BTreeSet::from([&repository.own, &repository.common]));
+    let files = folders.flat_map(|folder| git::REDIRECTS.map(|name| folder.join(name)));
+    files.filter(|file| file.symlink_metadata().is_err()).collect()
+}

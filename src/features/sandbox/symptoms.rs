@@ -1,0 +1,59 @@
+//! Finding, in a command's output, the paths that it was refused. The kernel tells only the command.
+
+const MOST_LINES: usize = 20;
+const UNWRITABLE: [&str; 3] = ["read-only file system", "resource busy", "operation not permitted"];
+const UNREADABLE: [&str; 2] = ["permission denied", "no such file"];
+
+#[derive(Debug, PartialEq)]
+pub struct Symptom<'a> {
+    /// Whatever in the line could be a path, the likeliest first.
+    pub paths: Vec<&'a str>,
+    pub is_write: bool,
+    pub is_about_folder: bool,
+}
+
+pub fn find(output: &str) -> impl Iterator<Item = Symptom<'_>> {
+    let symptom = |line| {
+        let lower = str::to_lowercase(line);
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+        let is_write = says(&UNWRITABLE);
+        (is_write || says(&UNREADABLE)).then(|| Symptom {
+            paths: paths(line),
+            is_write,
+            is_about_folder: says(&["mkdir", "create directory"]),
+        })
+    };
+    output.lines().filter_map(symptom).take(MOST_LINES)
+}
+
+fn paths(line: &str) -> Vec<&str> {
+    // What stands first is the program that complains.
+    let complaint = line.split_once(": ").map_or(line, |(_, rest)| rest);
+    let pieces =
+        complaint.split(": ").flat_map(|piece| piece.split(['\'', '"', '`', '\u{2018}', '\u{2019}']));
+    let words =
+        pieces.flat_map(|piece| piece.splitn(if piece.starts_with('/') { 1 } else { usize::MAX }, ' '));
+    let mut paths: Vec<&str> = words.filter(|word| word.contains(['/', '.', '_'])).take(20).collect();
+    paths.reverse();
+    paths
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_path_is_found_in_what_common_programs_say() {
+        for (line, path) in [
+            ("/bin/bash: line 1: /srv/a b: Read-only file system", "/srv/a b"),
+            ("touch: cannot touch '../x': Read-only file system", "../x"),
+            ("mkdir: cannot create directory \u{2018}/srv/x\u{2019}: Read-only file system", "/srv/x"),
+            ("OSError: [Errno 30] Read-only file system: '/srv/x'", "/srv/x"),
+            ("Error: EROFS: read-only file system, open '/srv/x'", "/srv/x"),
+            ("error: could not write config file .git/config: Device or resource busy", ".git/config"),
+        ] {
+            assert_eq!(find(line).next().unwrap().paths[0], path);
+        }
+        assert_eq!(find("all is well in /srv/x").next(), None);
+    }
+}

@@ -1,0 +1,115 @@
+//! Everything that a tool call is judged by, fixed at one moment.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::network::domain::Domains;
+use super::patterns::{self, Patterns};
+use super::rules::{List, Rules};
+use crate::base::paths::Paths;
+
+/// The variable that holds a child agent's [`Legacy`].
+pub const LEGACY: &str = "WISHCRAFT_SANDBOX";
+
+/// Taken from the model's commands, besides `env.strip`.
+pub const CREDENTIALS: [&str; 24] = [
+    "*_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_OAUTH_TOKEN",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+    "AZURE_NPM_PASSWORD",
+    "AZURE_NPM_USERNAME",
+    "CARGO_REGISTRY_TOKEN",
+    "DATABASE_URL",
+    "DISCORD_TOKEN",
+    "DOPPLER_TOKEN",
+    "GH_TOKEN",
+    "GITHUB_TOKEN",
+    "*_GITHUB_TOKEN",
+    "HF_TOKEN",
+    "NPM_TOKEN",
+    "*_NPM_TOKEN",
+    "PRIVATE_KEY",
+    "SSH_PRIVATE_KEY",
+    "SLACK_TOKEN",
+    "STRIPE_SECRET_KEY",
+    "TAILSCALE_AUTH_KEY",
+    "VAULT_TOKEN",
+];
+
+/// The part that a child agent takes over in the place of any file.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Legacy {
+    pub is_on: bool,
+    pub rules: Rules,
+    /// Why every call is refused.
+    pub fault: Option<String>,
+    /// The project that the user chose, in which the rules' relative paths start.
+    pub origin: PathBuf,
+    pub is_trusted: bool,
+}
+
+impl Legacy {
+    /// One that cannot be read refuses everything.
+    pub fn inherited() -> Option<Self> {
+        let text = std::env::var_os(LEGACY)?;
+        Some(serde_json::from_slice(text.as_encoded_bytes()).unwrap_or_else(|error| Self {
+            is_on: true,
+            fault: Some(format!("{LEGACY} cannot be read: {error}")),
+            ..Self::default()
+        }))
+    }
+
+    /// Whether commands lose their credentials.
+    pub fn strips(&self) -> bool {
+        self.is_on || self.rules.enabled.is_some() || !self.rules.list(List::Strip).is_empty()
+    }
+}
+
+pub struct Terms {
+    pub legacy: Legacy,
+    /// Where this agent works. It differs from the origin only for a child.
+    pub project: PathBuf,
+    pub paths: Paths,
+    compiled: OnceLock<Compiled>,
+}
+
+pub struct Compiled {
+    pub unreadable: Patterns,
+    pub unwritable: Patterns,
+    pub domains: Domains,
+    pub variables: globset::GlobSet,
+}
+
+impl Terms {
+    pub fn new(legacy: Legacy, project: PathBuf, paths: Paths) -> Self {
+        Self { legacy, project, paths, compiled: OnceLock::new() }
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.legacy.rules
+    }
+
+    pub fn projects(&self) -> Vec<PathBuf> {
+        let mut projects = vec![self.legacy.origin.clone(), self.project.clone()];
+        projects.dedup();
+        projects
+    }
+
+    pub fn compiled(&self) -> &Compiled {
+        self.compiled.get_or_init(|| {
+            let (rules, projects) = (self.rules(), self.projects());
+            let stripped = rules.list(List::Strip).iter().map(String::as_str).chain(CREDENTIALS);
+            Compiled {
+                unreadable: Patterns::new(rules.list(List::DenyRead), &projects),
+                unwritable: Patterns::new(rules.list(List::DenyWrite), &projects),
+                domains: Domains::new(rules.list(List::AllowedDomains), rules.list(List::DeniedDomains)),
+                variables: patterns::set(stripped),
+            }
+        })
+    }
+}
