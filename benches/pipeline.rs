@@ -7,23 +7,9 @@ mod measure;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
-use measure::{median, race, report};
+use measure::{TIMER, median, race, report};
 use serde_json::json;
 use support::world::World;
-
-/// Calls a tool many times from inside pi, so that no model is in the figure.
-const TIMER: &str = r#"
-    pi.registerTool({ name: "time", label: "time", description: "Times", parameters: { type: "object", properties: {} },
-        execute: async (_id, { tool, input }, _signal, _update, ctx) => {
-            const times = [];
-            for (let round = 0; round < 300; round++) {
-                const start = performance.now();
-                if ((await ctx.executeTool(tool, input)).isError) throw new Error("the call failed");
-                times.push(performance.now() - start);
-            }
-            return { content: [{ type: "text", text: JSON.stringify(times) }], details: {} };
-        } });
-"#;
 
 fn main() {
     let mut world = World::new();

@@ -31,15 +31,22 @@ fn main() {
         for file in 0..files {
             let folder = world.project.join(format!("src/{}/{}", file / 1000, file / 10));
             let extension = if file % (files / 4) == 0 { "pem" } else { "rs" };
-            fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(format!("{file}.{extension}")), "")).unwrap();
+            fs::create_dir_all(&folder)
+                .and_then(|()| fs::write(folder.join(format!("{file}.{extension}")), ""))
+                .unwrap();
         }
         world.sh("git init -q");
-        let filesystem = json!({ "denyRead": ["~/.ssh"], "allowWrite": [".", "/tmp"], "denyWrite": [".env"] });
+        let filesystem =
+            json!({ "denyRead": ["~/.ssh"], "allowWrite": [".", "/tmp"], "denyWrite": [".env"] });
         let network = json!({ "allowedDomains": ["example.com"], "deniedDomains": [] });
-        world.write(".srt-settings.json", json!({ "filesystem": filesystem, "network": network }).to_string());
+        world
+            .write(".srt-settings.json", json!({ "filesystem": filesystem, "network": network }).to_string());
 
         let in_pi = |flag| {
-            world.model.reply().tool("time", json!({ "tool": "bash", "input": { "command": COMMAND }, "rounds": 60 }));
+            world
+                .model
+                .reply()
+                .tool("time", json!({ "tool": "bash", "input": { "command": COMMAND }, "rounds": 60 }));
             assert!(world.run(&[flag, "-p", "go"]).status.success());
             serde_json::from_str::<Vec<f64>>(world.model.prompts().last().unwrap()).unwrap()
         };
@@ -66,7 +73,10 @@ fn main() {
         let (ours, theirs, first) = (confined - free, peer - bash, median(&mut firsts));
         report(
             &format!("a command among {files} files"),
-            format!("{ours:.1} ms more, srt {theirs:.0} ms: {:.0}x less; the first takes {first:.0} ms", theirs / ours),
+            format!(
+                "{ours:.1} ms more, srt {theirs:.0} ms: {:.0}x less; the first takes {first:.0} ms",
+                theirs / ours
+            ),
             "12 ms, 10x",
             ours < 12.0 && theirs / ours >= 10.0,
         );

@@ -51,21 +51,11 @@ fn main() -> ExitCode {
         println!("{}", ours(Path::new(root), &serde_json::from_str::<Vec<String>>(queries).unwrap()));
         return ExitCode::SUCCESS;
     }
-    let peer = install_peer();
+    let peer = measure::install_peer(PEER);
     let real = files_of(&env::var_os("SEARCH_TREE").map_or_else(|| TOOLS.to_path_buf(), PathBuf::from));
     let mut random = Rng::with_seed(env::var("SEARCH_SEED").map_or(2027, |seed| seed.parse().unwrap()));
     let results = [accuracy(&peer, &real, &mut random), speed(&peer, &real, &mut random)];
     ExitCode::from(u8::from(results.contains(&false) && !IS_TRIAL))
-}
-
-fn install_peer() -> PathBuf {
-    let folder = Path::new(ROOT).join("target/peers").join(PEER.replace('/', "-"));
-    if !folder.join("node_modules/.package-lock.json").exists() {
-        let mut npm = Command::new("npm");
-        npm.args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error", PEER]);
-        assert!(npm.arg("--prefix").arg(&folder).status().unwrap().success(), "cannot install {PEER}");
-    }
-    folder
 }
 
 /// Both would skip hidden files or `node_modules` by rules of their own, so those are left out or renamed.

@@ -32,12 +32,7 @@ fn main() -> ExitCode {
 
 /// The peer's native program, so that Node's start-up does not count against it.
 fn install_peer() -> PathBuf {
-    let folder = Path::new(ROOT).join("target/peers").join(PEER);
-    if !folder.join("node_modules/.package-lock.json").exists() {
-        let mut npm = Command::new("npm");
-        npm.args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error", PEER]);
-        assert!(npm.arg("--prefix").arg(&folder).status().unwrap().success(), "cannot install {PEER}");
-    }
+    let folder = measure::install_peer(PEER);
     let package = fs::read_dir(folder.join("node_modules/@ccusage")).unwrap().next().unwrap().unwrap();
     let program = package.path().join("bin/ccusage");
     fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();

@@ -5,6 +5,8 @@
 pub mod wire;
 
 use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use wishcraft::api::{Engine, Environment, Surface};
@@ -15,7 +17,32 @@ use wishcraft::term::Size;
 use wishcraft::term::output::{MarkerTag, Screen};
 
 use crate::support::processes::{self, Process};
-use crate::support::world::World;
+use crate::support::world::{ROOT, World};
+
+/// Calls a tool many times from inside pi, so that no model is in the figure.
+pub const TIMER: &str = r#"
+    pi.registerTool({ name: "time", label: "time", description: "Times", parameters: { type: "object", properties: {} },
+        execute: async (_id, { tool, input, rounds = 300 }, _signal, _update, ctx) => {
+            const times = [];
+            for (let round = 0; round < rounds; round++) {
+                const start = performance.now();
+                if ((await ctx.executeTool(tool, input)).isError) throw new Error("the call failed");
+                times.push(performance.now() - start);
+            }
+            return { content: [{ type: "text", text: JSON.stringify(times) }], details: {} };
+        } });
+"#;
+
+/// Returns the folder that holds its `node_modules`.
+pub fn install_peer(package: &str) -> PathBuf {
+    let folder = Path::new(ROOT).join("target/peers").join(package.replace('/', "-"));
+    if !folder.join("node_modules/.package-lock.json").exists() {
+        let mut npm = Command::new("npm");
+        npm.args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error", package]);
+        assert!(npm.arg("--prefix").arg(&folder).status().unwrap().success(), "cannot install {package}");
+    }
+    folder
+}
 
 /// Every feature, and a screen that a pi in fullscreen has just taken, with no process behind them.
 pub fn cockpit(world: &World, tag: &MarkerTag, size: Size) -> (Engine, Screen) {

@@ -40,6 +40,8 @@ pub(super) struct Calls {
     legacy: BTreeMap<&'static str, String>,
     /// Of the model that pi started with, which is the one that `--api-key` is for.
     pub first_provider: Option<String>,
+    /// While the model is confined, the tools that the user has exempted.
+    unconfined: Option<Vec<String>>,
     pub run_end: Cancel,
     /// Of the calls of our tools in this run.
     pub cancels: BTreeMap<String, Cancel>,
@@ -179,6 +181,25 @@ impl Context {
     /// In the order of their owners' names.
     pub fn stages(&self) -> Vec<Arc<dyn Stage>> {
         self.calls.stages.values().cloned().collect()
+    }
+
+    /// Says that the model is confined, except for these tools, or with `None` that it is not. A change counts
+    /// as one of the settings.
+    pub fn confine(&mut self, except: Option<Vec<String>>) {
+        if self.calls.unconfined != except {
+            self.calls.unconfined = except;
+            self.requests.push(Request::Reconfigure);
+        }
+    }
+
+    /// While it is, the project's files may be its work, and must not run outside the sandbox whatever the trust.
+    pub fn is_model_confined(&self) -> bool {
+        self.calls.unconfined.is_some()
+    }
+
+    /// Whether a tool of ours may be offered although it can run the project's code outside the sandbox.
+    pub fn may_run_unconfined(&self, tool: &str) -> bool {
+        self.calls.unconfined.as_ref().is_none_or(|tools| tools.iter().any(|name| name == tool))
     }
 
     /// Sets an environment variable for the agents that this one starts from now on.

@@ -116,7 +116,7 @@ impl Segment for GitSegment {
     }
 
     fn read(&mut self, look: &Look, cx: &mut Context) -> Option<Reading> {
-        let (cwd, is_trusted) = (&cx.session().facts.cwd, cx.is_project_trusted());
+        let (cwd, is_trusted) = (&cx.session().facts.cwd, cx.is_project_trusted() && !cx.is_model_confined());
         if self
             .monitor
             .as_ref()

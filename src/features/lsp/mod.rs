@@ -84,12 +84,15 @@ impl Lsp {
     /// The first search runs while pi is still loading, so the tool is there for the first request.
     fn look_for_servers(&mut self, cx: &mut Context) {
         let trusted = cx.is_project_trusted().then(|| cx.session().facts.cwd.clone());
-        let is_enabled = cx.is_on(SWITCH);
+        let is_enabled = cx.is_on(SWITCH) && cx.may_run_unconfined("lsp_diagnostics");
         let finder = is_enabled.then(|| Finder { programs: cx.programs(), trusted });
         if std::mem::replace(&mut self.finder, finder.clone()) == finder {
             return;
         }
-        let Some(finder) = finder else { return self.pool.end_all() };
+        let Some(finder) = finder else {
+            cx.retool();
+            return self.pool.end_all();
+        };
         cx.spawn_then(
             move || (finder.languages(), finder),
             |lsp: &mut Self, (languages, finder), cx| {

@@ -181,6 +181,7 @@ impl Sandbox {
         let legacy = self.legacy(cx);
         // A child that cannot read this refuses every call.
         cx.bequeath(LEGACY, serde_json::to_string(&legacy).unwrap_or_default());
+        cx.confine(legacy.is_on.then(|| legacy.rules.list(rules::List::UnconfinedTools).to_vec()));
         let is_needed = legacy.strips() || self.inherited.is_some();
         let terms = Arc::new(Terms::new(legacy, self.cwd.1.clone(), cx.paths().clone()));
         self.terms = Some(terms.clone());

@@ -215,7 +215,10 @@ fn amend_search(result: &mut ToolResult, site: &Site, hidden: &Hidden) -> bool {
             || path.parent().is_some_and(|folder| hidden.covers_for_tools(folder) && folder.exists())
     };
     let is_hidden = |path: &Path| {
-        folders.iter().map(|folder| folder.join(path)).any(|path| hidden.covers_for_tools(&path) && is_real(&path))
+        folders
+            .iter()
+            .map(|folder| folder.join(path))
+            .any(|path| hidden.covers_for_tools(&path) && is_real(&path))
     };
     let parts = [&mut result.content, &mut result.details, &mut result.structured_content];
     let is_changed = listing::filter_each(parts.into_iter(), &is_hidden);

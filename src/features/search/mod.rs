@@ -96,7 +96,7 @@ impl Feature for Search {
 
 impl Search {
     fn finder(&mut self, cx: &Context) -> &Finder {
-        let (cwd, is_trusted) = (&cx.session().facts.cwd, cx.is_project_trusted());
+        let (cwd, is_trusted) = (&cx.session().facts.cwd, cx.is_project_trusted() && !cx.is_model_confined());
         self.finder.take_if(|finder| finder.folder != *cwd || finder.is_trusted != is_trusted);
         self.finder.get_or_insert_with(|| Finder::start(cwd.clone(), is_trusted, Frecency::new(cx.paths())))
     }
