@@ -2,6 +2,8 @@
 //!
 //! `SEARCH_TREE` and `SEARCH_SEED` choose another real tree and other queries.
 
+#[path = "support/mod.rs"]
+mod measure;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
@@ -15,7 +17,7 @@ use serde_json::{Value, json};
 use wishcraft::features::search::{Boosts, Query};
 use wishcraft::services::tree::{LiveTree, Reach, Tree};
 
-use crate::support::world::{ROOT, TOOLS};
+use crate::support::world::TOOLS;
 
 const PEER: &str = "@ff-labs/fff-node@0.11.0";
 const IS_TRIAL: bool = cfg!(debug_assertions);

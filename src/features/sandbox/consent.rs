@@ -66,7 +66,7 @@ impl Consent {
             refused.extend(is_open.then(|| (entry.into(), until.clone())));
             return Err(format!("is not in {}, and the user did not allow it", list.key()));
         };
-        let grant = Grant { list, entry: entry.into(), scope, project: terms.project.clone() };
+        let grant = Grant { list, entry: entry.into(), scope, project: terms.legacy.origin.clone() };
         let granted = site.remote.request(|done, cx| {
             let _ = done.send(cx.with(|sandbox: &mut Sandbox, cx| sandbox.grant(grant, cx)));
         });
