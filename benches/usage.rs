@@ -1,5 +1,7 @@
 //! `wishcraft ctl usage` against ccusage, over 500 MB of generated sessions.
 
+#[path = "support/mod.rs"]
+mod measure;
 #[path = "../tests/support/mod.rs"]
 mod support;
 
@@ -16,7 +18,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use crate::support::processes;
-use crate::support::world::{ROOT, TOOLS, WISHCRAFT, World};
+use crate::support::world::{TOOLS, WISHCRAFT, World};
 
 const PEER: &str = "ccusage@20.0.24";
 const BYTES: usize = 500_000_000;

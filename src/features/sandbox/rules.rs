@@ -244,7 +244,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         std::os::unix::fs::symlink("/usr", folder.path().join("link")).unwrap();
         let ours = Rules::default().with(&layer(List::AllowWrite, &["."]));
-        let theirs = ours.clone().with(&layer(List::AllowWrite, &["link", "out", "out/../.."]));
+        let theirs = ours.clone().with(&layer(List::AllowWrite, &["link", "out", "out/../../other"]));
         assert_eq!(ours.meet(&theirs, folder.path()).list(List::AllowWrite), ["out"]);
     }
 

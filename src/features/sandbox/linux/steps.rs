@@ -2,9 +2,9 @@
 
 use std::convert::Infallible;
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener};
-use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, RawFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 use std::os::unix::process::CommandExt;
@@ -21,13 +21,13 @@ use crate::base::process::detach;
 
 /// The name of the socket. pi gives its shell no argument of ours, so the role comes in the environment.
 pub const OUTSIDE: &str = "WISHCRAFT_SANDBOX_OUTSIDE";
-/// The descriptors of the socket and of this program.
+/// The descriptor of the socket.
 const INSIDE: &str = "WISHCRAFT_SANDBOX_INSIDE";
 
 /// Plays this process's part, if it has one.
 pub fn step() -> Option<Result<ExitCode>> {
     let outcome = match std::env::var(INSIDE) {
-        Ok(fds) => inside(&fds),
+        Ok(socket) => inside(&socket),
         Err(_) => outside(&std::env::var_os(OUTSIDE)?).map(|never| match never {}),
     };
     Some(outcome.context("the sandbox could not start, so the command did not run"))
@@ -46,16 +46,20 @@ fn outside(name: &OsStr) -> Result<Infallible> {
     let [socket, program] = [inheritable(&stream)?, inheritable(&program)?];
     let mut bubblewrap = Command::new(&plan.bubblewrap);
     bubblewrap.args(plan.args).arg(format!("/proc/self/fd/{program}"));
-    Err(bubblewrap.env_clear().env(INSIDE, format!("{socket} {program}")).exec())
-        .context("cannot run bubblewrap")
+    Err(bubblewrap.env_clear().env(INSIDE, socket.to_string()).exec()).context("cannot run bubblewrap")
 }
 
-fn inside(fds: &str) -> Result<ExitCode> {
-    let (socket, program) = fds.split_once(' ').context("no descriptors")?;
-    // SAFETY: the step outside left these two open for us, and nothing else here owns them.
-    let (stream, program) =
-        unsafe { (UnixStream::from_raw_fd(socket.parse()?), OwnedFd::from_raw_fd(program.parse()?)) };
-    drop(program);
+fn inside(socket: &str) -> Result<ExitCode> {
+    let socket: RawFd = socket.parse()?;
+    // Whatever pi inherited, we have too, and a descriptor needs no mount to be used.
+    let open =
+        fs::read_dir("/proc/self/fd")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    for fd in open.filter(|fd| *fd > 2 && *fd != socket).collect::<Vec<RawFd>>() {
+        // SAFETY: nothing in this process owns a descriptor yet.
+        unsafe { libc::close(fd) };
+    }
+    // SAFETY: the step outside left it open for us.
+    let stream = unsafe { UnixStream::from_raw_fd(socket) };
     fcntl_setfd(&stream, FdFlags::CLOEXEC)?;
     // The command may neither trace this process nor reach its program through /proc/1.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
