@@ -21,6 +21,7 @@ use crate::base::{store, text};
 use crate::pi::activity::Phase;
 use crate::pi::protocol::PiEvent;
 use crate::ui::look::Look;
+use crate::ui::theme::Role;
 
 const MAINTENANCE: &str = "Look after this project. Finish any work that this conversation left open, then run its checks \
     and fix what fails. Start nothing new, and do nothing that cannot be undone.";
@@ -279,11 +280,11 @@ impl Loop {
     }
 
     fn reading(&self, look: &Look) -> Reading {
-        let count = Reading::of(format!("{}/{}", self.record.iteration, self.record.max), look.secondary);
+        let count = Reading::of(format!("{}/{}", self.record.iteration, self.record.max), Role::Queue);
         match &self.state {
             State::Due if self.record.iteration == 0 => count.and(Priority::High, " queued", look.muted),
             State::Sleeping(_) => count.and(
-                Priority::High,
+                Priority::Vital,
                 format!(" next {}", self.next_run().unwrap_or_default()),
                 look.muted,
             ),

@@ -56,8 +56,11 @@ impl Ledger {
     }
 
     fn load(&self, session: &Path) -> Pages {
+        // pi ends a file's name with the session's id, which stays when the conversation moves.
         let journal_of = |session: &Path| {
-            self.journals.join(format!("{:016x}.jsonl", hash(&[session.as_os_str().as_encoded_bytes()])))
+            let id = session.file_stem().and_then(|stem| Some(stem.to_str()?.split_once("Z_")?.1.as_ref()));
+            self.journals
+                .join(format!("{:016x}.jsonl", hash(&[id.unwrap_or(session.as_os_str()).as_encoded_bytes()])))
         };
         let journal = journal_of(session);
         let lines = fs::read(&journal).unwrap_or_else(|_| {
