@@ -34,8 +34,8 @@ const adapters = {
 /** Calls the function at a dotted path; src/api/calls.rs lists the roots. In `args`, `{"$": path}` is the value there. */
 export async function invoke(path: string, args: unknown[], link: Link, session: Session | undefined): Promise<unknown> {
 	const command = path.startsWith("command.") ? await session?.commandContext() : undefined;
-	const roots = { ...agent, ...adapters, pi: session?.pi, ctx: session?.ctx, tui: session?.tui, command, held: link.held, process, Object };
-	const at = (keys: string[]): unknown => keys.reduce<unknown>((parent, key) => (parent as Json | undefined)?.[key], roots);
+	const roots = { ...adapters, pi: session?.pi, ctx: session?.ctx, tui: session?.tui, command, held: link.held, process, Object };
+	const at = (keys: string[]): unknown => keys.reduce<unknown>((parent, key) => (parent as Json | undefined)?.[key], (keys[0] ?? "") in roots ? roots : agent);
 	const resolve = (value: unknown): unknown => {
 		if (Array.isArray(value)) return value.map(resolve);
 		if (!value || typeof value !== "object") return value;
