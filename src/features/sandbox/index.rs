@@ -69,6 +69,11 @@ impl Index {
 
     /// Takes in every change that is known by now.
     pub fn catch_up(&mut self) {
+        // Its thread answers this after the events that were waiting, such as those of the last command.
+        self.watch
+            .iter_mut()
+            .filter(|_| !TreeWatch::COVERS_TREES)
+            .for_each(|watch| _ = watch.add_folders(&[]));
         let changes = lock(&self.changes).as_mut().map(std::mem::take);
         let mut todo = Vec::new();
         match changes {

@@ -1,46 +1,45 @@
 //! Confining a command with bubblewrap.
 //!
-//! pi starts wishcraft in the place of the shell. That process fetches its [`Plan`] over a socket that only
-//! this command knows, and becomes bubblewrap. The first process inside is wishcraft again: it opens the
-//! proxy's port, hands the listener back over the same socket, and runs the shell.
+//! The first process inside is wishcraft again. It fetches its [`Task`] over a socket that only this command
+//! knows, opens the proxy's port, hands the listener back over the same socket, and runs the shell.
 
 mod bubblewrap;
 mod filter;
-mod steps;
+mod init;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::net::TcpListener;
-use std::os::fd::{FromRawFd, RawFd};
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::os::fd::{AsRawFd, FromRawFd, RawFd};
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rustix::fs::{MemfdFlags, memfd_create};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use uds::UnixStreamExt;
 
 pub use self::bubblewrap::probe;
-pub use self::steps::step;
+pub use self::init::step;
 use super::layout::Layout;
 use super::network::proxy::{self, Door};
 use super::rules::Switch;
 use super::run::Run;
 use super::terms::Terms;
 use crate::base::process::{Interest, wait};
+use crate::base::store;
 use crate::pi::gate::Spawn;
 
 pub const MECHANISM: &str = "bubblewrap";
 /// One message can carry 253 descriptors.
 const MOST_FORWARDS: usize = 200;
 
-#[derive(Serialize, Deserialize)]
-struct Plan {
-    bubblewrap: PathBuf,
-    args: Vec<OsString>,
-}
+/// Every path is opened out here, where none is hidden, and none is shell syntax. The program is this very one,
+/// even if a command has since replaced its file.
+const START: &str = r#"exec "$BWRAP" --args 3 /proc/self/fd/4 3<"$ARGS" 4<"$PROGRAM" 5<"$FOLDER""#;
+const SOCKET: &str = "socket";
 
 /// What runs inside.
 #[derive(Serialize, Deserialize)]
@@ -75,42 +74,46 @@ pub fn confine(
 ) -> io::Result<()> {
     let mut args = bubblewrap::args(layout, terms.rules())?;
     args.extend(["--chdir".into(), spawn.cwd.clone().into()]);
-    let plan = Plan { bubblewrap: program.into(), args };
+    let mut listing = File::from(memfd_create("args", MemfdFlags::CLOEXEC)?);
+    listing.write_all(
+        &args.iter().flat_map(|arg| [arg.as_encoded_bytes(), b"\0"]).collect::<Vec<_>>().concat(),
+    )?;
     let task = Task {
-        // This very program, even if a command has since replaced its file.
-        shell: std::mem::replace(&mut spawn.shell, format!("/proc/{}/exe", std::process::id()).into()),
-        command: spawn.command.clone(),
+        shell: std::mem::replace(&mut spawn.shell, "/bin/sh".into()),
+        command: std::mem::replace(&mut spawn.command, START.into()),
         // Variables such as LD_PRELOAD must have no say in what runs outside.
         env: std::mem::take(&mut spawn.env),
         forwards: forwards(terms),
         allows_unix_sockets: terms.rules().has(Switch::UnixSockets),
     };
-    // An abstract name is not a file, and belongs to our network namespace, so no sandbox can reach it.
-    let name = format!("wishcraft-{:032x}", fastrand::u128(..));
-    let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name)?)?;
-    spawn.env.insert(steps::OUTSIDE.into(), name);
+    let listening =
+        store::private_folder(|folder| Ok((UnixListener::bind(folder.path().join(SOCKET))?, folder)));
+    let (listener, folder) =
+        listening.ok_or_else(|| io::Error::other("no temporary folder takes a socket"))?;
+    let process = format!("/proc/{}", std::process::id());
+    let variables = [
+        ("BWRAP", program.to_string_lossy().into()),
+        ("ARGS", format!("{process}/fd/{}", listing.as_raw_fd())),
+        ("PROGRAM", format!("{process}/exe")),
+        ("FOLDER", folder.path().to_string_lossy().into()),
+        (init::SOCKET_VARIABLE, format!("/proc/self/fd/5/{SOCKET}")),
+    ];
+    spawn.env.extend(variables.map(|(name, value)| (name.into(), value)));
     let bell = run.bell()?;
     let serve = move || -> io::Result<()> {
         let stream = loop {
             match wait([Interest::read(&listener), Interest::read(&bell)], None).map(|fd| fd.is_readable()) {
                 [_, true] => return Ok(()),
-                [true, _] => match listener.accept()? {
-                    (stream, _)
-                        if stream.initial_peer_credentials()?.euid()
-                            == rustix::process::geteuid().as_raw() =>
-                    {
-                        break stream;
-                    }
-                    _ => {}
-                },
+                [true, _] => break listener.accept()?.0,
                 _ => {}
             }
         };
-        drop(listener);
-        send(&stream, &plan).and_then(|()| send(&stream, &task))?;
+        send(&stream, &task)?;
+        drop((listener, folder));
         let doors = receive_doors(&stream)?;
         // The first process inside holds the other end for as long as anything runs there.
         proxy::serve(&doors, &[&stream, &bell], run);
+        drop(listing);
         Ok(())
     };
     std::thread::Builder::new().spawn(serve).map(drop)

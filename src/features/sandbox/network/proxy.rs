@@ -40,9 +40,8 @@ pub fn advertise(env: &mut BTreeMap<String, String>, port: u16) {
     {
         env.extend([name.to_owned(), name.to_uppercase()].map(|name| (name, value.clone())));
     }
-    // Node's `fetch` and Yarn 2 heed none of those by themselves.
+    // Yarn 2 heeds none of those.
     env.extend(["YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"].map(|name| (name.into(), http.clone())));
-    env.insert("NODE_USE_ENV_PROXY".into(), "1".into());
     env.insert("SANDBOX_SOCKS_PROXY".into(), url("socks5h"));
 }
 
