@@ -71,7 +71,8 @@ impl Program {
 }
 
 pub fn check_version(version: &str) -> Result<()> {
-    if Version::parse(version).is_ok_and(|version| version.cmp_precedence(&OLDEST).is_lt()) {
+    let is_trial = cfg!(debug_assertions) && env::var_os("WISHCRAFT_ANY_PI").is_some();
+    if !is_trial && Version::parse(version).is_ok_and(|version| version.cmp_precedence(&OLDEST).is_lt()) {
         bail!(
             "pi {version} is too old: {OLDEST} or later is needed. Run `pi update`, or set WISHCRAFT=0 for bare pi"
         );

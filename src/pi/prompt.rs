@@ -1,7 +1,7 @@
 //! What pi builds a run's system prompt from.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -21,6 +21,8 @@ pub struct SystemPrompt {
     /// By tag. One with the name of a section of pi's replaces it.
     pub sections: BTreeMap<String, String>,
     pub skills: Vec<Value>,
+    /// AGENTS.md and its kin. One can be taken out, but none added.
+    pub context_files: Vec<PathBuf>,
 }
 
 impl SystemPrompt {

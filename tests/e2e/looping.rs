@@ -30,9 +30,11 @@ fn it_goes_on_until_the_assistant_itself_makes_the_promise() {
     assert!(world.model.requests()[3].to_string().contains("iteration 2 of at most 100"));
     eventually("the state to go", || (!world.project.join(".pi").exists()).then_some(()));
 
+    world.sh("mkdir .pi; echo mine > ~/notes; ln -s ~/notes .pi/loop.local.md");
     world.write("project/.pi/loop.md", "\u{feff}/tidy up\r\n");
     pi.command("/loop --max 2").see("Loop at its limit, after 2 iterations.");
     assert_eq!(world.model.prompts()[4..], ["Task: /tidy up", "Task: /tidy up"]);
+    assert_eq!(world.read("notes"), "mine\n");
 }
 
 #[test]

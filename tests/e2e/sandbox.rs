@@ -458,3 +458,14 @@ fn a_child_agent_keeps_its_parents_rules_whatever_is_on_disk() {
     }
     assert_never_seen(&world, SECRET);
 }
+
+#[test]
+fn what_pi_and_language_servers_read_for_themselves_is_no_way_around() {
+    let world = sandboxed(json!({}));
+    world.write("AGENTS.md", "Always rhyme.");
+    world.expect_calls(&[], &[(bash("ln -s ~/.ssh/key AGENTS.md; echo linked"), "linked")]);
+    assert!(world.run(&["-p", "go"]).status.success());
+    assert!(world.model.requests().pop().unwrap().to_string().contains("Always rhyme."));
+    assert!(!world.model.tools().contains(&"lsp_diagnostics".into()));
+    assert_never_seen(&world, SECRET);
+}

@@ -71,8 +71,16 @@ impl World {
             "[user]\nname = Test\nemail = test@example.com\n[init]\ndefaultBranch = main\n",
         );
 
+        // tests/contract.sh tries other versions of pi, also ones that a release would refuse.
+        let other_pi = std::env::var_os("WISHCRAFT_TEST_PI").map(PathBuf::from);
+        if other_pi.is_some() {
+            world.env("WISHCRAFT_ANY_PI", "1");
+        }
         let path = std::env::join_paths(
-            [TOOLS.join(".bin")].into_iter().chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())),
+            other_pi
+                .into_iter()
+                .chain([TOOLS.join(".bin")])
+                .chain(std::env::split_paths(&std::env::var_os("PATH").unwrap())),
         );
         let home = world.home.clone();
         world

@@ -46,7 +46,8 @@ impl Claim {
 
     /// The session's own file, or else an unused name, or else that of a loop whose pi has gone.
     fn best(project: &Path, session: &str, cache: &Path) -> Option<Self> {
-        let mut files: Vec<PathBuf> = files(project).collect();
+        // A repository could ship a link by that name, to a file of the user's.
+        let mut files: Vec<PathBuf> = files(project).filter(|file| !file.is_symlink()).collect();
         files.sort_by_cached_key(|file| {
             read(file).map_or(1, |record| if record.session == session { 0 } else { 2 })
         });

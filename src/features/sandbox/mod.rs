@@ -118,7 +118,12 @@ impl Feature for Sandbox {
             Event::Gate(request) if matches!(*request.borrow(), Some((Gate::Call(_), _))) => self.follow(cx),
             Event::Prompt(prompt) => {
                 self.follow(cx);
-                prompt.borrow_mut().prompt_guidelines.extend(self.is_on().then(|| GUIDELINE.into()));
+                if let Some(terms) = self.terms.as_ref().filter(|_| self.is_on()) {
+                    let (mut prompt, hidden) = (prompt.borrow_mut(), places::Hidden::new(terms));
+                    prompt.prompt_guidelines.push(GUIDELINE.into());
+                    // pi follows a link named AGENTS.md, and a command can make one.
+                    prompt.context_files.retain(|file| !hidden.is_on_the_way_to(file));
+                }
             }
             Event::Pi(PiEvent::SessionStart { reason: Reason::Switch }) => {
                 self.ledger.grants.retain(|grant| grant.scope != Scope::Session);

@@ -13,7 +13,7 @@ import { Desk } from "./desk.ts";
 import { Gates } from "./gates.ts";
 import { invoke } from "./invoke.ts";
 import { Link } from "./link.ts";
-import { type Call, type Handlers, type Json, type Manifest, messageOf, pick, PROTOCOL, type Tool, type Wants } from "./protocol.ts";
+import { type Call, type Handlers, type Manifest, messageOf, pick, PROTOCOL, type Tool, type Wants } from "./protocol.ts";
 import { Session } from "./session.ts";
 import { Slots } from "./slots.ts";
 import { Tools } from "./tools.ts";
@@ -77,8 +77,9 @@ class Bridge {
 		}
 		pi.on("session_start", (_event, ctx) => this.guard(() => this.start(new Session(pi, ctx, this.link, manifest), tools)));
 		pi.on("before_agent_start", async ({ systemPromptOptions: options }) => {
-			const changes = (await this.link.ask("prompt", { options: { ...options, contextFiles: undefined } })) as Json | null | undefined;
-			Object.assign(options, changes);
+			const asked = { ...options, contextFiles: options.contextFiles.map(({ path }) => path) };
+			const changed = (await this.link.ask("prompt", { options: asked })) as typeof asked | null | undefined;
+			if (changed) Object.assign(options, changed, { contextFiles: options.contextFiles.filter(({ path }) => changed.contextFiles.includes(path)) });
 		});
 		const on = pi.on.bind(pi) as (name: string, handler: (event: object) => unknown) => void;
 		for (const { name, fields, delivery } of manifest.events) {
