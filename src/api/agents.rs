@@ -1,6 +1,7 @@
 //! Starting agents, being one, and passing questions between the two.
 
 use std::cell::RefCell;
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 
@@ -17,6 +18,18 @@ impl Context {
     /// What this pi was told by its parent, if it is an agent.
     pub fn briefing(&self) -> Option<&Briefing> {
         self.environment.briefing.as_ref()
+    }
+
+    /// The folder of the task board of the team that this pi leads or belongs to.
+    pub fn team_board(&self) -> Option<PathBuf> {
+        self.calls
+            .team_board
+            .clone()
+            .or_else(|| self.briefing()?.notes.get("board")?.as_str().map(Into::into))
+    }
+
+    pub fn set_team_board(&mut self, folder: Option<PathBuf>) {
+        self.calls.team_board = folder;
     }
 
     /// What an agent that is started now inherits.
@@ -44,7 +57,10 @@ impl Context {
             return self.ask(question, |chosen, _| chosen.map_or((), |index| dialog.choose(index)));
         };
         // A field that opened under the user's hands would take what they are typing.
-        let (title, help) = (text::headline(&question.title), text::headline(&question.reasons.join(" ")));
+        let (title, help) = (
+            text::headline(&question.title),
+            text::headline(&format!("{} {}", question.subject, question.reasons.join(" "))),
+        );
         self.ask(question.answer("Decline", "").answer("Answer", "type a reply"), move |chosen, cx| {
             if chosen != Some(1) || !cx.is_interactive() {
                 return;

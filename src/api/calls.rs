@@ -42,6 +42,7 @@ pub(super) struct Calls {
     pub first_provider: Option<String>,
     /// While the model is confined, the tools that the user has exempted.
     unconfined: Option<Vec<String>>,
+    pub team_board: Option<std::path::PathBuf>,
     pub run_end: Cancel,
     /// Of the calls of our tools in this run.
     pub cancels: BTreeMap<String, Cancel>,

@@ -40,6 +40,8 @@ enum Ctl {
     },
     /// Save an idea, or print the inbox
     Ideas(features::IdeasArgs),
+    /// Print this project's team runs: each agent's state, tool, tokens and time, and the branches
+    Teams(features::TeamsArgs),
     /// Print the tokens and cost of all sessions, by period, day and model
     Usage(features::UsageArgs),
     /// Print the files and folders that best match each query, as @ would offer them
@@ -73,6 +75,7 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
             if json { format!("{:#}\n", serde_json::json!(findings)) } else { checkup::table(&findings) }
         }
         Ctl::Ideas(args) => args.run()?,
+        Ctl::Teams(args) => args.run()?,
         Ctl::Usage(args) => args.run()?,
         Ctl::Find(args) => {
             let (output, has_found) = args.run()?;

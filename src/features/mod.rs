@@ -30,6 +30,8 @@ mod shell;
 mod signal;
 mod skills;
 mod stash;
+mod tasks;
+mod teams;
 mod tps;
 mod usage;
 mod vibe;
@@ -40,6 +42,7 @@ pub use self::guardrails::{guard, redact};
 pub use self::ideas::IdeasArgs;
 pub use self::sandbox::step as sandbox_step;
 pub use self::shell::HistoryIndex;
+pub use self::teams::TeamsArgs;
 pub use self::usage::UsageArgs;
 use crate::api::Registry;
 
@@ -49,6 +52,8 @@ pub fn registry() -> Registry {
         .with::<deck::Deck>()
         .with::<welcome::Welcome>()
         .with::<ideas::Ideas>()
+        .with::<tasks::Tasks>()
+        .with::<teams::Teams>()
         .with::<shell::Shell>()
         .with::<signal::Signal>()
         .with::<notifications::Notifications>()

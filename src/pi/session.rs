@@ -72,6 +72,9 @@ impl Session {
                     self.last_answer = Some((spent, entry.model().unwrap_or_default().into()))
                 }
                 Some("toolResult") => self.spent_by_tools += spent,
+                _ if entry.spent().is_some_and(|usage| usage.is_recorded_by_agent) => {
+                    self.spent_by_tools += spent
+                }
                 _ => {}
             }
         }

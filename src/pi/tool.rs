@@ -23,6 +23,8 @@ pub struct Tool {
     execution_mode: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     edit_keys: Option<BTreeMap<&'static str, &'static str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    only_declared: Option<&'static [&'static str]>,
 }
 
 impl Tool {
@@ -47,6 +49,7 @@ impl Tool {
             exposure: "direct",
             execution_mode: None,
             edit_keys: None,
+            only_declared: None,
         }
     }
 
@@ -68,6 +71,11 @@ impl Tool {
     /// No other call runs beside it.
     pub fn sequential(self) -> Self {
         Self { execution_mode: Some("sequential"), ..self }
+    }
+
+    /// While it is offered, the model is shown only these tools. The others stay active.
+    pub fn hiding_all_but(self, names: &'static [&'static str]) -> Self {
+        Self { only_declared: Some(names), ..self }
     }
 
     /// Takes the place of pi's own `edit`, wherever that is active. `keys` pairs its keys with edit's.

@@ -1,6 +1,7 @@
 //! Logic that more than one feature needs.
 
 pub mod agent;
+pub mod board;
 pub mod git;
 pub mod programs;
 pub mod sessions;

@@ -12,7 +12,7 @@ use crate::base::job::Bell;
 use crate::base::{paths, process, store, text};
 
 const FOLDER: &str = ".worktrees";
-const BRANCH_PREFIX: &str = "agent-teams/";
+pub const BRANCH_PREFIX: &str = "agent-teams/";
 const LONGEST_NAME: usize = 48;
 /// A checkout of a very large repository.
 const TIMEOUT: Duration = Duration::from_secs(600);

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::support::world::World;
 use crate::support::{eventually, text};
 
-const MCP_SERVER: &str = r#"
+pub const MCP_SERVER: &str = r#"
 require("node:readline").createInterface({ input: process.stdin }).on("line", (line) => {
     const { id, method, params } = JSON.parse(line);
     const result = {

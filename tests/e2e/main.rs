@@ -53,6 +53,8 @@ mod signal;
 mod skills;
 mod stash;
 mod suggestions;
+mod tasks;
+mod teams;
 mod tokens;
 mod tps;
 mod usage;

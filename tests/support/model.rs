@@ -90,6 +90,10 @@ impl Model {
         self.script.lock().unwrap().requests.clone()
     }
 
+    pub fn request_count(&self) -> usize {
+        self.script.lock().unwrap().requests.len()
+    }
+
     /// The names of the tools in the last request.
     pub fn tools(&self) -> Vec<String> {
         let request = self.requests().pop().unwrap();

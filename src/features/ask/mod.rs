@@ -1,6 +1,7 @@
 //! The `ask` tool: questions from the model, in an overlay.
 
 mod form;
+mod relay;
 mod wizard;
 
 use self::wizard::Wizard;
@@ -20,7 +21,7 @@ impl Feature for Ask {
 
 impl Ask {
     fn offer(&mut self, cx: &mut Context) -> Option<Tool> {
-        (cx.is_on(SWITCH) && cx.is_interactive()).then(|| {
+        (cx.is_on(SWITCH) && cx.can_ask()).then(|| {
             let tool = Tool::new::<form::Params>(
                 "Ask the user questions that only they can answer, all in one call.",
             );
@@ -30,6 +31,7 @@ impl Ask {
 
     fn run(&mut self, call: ToolUse, cx: &mut Context) {
         match call.input().and_then(form::steps) {
+            Ok(steps) if !cx.is_interactive() => call.spawn(|call| Ok(relay::ask(call, steps))),
             Ok(steps) => Wizard::open(call, steps, cx),
             Err(error) => call.finish(Err(error)),
         }

@@ -22,6 +22,8 @@ export interface Tool {
 	promptGuidelines: string[];
 	exposure: "direct" | "model-only";
 	executionMode?: "sequential";
+	/** While it is offered, the model is shown no tool but these. */
+	onlyDeclared?: string[];
 	/** It stands in for `edit`, which has these names for its keys. */
 	editKeys?: Record<string, string>;
 }

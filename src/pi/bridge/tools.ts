@@ -54,12 +54,13 @@ export class Tools {
 	}
 
 	private register(tool: Tool, isOffered: boolean, cwd: string): void {
-		const { editKeys, exposure, ...declared } = tool;
+		const { editKeys, onlyDeclared, exposure, ...declared } = tool;
 		this.registered.set(tool.name, { tool, isOffered });
 		const own: ToolDefinition = {
 			...declared,
 			label: tool.name,
 			exposure: isOffered ? exposure : "hidden",
+			prepareLoadout: onlyDeclared && (({ declared: all }) => ({ hiddenDeclarations: all.map(({ name }) => name).filter((name) => !onlyDeclared.includes(name)) })),
 			execute: (id, input, signal, onUpdate, ctx) => this.run(tool.name, id, input, signal, onUpdate, ctx),
 		};
 		this.pi.registerTool(editKeys ? { ...own, ...this.standIn(tool.name, Object.entries(editKeys), cwd) } : own);

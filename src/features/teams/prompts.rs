@@ -1,0 +1,175 @@
+//! What the dispatcher and its agents are told, and which tools an agent has.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::catalog::Team;
+use crate::api::SystemPrompt;
+use crate::base::{paths, store, text, yaml};
+use crate::services::agent::{Definition, Tools};
+use crate::services::board::Task;
+
+const READ_ONLY: &str = "read-only";
+const NOTES: &str = "workspace-notes";
+const BUNDLED: [(&str, &str); 2] =
+    [(READ_ONLY, include_str!("bundled/read-only.md")), (NOTES, include_str!("bundled/workspace-notes.md"))];
+const READING_TOOLS: [&str; 4] = ["read", "grep", "find", "ls"];
+/// They change nothing in the project.
+const HARMLESS_TOOLS: [&str; 2] = ["manage_tasks", "ask"];
+
+pub fn dispatcher(team: &Team, prompt: &mut SystemPrompt) {
+    let list = |agents: &[Definition]| -> String {
+        let access = |agent: &Definition| if has(agent, READ_ONLY) { " (read-only)" } else { "" };
+        agents
+            .iter()
+            .map(|agent| {
+                format!("- {}{}: {}\n", agent.name, access(agent), text::headline(&agent.description))
+            })
+            .collect()
+    };
+    let across = match &team.cross_team[..] {
+        [] => String::new(),
+        agents => format!(
+            "\nCross-team agents, which work in the project itself and are told of every instance:\n{}",
+            list(agents)
+        ),
+    };
+    let workspaces = if team.has_worktrees {
+        "Each instance of the team has a git worktree and a branch, which its members share one after another. A task goes to \
+         the instance of the task that it depends on, and otherwise to a new one; teamInstance overrides that. Instances \
+         do not see each other's work. The user merges the branches, so name them when you report."
+    } else {
+        "All agents work in the project itself, so never run two at once that change the same files."
+    };
+    let (name, about, members) = (&team.name, &team.description, list(&team.members));
+    prompt.custom_prompt = Some(format!(
+        "You dispatch work to the team \"{name}\". {about}\n\nMembers:\n{members}{across}\n{workspaces}"
+    ));
+    let rules = format!(
+        "1. Break the user's request into tasks, with dependencies where order matters.\n\
+         2. Dispatch each task once its dependencies are done. An agent has not seen this conversation, so tell it \
+         all that it needs. It remembers its own earlier tasks in the same instance.\n\
+         3. Dispatch independent tasks in one turn. They run {} at a time, and the rest wait.\n\
+         4. Statuses are set for you. Read each report, and dispatch again where it falls short, but not work that \
+         the user stopped.\n\
+         5. Say what was done and what was not.",
+        team.max_concurrency
+    );
+    // pi would put a section that had left the prompt back in another place.
+    let sections = [
+        ("tools", "- manage_tasks: Keep the board\n- dispatch_agent: Give a task to an agent"),
+        ("rules", &rules),
+        ("docs", "You cannot read or change files, manuals and skills included. Agents do that for you."),
+    ];
+    prompt.sections.extend(sections.map(|(tag, text)| (tag.into(), text.into())));
+}
+
+fn has(agent: &Definition, skill: &str) -> bool {
+    agent.skills.iter().any(|name| name.eq_ignore_ascii_case(skill))
+}
+
+pub fn tools(agent: &Definition) -> Tools {
+    let mut tools = agent.tools.clone();
+    if has(agent, READ_ONLY) {
+        let is_allowed = |tool: &&str| {
+            agent
+                .tools
+                .allowed
+                .as_ref()
+                .is_none_or(|allowed| allowed.iter().any(|name| name == tool || name == "*"))
+        };
+        tools.allowed = Some(
+            READING_TOOLS.into_iter().chain(HARMLESS_TOOLS).filter(is_allowed).map(String::from).collect(),
+        );
+    }
+    if let Some(allowed) = tools.allowed.as_mut().filter(|_| has(agent, NOTES)) {
+        allowed.push("manage_tasks".into());
+    }
+    tools
+}
+
+/// The text of the agent's skills. `known` has the files of pi's, which outrank ours.
+pub fn skills(agent: &Definition, known: &BTreeMap<String, PathBuf>, project: &Path) -> Result<String> {
+    let load = |name: &String| -> Result<String> {
+        let by_path = name
+            .contains('/')
+            .then(|| paths::locate(project, name))
+            .map(|path| if path.is_dir() { path.join("SKILL.md") } else { path });
+        let file = by_path.or_else(|| known.get(&name.to_lowercase()).cloned());
+        let text = match &file {
+            Some(file) => store::read_text(file, 1 << 20)?,
+            None => BUNDLED
+                .iter()
+                .find(|(own, _)| own.eq_ignore_ascii_case(name))
+                .map(|(_, text)| text.to_string()),
+        };
+        let text = text.with_context(|| {
+            format!("{} names the skill {name:?}, which pi does not have", paths::display(&agent.file))
+        })?;
+        let body = yaml::frontmatter(&text).map_or(text, |(_, body)| body);
+        let home = file
+            .as_deref()
+            .and_then(Path::parent)
+            .map(|folder| format!("\n\nIts paths start in {}.", folder.display()));
+        Ok(format!("\n\n## Skill: {name}\n\n{}{}", body.trim(), home.unwrap_or_default()))
+    };
+    agent.skills.iter().map(load).collect()
+}
+
+pub fn situation(
+    agent: &Definition,
+    team: &Team,
+    notes: &Path,
+    branch: Option<&str>,
+    is_confined: bool,
+) -> String {
+    let commit = if is_confined {
+        "Commit your work before you finish."
+    } else {
+        "What you leave uncommitted is committed when you finish."
+    };
+    let worktree = branch
+        .map(|branch| format!(" You work in a git worktree, on the branch {branch}. Stay in both. {commit}"));
+    format!(
+        "You are {}, of the team \"{}\". A dispatcher gives you tasks, and sees only your last message, so make that a full report. \
+         Your notes folder is {}.{}",
+        agent.name,
+        team.name,
+        notes.display(),
+        worktree.unwrap_or_default()
+    )
+}
+
+pub fn assignment(task: &Task, instructions: &str, earlier: &[Task], instances: &[String]) -> String {
+    let mut parts =
+        vec![format!("Task {}: {}", task.id, task.title), task.description.clone(), instructions.into()];
+    parts.dedup();
+    parts.extend(earlier.iter().filter(|each| !each.result.is_empty()).map(|each| {
+        format!("It depends on {} ({}), whose result was:\n{}", each.id, each.title, each.result)
+    }));
+    parts.extend((!instances.is_empty()).then(|| format!("The team's instances:\n{}", instances.join("\n"))));
+    parts.retain(|part| !part.trim().is_empty());
+    parts.join("\n\n")
+}
+
+pub const RESUMPTION: &str = "You were interrupted in the task below. Check how far you had come, since your last \
+    step may or may not have taken effect, and finish it.";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_read_only_agent_has_no_tool_that_writes_whatever_it_lists() {
+        let allowed = |keys: &str| {
+            tools(&Definition::parse("a.md".as_ref(), &format!("---\nname: a\n{keys}\n---\n")).unwrap())
+                .allowed
+                .unwrap()
+        };
+        assert_eq!(allowed("skills: Read-Only\ntools: bash, read, mcp__db__*, codemode, edit"), ["read"]);
+        assert_eq!(allowed("skills: read-only, workspace-notes\ntools: write"), ["manage_tasks"]);
+        assert_eq!(allowed("skills: read-only"), ["read", "grep", "find", "ls", "manage_tasks", "ask"]);
+    }
+}

@@ -1,0 +1,83 @@
+//! The task board: `tasks.json`, which several agents change at once.
+
+mod sheet;
+mod task;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use self::sheet::Sheet;
+pub use self::task::{Change, Status, Task};
+use crate::base::{paths, store};
+
+const LARGEST: u64 = 128 << 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Board {
+    pub file: PathBuf,
+}
+
+impl Board {
+    pub fn in_folder(folder: &Path) -> Self {
+        Self { file: folder.join("tasks.json") }
+    }
+
+    fn text(&self) -> Result<String> {
+        let text = store::read_text(&self.file, LARGEST)?.filter(|text| !text.trim().is_empty());
+        Ok(text.unwrap_or_else(|| "[]".into()))
+    }
+
+    fn damage(&self) -> String {
+        format!("{} is not a list of tasks, and is left as it is", paths::display(&self.file))
+    }
+
+    pub fn tasks(&self) -> Result<Vec<Task>> {
+        serde_json::from_str(&self.text()?).with_context(|| self.damage())
+    }
+
+    fn look<T>(&self, look: impl FnOnce(&mut Sheet) -> Result<T>) -> Result<T> {
+        look(&mut Sheet::parse(&self.text()?).with_context(|| self.damage())?)
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut Sheet) -> Result<T>) -> Result<T> {
+        let _lock = store::Lock::acquire(&self.file)?;
+        self.look(|sheet| {
+            let (outcome, text) = (change(sheet)?, sheet.text());
+            anyhow::ensure!(text.len() as u64 <= LARGEST, "The board is full, at {} MiB", LARGEST >> 20);
+            store::write(&self.file, text.as_bytes()).map(|()| outcome)
+        })
+    }
+
+    pub fn get(&self, id: &str) -> Result<Task> {
+        self.look(|sheet| sheet.task(sheet.find(id)?))
+    }
+
+    /// The task, if all that it depends on is done.
+    pub fn get_ready(&self, id: &str) -> Result<Task> {
+        self.look(|sheet| {
+            let at = sheet.find(id)?;
+            sheet.check_ready(at).and_then(|()| sheet.task(at))
+        })
+    }
+
+    /// All of them, or none.
+    pub fn add(&self, new: Vec<Change>) -> Result<Vec<Task>> {
+        self.change(|sheet| sheet.add(new))
+    }
+
+    pub fn update(&self, id: &str, change: Change) -> Result<Task> {
+        self.change(|sheet| sheet.update(sheet.find(id)?, change))
+    }
+
+    pub fn remove(&self, id: &str) -> Result<()> {
+        self.change(|sheet| sheet.remove(sheet.find(id)?))
+    }
+}
+
+/// The time as the board and its neighbours write it.
+pub fn now() -> String {
+    format!("{:.3}", jiff::Timestamp::now())
+}
