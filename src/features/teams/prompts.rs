@@ -61,7 +61,8 @@ pub fn dispatcher(team: &Team, prompt: &mut SystemPrompt) {
     let sections = [
         ("tools", "- manage_tasks: Keep the board\n- dispatch_agent: Give a task to an agent"),
         ("rules", &rules),
-        ("docs", "You cannot read or change files, manuals and skills included. Agents do that for you."),
+        ("docs", "You cannot read or change files. Agents do that for you."),
+        ("skills", "Agents have their own skills."),
     ];
     prompt.sections.extend(sections.map(|(tag, text)| (tag.into(), text.into())));
 }
