@@ -46,6 +46,8 @@ enum Ctl {
     Usage(features::UsageArgs),
     /// Print the files and folders that best match each query, as @ would offer them
     Find(features::search::FindArgs),
+    /// Run, follow and answer charts: durable workflows of agents and scripts
+    Chart(features::charts::ChartArgs),
     /// Ask the command guard what it would do
     #[command(subcommand)]
     Guard(features::guard::GuardArgs),
@@ -80,6 +82,11 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
         Ctl::Find(args) => {
             let (output, has_found) = args.run()?;
             status = ExitCode::from(u8::from(!has_found));
+            output
+        }
+        Ctl::Chart(args) => {
+            let (output, code) = args.run();
+            status = code.into();
             output
         }
         Ctl::Guard(args) => args.run()?,

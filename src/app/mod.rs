@@ -14,6 +14,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use crate::base::text;
+use crate::features::charts::runner;
 use crate::services::agent::keeper;
 
 /// What a shell answers when it cannot find or run a command.
@@ -26,6 +27,8 @@ pub fn run() -> ExitCode {
     let (outcome, failure) = match role.to_str() {
         _ if let Some(outcome) = crate::features::sandbox_step() => (outcome, CANNOT_RUN),
         Some(headless::ROLE) => (headless::serve(&args), 1),
+        Some(runner::ROLE) => (runner::serve(), 1),
+        Some(runner::reaper::ROLE) => (runner::reaper::serve(&args), 1),
         Some(keeper::ROLE) => (launch::run_agent(&args), CANNOT_RUN),
         _ if args.first().is_some_and(|first| first == "ctl") => (ctl::run(&args[1..]), 1),
         _ => (launch::run(&args), CANNOT_RUN),

@@ -1,5 +1,6 @@
 //! Telling work on other threads that it is no longer wanted.
 
+use std::io::{self, PipeReader};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 type Listeners = Option<Vec<Box<dyn FnOnce() + Send>>>;
@@ -38,5 +39,12 @@ impl Cancel {
                 listener();
             }
         }
+    }
+
+    /// A descriptor that becomes readable when this is set.
+    pub fn pipe(&self) -> io::Result<PipeReader> {
+        let (reader, writer) = io::pipe()?;
+        self.on_set(move || drop(writer));
+        Ok(reader)
     }
 }

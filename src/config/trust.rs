@@ -39,14 +39,16 @@ impl Judge {
             .was_asked
             .entry(project.into())
             .or_insert_with(|| project.join(".pi/settings.json").exists());
-        let always = || global_settings["defaultProjectTrust"] == "always";
         match pi_trusts_it {
             false => Trust::Refused,
-            true if was_asked || self.is_approved || self.saved(project).unwrap_or_else(always) => {
-                Trust::Granted
-            }
+            true if was_asked || self.is_granted_already(project, global_settings) => Trust::Granted,
             true => Trust::Unasked,
         }
+    }
+
+    /// Whether it is trusted with no question asked.
+    pub fn is_granted_already(&self, project: &Path, global_settings: &Value) -> bool {
+        self.is_approved || self.saved(project).unwrap_or(global_settings["defaultProjectTrust"] == "always")
     }
 
     /// The user has answered a question of ours.

@@ -2,6 +2,7 @@
 
 mod ask;
 mod auxiliary;
+pub mod charts;
 mod cursor;
 mod deck;
 mod directory;
@@ -66,6 +67,7 @@ pub fn registry() -> Registry {
         .with::<patch::Patch>()
         .with::<lsp::Lsp>()
         .with::<ask::Ask>()
+        .with::<charts::Finish>()
         .with::<stash::Stash>()
         .with::<search::Search>()
         .with::<paste::Paste>()

@@ -71,6 +71,11 @@ impl Watch {
         (self.targets, self.folders) = (targets, folders);
     }
 
+    /// The system limits how many watchers a user has.
+    pub fn is_working(&self) -> bool {
+        self.watcher.is_some()
+    }
+
     pub fn take_changed(&self) -> bool {
         self.has_changed.swap(false, Ordering::AcqRel)
     }

@@ -96,9 +96,21 @@ impl Definition {
         )
     }
 
+    /// As [`Self::read`], but a definition needs no `name`, nor any frontmatter.
+    pub fn read_named_by_file(file: &Path) -> Result<Self> {
+        let text = store::read_text(file, LARGEST)?.unwrap_or_default();
+        Self::parse_as(file, &text, file.file_stem().and_then(|stem| stem.to_str()))
+    }
+
     /// An error names the file and the line.
     pub fn parse(file: &Path, text: &str) -> Result<Self> {
-        let Some((head, body)) = yaml::frontmatter(text) else {
+        Self::parse_as(file, text, None)
+    }
+
+    fn parse_as(file: &Path, text: &str, default_name: Option<&str>) -> Result<Self> {
+        let is_bare = default_name.is_some() && !text.trim_start().starts_with("---");
+        let Some((head, body)) = yaml::frontmatter(text).or(is_bare.then(|| ("\n".into(), text.into())))
+        else {
             bail!("{}:1: it must start with frontmatter between two `---` lines", paths::display(file));
         };
         let keys = yaml::parse::<Option<Frontmatter>>(file, &head)
@@ -120,14 +132,15 @@ impl Definition {
             };
             field.map(known).transpose()
         };
-        let name = keys.name.ok_or_else(|| anyhow!("{}:1: `name` is missing", paths::display(file)))?;
-        if !is_name(name.value.trim()) {
+        if let Some(name) = keys.name.as_ref().filter(|name| !is_name(name.value.trim())) {
             return Err(yaml::fault(
                 file,
-                &name,
+                name,
                 "`name` must be at most 64 letters, digits, `.`, `_` and `-`",
             ));
         }
+        let name = keys.name.as_ref().map(|name| name.value.trim()).or(default_name);
+        let name = name.ok_or_else(|| anyhow!("{}:1: `name` is missing", paths::display(file)))?;
         let timeout = keys.timeout_minutes.map(|minutes| {
             let span = Duration::try_from_secs_f64(minutes.value * 60.0).ok().filter(|span| !span.is_zero());
             span.ok_or_else(|| yaml::fault(file, &minutes, "`timeoutMinutes` must be above 0"))
@@ -136,7 +149,7 @@ impl Definition {
             |text: Option<String>| text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
         Ok(Self {
             file: file.into(),
-            name: name.value.trim().into(),
+            name: name.into(),
             package: filled(keys.package),
             description: filled(keys.description).unwrap_or_default(),
             role: filled(keys.role),

@@ -1,0 +1,353 @@
+//! `wishcraft ctl chart`.
+
+mod report;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::{Args, Subcommand};
+use serde_json::{Map, Value, json};
+
+use super::runs::{Answer, Caller, Point, Response, Run, RunState, Side, Untrusted};
+use crate::base::cancel::Cancel;
+use crate::base::paths::{self, Paths};
+use crate::base::text;
+use crate::config::trust::Judge;
+use crate::services::agent::Heritage;
+
+const FAILED: u8 = 1;
+const ASKING: u8 = 3;
+const UNFINISHED: u8 = 4;
+
+#[derive(Args)]
+#[command(
+    after_help = "`status`, and --wait, exit 0 only for a complete run: 1 if it failed, 3 if a gate is open, else 4."
+)]
+pub struct ChartArgs {
+    #[command(subcommand)]
+    command: Command,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+    /// Trust the project for this command
+    #[arg(long, short = 'a', global = true)]
+    approve: bool,
+    /// The project
+    #[arg(long, short = 'C', value_name = "DIR", default_value = ".", global = true)]
+    directory: PathBuf,
+    /// pi's agent directory
+    #[arg(long, value_name = "DIR", global = true)]
+    agent_dir: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the charts, without reading any, and this project's runs
+    List,
+    /// Check a chart, and print its states
+    Inspect(Choice),
+    /// Start a run, which goes on when the terminal closes
+    Run {
+        #[command(flatten)]
+        chart: Choice,
+        /// name=text, or name:=JSON
+        #[arg(value_name = "ARGUMENT")]
+        pairs: Vec<String>,
+        /// Arguments as a JSON object
+        #[arg(long, value_name = "JSON")]
+        args: Option<String>,
+        /// The model, as provider/id, of agents that name none
+        #[arg(long)]
+        model: Option<String>,
+        /// Return when the run ends or a gate opens
+        #[arg(long)]
+        wait: bool,
+    },
+    /// Say what a run is at
+    Status {
+        /// The default is the project's latest
+        run: Option<String>,
+        #[arg(long)]
+        branch: Option<String>,
+        /// First wait until the run ends or a gate opens
+        #[arg(long)]
+        wait: bool,
+    },
+    /// Answer a gate
+    Respond {
+        run: String,
+        branch: String,
+        /// The gate's number, as `status` prints it
+        seq: u64,
+        event: String,
+        #[arg(long, value_name = "JSON")]
+        output: Option<String>,
+        /// Return when the run ends or a gate opens
+        #[arg(long)]
+        wait: bool,
+    },
+    /// Send a message to a running agent
+    Steer {
+        run: String,
+        /// Such as `draft` or `pages#2.draft`
+        state: String,
+        message: String,
+        #[arg(long)]
+        branch: Option<String>,
+    },
+    /// End a run's actions, and keep it for a resume
+    Stop {
+        #[arg(required_unless_present = "all")]
+        run: Option<String>,
+        /// Every run of the project
+        #[arg(long, conflicts_with = "run")]
+        all: bool,
+    },
+    /// Go on with a stopped run
+    Resume {
+        run: String,
+        /// Give it again to run several side by side
+        #[arg(long)]
+        branch: Vec<String>,
+        /// Go on although states that have run were edited
+        #[arg(long)]
+        ignore_replay_warnings: bool,
+        /// Return when the run ends or a gate opens
+        #[arg(long)]
+        wait: bool,
+    },
+    /// Stop a run, and start a new one with its chart and arguments
+    Restart {
+        run: String,
+        /// Return when the run ends or a gate opens
+        #[arg(long)]
+        wait: bool,
+    },
+    /// List a run's branches
+    Branches { run: String },
+    /// Add a branch, without starting it
+    Fork {
+        run: String,
+        name: String,
+        /// The record that becomes its head. The default is the source's head
+        #[arg(long, value_name = "SEQ")]
+        from: Option<u64>,
+        #[arg(long, value_name = "BRANCH")]
+        source: Option<String>,
+        #[arg(long)]
+        reason: Option<String>,
+    },
+    /// Move a stopped branch's head. No record is removed
+    Rewind {
+        run: String,
+        #[arg(long)]
+        branch: Option<String>,
+        #[command(flatten)]
+        to: Target,
+        #[arg(long, value_enum, default_value_t)]
+        mode: Side,
+    },
+    /// Stop a run, and remove it with its workspaces and artifacts
+    Delete { run: String },
+    /// Print the JSON schema of name.chart.yaml
+    Schema,
+}
+
+#[derive(Args)]
+struct Choice {
+    /// A chart's name or path
+    chart: String,
+    /// The export of a TypeScript chart
+    #[arg(long, value_name = "NAME")]
+    export: Option<String>,
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+struct Target {
+    /// The latest visit of this state
+    #[arg(long)]
+    state: Option<String>,
+    /// This record
+    #[arg(long)]
+    seq: Option<u64>,
+    /// The last record that fits the chart as it is now
+    #[arg(long)]
+    compatible: bool,
+}
+
+impl ChartArgs {
+    /// What to print, and the exit status.
+    pub fn run(&self) -> (String, u8) {
+        self.caller().and_then(|caller| self.carry_out(caller)).unwrap_or_else(|error| {
+            let hint = if error.is::<Untrusted>() { ". Pass --approve, or trust it in pi" } else { "" };
+            let message = format!("{error:#}{hint}");
+            eprintln!("wishcraft: {}", text::printable_lines(&message));
+            (if self.json { format!("{:#}\n", json!({ "error": message })) } else { String::new() }, FAILED)
+        })
+    }
+
+    fn caller(&self) -> Result<Caller> {
+        let paths = Paths::discover(self.agent_dir.as_deref());
+        let project = self
+            .directory
+            .canonicalize()
+            .with_context(|| format!("cannot open {}", paths::display(&self.directory)))?;
+        let settings = crate::config::read_object(&paths.agent.join("settings.json")).unwrap_or_default();
+        let is_trusted = Judge::new(&paths.agent, self.approve).is_granted_already(&project, &settings);
+        let mut heritage = Heritage::default();
+        heritage.agent_dir = paths.agent.clone();
+        Ok(Caller { paths, project, is_trusted, session_id: None, heritage })
+    }
+
+    fn print(&self, data: impl serde::Serialize, plain: impl AsRef<str>) -> String {
+        if self.json { format!("{:#}\n", json!(data)) } else { text::printable_lines(plain.as_ref()) + "\n" }
+    }
+
+    fn carry_out(&self, mut caller: Caller) -> Result<(String, u8)> {
+        let load = |caller: &Caller, choice: &Choice| {
+            caller.load(&caller.find_chart(&choice.chart)?, choice.export.as_deref())
+        };
+        let printed = match &self.command {
+            Command::Schema => format!("{:#}\n", super::chart::schema()),
+            Command::List => {
+                let (charts, runs) = (
+                    caller.charts(),
+                    caller.runs().iter().filter_map(|run| run.status().ok()).collect::<Vec<_>>(),
+                );
+                self.print(json!({ "charts": charts, "runs": runs }), report::list(&charts, &runs))
+            }
+            Command::Inspect(choice) => {
+                let outline = load(&caller, choice)?.outline();
+                self.print(&outline, report::outline(&outline))
+            }
+            Command::Run { chart, pairs, args, model, wait } => {
+                caller.heritage.model = model.clone();
+                let (args, loaded) = (arguments(args.as_deref(), pairs)?, load(&caller, chart)?);
+                return self.started(&caller.start(loaded, args)?, &[], *wait);
+            }
+            Command::Resume { run, branch, ignore_replay_warnings, wait } => {
+                let run = caller.run(run)?;
+                caller.resume(&run, branch, *ignore_replay_warnings)?;
+                return self.started(&run, branch, *wait);
+            }
+            Command::Restart { run, wait } => {
+                return self.started(&caller.restart(&caller.run(run)?)?, &[], *wait);
+            }
+            Command::Status { run, branch, wait } => {
+                let latest = || caller.runs().into_iter().next().context("this project has no runs");
+                return self.status(
+                    &run.as_ref().map_or_else(latest, |run| caller.run(run))?,
+                    branch.as_slice(),
+                    *wait,
+                );
+            }
+            Command::Respond { run, branch, seq, event, output, wait } => {
+                let (run, output) = (
+                    caller.run(run)?,
+                    output.as_deref().map(serde_json::from_str).transpose().context("--output")?,
+                );
+                let response = run.respond(branch, *seq, Answer { event: event.clone(), output })?;
+                if *wait {
+                    return self.status(&run, std::slice::from_ref(branch), true);
+                }
+                let said = match response {
+                    Response::Repeated => "It had that answer already.",
+                    Response::Accepted if run.status()?.state == RunState::Stopped => {
+                        "Answered. Resume the run to go on."
+                    }
+                    Response::Accepted => "Answered.",
+                };
+                self.print(json!({ "response": response }), said)
+            }
+            Command::Steer { run, state, message, branch } => {
+                caller.run(run)?.steer(branch.as_deref(), state, message)?;
+                self.print(json!({ "steered": state }), "Sent.")
+            }
+            Command::Stop { run, .. } => {
+                let mut stopped = Vec::new();
+                for run in run
+                    .as_ref()
+                    .map_or_else(|| Ok(caller.runs()), |run| caller.run(run).map(|run| vec![run]))?
+                {
+                    stopped.extend(run.stop()?.then_some(run.id));
+                }
+                let said = if stopped.is_empty() {
+                    "Nothing was running.".into()
+                } else {
+                    format!("Stopped {}.", stopped.join(", "))
+                };
+                self.print(json!({ "stopped": stopped }), said)
+            }
+            Command::Branches { run } => {
+                let branches = caller.run(run)?.branches()?;
+                self.print(&branches, report::branches(&branches))
+            }
+            Command::Fork { run, name, from, source, reason } => {
+                let branch = caller.run(run)?.fork(name, *from, source.as_deref(), reason.as_deref())?;
+                self.print(&branch, report::placed(&branch))
+            }
+            Command::Rewind { run, branch, to, mode } => {
+                let point = match (&to.state, to.seq) {
+                    (Some(state), _) => Point::State(state.clone(), *mode),
+                    (_, Some(seq_id)) => Point::Record(seq_id, *mode),
+                    _ => Point::Compatible,
+                };
+                let branch = caller.rewind(&caller.run(run)?, branch.as_deref(), &point)?;
+                self.print(&branch, report::placed(&branch))
+            }
+            Command::Delete { run } => {
+                let run = caller.run(run)?;
+                run.delete()?;
+                self.print(json!({ "deleted": run.id }), format!("Deleted {}.", run.id))
+            }
+        };
+        Ok((printed, 0))
+    }
+
+    fn started(&self, run: &Run, branches: &[String], waits: bool) -> Result<(String, u8)> {
+        if waits { self.status(run, branches, true) } else { Ok((self.print(run.status()?, &run.id), 0)) }
+    }
+
+    /// With several branches, the JSON is an array and the worst of them sets the exit status.
+    fn status(&self, run: &Run, branches: &[String], waits: bool) -> Result<(String, u8)> {
+        if waits {
+            run.wait(&Cancel::default())?;
+        }
+        let names =
+            branches.iter().map(|name| Some(name.as_str())).chain(branches.is_empty().then_some(None));
+        let snapshots = names.map(|name| run.snapshot(name)).collect::<Result<Vec<_>>>()?;
+        let code = match () {
+            _ if snapshots.iter().all(|snapshot| snapshot.state == RunState::Complete) => 0,
+            _ if snapshots.iter().any(|snapshot| snapshot.state == RunState::Failed) => FAILED,
+            _ if snapshots.iter().any(|snapshot| !snapshot.gates.is_empty()) => ASKING,
+            _ => UNFINISHED,
+        };
+        let notice = run
+            .notice()?
+            .filter(|notice| notice.payload.branch_ids.iter().eq(snapshots.iter().map(|its| &its.branch_id)));
+        let plain = report::status(&snapshots, notice.as_ref());
+        Ok((
+            if let [only] = &snapshots[..] { self.print(only, plain) } else { self.print(&snapshots, plain) },
+            code,
+        ))
+    }
+}
+
+fn arguments(object: Option<&str>, pairs: &[String]) -> Result<Map<String, Value>> {
+    let mut args: Map<String, Value> =
+        object.map_or(Ok(Map::new()), serde_json::from_str).context("--args is not a JSON object")?;
+    for pair in pairs {
+        let (name, text) =
+            pair.split_once('=').ok_or_else(|| anyhow!("`{pair}` is not name=text or name:=JSON"))?;
+        ensure!(!name.is_empty(), "`{pair}` has no name");
+        match name.strip_suffix(':') {
+            Some(name) => args.insert(
+                name.into(),
+                serde_json::from_str(text).with_context(|| format!("`{name}` is not JSON"))?,
+            ),
+            None => args.insert(name.into(), text.into()),
+        };
+    }
+    Ok(args)
+}

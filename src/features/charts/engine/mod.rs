@@ -1,0 +1,11 @@
+//! A run as a pure function of its chart and its log.
+
+pub mod journal;
+mod machine;
+pub mod progress;
+mod propose;
+pub mod record;
+pub mod render;
+mod travel;
+
+pub use self::machine::{Ending, Finding, Instance, InstanceId, Lane, Machine, Phase, Severity, Standing};

@@ -1,0 +1,16 @@
+//! Charts: durable, branching workflows of agents, scripts and questions. See docs/charts.md.
+//!
+//! `chart` reads and checks one, `engine` reduces its log, `runner` carries it out in a process of its own, and
+//! [`runs`] is all that an interface needs.
+
+mod cast;
+pub mod chart;
+mod cli;
+pub mod engine;
+mod finish;
+mod folder;
+pub mod runner;
+pub mod runs;
+
+pub use self::cli::ChartArgs;
+pub use self::finish::Finish;

@@ -1,0 +1,138 @@
+//! A branch's workspace, and the store that keeps each artifact as it was accepted.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::base::{paths, store};
+use crate::features::charts::engine::record::Pin;
+use crate::features::charts::folder::Run;
+
+const LARGEST: u64 = 2 << 30;
+const LARGEST_JSON: u64 = 64 << 20;
+
+impl Run {
+    /// Where an accepted artifact's bytes are, by its SHA-256.
+    pub fn stored_artifact(&self, hash: &str) -> Result<PathBuf> {
+        object(&self.file(STORE), hash)
+    }
+}
+
+const STORE: &str = "artifact_store/objects";
+
+fn object(store: &Path, hash: &str) -> Result<PathBuf> {
+    ensure!(hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()), "that is not a SHA-256");
+    Ok(store.join(&hash[..2]).join(&hash[2..]))
+}
+
+pub struct Workspace {
+    pub folder: PathBuf,
+    store: PathBuf,
+}
+
+impl Workspace {
+    pub fn at(run: &Run, branch: &str) -> Self {
+        Self { folder: run.workspace(branch), store: run.file(STORE) }
+    }
+
+    pub fn open(run: &Run, branch: &str) -> Result<Self> {
+        let workspace = Self::at(run, branch);
+        fs::create_dir_all(&workspace.folder)
+            .with_context(|| format!("cannot make {}", paths::display(&workspace.folder)))?;
+        Ok(workspace)
+    }
+
+    /// `path` below the workspace, if neither `..` nor a link leads out of it.
+    fn inside(&self, path: &str) -> Result<PathBuf> {
+        let outside = || format!("{path} is not a file inside the workspace");
+        let mut below = PathBuf::new();
+        for part in Path::new(path).strip_prefix(&self.folder).unwrap_or(path.as_ref()).components() {
+            match part {
+                Component::Normal(name) => below.push(name),
+                Component::CurDir => {}
+                Component::ParentDir if below.pop() => {}
+                _ => bail!(outside()),
+            }
+        }
+        let real = self.folder.join(&below).ancestors().find_map(|place| place.canonicalize().ok());
+        let is_inside =
+            real.zip(self.folder.canonicalize().ok()).is_some_and(|(real, top)| real.starts_with(top));
+        ensure!(is_inside && below.file_name().is_some() && !path.contains("://"), outside());
+        Ok(below)
+    }
+
+    /// Makes the folder that an artifact is to be written in.
+    pub fn make_room(&self, path: &str) -> Result<()> {
+        store::create_parent(&self.folder.join(self.inside(path)?))?;
+        Ok(())
+    }
+
+    /// It is the copy that is hashed, so a file that is still changing cannot part from its pin.
+    pub fn pin(&self, name: &str, path: &str) -> Result<Pin> {
+        let below = self.inside(path)?;
+        let mut file = match open_plain(&self.folder.join(&below)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => bail!("it was not written"),
+            opened => opened?,
+        };
+        let mut copy = tempfile::NamedTempFile::new_in(store::create_parent(&self.store.join("new"))?)?;
+        let (hash, size) = digest((&mut file).take(LARGEST + 1), &mut copy)?;
+        ensure!(size <= LARGEST, "it is larger than 2 GiB");
+        let stored = object(&self.store, &hash)?;
+        if !stored.exists() {
+            let folder = store::create_parent(&stored)?;
+            copy.as_file().set_permissions(fs::Permissions::from_mode(
+                file.metadata()?.permissions().mode() & 0o100 | 0o400,
+            ))?;
+            copy.as_file().sync_all()?;
+            copy.persist(&stored)?;
+            [folder, &self.store].into_iter().try_for_each(|folder| File::open(folder)?.sync_all())?;
+        }
+        Ok(Pin { name: name.into(), path: below.to_string_lossy().into(), hash, size })
+    }
+
+    pub fn restore(&self, pin: &Pin) -> Result<()> {
+        let restore = || -> Result<()> {
+            let file = self.folder.join(self.inside(&pin.path)?);
+            let found = open_plain(&file).and_then(|file| digest(file.take(pin.size + 1), io::sink()));
+            if found.is_ok_and(|(hash, _)| hash == pin.hash) {
+                return Ok(());
+            }
+            let stored = File::open(object(&self.store, &pin.hash)?)?;
+            let mut copy = tempfile::NamedTempFile::new_in(store::create_parent(&file)?)?;
+            copy.as_file().set_permissions(fs::Permissions::from_mode(
+                stored.metadata()?.permissions().mode() | 0o200,
+            ))?;
+            ensure!(digest(stored, &mut copy)?.0 == pin.hash, "its stored copy has been changed");
+            Ok(copy.persist(file).map(drop)?)
+        };
+        restore().with_context(|| format!("cannot restore {}", pin.path))
+    }
+
+    pub fn json(&self, pin: &Pin) -> Result<Value> {
+        let text = store::read_text(&object(&self.store, &pin.hash)?, LARGEST_JSON)?
+            .context("its stored copy is gone")?;
+        serde_json::from_str(&text).context("it is not JSON")
+    }
+}
+
+/// Opening a named pipe would wait for ever.
+fn open_plain(path: &Path) -> io::Result<File> {
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a plain file")) }
+}
+
+/// Copies, and returns the SHA-256 and the size.
+fn digest(mut from: impl Read, mut to: impl Write) -> io::Result<(String, u64)> {
+    let (mut hasher, mut size, mut chunk) = (Sha256::new(), 0, [0; 32 << 10]);
+    while let read @ 1.. = from.read(&mut chunk)? {
+        hasher.update(&chunk[..read]);
+        to.write_all(&chunk[..read])?;
+        size += read as u64;
+    }
+    Ok((hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect(), size))
+}

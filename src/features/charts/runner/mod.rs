@@ -1,0 +1,210 @@
+//! The detached process that carries a run forward.
+//!
+//! One thread owns the machines and the log. Each action has a thread, whose result comes back as a record.
+//! Nothing is started before the record that says so has been synced.
+
+mod agent;
+pub mod artifacts;
+mod branch;
+pub mod mailbox;
+pub mod reaper;
+mod script;
+mod startup;
+mod task;
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use self::branch::Branch;
+use self::mailbox::Order;
+use self::reaper::Reaper;
+pub use self::startup::{Launch, launch};
+use super::chart::Chart;
+use super::engine::journal::Writer;
+use super::engine::record::Record;
+use super::engine::{InstanceId, Lane};
+use super::folder::{Config, Run, RunState, Status, now};
+use super::runs::notice;
+
+pub const ROLE: &str = "wishcraft-chart";
+const HEARTBEAT: Duration = Duration::from_secs(2);
+/// What is due beyond these waits, so a map with no `concurrency` cannot exhaust the machine.
+const MOST_AT_ONCE: [(Lane, usize); 3] = [(Lane::Free, usize::MAX), (Lane::Script, 64), (Lane::Agent, 16)];
+
+enum Message {
+    /// With no record if the work was cancelled.
+    Finished {
+        branch: usize,
+        id: InstanceId,
+        record: Option<Record>,
+    },
+    Order(Order),
+}
+
+/// What the threads share.
+struct Shared {
+    run: Run,
+    config: Config,
+    chart: Arc<Chart>,
+    reaper: Reaper,
+    outbox: Sender<Message>,
+}
+
+struct Runner {
+    shared: Arc<Shared>,
+    inbox: Receiver<Message>,
+    log: Writer,
+    last_seq_id: u64,
+    branches: Vec<Branch>,
+    status: Status,
+}
+
+/// The first line of its output tells [`launch`] whether it has started.
+pub fn serve() -> Result<ExitCode> {
+    let started = startup::start();
+    let refusal = started.as_ref().err().map(|error| format!("{error:#}"));
+    let _ = writeln!(std::io::stdout(), "{}", serde_json::json!(refusal));
+    let Ok((mut runner, _presence)) = started else { return Ok(ExitCode::FAILURE) };
+    let outcome = runner.run();
+    if outcome.is_err() {
+        runner.abandon();
+    }
+    runner.conclude(outcome)
+}
+
+impl Runner {
+    fn run(&mut self) -> Result<()> {
+        let mut next_beat = Instant::now() + HEARTBEAT;
+        loop {
+            self.advance()?;
+            let is_idle = self.branches.iter().all(Branch::is_idle);
+            let live: Vec<String> = self
+                .branches
+                .iter()
+                .filter(|branch| !branch.has_ended())
+                .map(|branch| branch.name.clone())
+                .collect();
+            if is_idle {
+                self.shared.reaper.dismiss();
+                if live.is_empty() || self.status.state == RunState::Stopping {
+                    return Ok(());
+                }
+            }
+            if live != self.status.branch_ids && !live.is_empty() {
+                self.status.branch_ids = live;
+                self.shared.run.publish(&mut self.status)?;
+            }
+            if Instant::now() >= next_beat {
+                next_beat = Instant::now() + HEARTBEAT;
+                self.beat();
+            }
+            let alarm = self
+                .branches
+                .iter()
+                .filter_map(Branch::next_alarm)
+                .min()
+                .filter(|_| self.status.state != RunState::Stopping);
+            let until_alarm = alarm.map_or(HEARTBEAT, |at| Duration::from_millis(at.saturating_sub(now())));
+            let first =
+                self.inbox.recv_timeout(until_alarm.min(next_beat.saturating_duration_since(Instant::now())));
+            for message in first.into_iter().chain(self.inbox.try_iter()).collect::<Vec<_>>() {
+                self.take(message)?;
+            }
+        }
+    }
+
+    fn take(&mut self, message: Message) -> Result<()> {
+        match message {
+            Message::Finished { branch, id, record } => self.branches[branch].finished(id, record),
+            Message::Order(Order::Stop) => {
+                self.status.state = RunState::Stopping;
+                self.branches.iter_mut().for_each(Branch::stop);
+                self.shared.run.publish(&mut self.status)?;
+            }
+            Message::Order(Order::Answered { branch, seq_id }) => {
+                self.branches
+                    .iter_mut()
+                    .filter(|its| its.name == branch)
+                    .for_each(|branch| branch.answered(seq_id));
+            }
+            Message::Order(Order::Steer { id }) => {
+                if let Some(steering) = mailbox::take_steering(&self.shared.run, &id) {
+                    self.branches
+                        .iter()
+                        .filter(|its| its.name == steering.branch)
+                        .for_each(|branch| branch.steer(&steering));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A completion and the invocations that follow from it share one sync.
+    fn advance(&mut self) -> Result<()> {
+        for at in 0..self.branches.len() {
+            loop {
+                let room = MOST_AT_ONCE.map(|(lane, most)| {
+                    (lane, most.saturating_sub(self.branches.iter().map(|branch| branch.jobs_in(lane)).sum()))
+                });
+                let branch = &mut self.branches[at];
+                let records = branch.decide(&mut self.last_seq_id, room);
+                self.log.commit(&branch.name, &records)?;
+                if !branch.act(at) {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// It is not synced: after a crash there is no heart to speak of.
+    fn beat(&mut self) {
+        self.status.heartbeat_at = Some(now());
+        let replace = || -> Result<()> {
+            let mut file = tempfile::Builder::new().prefix(".beat-").tempfile_in(&self.shared.run.folder)?;
+            file.write_all((serde_json::to_string_pretty(&self.status)? + "\n").as_bytes())?;
+            Ok(file.persist(self.shared.run.file("status.json")).map(drop)?)
+        };
+        let _ = replace();
+    }
+
+    /// Ends all work, when no more can be recorded.
+    fn abandon(&mut self) {
+        self.branches.iter_mut().for_each(Branch::stop);
+        while !self.branches.iter().all(Branch::is_idle) {
+            if let Ok(Message::Finished { branch, id, .. }) = self.inbox.recv() {
+                self.branches[branch].finished(id, None);
+            }
+        }
+    }
+
+    fn conclude(&mut self, outcome: Result<()>) -> Result<ExitCode> {
+        let is_several = self.branches.len() > 1;
+        let failures = self.branches.iter().filter_map(|branch| {
+            let error = branch.machine.ending.as_ref()?.error.as_ref()?;
+            Some(if is_several { format!("branch `{}`: {error}", branch.name) } else { error.clone() })
+        });
+        let errors: Vec<String> =
+            outcome.as_ref().err().map(|error| format!("{error:#}")).into_iter().chain(failures).collect();
+        let status = &mut self.status;
+        status.error = (!errors.is_empty()).then(|| errors.join("\n"));
+        status.state = match outcome.is_err() || self.branches.iter().all(Branch::has_ended) {
+            false => RunState::Stopped,
+            true if errors.is_empty() => RunState::Complete,
+            true => RunState::Failed,
+        };
+        let exit_code = u8::from(status.state == RunState::Failed);
+        (status.branch_ids, status.pid, status.exit_code) = (Vec::new(), None, Some(exit_code));
+        if status.state != RunState::Stopped {
+            let ends = self.branches.iter().map(|branch| (branch.name.as_str(), &branch.machine));
+            notice::post(&self.shared.run, status, ends)?;
+        }
+        self.shared.run.publish(status)?;
+        Ok(exit_code.into())
+    }
+}

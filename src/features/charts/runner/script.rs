@@ -1,0 +1,207 @@
+//! Running a script, as an action or a guard.
+
+use std::io::{self, Read, Seek, Write};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use serde_json::Value;
+
+use super::task::Task;
+use crate::base::process::{Interest, describe, wait};
+use crate::features::charts::chart::FAILED;
+use crate::features::charts::chart::source::Script;
+use crate::features::charts::engine::record::{Pin, Record};
+use crate::features::charts::engine::render::Supply;
+
+/// The longest completion line. Only this much of the end of the output is kept.
+const LONGEST_LINE: usize = 8 << 20;
+const COMPLAINTS_KEPT: usize = 2000;
+/// Between SIGTERM and SIGKILL.
+pub const GRACE: Duration = Duration::from_secs(2);
+
+/// The end of a stream.
+struct Tail {
+    bytes: Vec<u8>,
+    limit: usize,
+}
+
+impl Tail {
+    fn push(&mut self, chunk: &[u8]) {
+        self.bytes.extend_from_slice(chunk);
+        if self.bytes.len() > 2 * self.limit {
+            self.bytes.drain(..self.bytes.len() - self.limit - 1);
+        }
+    }
+
+    fn last_words(&self) -> String {
+        let bytes = self.bytes.trim_ascii();
+        String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(COMPLAINTS_KEPT)..]).into()
+    }
+
+    /// The last line that has something on it, if that is an event.
+    fn completion(&self) -> Result<Option<Value>> {
+        let line = self.bytes.trim_ascii_end().rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
+        ensure!(
+            line.len() <= self.limit || !line.ends_with(b"}"),
+            "its last line is longer than 8 MiB; use an artifact"
+        );
+        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+        Ok(serde_json::from_slice::<Value>(line).ok().filter(|event| event["type"].is_string()))
+    }
+}
+
+struct Ended {
+    status: ExitStatus,
+    stdout: Tail,
+    stderr: Tail,
+}
+
+impl Ended {
+    fn complaint(&self) -> Option<String> {
+        [&self.stderr, &self.stdout].map(Tail::last_words).into_iter().find(|words| !words.is_empty())
+    }
+}
+
+pub fn perform(task: &Task, script: &Script) -> Result<Record> {
+    let (ended, name) = (run(task, script, Stdio::null())?, &script.command.0);
+    if !ended.status.success() {
+        bail!(
+            "{name} {}{}",
+            describe(ended.status),
+            ended.complaint().map_or(String::new(), |words| format!(": {words}"))
+        );
+    }
+    let Some(mut said) = ended.stdout.completion()? else {
+        let [event] = &task.events[..] else {
+            bail!(
+                "{name} must end by printing a line like {{\"type\": EVENT}}, with one of {}",
+                task.events.join(", ")
+            );
+        };
+        return task.complete(event, None);
+    };
+    let output = said.get_mut("output").map(Value::take);
+    match said["type"].as_str().unwrap_or_default() {
+        FAILED => bail!(
+            "{}",
+            said.get("error")
+                .or(output.as_ref())
+                .map_or_else(|| format!("{name} reported a failure"), as_text)
+        ),
+        event => task.complete(event, output),
+    }
+}
+
+/// The inner error is the reason for a rejection.
+pub fn judge(task: &Task, guard: &Script, event: &Value) -> Result<Result<Vec<Pin>, String>> {
+    let mut input = tempfile::tempfile()?;
+    input.write_all(format!("{event}\n").as_bytes()).and_then(|()| input.rewind())?;
+    let ended = run(task, guard, input.into()).context("its guard failed")?;
+    if !ended.status.success() {
+        return Ok(Err(ended
+            .complaint()
+            .unwrap_or_else(|| format!("{} {}", guard.command.0, describe(ended.status)))));
+    }
+    let accept = || {
+        if guard.reply.is_some() {
+            let output =
+                ended.stdout.completion()?.and_then(|mut said| said.get_mut("output").map(Value::take));
+            task.conform_output(guard.reply.as_ref(), output)?;
+        }
+        task.pin_deliverables()
+    };
+    Ok(accept().map_err(|error| format!("the guard itself: {error:#}")))
+}
+
+fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
+fn command(task: &Task, script: &Script) -> Result<Command> {
+    let (meta, workspace, name) = (&task.shared.run.meta, &task.workspace.folder, &script.command.0);
+    let chart_folder = meta.chart_path.parent().unwrap_or(Path::new("/"));
+    let places = [workspace, chart_folder].map(|folder| folder.join(name));
+    let found = places.into_iter().find(|place| name.contains('/') && place.exists());
+    let mut command = Command::new(found.unwrap_or_else(|| name.into()));
+    // With no `pre_exec`, this is a `posix_spawn`.
+    command.args(script.args.iter().map(|word| &word.0)).current_dir(workspace).process_group(0);
+    for (name, supply) in &task.env {
+        match supply {
+            Supply::Text(text) => command.env(name, text),
+            Supply::Part(pin, path) => command.env(name, as_text(&task.part(pin, path)?)),
+        };
+    }
+    command.env("PWD", workspace).env("HYPERCHART_BRANCH_WORKSPACE", workspace);
+    command.env("HYPERCHART_PROJECT_DIR", &meta.work_dir).env("HYPERCHART_CHART_DIR", chart_folder);
+    if let Some((count, reason)) = &task.rejection {
+        command
+            .env("HYPERCHART_VALIDATION_ATTEMPT", count.to_string())
+            .env("HYPERCHART_REJECT_REASON", reason.replace('\0', ""));
+    }
+    Ok(command)
+}
+
+fn run(task: &Task, script: &Script, stdin: Stdio) -> Result<Ended> {
+    let (mut command, reaper) = (command(task, script)?, &task.shared.reaper);
+    let ((stdout, to_stdout), (stderr, to_stderr)) = (io::pipe()?, io::pipe()?);
+    ensure!(!task.cancel.is_set(), "it was stopped");
+    reaper.summon()?;
+    let spawned = command.stdin(stdin).stdout(to_stdout).stderr(to_stderr).spawn();
+    let mut child = spawned.map_err(|error| match error.kind() {
+        io::ErrorKind::ArgumentListTooLong => {
+            anyhow!("a variable is too long for the system; pass a file instead")
+        }
+        _ => anyhow!("cannot run {}: {error}", script.command.0),
+    })?;
+    let group = Pid::from_child(&child);
+    reaper.watch(group);
+    // `command` holds the pipes' other ends, so they are readable only when they have something.
+    let followed = follow(task, &child, [stdout, stderr]);
+    if followed.is_err() {
+        // Its leader has not been reaped, so the group's id is still its own.
+        let _ = kill_process_group(group, Signal::KILL);
+    }
+    reaper.release(group);
+    let status = child.wait()?;
+    followed.map(|[stdout, stderr]| Ended { status, stdout, stderr })
+}
+
+/// Reads until the script exits. What it leaves running is left alone, unless it was cancelled.
+fn follow(task: &Task, child: &Child, mut pipes: [io::PipeReader; 2]) -> Result<[Tail; 2]> {
+    let (group, cancelled, (exited, alive)) = (Pid::from_child(child), task.cancel.pipe()?, io::pipe()?);
+    std::thread::Builder::new().stack_size(64 << 10).spawn(move || {
+        let _ = rustix::io::retry_on_intr(|| {
+            waitid(WaitId::Pid(group), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)
+        });
+        drop(alive);
+    })?;
+    let mut tails = [LONGEST_LINE, COMPLAINTS_KEPT].map(|limit| Tail { bytes: Vec::new(), limit });
+    let (mut deadline, mut chunk) = (None, [0; 16 << 10]);
+    loop {
+        let bell = Interest::new(&cancelled, deadline.is_none(), false);
+        let [out, err, end, rung] = wait(
+            [Interest::read(&pipes[0]), Interest::read(&pipes[1]), Interest::read(&exited), bell],
+            deadline,
+        );
+        if end.is_readable() || deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+            ensure!(deadline.is_none(), "it was stopped");
+            // Whatever is left in the background may print for ever, so only what is there now is read.
+            for (pipe, tail) in pipes.iter().zip(&mut tails) {
+                pipe.take(rustix::io::ioctl_fionread(pipe)?).read_to_end(&mut tail.bytes)?;
+            }
+            return Ok(tails);
+        }
+        for ((pipe, tail), ready) in pipes.iter_mut().zip(&mut tails).zip([out, err]) {
+            let read = if ready.is_readable() { pipe.read(&mut chunk)? } else { 0 };
+            tail.push(&chunk[..read]);
+        }
+        if rung.is_readable() {
+            let _ = kill_process_group(group, Signal::TERM);
+            deadline = Some(Instant::now() + GRACE);
+        }
+    }
+}

@@ -1,0 +1,333 @@
+//! Everything that an interface can do with charts and runs. Each call blocks, so it belongs on a worker thread.
+//!
+//! A [`Caller`] finds, inspects and starts charts, and resumes runs. A [`Run`] answers for everything that
+//! evaluates nothing. To learn of changes, watch [`news_file`] for all runs, [`Run::log_file`] for each step of
+//! one, and a try's `session` for its transcript. Only [`Run::await_runner`] sees a runner being killed.
+
+mod branches;
+pub(super) mod gates;
+pub(super) mod notice;
+mod outline;
+mod snapshot;
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Map, Value};
+
+pub use self::branches::{BranchSummary, Point, Side};
+pub use self::gates::{Answer, Gate, Response};
+pub use self::notice::{Claim, Notice};
+pub use self::outline::{Edge, Node, Outline};
+pub use self::snapshot::{Occurrence, Progress, Snapshot, Step, Try, Visit};
+use super::cast::{self, Stage};
+pub use super::chart::find::ChartFile;
+use super::chart::node::Module;
+use super::chart::{Chart, find, load};
+use super::engine::Phase;
+pub use super::engine::journal::Branch;
+use super::engine::journal::{MAIN, Operation, Writer};
+use super::folder::{Config, Meta, now, runs_folder, write_json};
+pub use super::folder::{Run, RunState, Status, news_file};
+use super::runner::mailbox::{self, Order, Steering};
+use super::runner::{self, Launch};
+use crate::base::cancel::Cancel;
+use crate::base::job::Bell;
+use crate::base::paths::{self, Paths};
+use crate::base::process::{self, Interest};
+use crate::services::agent::{Heritage, Presence};
+use crate::services::watch::Watch;
+
+/// How long a runner has to end its actions before it is killed.
+const TO_STOP: Duration = Duration::from_secs(15);
+
+/// Who asks, and from where.
+#[derive(Clone)]
+pub struct Caller {
+    pub paths: Paths,
+    pub project: PathBuf,
+    /// Without it, whatever would load a project's chart fails with [`Untrusted`].
+    pub is_trusted: bool,
+    /// The pi session that is to hear of the end of the runs that it starts.
+    pub session_id: Option<String>,
+    /// For the chart's agents: `Context::heritage`.
+    pub heritage: Heritage,
+}
+
+/// The error for a project's chart when the project is not trusted. Nothing of it has been read.
+#[derive(Debug)]
+pub struct Untrusted(pub PathBuf);
+
+impl std::fmt::Display for Untrusted {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} can run programs as you, and this project is not trusted", paths::display(&self.0))
+    }
+}
+
+impl std::error::Error for Untrusted {}
+
+/// A chart that has passed the preflight.
+pub struct Loaded {
+    file: ChartFile,
+    data: Value,
+    chart: Arc<Chart>,
+    config: Config,
+}
+
+impl Loaded {
+    pub fn outline(&self) -> Outline {
+        Outline::of(&self.chart, &self.config.cast, &self.file.path)
+    }
+}
+
+impl Caller {
+    /// It reads no chart.
+    pub fn charts(&self) -> Vec<ChartFile> {
+        find::list(&self.project, &self.paths.agent)
+    }
+
+    /// By its name or its path. It reads no chart.
+    pub fn find_chart(&self, wanted: &str) -> Result<ChartFile> {
+        find::resolve(wanted, &self.project, &self.paths.agent)
+    }
+
+    /// This project's runs, newest first.
+    pub fn runs(&self) -> Vec<Run> {
+        let all = cast::entries(&runs_folder(&self.paths.agent))
+            .into_iter()
+            .filter_map(|folder| Run::at(&folder).ok());
+        let project = self.real_project();
+        let mut runs: Vec<Run> = all.filter(|run| run.meta.work_dir == project).collect();
+        runs.sort_by_key(|run| std::cmp::Reverse(run.meta.created_at));
+        runs
+    }
+
+    /// By its id, or the path of its folder. It may be another project's.
+    pub fn run(&self, wanted: &str) -> Result<Run> {
+        let root = runs_folder(&self.paths.agent);
+        let folder =
+            if wanted.contains('/') { paths::locate(&self.project, wanted) } else { root.join(wanted) };
+        // A folder anywhere else could have been written by anyone.
+        let is_ours = folder
+            .parent()
+            .and_then(|parent| parent.canonicalize().ok())
+            .is_some_and(|parent| Some(parent) == root.canonicalize().ok());
+        let id =
+            folder.file_name().filter(|_| is_ours).ok_or_else(|| anyhow!("there is no run `{wanted}`"))?;
+        Run::at(&root.join(id))
+    }
+
+    /// Whether the caller's session started the run, in this project.
+    pub fn owns(&self, run: &Run) -> bool {
+        self.session_id.is_some()
+            && run.meta.origin_session_id == self.session_id
+            && run.meta.work_dir == self.real_project()
+    }
+
+    fn real_project(&self) -> PathBuf {
+        self.project.canonicalize().unwrap_or_else(|_| self.project.clone())
+    }
+
+    /// Reads a chart and makes the preflight, for inspecting and running alike.
+    pub fn load(&self, file: &ChartFile, export_name: Option<&str>) -> Result<Loaded> {
+        self.load_with(file, export_name, self.heritage.clone(), |module| load::read(file, module))
+    }
+
+    fn load_with(
+        &self,
+        file: &ChartFile,
+        export_name: Option<&str>,
+        heritage: Heritage,
+        read: impl FnOnce(&Module) -> Result<Value>,
+    ) -> Result<Loaded> {
+        ensure!(self.is_trusted || !file.needs_trust, Untrusted(file.path.clone()));
+        let project = self.is_trusted.then_some(&*self.project);
+        let module = Module::new(&file.path, export_name, project, &self.paths);
+        let load = || -> Result<Loaded> {
+            let data = read(&module)?;
+            let chart = Arc::new(Chart::checked(&data)?);
+            let stage = Stage {
+                file,
+                project,
+                agent_dir: &self.paths.agent,
+                default_model: heritage.model.as_deref(),
+            };
+            let cast = stage.cast(&chart)?;
+            Ok(Loaded { file: file.clone(), data, chart, config: Config { module, cast, heritage } })
+        };
+        load().with_context(|| paths::display(&file.path))
+    }
+
+    /// The chart of a run as it is now, or as it was saved if its file is gone.
+    fn reload(&self, run: &Run) -> Result<Loaded> {
+        let Meta { work_dir, chart_path, export_name, .. } = &run.meta;
+        ensure!(*work_dir == self.real_project(), "run `{}` belongs to {}", run.id, paths::display(work_dir));
+        let file = ChartFile::from_path(chart_path, &self.paths.agent);
+        let before = super::folder::read_json::<Config>(&run.file("runner.config.json"))?;
+        let heritage =
+            before.map_or_else(|| self.heritage.clone(), |before| no_looser(before.heritage, &self.heritage));
+        let mut loaded =
+            self.load_with(&file, export_name.as_deref(), heritage, |module| match chart_path.exists() {
+                true => load::read(&file, module),
+                false => run.saved("chart.json"),
+            })?;
+        loaded.data["id"] = run.meta.chart_id.as_str().into();
+        Ok(loaded)
+    }
+
+    /// Starts a run on `main`, in a runner that outlives this process.
+    pub fn start(&self, loaded: Loaded, mut args: Map<String, Value>) -> Result<Run> {
+        for (name, default) in
+            loaded.chart.args.iter().filter_map(|(name, arg)| Some((name, arg.default.as_ref()?)))
+        {
+            args.entry(name).or_insert_with(|| default.clone());
+        }
+        let used: indexmap::IndexSet<&str> = loaded.chart.used_args().collect();
+        let missing: Vec<&str> = used.into_iter().filter(|name| !args.contains_key(*name)).collect();
+        ensure!(missing.is_empty(), "chart `{}` needs a value for: {}", loaded.chart.id, missing.join(", "));
+        let meta = Meta {
+            engine: String::new(),
+            chart_id: loaded.chart.id.clone(),
+            chart_path: loaded.file.path.clone(),
+            export_name: Some(loaded.config.module.export_name.clone()),
+            work_dir: self.real_project(),
+            origin_session_id: self.session_id.clone(),
+            created_at: now(),
+            args,
+        };
+        let run = Run::create(&self.paths.agent, meta)?;
+        let begin = || {
+            let main = Branch { branch_id: MAIN.into(), ..Branch::default() };
+            Writer::open(&run.log_file())?.place(Operation::Create, now(), |_| Ok(main))?;
+            crate::base::store::write(&run.file("chart.json"), &serde_json::to_vec(&loaded.data)?)?;
+            write_json(&run.file("runner.config.json"), &loaded.config)?;
+            // With this the folder becomes a run, and one that can be resumed.
+            write_json(&run.file("meta.json"), &run.meta)
+        };
+        begin().inspect_err(|_| drop(fs::remove_dir_all(&run.folder)))?;
+        launch(&run, loaded, &[], false).map(|()| run)
+    }
+
+    /// Goes on with the named branches side by side, or with the only one, under the chart as it is now.
+    pub fn resume(&self, run: &Run, branches: &[String], ignores_warnings: bool) -> Result<()> {
+        launch(run, self.reload(run)?, branches, ignores_warnings)
+    }
+
+    /// A new run with the same chart and arguments. The old one is stopped, and kept.
+    pub fn restart(&self, run: &Run) -> Result<Run> {
+        let loaded = self.reload(run)?;
+        run.stop()?;
+        self.start(loaded, run.meta.args.clone())
+    }
+}
+
+fn launch(run: &Run, loaded: Loaded, branches: &[String], ignores_warnings: bool) -> Result<()> {
+    let Loaded { data: chart, config, .. } = loaded;
+    runner::launch(&Launch {
+        folder: run.folder.clone(),
+        chart,
+        config,
+        branches: branches.into(),
+        ignores_warnings,
+    })
+}
+
+/// A run keeps what it was started with, but whoever resumes it from inside a sandbox brings that along.
+fn no_looser(mut before: Heritage, now: &Heritage) -> Heritage {
+    let is_on =
+        |state: &String| serde_json::from_str::<Value>(state).is_ok_and(|state| state["is_on"] == true);
+    for (name, state) in &now.env {
+        if before.env.get(name).is_none_or(|was| is_on(state) && !is_on(was)) {
+            before.env.insert(name.clone(), state.clone());
+        }
+    }
+    before.pi = before.pi.filter(|pi| pi.exists()).or(now.pi.clone());
+    before
+}
+
+impl Run {
+    /// Returns once its actions have ended, with whether it was running. Its gates stay open.
+    pub fn stop(&self) -> Result<bool> {
+        let (presence, started, mut is_told) = (self.presence_file(), Instant::now(), false);
+        let was_live = self.status().is_ok_and(|status| status.state.is_live());
+        while Presence::is_held(&presence) {
+            is_told = is_told || mailbox::send(self, &Order::Stop);
+            ensure!(started.elapsed() < TO_STOP * 2, "the runner of `{}` does not end", self.id);
+            // Only the lock's holder is ever signalled, and only if it is the runner that the status names.
+            if started.elapsed() > TO_STOP
+                && let Some(holder) = Presence::holder(&presence)
+                && self.status()?.pid == Some(holder)
+                && let Some(runner) = Pid::from_raw(holder as i32)
+            {
+                let _ = kill_process(runner, Signal::KILL);
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        self.announce();
+        Ok(was_live)
+    }
+
+    /// Stops it, and removes its log, sessions, workspaces and artifacts.
+    pub fn delete(&self) -> Result<()> {
+        self.stop()?;
+        let _presence = self.claim("deleted")?;
+        // Under a hidden name, what is half removed is no run.
+        let doomed = self.folder.with_file_name(format!(".deleted-{}", super::folder::fresh_id()));
+        let removed = fs::rename(&self.folder, &doomed).and_then(|()| fs::remove_dir_all(&doomed));
+        self.announce();
+        removed.with_context(|| format!("cannot remove {}", paths::display(&self.folder)))
+    }
+
+    /// Tells the agent that is running at `state`, such as `pages#2.draft`.
+    pub fn steer(&self, branch: Option<&str>, state: &str, message: &str) -> Result<()> {
+        ensure!(!message.trim().is_empty(), "the message is empty");
+        let (branch, machine) = self.replay(&self.journal()?, branch)?;
+        let is_agent = |&id: &usize| {
+            machine.state(id).source.agent.is_some()
+                && matches!(machine.instances[id].phase, Phase::Running { .. })
+        };
+        let is_running = machine.find(state).is_some_and(|id| is_agent(&id))
+            && self.status()?.branch_ids.contains(&branch.branch_id);
+        let steering = Steering { branch: branch.branch_id, state: state.into(), message: message.into() };
+        if !is_running || !mailbox::send_steering(self, &steering)? {
+            bail!("no agent is running at `{state}`");
+        }
+        Ok(())
+    }
+
+    /// Blocks until its runner has gone, however that comes about, and then tells whoever watches for news.
+    pub fn await_runner(&self) {
+        if let Ok(presence) = fs::File::open(self.presence_file()) {
+            let _ = presence.lock_shared();
+        }
+        self.announce();
+    }
+
+    /// Blocks until it has no runner, a gate is open on a running branch, or `cancel` is set.
+    pub fn wait(&self, cancel: &Cancel) -> Result<Status> {
+        let (bell, cancelled) = (Bell::new()?, cancel.pipe()?);
+        let mut watch = Watch::new(&bell.waker());
+        watch.aim([self.news_file()]);
+        let mut has_news = true;
+        loop {
+            let status = self.status()?;
+            if !status.state.is_live()
+                || cancel.is_set()
+                || (has_news && self.open_gates()?.iter().any(|gate| gate.is_live))
+            {
+                return Ok(status);
+            }
+            // A runner that is killed changes no file.
+            process::wait(
+                [Interest::read(&bell), Interest::read(&cancelled)],
+                Some(Instant::now() + Duration::from_secs(2)),
+            );
+            bell.silence();
+            has_news = watch.take_changed() || !watch.is_working();
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! Questions for the user. A gate is its run, its branch and the number of the record that opened it.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Branch, Run, RunState, Status};
+use crate::base::cancel::Cancel;
+use crate::base::{paths, store};
+use crate::features::charts::engine::journal::Journal;
+use crate::features::charts::engine::{Machine, Phase};
+use crate::features::charts::folder::{Config, now, read_json};
+use crate::features::charts::runner::mailbox::{self, Order};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Gate {
+    pub run_id: String,
+    pub branch_id: String,
+    pub seq_id: u64,
+    pub state: String,
+    /// The chart's and its models' text, which has yet to be made printable.
+    pub prompt: String,
+    /// The events to offer. Each is one of `events`.
+    pub options: Vec<String>,
+    /// The events that it accepts.
+    pub events: Vec<String>,
+    /// The JSON schema of the answer's output.
+    pub reply: Option<Value>,
+    /// Why its guard rejected the last answer.
+    pub rejection: Option<String>,
+    pub asked_at: u64,
+    pub deadline: Option<u64>,
+    /// Its branch is running. Otherwise an answer is kept for the resume.
+    pub is_live: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub event: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Response {
+    Accepted,
+    /// It had this very answer already.
+    Repeated,
+}
+
+/// `resolution.json`, which the first to write it decides.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Resolution {
+    Answered(Answer),
+    Closed,
+}
+
+fn file(run: &Run, branch: &str, seq_id: u64) -> PathBuf {
+    run.file(&format!("user-interactions/{branch}/{seq_id}/resolution.json"))
+}
+
+pub fn resolution(run: &Run, branch: &str, seq_id: u64) -> Option<Resolution> {
+    read_json(&file(run, branch, seq_id)).ok()?
+}
+
+/// Returns the resolution that stands, which is an earlier one if there is any.
+pub fn resolve(run: &Run, branch: &str, seq_id: u64, wanted: Resolution) -> Result<Resolution> {
+    let path = file(run, branch, seq_id);
+    let publish = || -> Result<Resolution> {
+        let folder = store::create_parent(&path)?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        draft.write_all(&serde_json::to_vec(&wanted)?).and_then(|()| draft.as_file().sync_all())?;
+        if let Err(refusal) = draft.persist_noclobber(&path) {
+            return read_json(&path)?.ok_or(refusal.error.into());
+        }
+        folder.ancestors().take(4).try_for_each(|folder| File::open(folder)?.sync_all())?;
+        Ok(wanted)
+    };
+    publish().with_context(|| format!("cannot write {}", paths::display(&path)))
+}
+
+impl Run {
+    /// The unanswered gates of every branch, oldest first.
+    pub fn open_gates(&self) -> Result<Vec<Gate>> {
+        let (status, chart) = (self.status()?, self.chart()?);
+        if chart.states.iter().all(|state| state.source.user.is_none()) {
+            return Ok(Vec::new());
+        }
+        let journal = self.journal()?;
+        let of_branch = |branch: &Branch| {
+            self.gates_of(
+                &journal,
+                branch,
+                &Machine::replay(chart.clone(), journal.ancestry(branch.head_seq_id)),
+                &status,
+            )
+        };
+        let mut gates: Vec<Gate> = journal.branches.values().flat_map(of_branch).collect();
+        gates.sort_by_key(|gate| gate.seq_id);
+        Ok(gates)
+    }
+
+    pub(super) fn gates_of(
+        &self,
+        journal: &Journal,
+        branch: &Branch,
+        machine: &Machine,
+        status: &Status,
+    ) -> Vec<Gate> {
+        let gate = |id: usize| {
+            let (instance, user) = (&machine.instances[id], machine.state(id).source.user.as_ref()?);
+            let Phase::Running { seq_id, since } = instance.phase else { return None };
+            let (deadline, events) = (machine.alarm(id), machine.chart.events(instance.state));
+            let is_open = seq_id > branch.placed_after && deadline.is_none_or(|at| at > now());
+            let offered: Vec<String> =
+                user.options.iter().filter(|option| events.contains(option)).cloned().collect();
+            let gate = Gate {
+                run_id: self.id.clone(),
+                branch_id: branch.branch_id.clone(),
+                seq_id,
+                state: instance.path.to_string(),
+                prompt: journal.record(seq_id).ok()?.text.clone()?,
+                options: if offered.len() == user.options.len() && !offered.is_empty() {
+                    offered
+                } else {
+                    events.clone()
+                },
+                events,
+                reply: user.reply.as_ref().map(|reply| reply.nested_at("")),
+                rejection: instance.feedback.clone(),
+                asked_at: since,
+                deadline,
+                is_live: status.state == RunState::Running && status.branch_ids.contains(&branch.branch_id),
+            };
+            (is_open && !file(self, &branch.branch_id, seq_id).exists()).then_some(gate)
+        };
+        let mut gates: Vec<Gate> = (0..machine.instances.len()).filter_map(gate).collect();
+        gates.sort_by_key(|gate| gate.seq_id);
+        gates
+    }
+
+    /// The answer as it would be recorded. An error says why it would be refused.
+    pub fn check_answer(&self, branch: &str, seq_id: u64, answer: Answer) -> Result<Answer> {
+        let (journal, chart) = (self.journal()?, self.chart()?);
+        journal.branch(Some(branch))?;
+        let names = journal.record(seq_id)?.state.split('.').filter_map(|part| part.split('#').next());
+        let state = chart
+            .find(&names.collect::<Vec<_>>().join("."))
+            .filter(|&id| chart.states[id].source.user.is_some());
+        let state = state.with_context(|| format!("record {seq_id} is not a gate"))?;
+        let (events, Answer { event, output }) = (chart.events(state), answer);
+        ensure!(events.contains(&event), "`{event}` is not an answer; the gate takes {}", events.join(", "));
+        let module = self.saved::<Config>("runner.config.json")?.module;
+        Ok(Answer {
+            event,
+            output: module.conform_output(chart.states[state].reply(), output, &Cancel::default())?,
+        })
+    }
+
+    /// Only the user may call for this. After an error the gate is as it was.
+    pub fn respond(&self, branch: &str, seq_id: u64, answer: Answer) -> Result<Response> {
+        let wanted = Resolution::Answered(self.check_answer(branch, seq_id, answer)?);
+        let is_open = self.open_gates()?.iter().any(|gate| gate.branch_id == branch && gate.seq_id == seq_id);
+        let standing = if is_open {
+            Some(resolve(self, branch, seq_id, wanted.clone())?)
+        } else {
+            resolution(self, branch, seq_id)
+        };
+        match standing {
+            Some(standing) if standing == wanted => {}
+            Some(Resolution::Answered(other)) => {
+                bail!("conflict: gate {seq_id} has another answer already, with the event `{}`", other.event)
+            }
+            Some(Resolution::Closed) => bail!("gate {seq_id} was closed by its deadline"),
+            None => bail!("gate {seq_id} is not open on branch `{branch}`"),
+        }
+        mailbox::send(self, &Order::Answered { branch: branch.into(), seq_id });
+        self.announce();
+        Ok(if is_open { Response::Accepted } else { Response::Repeated })
+    }
+}
