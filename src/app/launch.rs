@@ -112,8 +112,10 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
         exit_like(status);
     }
     launch.program.check_version()?;
-    if let Some(name) = launch.args.worktree.clone() {
-        launch.enter_worktree(&name).context("--worktree")?;
+    if let Some(name) = launch.args.worktree.clone()
+        && let Err(error) = launch.enter_worktree(&name)
+    {
+        return Ok(super::complain(&error.context("--worktree"), 1));
     }
     if launch.args.mode == Mode::Session && io::stdin().is_terminal() && io::stdout().is_terminal() {
         exit_like(host::run(&launch, args)?);

@@ -33,8 +33,10 @@ pub fn run() -> ExitCode {
         _ if args.first().is_some_and(|first| first == "ctl") => (ctl::run(&args[1..]), 1),
         _ => (launch::run(&args), CANNOT_RUN),
     };
-    outcome.unwrap_or_else(|error| {
-        eprintln!("wishcraft: {}", text::printable(&format!("{error:#}")));
-        ExitCode::from(failure)
-    })
+    outcome.unwrap_or_else(|error| complain(&error, failure))
+}
+
+fn complain(error: &anyhow::Error, status: u8) -> ExitCode {
+    eprintln!("wishcraft: {}", text::printable(&format!("{error:#}")));
+    ExitCode::from(status)
 }

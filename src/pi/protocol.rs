@@ -277,7 +277,7 @@ const fn on(name: &'static str, fields: &'static [&'static str]) -> Subscription
 }
 
 /// Sent in every mode. Without a screen, new entries come only with one of these.
-pub const SESSION_EVENTS: [Subscription; 8] = [
+pub const SESSION_EVENTS: [Subscription; 9] = [
     Subscription { delivery: Delivery::Awaited, ..on("input", &["text", "source"]) },
     on("session_start", &["reason"]),
     on("turn_start", &[]),
@@ -296,6 +296,7 @@ pub const SESSION_EVENTS: [Subscription; 8] = [
     on("tool_execution_end", &["toolCallId", "isError"]),
     on("agent_end", &[]),
     on("session_compact", &[]),
+    on("session_tree", &[]),
     on("session_shutdown", &["reason"]),
 ];
 
@@ -379,6 +380,8 @@ pub enum PiEvent {
     SessionBeforeCompact,
     SessionCompact,
     SessionCompactFailed,
+    /// The conversation has gone to another place in its tree.
+    SessionTree,
     UiPromptStart {
         title: Option<String>,
     },

@@ -83,7 +83,8 @@ impl Tool {
     /// Each call becomes a call of `edit`, with edit's keys. That is what the guardrails, other
     /// extensions and the tool's own `run` get. It runs in pi's queue for the file, and is drawn as an edit.
     pub fn in_place_of_edit(self, keys: &[(&'static str, &'static str)]) -> Self {
-        Self { edit_keys: Some(keys.iter().copied().collect()), ..self }
+        // A nested call reaches pi's queue late, so a call beside it could overtake it.
+        Self { edit_keys: Some(keys.iter().copied().collect()), ..self.sequential() }
     }
 }
 

@@ -165,3 +165,28 @@ fn worktrees_are_made_entered_and_removed_only_with_consent() {
         "agent-teams/fix-login\nmain\n.worktrees:\n\nnode_modules:\na.js\n"
     );
 }
+
+#[test]
+fn a_prompt_sent_during_the_move_arrives_after_it_even_with_a_relative_session_folder() {
+    let world = World::new();
+    world.write("project/sub/a", "");
+    let gate = world.home.join("go on");
+    let wait = format!(
+        "ctx.ui.notify('Closing'); while (!require('fs').existsSync({gate:?})) await new Promise((again) => setTimeout(again, 10));"
+    );
+    world.extension("slow", &format!("pi.on('session_shutdown', async (_, ctx) => {{ {wait} }});"));
+    let pi = world.start(&["--session-dir", "kept"]);
+    pi.submit("first")
+        .see("Answer to first.")
+        .see_signal(&["done"])
+        .command("/cd sub")
+        .see("Closing")
+        .submit("late")
+        .see_draft("");
+    world.write("go on", "");
+    pi.see("Now in ~/project/sub.").see("Answer to late.").see_signal(&["done"]);
+    assert_eq!(
+        world.sh("ls kept | wc -l; grep -c 'Answer to' kept/*").split_whitespace().collect::<Vec<_>>(),
+        ["1", "2"]
+    );
+}

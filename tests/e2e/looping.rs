@@ -31,9 +31,13 @@ fn it_goes_on_until_the_assistant_itself_makes_the_promise() {
     eventually("the state to go", || (!world.project.join(".pi").exists()).then_some(()));
 
     world.sh("mkdir .pi; echo mine > ~/notes; ln -s ~/notes .pi/loop.local.md");
-    world.write("project/.pi/loop.md", "\u{feff}/tidy up\r\n");
-    pi.command("/loop --max 2").see("Loop at its limit, after 2 iterations.");
-    assert_eq!(world.model.prompts()[4..], ["Task: /tidy up", "Task: /tidy up"]);
+    world.write("project/.pi/loop.md", "\u{feff}/tidy\x1bup\r\n");
+    pi.command("/loop --max 2")
+        .see("Trust this project?")
+        .see("choose")
+        .send("\x1b[B\r")
+        .see("Loop at its limit, after 2 iterations.");
+    assert_eq!(world.model.prompts()[4..], ["Task: /tidy?up"; 2]);
     assert_eq!(world.read("notes"), "mine\n");
 }
 
@@ -94,5 +98,6 @@ fn a_timed_loop_survives_a_reload_and_follows_a_move() {
             .then_some(())
     });
     pi.command("/loop --max 2 1s tick").see("Loop at its limit, after 2 iterations.");
+    pi.command("/loop /cd ..").see("Now in ~/project.").see("Loop paused: its task started no run.");
     assert_eq!(world.model.prompts(), ["check the build", "tick", "tick"]);
 }

@@ -183,3 +183,14 @@ fn a_projects_own_server_needs_trust_and_esc_or_a_kill_leaves_nothing_behind() {
     processes::signal(terminal.id(), if cfg!(target_os = "linux") { Signal::KILL } else { Signal::TERM });
     processes::await_end(&[server]);
 }
+
+#[test]
+fn typescript_without_a_config_fetches_no_types() {
+    let mut world = World::new();
+    let npm = world.script("bin/npm", r#"echo "$@" >> ~/npm-calls"#);
+    let path = format!("{}:{}", npm.parent().unwrap().display(), world.sh("printf %s \"$PATH\""));
+    world.env("PATH", path).write("project/a.ts", "export const n: number = 'text';\n");
+    let again = (check(&["a.ts"], json!({})), "1 error in 1 file");
+    world.expect_calls(&[], &[again.clone(), again.clone(), again]);
+    assert_eq!(world.read("npm-calls"), "");
+}

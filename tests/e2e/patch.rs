@@ -179,3 +179,17 @@ fn the_screen_shows_its_diff_and_the_three_tools_cost_few_bytes() {
     println!("the three tools add {added} bytes");
     assert!(added < 2_200, "{added} bytes");
 }
+
+#[test]
+fn the_calls_of_one_message_change_a_file_in_their_order() {
+    let world = World::new();
+    world.write("project/a", "v=1");
+    let step = |from: &str, to: &str| json!({ "path": "a", "edits": [{ "old_str": from, "new_str": to }] });
+    let reply = world.model.reply();
+    (1..6).for_each(|n| _ = reply.tool("patch", step(&format!("v={n}"), &format!("v={}", n + 1))));
+    reply.tool("write", json!({ "path": "a", "content": "v=1 anew" })).tool("patch", step("anew", "at last"));
+    drop(reply);
+    assert!(world.run(&["-p", "go"]).status.success());
+    assert!(!world.model.requests()[1].to_string().contains("was not changed"));
+    assert_eq!(world.read("project/a"), "v=1 at last");
+}

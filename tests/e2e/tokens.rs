@@ -132,6 +132,10 @@ fn a_subfolders_instructions_are_added_once() {
             && !results[3].contains("Overridden")
     );
     assert_eq!([1, 4, 5, 6, 9].map(|index| &results[index]), ["x"; 5]);
+
+    let back = "ctx.navigateTree(ctx.sessionManager.getEntries().find((entry) => entry.message?.role === 'user').id)";
+    world.extension("back", &format!("pi.registerCommand('back', {{ handler: (_, ctx) => {back} }});"));
+    world.expect_calls(&["-c", "/back"], &[(read("a/b/x.txt").0, "Inner rule")]);
 }
 
 #[test]

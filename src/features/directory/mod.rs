@@ -7,10 +7,12 @@ mod worktrees;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use serde_json::json;
 
 use self::relocate::{Move, Unused};
-use crate::api::{Context, Declare, Event, Feature, Level};
+use crate::api::{Context, Declare, Event, Feature, Level, Timing};
 use crate::base::{paths, text};
+use crate::pi::protocol::PiEvent;
 use crate::term::output::Held;
 
 #[derive(Default)]
@@ -19,6 +21,8 @@ pub struct Directory {
     previous: Option<PathBuf>,
     /// The file of a conversation that was moved before it began.
     unused: Option<Unused>,
+    /// Prompts that were sent while the conversation was moving.
+    held: Vec<String>,
     /// The names of the worktrees, as last seen.
     known_worktrees: Vec<String>,
 }
@@ -45,6 +49,13 @@ impl Feature for Directory {
                 if facts.cwd != self.current {
                     self.follow(cx);
                 }
+            }
+            // The session that would get it is about to be closed.
+            Event::Pi(PiEvent::Input { text, .. })
+                if cx.is_session_reserved() && cx.session().activity.run_started().is_none() =>
+            {
+                self.held.push(text.clone());
+                cx.answer(json!({ "action": "handled" }));
             }
             Event::Exit => self.unused = None,
             _ => {}
@@ -84,6 +95,9 @@ impl Directory {
                         cx.notify(Level::Info, &format!("Now in {shown}."));
                     }
                     Err(error) => cx.notify(Level::Error, &format!("Cannot move to {shown}: {error:#}")),
+                }
+                if !directory.held.is_empty() {
+                    cx.prompt(std::mem::take(&mut directory.held).join("\n\n"), Timing::FollowUp);
                 }
             },
         );

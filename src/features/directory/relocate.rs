@@ -36,12 +36,18 @@ impl Move {
         self.pi.invoke(name, args.into()).map_err(|cause| anyhow!(cause))
     }
 
+    /// With `--session-dir` it may be relative to pi's own directory, which never changes.
+    fn ask_path(&self, name: &'static str) -> Result<Option<PathBuf>> {
+        let base = PathBuf::from(self.ask("process.cwd", [])?.as_str().unwrap_or_default());
+        Ok(self.ask(name, [])?.as_str().map(|path| base.join(path)))
+    }
+
     /// Blocks until pi has switched.
     pub fn run(self) -> Result<Option<Unused>> {
         loop {
             self.ask("command.waitForIdle", [])?;
             let leaf = self.ask("ctx.sessionManager.getLeafId", [])?;
-            let source = self.ask("ctx.sessionManager.getSessionFile", [])?.as_str().map(PathBuf::from);
+            let source = self.ask_path("ctx.sessionManager.getSessionFile")?;
             let scratch = source.is_none().then(|| store::private_folder(Ok)).flatten();
             let store = match &scratch {
                 Some(scratch) => scratch.path().into(),
@@ -57,8 +63,8 @@ impl Move {
 
     /// Where pi keeps the sessions of the new directory.
     fn session_folder(&self) -> Result<PathBuf> {
-        if let Value::String(chosen) = self.ask("ctx.sessionManager.getCustomSessionDir", [])? {
-            return Ok(chosen.into());
+        if let Some(chosen) = self.ask_path("ctx.sessionManager.getCustomSessionDir")? {
+            return Ok(chosen);
         }
         let path = self.folder.to_string_lossy();
         let name = path.strip_prefix('/').unwrap_or(&path).replace(['/', '\\', ':'], "-");

@@ -154,7 +154,7 @@ fn question(worktree: &Worktree, losses: &Losses) -> Question {
         .subject([shown(&losses.files), shown(&losses.commits)].concat().join("\n"))
         .answer("No", "nothing is removed");
     if let Some(branch) = worktree.own_branch().filter(|_| !losses.commits.is_empty()) {
-        question = question.answer("Keep the commits", format!("{branch} stays"));
+        question = question.answer("Keep the commits", format!("the files go, and {branch} stays"));
     }
     question.answer("Remove it all", "this cannot be undone")
 }

@@ -23,6 +23,7 @@ use crate::pi::protocol::PiEvent;
 use crate::ui::look::Look;
 use crate::ui::theme::Role;
 
+const PROJECT_TASK: &str = ".pi/loop.md";
 const MAINTENANCE: &str = "Look after this project. Finish any work that this conversation left open, then run its checks \
     and fix what fails. Start nothing new, and do nothing that cannot be undone.";
 /// pi starts a run at once, unless the task is a command that makes none or there is no model.
@@ -56,11 +57,16 @@ pub struct Looping {
 
 impl Feature for Looping {
     fn declare(declare: &mut Declare<Self>) {
-        let about = "Repeat a task until it is done, at once or at an interval; or status, stop, resume";
+        let about =
+            "Repeat a task until it is done, at once or at an interval; or status, pause, resume, stop";
         declare.command("loop [--max N] [interval] [task]", about, Self::command).completion(
             |looping, typed, _| {
-                let words =
-                    [("status", "Show the loop"), ("stop", "End it"), ("resume", "Go on after a pause")];
+                let words = [
+                    ("status", "Show the loop"),
+                    ("stop", "End it"),
+                    ("pause", "Send no more for now"),
+                    ("resume", "Go on after a pause"),
+                ];
                 let words = words.into_iter().filter(|_| looping.current.is_some() && !typed.is_empty());
                 words.map(|(word, about)| Completion::new(word, about)).collect()
             },
@@ -103,32 +109,49 @@ impl Looping {
                     current.state = State::Due;
                 }
             }
-            Request::Start { task, max, interval } => {
-                let task = if task.is_empty() {
-                    default_task(&cx.session().facts.cwd, &cx.paths().agent)?
-                } else {
-                    task
-                };
-                let pace = interval.map_or("until it is done".into(), |interval| {
-                    format!("every {:#}", jiff::SignedDuration::try_from(interval).unwrap_or_default())
-                });
-                let lead = if self.current.is_some() { "Replaced the loop. Looping" } else { "Looping" };
-                let wait = if cx.session().facts.is_idle { "" } else { ", once this run ends" };
-                cx.notify(
-                    Level::Info,
-                    &format!(
-                        "{lead} {pace}, at most {}{wait}. /loop stop ends it.",
-                        text::plural(max as usize, "time")
-                    ),
-                );
-                let (session, started) = (self.session.clone(), Timestamp::now());
-                let record = Record { task, iteration: 0, max, interval, next_run: None, session, started };
-                self.current = Some(Loop { record, state: State::Due });
-                self.save(cx);
+            Request::Pause => {
+                self.current.as_ref().context(NONE)?;
+                self.pause("you paused it".into(), cx);
             }
+            Request::Start { task, max, interval } if task.is_empty() => {
+                let start = move |is_trusted: bool, cx: &mut Context| {
+                    let project = Some(&*cx.session().facts.cwd).filter(|_| is_trusted);
+                    match default_task(project, &cx.paths().agent) {
+                        Ok(task) => cx
+                            .with(|looping: &mut Self, cx| looping.start(task, max, interval, cx))
+                            .unwrap_or_default(),
+                        Err(error) => cx.notify(Level::Error, &format!("{error:#}")),
+                    }
+                };
+                match cx.session().facts.cwd.join(PROJECT_TASK).exists() {
+                    true => cx.with_trust(PROJECT_TASK, start),
+                    false => cx.remote().post(move |cx| start(false, cx)),
+                }
+            }
+            Request::Start { task, max, interval } => self.start(task, max, interval, cx),
         }
         self.advance(cx);
         Ok(())
+    }
+
+    fn start(&mut self, task: String, max: u32, interval: Option<Duration>, cx: &mut Context) {
+        let pace = interval.map_or("until it is done".into(), |interval| {
+            format!("every {:#}", jiff::SignedDuration::try_from(interval).unwrap_or_default())
+        });
+        let lead = if self.current.is_some() { "Replaced the loop. Looping" } else { "Looping" };
+        let wait = if cx.session().facts.is_idle { "" } else { ", once this run ends" };
+        cx.notify(
+            Level::Info,
+            &format!(
+                "{lead} {pace}, at most {}{wait}. /loop stop ends it.",
+                text::plural(max as usize, "time")
+            ),
+        );
+        let (session, started) = (self.session.clone(), Timestamp::now());
+        let record = Record { task, iteration: 0, max, interval, next_run: None, session, started };
+        self.current = Some(Loop { record, state: State::Due });
+        self.save(cx);
+        self.advance(cx);
     }
 
     fn save(&mut self, cx: &Context) {
@@ -311,9 +334,14 @@ fn instructions(record: &Record) -> String {
     )
 }
 
-fn default_task(project: &Path, agent_dir: &Path) -> Result<String> {
-    for file in [project.join(".pi/loop.md"), agent_dir.join("loop.md")] {
-        let text = store::read_text(&file, keeper::LARGEST_TASK)?.unwrap_or_default().replace("\r\n", "\n");
+fn default_task(project: Option<&Path>, agent_dir: &Path) -> Result<String> {
+    for file in
+        project.map(|project| project.join(PROJECT_TASK)).into_iter().chain([agent_dir.join("loop.md")])
+    {
+        let text = text::printable_paste(
+            &store::read_text(&file, keeper::LARGEST_TASK)?.unwrap_or_default(),
+            "    ",
+        );
         match text.trim() {
             "" => {}
             // A file's text is a prompt, and never a command.

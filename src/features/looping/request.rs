@@ -14,6 +14,7 @@ const INTERVALS: std::ops::RangeInclusive<Duration> =
 pub enum Request {
     Status,
     Stop,
+    Pause,
     Resume,
     /// An empty task stands for the default one.
     Start {
@@ -32,10 +33,17 @@ pub fn parse(args: &str) -> Result<Request> {
     match &*rest.to_lowercase() {
         "status" => return Ok(Request::Status),
         "stop" | "cancel" => return Ok(Request::Stop),
-        "resume" => return Ok(Request::Resume),
+        "pause" => return Ok(Request::Pause),
+        "resume" | "continue" => return Ok(Request::Resume),
         _ => {}
     }
     let (mut max, mut interval) = (None, None);
+    let last = rest
+        .rsplit_once(" --max")
+        .and_then(|(task, value)| Some((task, value.strip_prefix([' ', '='])?.trim().parse().ok()?)));
+    if let Some((task, number @ 1..)) = last {
+        (rest, max) = (task.trim_end(), Some(number));
+    }
     loop {
         let (first, after) = word(rest);
         if let Some(value) =
@@ -113,6 +121,7 @@ mod tests {
             ("status page is broken", start("status page is broken", 100, 0)),
             ("stop the leak", start("stop the leak", 100, 0)),
             ("", start("", 100, 0)),
+            ("5m check it --max 2", start("check it", 2, 300)),
             ("5m", start("", 100, 300)),
             ("1h30m --max=3 look", start("look", 3, 5400)),
             ("--max 25 every 2 Hours, check\n  twice", start("check\n  twice", 25, 7200)),
@@ -154,9 +163,9 @@ mod tests {
         #![proptest_config(seeded(500))]
 
         #[test]
-        fn the_task_is_always_the_end_of_what_was_typed(args in "((--max|every|5m|2|hours|=|é|x)[ \n]?){0,6}") {
+        fn the_task_is_always_as_it_was_typed(args in "((--max|every|5m|2|hours|=|é|x)[ \n]?){0,6}") {
             if let Ok(Request::Start { task, max, .. }) = parse(&args) {
-                prop_assert!(args.trim().ends_with(&task) && max > 0);
+                prop_assert!(args.contains(&task) && max > 0);
             }
         }
     }

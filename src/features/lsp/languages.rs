@@ -159,6 +159,10 @@ impl Language {
                 "gradle": { "enabled": false },
                 "maven": { "enabled": false },
             } } } }),
+            "Java" => json!({ "settings": { "java": { "import": {
+                "gradle": { "offline": { "enabled": true } },
+                "maven": { "offline": { "enabled": true } },
+            } } } }),
             "Ruby" => json!({ "diagnostics": true, "settings": { "solargraph": { "diagnostics": true } } }),
             // It calls every file clean unless told to validate, and would fetch schemas.
             "JSON" => {
@@ -166,7 +170,11 @@ impl Language {
             }
             "Svelte" => json!({ "isTrusted": is_trusted }),
             // It would otherwise fetch types from npm.
-            "TypeScript/JavaScript" => json!({ "disableAutomaticTypingAcquisition": true }),
+            "TypeScript/JavaScript" => json!({
+                "disableAutomaticTypingAcquisition": true,
+                "userPreferences": { "disableAutomaticTypeAcquisition": true },
+                "settings": { "js/ts": { "tsserver": { "automaticTypeAcquisition": { "enabled": false } } } },
+            }),
             _ => json!({}),
         }
     }

@@ -90,6 +90,8 @@ impl Process {
         let mut command = Command::new(program);
         command.args(args).current_dir(root).env_clear();
         command.envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_passed)));
+        // A check must not download a project's dependencies.
+        command.envs([("npm_config_offline", "true"), ("CARGO_NET_OFFLINE", "true"), ("GOPROXY", "off")]);
         process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
         #[cfg(target_os = "linux")]
         // SAFETY: `prctl` is async-signal-safe.

@@ -87,7 +87,7 @@ impl Mcp {
     fn check(&mut self, cx: &mut Context) -> Vec<Finding> {
         let mut findings: Vec<Finding> =
             self.refusals.values().map(|text| Finding::new(Severity::Error, "mcp", text)).collect();
-        if !self.has_client && !wanted(cx).is_empty() {
+        if cx.is_interactive() && !self.has_client && !wanted(cx).is_empty() {
             let text = "pi's own MCP support is off or replaced, so no preset or project server is started";
             findings.push(Finding::new(Severity::Note, "mcp", text));
         }

@@ -16,6 +16,7 @@ mod rewrite;
 #[cfg(test)]
 mod tests;
 
+use std::ffi::OsStr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -25,7 +26,7 @@ use serde::Deserialize;
 
 use self::ledger::Ledger;
 use self::plan::Edit;
-use crate::api::{Context, Declare, Event, Feature, Stage, Tool, ToolOutput, ToolUse};
+use crate::api::{Context, Declare, Event, Feature, Finding, Severity, Stage, Tool, ToolOutput, ToolUse};
 use crate::base::paths;
 
 const LONGEST_SEARCH: Duration = Duration::from_secs(20);
@@ -48,6 +49,17 @@ pub struct Patch {
 impl Feature for Patch {
     fn declare(declare: &mut Declare<Self>) {
         declare.toggle(SWITCH, "Give the model `patch` in the place of `edit`, and refuse to change a file that has changed since it was read.");
+        declare.check(|_, cx| {
+            let mut lists =
+                cx.args().lasting.windows(2).filter(|pair| pair[0] == "--tools" || pair[0] == "-t");
+            let names =
+                |list: &OsStr, tool| list.to_string_lossy().split(',').any(|name| name.trim() == tool);
+            let is_alone = lists.any(|pair| names(&pair[1], "patch") && !names(&pair[1], "edit"));
+            let is_missing = is_alone && !cx.session().facts.tool_owners.contains_key("patch");
+            Vec::from_iter(is_missing.then(|| {
+                Finding::new(Severity::Warning, "tools", "patch works through edit, so name both in --tools")
+            }))
+        });
         declare.tool(
             "patch",
             "Replace text in a file, in the place of `edit`",

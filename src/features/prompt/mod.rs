@@ -55,7 +55,7 @@ impl Feature for Prompt {
         match event {
             Event::Prompt(prompt) => return self.shape(&mut prompt.borrow_mut(), cx),
             Event::Settings => self.settings = cx.settings().get("wishcraft.prompt"),
-            Event::Pi(PiEvent::SessionStart { .. }) => {
+            Event::Pi(PiEvent::SessionStart { .. } | PiEvent::SessionTree) => {
                 self.subfolders = Subfolders::after(cx.session().facts.session_file.clone()).into()
             }
             Event::Pi(PiEvent::SessionCompact) => self.subfolders = Arc::default(),

@@ -1,11 +1,12 @@
 //! The instructions of folders below the working directory. pi loads only those of it and above.
 
 use std::collections::HashSet;
-use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use memchr::memmem;
+use serde::Deserialize;
+use serde_json::Value;
 
 use crate::api::{Site, Stage};
 use crate::base::store;
@@ -32,10 +33,11 @@ impl Subfolders {
         Self(Mutex::new(Given { files: HashSet::new(), earlier: session }))
     }
 
-    fn is_new(&self, quoted: &str) -> bool {
+    fn is_new(&self, quoted: &str, site: &Site) -> bool {
         let mut given = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(session) = given.earlier.take() {
-            given.files = given_in(&session);
+            let leaf = site.remote.invoke("ctx.sessionManager.getLeafId", Vec::new()).unwrap_or_default();
+            given.files = given_in(&session, leaf.as_str().map(String::from));
         }
         given.files.insert(quoted.into())
     }
@@ -56,7 +58,7 @@ impl Stage for Subfolders {
         let mut has_added = false;
         for file in instructions_above(&touched, &project) {
             let quoted = serde_json::json!(file).to_string();
-            if !self.is_new(&quoted) || file == touched {
+            if !self.is_new(&quoted, site) || file == touched {
                 continue;
             }
             let text = store::read_text(&file, LARGEST)
@@ -94,27 +96,39 @@ fn instructions_above(touched: &Path, project: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// The files that a stored conversation has been given since it was last compacted.
-fn given_in(session: &Path) -> HashSet<String> {
-    let mut given = HashSet::new();
-    let (opening, lines) = (
-        memmem::Finder::new(OPENING),
-        std::fs::File::open(session).map(|file| BufReader::new(file).split(b'\n')),
-    );
-    for line in lines.into_iter().flatten().map_while(Result::ok) {
-        if line.starts_with(br#"{"type":"compaction""#) {
-            given.clear();
-        } else if opening.find(&line).is_some() {
-            let entry: serde_json::Value = serde_json::from_slice(&line).unwrap_or_default();
-            let texts = entry["message"]["content"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(|block| block["text"].as_str());
-            given.extend(texts.filter_map(|text| {
-                Some(text.trim_start().strip_prefix(OPENING)?.split_once(">\n")?.0.to_owned())
-            }));
+/// The files that a stored conversation has been given on the way to `leaf`, since it was last compacted.
+fn given_in(session: &Path, mut leaf: Option<String>) -> HashSet<String> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Link {
+        r#type: String,
+        id: String,
+        parent_id: Option<String>,
+    }
+    let (mut given, opening) = (HashSet::new(), memmem::Finder::new(OPENING));
+    let stored =
+        std::fs::read(session).ok().filter(|stored| opening.find(stored).is_some()).unwrap_or_default();
+    // An entry comes after its parent.
+    for line in stored.rsplit(|byte| *byte == b'\n') {
+        let Some(link) =
+            serde_json::from_slice::<Link>(line).ok().filter(|link| Some(&link.id) == leaf.as_ref())
+        else {
+            continue;
+        };
+        if link.r#type == "compaction" {
+            break;
         }
+        leaf = link.parent_id;
+        let entry: Value =
+            opening.find(line).and_then(|_| serde_json::from_slice(line).ok()).unwrap_or_default();
+        let texts = entry["message"]["content"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|block| block["text"].as_str());
+        given.extend(texts.filter_map(|text| {
+            Some(text.trim_start().strip_prefix(OPENING)?.split_once(">\n")?.0.to_owned())
+        }));
     }
     given
 }

@@ -1,3 +1,4 @@
+import { resolve as resolvePath } from "node:path";
 import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext, ReadonlyFooterDataProvider, SessionEntry } from "@earendil-works/pi-coding-agent";
 import * as toolkit from "@earendil-works/pi-tui";
 import type { TUI } from "@earendil-works/pi-tui";
@@ -60,8 +61,8 @@ export class Session {
 				cwd: ctx.cwd,
 				isTrusted: ctx.isProjectTrusted(),
 				sessionId: manager.getSessionId(),
-				sessionFile: manager.getSessionFile(),
-				sessionDir: manager.getSessionDir(),
+				sessionFile: manager.getSessionFile() && resolvePath(manager.getSessionFile() ?? ""),
+				sessionDir: manager.getSessionDir() && resolvePath(manager.getSessionDir()),
 				sessionName: manager.getSessionName(),
 				context: ctx.getContextUsage(),
 				model: model && {
