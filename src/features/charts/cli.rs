@@ -334,7 +334,7 @@ impl ChartArgs {
     }
 }
 
-fn arguments(object: Option<&str>, pairs: &[String]) -> Result<Map<String, Value>> {
+pub(super) fn arguments(object: Option<&str>, pairs: &[String]) -> Result<Map<String, Value>> {
     let mut args: Map<String, Value> =
         object.map_or(Ok(Map::new()), serde_json::from_str).context("--args is not a JSON object")?;
     for pair in pairs {

@@ -97,11 +97,14 @@ impl Caller {
 
     /// This project's runs, newest first.
     pub fn runs(&self) -> Vec<Run> {
-        let all = cast::entries(&runs_folder(&self.paths.agent))
-            .into_iter()
-            .filter_map(|folder| Run::at(&folder).ok());
         let project = self.real_project();
-        let mut runs: Vec<Run> = all.filter(|run| run.meta.work_dir == project).collect();
+        self.all_runs().into_iter().filter(|run| run.meta.work_dir == project).collect()
+    }
+
+    /// Every project's, newest first.
+    pub fn all_runs(&self) -> Vec<Run> {
+        let folders = cast::entries(&runs_folder(&self.paths.agent));
+        let mut runs: Vec<Run> = folders.iter().filter_map(|folder| Run::at(folder).ok()).collect();
         runs.sort_by_key(|run| std::cmp::Reverse(run.meta.created_at));
         runs
     }
@@ -121,14 +124,12 @@ impl Caller {
         Run::at(&root.join(id))
     }
 
-    /// Whether the caller's session started the run, in this project.
+    /// Whether the caller's session started the run. It may since have moved to another project.
     pub fn owns(&self, run: &Run) -> bool {
-        self.session_id.is_some()
-            && run.meta.origin_session_id == self.session_id
-            && run.meta.work_dir == self.real_project()
+        self.session_id.is_some() && run.meta.origin_session_id == self.session_id
     }
 
-    fn real_project(&self) -> PathBuf {
+    pub fn real_project(&self) -> PathBuf {
         self.project.canonicalize().unwrap_or_else(|_| self.project.clone())
     }
 

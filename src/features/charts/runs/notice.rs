@@ -64,10 +64,19 @@ impl Run {
         }))
     }
 
+    fn receipt(&self, notice: &Notice) -> PathBuf {
+        self.file(FOLDER).join(format!("receipts/{}.json", notice.request_id))
+    }
+
+    /// Whether it has a notice that nobody has confirmed. Asking claims nothing.
+    pub fn is_notice_due(&self) -> bool {
+        self.notice().ok().flatten().is_some_and(|notice| !self.receipt(&notice).exists())
+    }
+
     /// `None` if there is nothing to deliver, or another is delivering it. See [`Caller::owns`](super::Caller::owns).
     pub fn claim_notice(&self) -> Result<Option<Claim>> {
         let Some(notice) = self.notice()? else { return Ok(None) };
-        let receipt = self.file(FOLDER).join(format!("receipts/{}.json", notice.request_id));
+        let receipt = self.receipt(&notice);
         if receipt.exists() {
             return Ok(None);
         }
