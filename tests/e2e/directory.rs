@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::terminal::Terminal;
-use crate::support::world::{Mode, WISHCRAFT, World};
-use crate::support::{eventually, text};
+use crate::support::text;
+use crate::support::world::{Mode, World};
 
 in_both_modes!(the_conversation_goes_on_in_the_new_directory);
 
@@ -105,18 +104,9 @@ fn nothing_is_saved_that_pi_would_not_have_saved() {
 fn the_trust_check_and_tmux_follow() {
     let world = World::new();
     world.write("project/sub/.pi/settings.json", "{}");
-    let socket = world.home.join("tmux.socket");
-    let socket = socket.to_str().unwrap();
-    let _server =
-        Terminal::start(world.command("tmux", &["-D", "-f", "/dev/null", "-S", socket]), world.profile);
-    eventually("tmux", || std::fs::exists(socket).unwrap().then_some(()));
-    let tmux = Terminal::start(
-        world.command("tmux", &["-u", "-S", socket, "new-session", "env", WISHCRAFT]),
-        world.profile,
-    );
+    let (_server, tmux) = world.start_in_tmux();
     tmux.see(" ready").send("/cd sub \r").see("Trust").send("\r").see("Now in ~/project/sub.");
-    let pane =
-        world.command("tmux", &["-S", socket, "display", "-p", "#{pane_current_path}"]).output().unwrap();
+    let pane = world.tmux(&["display", "-p", "#{pane_current_path}"]).output().unwrap();
     assert_eq!(text(&pane.stdout).trim(), world.project.join("sub").to_str().unwrap());
 }
 

@@ -162,27 +162,10 @@ fn two_instances_in_one_folder_never_cross() {
 
 fn inside_tmux(mode: Mode) {
     let world = World::in_mode(mode);
-    let socket = world.home.join("tmux.socket");
-    let socket = socket.to_str().unwrap();
-    // In the foreground, the server is our child and ends with its terminal.
-    let _server =
-        Terminal::start(world.command("tmux", &["-D", "-f", "/dev/null", "-S", socket]), world.profile);
-    eventually("tmux", || std::fs::exists(socket).unwrap().then_some(()));
-    let tmux = Terminal::start(
-        world.command("tmux", &["-u", "-S", socket, "new-session", WISHCRAFT]),
-        world.profile,
-    );
+    let (_server, tmux) = world.start_in_tmux();
     world.model.reply().text(&"A line.\n\n".repeat(40)).text("The end.");
     tmux.see(" ready").send("go\r").see("The end.").see_row(&["scripted-1", "done"]).see_no("Working");
-    let capture = || {
-        text(
-            &world
-                .command("tmux", &["-S", socket, "capture-pane", "-p", "-e", "-S", "-"])
-                .output()
-                .unwrap()
-                .stdout,
-        )
-    };
+    let capture = || text(&world.tmux(&["capture-pane", "-p", "-e", "-S", "-"]).output().unwrap().stdout);
     let before = capture();
     tmux.send("\x1bp").see("Directory").send("\x1b").see_no("Directory").see("done");
     eventually("the pane as it was", || (capture() == before).then_some(()));

@@ -51,6 +51,8 @@ mod settings;
 mod shell;
 mod signal;
 mod skills;
+#[cfg(target_os = "linux")]
+mod soak;
 mod stash;
 mod suggestions;
 mod tasks;

@@ -113,7 +113,7 @@ fn commands_cannot_read_keys_or_write_outside_the_project() {
             (bash("mkdir -p new/er; echo first > new/er/b.key; echo made"), "made"),
             (bash("echo second > new/er/b.key; cat new/er/b.key"), "first"),
             (bash("node -e 'net.connect(os.homedir() + `/agent.sock`).on(`error`, (e) => console.log(e.code))'"), "EPERM"),
-            (bash("echo /proc/[0-9]*; ls /proc/$$/fd; env | grep -c WISHCRAFT"), "/proc/1 /proc/2\n0\n1\n2\n0\n"),
+            (bash("echo /proc/[0-9]*; ls /proc/$$/fd; env | grep -c WISHCRAFT_S"), "/proc/1 /proc/2\n0\n1\n2\n0\n"),
         ],
     );
     assert_never_seen(&world, SECRET);

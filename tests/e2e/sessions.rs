@@ -60,7 +60,7 @@ fn the_tui_mode_can_change_while_pi_runs(mode: Mode) {
         pi.escape().until("Signal", |screen| {
             screen.signal().contains("ready") && !screen.text().contains("TUI mode  ")
         });
-        pi.send("\x1bp").see_row(&["1.11.0", name]).escape().see_no("Directory");
+        pi.send("\x1bp").see_row(&["pi  ", &format!("· {name}")]).escape().see_no("Directory");
         assert_eq!(pi.screen().everything().matches(" ready").count(), 1);
     }
 }

@@ -101,6 +101,11 @@ impl Model {
         tools.map(|tool| tool["function"]["name"].as_str().unwrap().into()).collect()
     }
 
+    /// [`Model::prompts`], and forgets the requests.
+    pub fn take_prompts(&self) -> Vec<String> {
+        std::mem::take(&mut self.script.lock().unwrap().requests).iter().map(last_message).collect()
+    }
+
     /// The last message of each request so far.
     pub fn prompts(&self) -> Vec<String> {
         self.requests().iter().map(last_message).collect()

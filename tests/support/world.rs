@@ -233,6 +233,18 @@ impl World {
         terminal
     }
 
+    /// Starts wishcraft in a tmux of its own. Returns the server, which ends with its terminal, and the client.
+    pub fn start_in_tmux(&self) -> (Terminal, Terminal) {
+        let start = |args: &[&str]| Terminal::start(self.tmux(args), self.profile);
+        let server = start(&["-D", "-f", "/dev/null"]);
+        super::eventually("tmux", || self.home.join("tmux.socket").exists().then_some(()));
+        (server, start(&["-u", "new-session", "env", WISHCRAFT]))
+    }
+
+    pub fn tmux(&self, args: &[&str]) -> Command {
+        self.command("tmux", &[&["-S", self.home.join("tmux.socket").to_str().unwrap()], args].concat())
+    }
+
     /// An interactive bash in which `pi` is an alias for wishcraft.
     pub fn shell(&self) -> Terminal {
         let rc = self.write(

@@ -63,8 +63,8 @@ impl Move {
 
     /// Where pi keeps the sessions of the new directory.
     fn session_folder(&self) -> Result<PathBuf> {
-        if let Some(chosen) = self.ask_path("ctx.sessionManager.getCustomSessionDir")? {
-            return Ok(chosen);
+        if self.ask("ctx.sessionManager.usesDefaultSessionDir", [])? == false {
+            return self.ask_path("ctx.sessionManager.getSessionDir")?.context("pi names no session folder");
         }
         let path = self.folder.to_string_lossy();
         let name = path.strip_prefix('/').unwrap_or(&path).replace(['/', '\\', ':'], "-");
