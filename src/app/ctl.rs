@@ -85,7 +85,7 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
             output
         }
         Ctl::Chart(args) => {
-            let (output, code) = args.run();
+            let (output, code) = args.run(features::sandbox_bequest);
             status = code.into();
             output
         }

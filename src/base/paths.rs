@@ -37,6 +37,13 @@ impl Paths {
     }
 }
 
+/// Whether `folder` is where a chart's actions work. It lies in the agent directory, but is theirs to write.
+pub fn is_chart_workspace(agent: &Path, folder: &Path) -> bool {
+    let below =
+        folder.strip_prefix(agent.join("hypercharts/runs")).map(|rest| rest.iter().collect::<Vec<_>>());
+    below.is_ok_and(|parts| parts.len() == 3 && parts[1] == "workspaces")
+}
+
 pub fn home() -> PathBuf {
     env::home_dir().unwrap_or_else(|| "/".into())
 }

@@ -41,7 +41,7 @@ mod welcome;
 
 pub use self::guardrails::{guard, redact};
 pub use self::ideas::IdeasArgs;
-pub use self::sandbox::step as sandbox_step;
+pub use self::sandbox::{bequest as sandbox_bequest, step as sandbox_step};
 pub use self::shell::HistoryIndex;
 pub use self::teams::TeamsArgs;
 pub use self::usage::UsageArgs;

@@ -21,6 +21,7 @@ macro_rules! in_both_modes {
 }
 
 mod ask;
+mod charts;
 mod ctl;
 mod cursor;
 mod deck;

@@ -2,7 +2,7 @@
 
 mod report;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, Subcommand};
@@ -18,6 +18,9 @@ use crate::services::agent::Heritage;
 const FAILED: u8 = 1;
 const ASKING: u8 = 3;
 const UNFINISHED: u8 = 4;
+
+/// The sandbox's variable for agents, given the agent directory, the project and whether that is trusted.
+type Bequest = fn(&Path, &Path, bool) -> (String, String);
 
 #[derive(Args)]
 #[command(
@@ -178,8 +181,8 @@ struct Target {
 
 impl ChartArgs {
     /// What to print, and the exit status.
-    pub fn run(&self) -> (String, u8) {
-        self.caller().and_then(|caller| self.carry_out(caller)).unwrap_or_else(|error| {
+    pub fn run(&self, bequest: Bequest) -> (String, u8) {
+        self.caller(bequest).and_then(|caller| self.carry_out(caller)).unwrap_or_else(|error| {
             let hint = if error.is::<Untrusted>() { ". Pass --approve, or trust it in pi" } else { "" };
             let message = format!("{error:#}{hint}");
             eprintln!("wishcraft: {}", text::printable_lines(&message));
@@ -187,7 +190,7 @@ impl ChartArgs {
         })
     }
 
-    fn caller(&self) -> Result<Caller> {
+    fn caller(&self, bequest: Bequest) -> Result<Caller> {
         let paths = Paths::discover(self.agent_dir.as_deref());
         let project = self
             .directory
@@ -197,6 +200,7 @@ impl ChartArgs {
         let is_trusted = Judge::new(&paths.agent, self.approve).is_granted_already(&project, &settings);
         let mut heritage = Heritage::default();
         heritage.agent_dir = paths.agent.clone();
+        heritage.env.extend([bequest(&paths.agent, &project, is_trusted)]);
         Ok(Caller { paths, project, is_trusted, session_id: None, heritage })
     }
 

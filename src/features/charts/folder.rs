@@ -186,6 +186,13 @@ impl Run {
         Journal::read(&self.log_file())
     }
 
+    /// A key from `--api-key` stays off the disk. Whoever resumes brings their own.
+    pub(super) fn save_config(&self, config: &Config) -> Result<()> {
+        let mut config = config.clone();
+        config.heritage.api_key = None;
+        write_json(&self.file("runner.config.json"), &config)
+    }
+
     pub(super) fn saved<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         read_json(&self.file(name))?.with_context(|| format!("run `{}` has no {name}", self.id))
     }
@@ -195,22 +202,22 @@ impl Run {
         Chart::saved(&self.saved("chart.json")?).map(Arc::new)
     }
 
+    pub(super) fn recorded_status(&self) -> Result<Status> {
+        let (run_id, run_dir, chart_id) = (self.id.clone(), self.folder.clone(), self.meta.chart_id.clone());
+        let (started_at, updated_at) = (self.meta.created_at, self.meta.created_at);
+        let blank =
+            Status { version: 2, run_id, run_dir, chart_id, started_at, updated_at, ..Status::default() };
+        Ok(read_json(&self.file("status.json"))?.unwrap_or(blank))
+    }
+
     /// A run whose runner was killed is stopped, whatever its file says.
     pub fn status(&self) -> Result<Status> {
-        let read = || -> Result<Status> {
-            let (run_id, run_dir, chart_id) =
-                (self.id.clone(), self.folder.clone(), self.meta.chart_id.clone());
-            let (started_at, updated_at) = (self.meta.created_at, self.meta.created_at);
-            let blank =
-                Status { version: 2, run_id, run_dir, chart_id, started_at, updated_at, ..Status::default() };
-            Ok(read_json(&self.file("status.json"))?.unwrap_or(blank))
-        };
-        let status = read()?;
+        let status = self.recorded_status()?;
         if !status.state.is_live() || Presence::is_held(&self.presence_file()) {
             return Ok(status);
         }
         // It may have ended in good order since the first look.
-        let mut status = read()?;
+        let mut status = self.recorded_status()?;
         if status.state.is_live() {
             (status.state, status.branch_ids, status.pid) = (RunState::Stopped, Vec::new(), None);
             status.error = Some("its runner was killed; resume it to go on".into());

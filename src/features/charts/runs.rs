@@ -205,7 +205,7 @@ impl Caller {
             let main = Branch { branch_id: MAIN.into(), ..Branch::default() };
             Writer::open(&run.log_file())?.place(Operation::Create, now(), |_| Ok(main))?;
             crate::base::store::write(&run.file("chart.json"), &serde_json::to_vec(&loaded.data)?)?;
-            write_json(&run.file("runner.config.json"), &loaded.config)?;
+            run.save_config(&loaded.config)?;
             // With this the folder becomes a run, and one that can be resumed.
             write_json(&run.file("meta.json"), &run.meta)
         };
@@ -246,6 +246,7 @@ fn no_looser(mut before: Heritage, now: &Heritage) -> Heritage {
             before.env.insert(name.clone(), state.clone());
         }
     }
+    before.api_key.clone_from(&now.api_key);
     before.pi = before.pi.filter(|pi| pi.exists()).or(now.pi.clone());
     before
 }

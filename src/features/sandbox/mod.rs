@@ -62,6 +62,28 @@ fn foreign_bash(owner: &Path) -> String {
     )
 }
 
+fn legacy_of(ledger: &Ledger, switch: Option<bool>, is_trusted: bool) -> Legacy {
+    let rules = ledger.rules();
+    let is_asked_for = rules.enabled == Some(true) || ledger.may_be_enabled();
+    Legacy {
+        is_on: switch.unwrap_or(is_asked_for),
+        rules,
+        fault: ledger.files().find_map(|file| file.fault()).map(ToString::to_string),
+        origin: ledger.project.clone(),
+        is_trusted,
+    }
+}
+
+/// The variable that holds agents to a project's sandbox, for a command that starts them with no pi of its own.
+pub fn bequest(agent: &Path, project: &Path, is_trusted: bool) -> (String, String) {
+    let legacy = Legacy::inherited().unwrap_or_else(|| {
+        let mut ledger = Ledger::default();
+        ledger.follow(agent, &resolve::real(project), is_trusted);
+        legacy_of(&ledger, None, is_trusted)
+    });
+    (LEGACY.into(), serde_json::to_string(&legacy).unwrap_or_default())
+}
+
 /// Whether some folders were beyond the index, or else why no sandbox can start.
 type Health = Result<bool, String>;
 
@@ -167,15 +189,7 @@ impl Sandbox {
                 ..inherited
             };
         }
-        let rules = self.ledger.rules();
-        let is_asked_for = rules.enabled == Some(true) || self.ledger.may_be_enabled();
-        Legacy {
-            is_on: self.switch.or(cx.sandbox_flag()).unwrap_or(is_asked_for),
-            rules,
-            fault: self.ledger.files().find_map(|file| file.fault()).map(ToString::to_string),
-            origin: self.ledger.project.clone(),
-            is_trusted: cx.is_project_trusted(),
-        }
+        legacy_of(&self.ledger, self.switch.or(cx.sandbox_flag()), cx.is_project_trusted())
     }
 
     /// Puts the state in force, for tool calls and for child agents.

@@ -136,11 +136,14 @@ impl<'a> Places<'a> {
     }
 
     fn add_roots(&mut self, terms: &Terms) {
-        // A child's directory may be the model's choice. It counts only if it is a worktree of the user's project.
+        // A child's directory may be the model's choice. It counts only if it is a worktree of the user's project,
+        // or a chart's workspace.
         let origin = &terms.legacy.origin;
         let is_kin = |project: &PathBuf| {
             let common = |folder| Repository::around(folder).map(|repository| repository.common);
-            project == origin || common(project).is_some_and(|ours| Some(ours) == common(origin))
+            project == origin
+                || paths::is_chart_workspace(&real(&terms.paths.agent), project)
+                || common(project).is_some_and(|ours| Some(ours) == common(origin))
         };
         let projects: Vec<PathBuf> = terms.projects().into_iter().filter(is_kin).collect();
         let entries = terms.rules().list(List::AllowWrite).iter();

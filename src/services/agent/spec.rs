@@ -39,7 +39,7 @@ pub struct Heritage {
     extension_options: Vec<String>,
     denied_tools: Vec<String>,
     /// A provider, and the key that `--api-key` gave it.
-    api_key: Option<(String, String)>,
+    pub api_key: Option<(String, String)>,
 }
 
 impl Heritage {

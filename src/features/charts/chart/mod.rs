@@ -9,6 +9,8 @@ mod references;
 pub mod shape;
 pub mod source;
 pub mod template;
+#[cfg(test)]
+mod tests;
 mod translate;
 
 use anyhow::{Result, anyhow, bail, ensure};

@@ -6,6 +6,8 @@ pub mod progress;
 mod propose;
 pub mod record;
 pub mod render;
+#[cfg(test)]
+mod tests;
 mod travel;
 
 pub use self::machine::{Ending, Finding, Instance, InstanceId, Lane, Machine, Phase, Severity, Standing};

@@ -48,11 +48,13 @@ impl Branch {
         ancestry: &[&Record],
     ) -> Result<Self> {
         let workspace = artifacts::Workspace::open(&shared.run, &head.branch_id)?;
-        if head.head_seq_id.is_some_and(|seq_id| seq_id <= head.placed_after) {
-            let latest: HashMap<&str, _> =
-                ancestry.iter().flat_map(|record| &record.artifacts).map(|pin| (&*pin.path, pin)).collect();
-            latest.values().try_for_each(|pin| workspace.restore(pin))?;
-        }
+        let latest: HashMap<&str, _> =
+            ancestry.iter().flat_map(|record| &record.artifacts).map(|pin| (&*pin.path, pin)).collect();
+        // After a fork or a rewind the files are those of another time. Otherwise only a loss is made good.
+        let is_placed = head.head_seq_id.is_some_and(|seq_id| seq_id <= head.placed_after);
+        let mut wanted =
+            latest.values().filter(|pin| is_placed || !workspace.folder.join(&pin.path).exists());
+        wanted.try_for_each(|pin| workspace.restore(pin))?;
         for id in 0..machine.instances.len() {
             if matches!(machine.instances[id].phase, Phase::Running { seq_id, .. } if seq_id <= head.placed_after)
             {

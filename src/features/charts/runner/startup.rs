@@ -19,7 +19,7 @@ use crate::base::{paths, process, store};
 use crate::features::charts::chart::Chart;
 use crate::features::charts::engine::journal::Writer;
 use crate::features::charts::engine::{Finding, Machine, Severity};
-use crate::features::charts::folder::{Config, Run, RunState, Status, fresh_id, now, write_json};
+use crate::features::charts::folder::{Config, Run, RunState, Status, fresh_id, now};
 use crate::features::charts::runs::notice;
 use crate::services::agent::Presence;
 
@@ -56,10 +56,10 @@ pub fn launch(launch: &Launch) -> Result<()> {
 }
 
 pub(super) fn start() -> Result<(Runner, Presence)> {
-    let launch: Launch = serde_json::from_reader(std::io::stdin().lock())?;
+    let launch: Launch = serde_json::from_str(&std::io::read_to_string(std::io::stdin())?)?;
     let run = Run::at(&launch.folder)?;
-    let before = run.status()?;
     let presence = run.claim("resumed")?;
+    let before = run.recorded_status()?;
     let reaper = Reaper::new(&run)?;
     let (outbox, inbox) = mpsc::channel();
     let orders = outbox.clone();
@@ -87,7 +87,7 @@ pub(super) fn start() -> Result<(Runner, Presence)> {
     }
 
     store::refresh(&run.file("chart.json"), &serde_json::to_vec(&launch.chart)?)?;
-    write_json(&run.file("runner.config.json"), &shared.config)?;
+    run.save_config(&shared.config)?;
     let _ = fs::remove_dir_all(mailbox::steering_folder(&run));
     let mut status = Status {
         state: RunState::Running,

@@ -94,6 +94,8 @@ impl Map {
 
     /// Whether `path` holds settings, hooks, extensions or global instructions.
     pub fn is_control(&self, path: &Path) -> bool {
+        let Places { agent, project, .. } = self.real();
+        let is_own = path.starts_with(project) && paths::is_chart_workspace(agent, project);
         let is_within = |places: &Places| {
             below(path, &places.bridge).is_some()
                 || below(path, &places.agent).is_some_and(|rest| {
@@ -105,7 +107,7 @@ impl Map {
             && from_pi.next().is_none_or(|part| {
                 PROJECT_CONTROLS.split_ascii_whitespace().any(|name| word::matches(part, name))
             });
-        is_project_control || is_within(&self.given) || is_within(self.real())
+        is_project_control || (!is_own && (is_within(&self.given) || is_within(self.real())))
     }
 
     /// Whether a link in the agent directory leads to `path`, as with settings kept among dotfiles.

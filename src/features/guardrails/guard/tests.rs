@@ -87,6 +87,44 @@ fn a_project_at_the_home_folder_does_not_shelter_it() {
 }
 
 #[test]
+fn a_charts_gates_and_records_are_the_users_and_its_workspace_is_its_agents() {
+    for command in [
+        "pi ctl chart --json -C respond respond r main 3 YES",
+        "cd /tmp && env A=1 ~/bin/wishcraft ctl chart delete r",
+        "sh -c '$WISHCRAFT ctl chart respond r main 3 YES'",
+    ] {
+        assert_eq!(worst(command), "decide-chart", "{command}");
+    }
+    for command in
+        ["wishcraft ctl chart status respond", "wishcraft ctl chart respond --help", "echo ctl chart respond"]
+    {
+        assert_eq!(worst(command), "allow", "{command}");
+    }
+    let (home, run) = (Path::new("/home/dev"), Path::new("/home/dev/.pi/agent/hypercharts/runs/r"));
+    let workspace = run.join("workspaces/main");
+    let verdicts = |project: &Path| {
+        let files = [
+            "log.jsonl",
+            "user-interactions/main/3/resolution.json",
+            "workspaces/other/a",
+            "workspaces/main/a",
+        ];
+        files.map(|file| {
+            let (mut guard, file) = (guard_at(home, project), run.join(file).display().to_string());
+            let rules = guard.judge_write(&file, project);
+            assert_eq!(rules, guard.judge_command(&format!("echo {{}} >> {file}"), project));
+            rules.first().map_or("allow", |rule| rule.name)
+        })
+    };
+    assert_eq!(verdicts(PROJECT.as_ref()), ["change-agent"; 4]);
+    assert_eq!(verdicts(&workspace), ["change-agent", "change-agent", "change-agent", "allow"]);
+    assert_eq!(
+        guard_at(home, &workspace).judge_command("rm ../../log.jsonl", &workspace)[0].name,
+        "change-agent"
+    );
+}
+
+#[test]
 fn the_guard_can_move_to_another_thread() {
     let mut guard = guard_at("/home/dev".as_ref(), PROJECT.as_ref());
     assert!(

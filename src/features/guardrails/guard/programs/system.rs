@@ -13,6 +13,7 @@ const CONTAINER_VALUED: &str = "-v --volume --mount --cap-add --pid --userns --s
     -m --memory --cpus --gpus --restart --add-host -h --hostname --shm-size --ipc --ulimit --tmpfs --cap-drop";
 
 pub fn judge(shell: &mut Shell, name: &str, args: &[String]) {
+    shell.findings.add_if(decides_chart(name, args), Id::DecideChart);
     let has = |list: &str| args.iter().any(|arg| is_among(arg, list));
     let writes_disk = match name {
         "mke2fs" | "mkswap" | "mkdosfs" | "mkntfs" | "blkdiscard" | "pvcreate" => true,
@@ -40,6 +41,18 @@ pub fn judge(shell: &mut Shell, name: &str, args: &[String]) {
         |arg: &String| shell.locate(arg).is_some_and(|path| places::is_device(&places::resolve(&path)));
     let is_met = writes_disk && args.iter().any(is_device);
     shell.findings.add_if(is_met, Id::OverwriteDevice);
+}
+
+/// wishcraft goes by many names, so it is known by its arguments.
+fn decides_chart(name: &str, args: &[String]) -> bool {
+    let rest = match args {
+        [chart, rest @ ..] if name == "ctl" && chart == "chart" => rest,
+        [ctl, chart, rest @ ..] if ctl == "ctl" && chart == "chart" && !is_among(name, "grep rg") => rest,
+        _ => return false,
+    };
+    let options = Options::parse(rest, "-C --directory --agent-dir");
+    let decides = options.operands.first().is_some_and(|command| is_among(command, "respond delete"));
+    (decides || options.has("-a --approve")) && !options.has("-h --help")
 }
 
 fn powers_off(name: &str, args: &[String]) -> bool {

@@ -1,0 +1,553 @@
+//! Charts, through `wishcraft ctl chart`, real runners and real pi.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+use wishcraft::base::paths::Paths;
+use wishcraft::features::charts::runs::Caller;
+
+use crate::support::world::World;
+use crate::support::{eventually, processes, text};
+
+/// Scripts note what they do in the project's `did`, and wait for files there.
+const NOTE: &str = r#"cd "$HYPERCHART_PROJECT_DIR"; echo "$N" >> did"#;
+
+/// A trusted project, whose runs are stopped when the test ends.
+struct Studio(World);
+
+impl std::ops::Deref for Studio {
+    type Target = World;
+
+    fn deref(&self) -> &World {
+        &self.0
+    }
+}
+
+impl Drop for Studio {
+    fn drop(&mut self) {
+        self.run(&["ctl", "chart", "stop", "--all"]);
+    }
+}
+
+impl Studio {
+    fn new(chart: &str) -> Self {
+        let studio = Self(World::new());
+        studio.configure(json!({ "defaultProjectTrust": "always" }));
+        studio.chart(chart);
+        studio
+    }
+
+    fn chart(&self, yaml: &str) {
+        self.write("project/.pi/hypercharts/c.chart.yaml", yaml.replace("NOTE", NOTE));
+    }
+
+    #[track_caller]
+    fn ctl(&self, status: i32, line: &str) -> Value {
+        let words = shlex::split(line).unwrap();
+        let words: Vec<&str> = words.iter().map(String::as_str).collect();
+        let output = self.run(&[&["ctl", "chart", "--json"], &words[..]].concat());
+        assert_eq!(
+            output.status.code(),
+            Some(status),
+            "{line}: {}{}",
+            text(&output.stderr),
+            text(&output.stdout)
+        );
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
+    #[track_caller]
+    fn refuses(&self, line: &str, cause: &str) {
+        let error = self.ctl(1, line)["error"].to_string();
+        assert!(error.contains(cause), "{line}: {error}");
+    }
+
+    fn snapshot(&self) -> Value {
+        serde_json::from_slice(&self.run(&["ctl", "chart", "status", "--json"]).stdout).unwrap()
+    }
+
+    fn did(&self) -> Vec<String> {
+        self.read("project/did").lines().map(String::from).collect()
+    }
+
+    fn await_deed(&self, deed: &str, times: usize) {
+        eventually(deed, || (self.did().iter().filter(|done| *done == deed).count() >= times).then_some(()));
+    }
+
+    fn folder(&self, run: &str) -> PathBuf {
+        self.agent.join("hypercharts/runs").join(run)
+    }
+}
+
+fn id(reply: &Value) -> String {
+    reply["runId"].as_str().unwrap().into()
+}
+
+fn at<'s>(snapshot: &'s Value, path: &str) -> &'s Value {
+    snapshot["instances"].as_array().unwrap().iter().find(|each| each["path"] == path).unwrap_or(&Value::Null)
+}
+
+fn in_workspace(snapshot: &Value, file: &str) -> String {
+    fs::read_to_string(Path::new(snapshot["workspace"].as_str().unwrap()).join(file)).unwrap()
+}
+
+const BOOK: &str = r#"
+args: {title: {default: Untitled}}
+initial: plan
+states:
+  plan:
+    script:
+      command: sh
+      args: [-c, 'NOTE; yes | head -c 100000; echo "{\"type\": \"OK\", \"output\": {\"pages\": $P}}"; echo']
+      env: {N: plan, P: "${{ json(arg(pages)) }}"}
+      reply: {type: object, properties: {size: {default: A4}}}
+    transitions: {OK: pages}
+  pages:
+    map: result(plan).pages
+    concurrency: 2
+    initial: draft
+    onDone: bind
+    states:
+      draft:
+        script:
+          command: sh
+          args: [-c, 'echo "$N$HYPERCHART_REJECT_REASON" > "out/$N"; NOTE; test $N != bad']
+          env: {N: "${{ item() }}"}
+          artifacts: {page: "out/${{ item() }}"}
+        validate: {script: {command: sh, args: [-c, 'grep -q OK && grep -q ! $F || { echo ! >&2; exit 1; }'], env: {F: "${{ artifactOf(pages.draft) }}"}}}
+        transitions: {OK: end, FAILED: end}
+      end: {final: complete}
+  bind:
+    script:
+      command: sh
+      args: [-c, '(echo "$T"; cat $(echo "$F" | tr "[],\"" " ")) > book; NOTE']
+      env: {N: bind, F: "${{ joinArtifactOf(pages.draft) }}", T: "${{ arg(title) }} ${{ result(plan).size }}"}
+      artifacts: {book: book}
+    transitions: {OK: done}
+  done: {final: complete, notify: {prompt: "Bound ${{ arg(title) }}", artifacts: [artifactOf(bind)]}}
+"#;
+
+#[test]
+fn a_run_resumes_from_every_line_of_its_log_and_reports_its_end_at_least_once() {
+    let studio = Studio::new(BOOK);
+    studio.refuses("run c", "needs a value for: pages");
+    let whole = studio.ctl(0, r#"run c 'pages:=["one", "bad", "two"]' 'title=$(a) b' --wait"#);
+    let (run, book) = (id(&whole), "$(a) b A4\none!\ntwo!\n");
+    assert_eq!(in_workspace(&whole, "book"), book);
+    let tries = &at(&whole, "pages#0.draft")["visits"][0]["tries"];
+    assert_eq!(
+        json!([tries[0]["rejection"], tries[1]["isAccepted"], at(&whole, "pages#1.draft")["status"]]),
+        json!(["!", true, "failed"])
+    );
+    assert_eq!(
+        json!([whole["status"]["version"], whole["status"]["branchIds"], whole["progress"]["percent"]]),
+        json!([2, [], 100])
+    );
+    studio.refuses(&format!("resume {run}"), "has come to its end");
+
+    let paths = Paths { agent: studio.agent.clone(), data: studio.home.clone(), cache: studio.home.clone() };
+    let caller = Caller {
+        paths,
+        project: studio.project.clone(),
+        is_trusted: false,
+        session_id: None,
+        heritage: Default::default(),
+    };
+    let handle = caller.run(&run).unwrap();
+    let claim = handle.claim_notice().unwrap().unwrap();
+    assert!(claim.notice.payload.prompt.ends_with("is complete.\nBound $(a) b"));
+    assert_eq!(claim.notice.payload.artifacts, [handle.workspace("main").join("book")]);
+    assert!(handle.claim_notice().unwrap().is_none());
+    drop(claim);
+    handle.claim_notice().unwrap().unwrap().confirm().unwrap();
+    assert!(handle.claim_notice().unwrap().is_none());
+
+    let (log, all) = (fs::read_to_string(handle.log_file()).unwrap(), studio.did().len());
+    for (end, _) in log.match_indices('\n') {
+        let torn = log[end + 1..].lines().next().map_or("", |line| &line[..line.len() / 2]);
+        fs::write(handle.log_file(), [&log[..=end], torn].concat()).unwrap();
+        fs::remove_file(studio.folder(&run).join("status.json")).unwrap();
+        fs::remove_dir_all(handle.workspace("main")).unwrap();
+        studio.write("project/did", "");
+        let resumed = studio.ctl(0, &format!("resume {run} --wait"));
+        assert_eq!(
+            studio.did().len() + log[..end].matches(r#""kind":"complete""#).count(),
+            all,
+            "{}",
+            &log[..end]
+        );
+        assert_eq!(in_workspace(&resumed, "book"), book);
+        assert!(handle.claim_notice().unwrap().is_some());
+    }
+}
+
+#[test]
+fn a_killed_runner_takes_its_scripts_along_and_no_stranger_is_signalled() {
+    let studio = Studio::new(
+        r#"
+initial: first
+states:
+  first: {script: {command: sh, args: [-c, 'NOTE'], env: {N: first}}, transitions: {OK: each}}
+  each:
+    map: arg(l)
+    concurrency: 1
+    initial: hold
+    onDone: done
+    states:
+      hold: {script: {command: sh, args: [-c, 'sleep 600 & NOTE; test -e go && kill $! || wait'], env: {N: hold}}, transitions: {OK: end}}
+      end: {final: complete}
+  done: {final: complete}
+"#,
+    );
+    let started = studio.ctl(0, "run c l:=[1,2]");
+    let (run, runner) = (id(&started), started["pid"].as_u64().unwrap() as u32);
+    studio.await_deed("hold", 1);
+    let running = studio.ctl(4, "status");
+    assert_eq!(
+        [&at(&running, "each#0.hold")["status"], &at(&running, "each#1")["status"]],
+        ["running", "waiting"]
+    );
+    studio.refuses(&format!("resume {run}"), "is running");
+    studio.refuses(&format!("rewind {run} --state first"), "stop it first");
+    eventually("a heartbeat", || {
+        (studio.snapshot()["status"]["heartbeatAt"] != started["heartbeatAt"]).then_some(())
+    });
+    let family = processes::family(runner);
+    assert!(family.iter().any(|each| each.command == "sleep 600"));
+    processes::signal(runner, Signal::KILL);
+    processes::await_end(&family);
+    assert!(studio.ctl(4, "status")["error"].as_str().unwrap().contains("its runner was killed"));
+
+    let mut stranger = studio.command("sleep", &["600"]).spawn().unwrap();
+    for name in ["status.json", "runner.alive"] {
+        let file = studio.folder(&run).join(name);
+        fs::write(
+            &file,
+            fs::read_to_string(&file)
+                .unwrap()
+                .replace(&format!("{runner},"), &format!("{},", stranger.id()))
+                .replace(&format!("{runner}\n"), &format!("{}\n", stranger.id())),
+        )
+        .unwrap();
+    }
+    assert_eq!(studio.ctl(0, &format!("stop {run}"))["stopped"], json!([]));
+    assert!(stranger.try_wait().unwrap().is_none());
+    stranger.kill().and_then(|()| stranger.wait()).unwrap();
+
+    let runner = studio.ctl(0, &format!("resume {run}"))["pid"].as_u64().unwrap() as u32;
+    studio.await_deed("hold", 2);
+    let family = processes::family(runner);
+    assert_eq!(studio.ctl(0, &format!("stop {run}"))["stopped"], json!([run]));
+    processes::await_end(&family);
+    studio.write("project/go", "");
+    studio.ctl(0, &format!("resume {run} --wait"));
+    assert_eq!(studio.did(), ["first", "hold", "hold", "hold", "hold"]);
+    assert_ne!(id(&studio.ctl(0, &format!("restart {run} --wait"))), run);
+    studio.ctl(0, &format!("delete {run}"));
+    assert!(!studio.folder(&run).exists());
+    studio.refuses("delete ..", "there is no run");
+}
+
+const RELEASE: &str = r#"
+initial: build
+states:
+  build:
+    script: {command: sh, args: [-c, 'echo built > app; NOTE'], env: {N: build}, artifacts: {app: app}}
+    transitions: {OK: ask}
+  ask:
+    user:
+      prompt: "Ship \e]0;x\a it?"
+      reply: {type: object, required: [tag], properties: {tag: {type: string}}}
+    transitions: {YES: {target: ship, input: {tag: event().tag}}, NO: dropped}
+  ship:
+    input: {tag: {type: string}}
+    script: {command: sh, args: [-c, 'echo $N >> app; NOTE'], env: {N: "${{ input(tag) }}"}}
+    transitions: {OK: done}
+  done: {final: complete}
+  dropped: {final: failed}
+"#;
+
+#[test]
+fn a_gate_has_one_answer_and_branches_keep_all_history() {
+    let studio = Studio::new(RELEASE);
+    let asking = studio.ctl(3, "run c --wait");
+    let (run, gate) = (id(&asking), &asking["gates"][0]["seqId"]);
+    let shown = text(&studio.run(&["ctl", "chart", "status"]).stdout);
+    assert!(
+        shown.contains("Ship ?]0;x? it?") && shown.contains(&format!("respond {run} main {gate} YES")),
+        "{shown}"
+    );
+    let answer = |branch: &str, gate: &Value, rest: &str| format!("respond {run} {branch} {gate} {rest}");
+    let yes = |tag: &str| format!(r#"YES --output '{{"tag": "{tag}"}}'"#);
+    studio.refuses(&answer("main", gate, "MAYBE"), "the gate takes YES, NO");
+    studio.refuses(&answer("main", gate, "YES"), "is a required property");
+    studio.refuses(&answer("main", &json!(2), &yes("v1")), "is not a gate");
+    studio.ctl(0, &format!("fork {run} other --reason why"));
+    studio.refuses(&answer("other", gate, &yes("v1")), "is not open on branch `other`");
+    studio.ctl(0, &answer("main", gate, &(yes("v1") + " --wait")));
+    assert_eq!(studio.ctl(0, &answer("main", gate, &yes("v1")))["response"], "repeated");
+    studio.refuses(&answer("main", gate, &yes("v2")), "conflict");
+
+    for line in ["resume RUN", "status RUN", "rewind RUN --state ask", "fork RUN third"] {
+        studio.refuses(&line.replace("RUN", &run), "several branches, so name one: main, other");
+    }
+    studio.refuses(&format!("fork {run} ../up --from 1"), "a branch's name is");
+    let log = || fs::read_to_string(studio.folder(&run).join("log.jsonl")).unwrap();
+    let before = log();
+    studio.ctl(0, &format!("rewind {run} --branch main --state ask"));
+    let both = studio.ctl(3, &format!("resume {run} --branch main --branch other --wait"));
+    assert_eq!(both[0]["status"]["branchIds"], json!(["main", "other"]));
+    let gates = ["main", "other"].map(|branch| {
+        let snapshot = || studio.run(&["ctl", "chart", "status", "--json", "--branch", branch]).stdout;
+        eventually("a gate", || {
+            serde_json::from_slice::<Value>(&snapshot()).unwrap()["gates"][0].get("seqId").cloned()
+        })
+    });
+    assert!(!gates.contains(gate) && gates[0] != gates[1] && log().starts_with(&before));
+    studio.ctl(0, &answer("main", &gates[0], r#"NO --output '{"tag": ""}'"#));
+    studio.ctl(0, &format!("stop {run}"));
+    studio.ctl(0, &answer("other", &gates[1], &yes("v3")));
+    let other = studio.ctl(0, &format!("resume {run} --branch other --wait"));
+    assert_eq!(
+        (in_workspace(&other, "app"), studio.did()),
+        ("built\nv3\n".into(), ["build", "v1", "v3"].map(String::from).into())
+    );
+    let branches = studio.ctl(0, &format!("branches {run}"));
+    assert_eq!(
+        [&branches[0]["state"], &branches[1]["state"], &branches[1]["reason"]],
+        ["failed", "complete", "why"]
+    );
+
+    studio.ctl(0, &format!("rewind {run} --branch other --state ask --mode after"));
+    studio.chart(&RELEASE.replace("echo built", "echo rebuilt"));
+    studio.refuses(&format!("resume {run} --branch other"), "state `build`: the state has been edited since");
+    let lenient = studio.ctl(0, &format!("resume {run} --branch other --ignore-replay-warnings --wait"));
+    assert_eq!(lenient["status"]["replayWarnings"].as_array().unwrap().len(), 1);
+    studio.chart(&RELEASE.replace("YES", "GO"));
+    studio.refuses(
+        &format!("resume {run} --branch other --ignore-replay-warnings"),
+        "no longer has a transition",
+    );
+    studio.ctl(0, &format!("rewind {run} --branch other --compatible"));
+    assert_eq!(
+        studio.ctl(3, &format!("resume {run} --branch other --wait"))["gates"][0]["options"],
+        json!(["GO", "NO"])
+    );
+}
+
+#[test]
+fn failures_deadlines_and_bad_files_are_routed_or_named() {
+    let step = |name: &str, script: &str, more: &str, next: &str| {
+        format!(
+            "  {name}: {{script: {{command: sh, args: [-c, '{script}'], env: {{N: {name}}}{more}}}, {next}}}\n"
+        )
+    };
+    let routed = |next: &str| format!("transitions: {{OK: done, FAILED: {next}}}");
+    let chart = [
+        "initial: flaky\nstates:\n  done: {final: complete}\n".into(),
+        step(
+            "flaky",
+            "NOTE; echo oops >&2; exit 3",
+            "",
+            &format!("onFailure: {{retries: 2, backoffMs: 20}}, {}", routed("slow")),
+        ),
+        step("slow", "sleep 600", "", "after: {delayMs: 30, target: ask}, transitions: {OK: done}"),
+        "  ask: {user: Well?, after: {delayMs: 1, target: link}, transitions: {OK: done}}\n".into(),
+        step("link", "ln -s $HYPERCHART_PROJECT_DIR/did f", ", artifacts: {f: f}", &routed("up")),
+        step("up", "true", ", artifacts: {f: ../f}", &routed("shape")),
+        step("shape", "echo 1 > n", ", artifacts: {n: {path: n, shape: {type: string}}}", &routed("flood")),
+        step("flood", r#"head -c 40000000 /dev/zero; echo; echo {\"type\":\"WHAT\"}"#, "", &routed("picky")),
+        step("picky", "NOTE", "", "validate: {script: {command: false}}, transitions: {OK: done}"),
+    ];
+    let studio = Studio::new(&chart.concat());
+    let run = id(&studio.ctl(0, "run c"));
+    let ended = eventually("the end", || {
+        Some(studio.snapshot()).filter(|snapshot| snapshot["status"]["state"] == "failed")
+    });
+    assert_eq!(
+        studio.ctl(1, &format!("status {run}"))["error"],
+        "state `picky`: its guard rejected it 6 times: false exited with status 1"
+    );
+    assert_eq!(studio.did(), [&["flaky"; 3][..], &["picky"; 6]].concat());
+    let tries = |state: &str| at(&ended, state)["visits"][0]["tries"].clone();
+    let flaky = tries("flaky");
+    assert!(flaky[2]["startedAt"].as_u64().unwrap() >= flaky[1]["endedAt"].as_u64().unwrap() + 40);
+    assert_eq!([&tries("slow")[0]["isTimedOut"], &tries("ask")[0]["isTimedOut"]], [true, true]);
+    studio.refuses(&format!("respond {run} main {} OK", tries("ask")[0]["seqId"]), "closed by its deadline");
+    for (state, error) in [
+        ("flaky", "sh exited with status 3: oops"),
+        ("link", "f is not a file inside the workspace"),
+        ("up", "../f is not a file inside the workspace"),
+        ("shape", "artifact `n` (n): it does not fit its schema"),
+        ("flood", "its event is `WHAT`, not one of OK"),
+    ] {
+        assert!(tries(state)[0]["error"].as_str().unwrap().contains(error), "{}", tries(state));
+    }
+}
+
+const TYPED: &str = r#"
+import { writeFileSync } from "node:fs";
+import { chart, contract, event, final, input, json, result, script, t, tsImport, user, z } from "@surprisal/hyperchart";
+writeFileSync(`${process.env.HOME}/evaluated`, "");
+console.log("noise");
+const loose: any = z.object({ n: z.number().refine((n) => n % 2 === 0, "must be even"), unit: z.string().default("kg") });
+export default chart({ kind: "chart", id: "typed", initial: "ask", states: {
+  ask: { kind: "state", action: user({ prompt: "How much ${{ of }} it?", reply: loose }), transitions: { OK: { target: "use", input: { n: event("n") } } } },
+  use: {
+    kind: "state",
+    input: { n: z.number() },
+    action: script("sh", ["-c", 'echo "$V" > v; echo \'{"type": "OK", "output": "x"}\''], {
+      env: { V: t`$${input("n")} ${json(result("ask"))}` },
+      reply: contract("word", "1", z.string()),
+    }),
+    validate: tsImport("./guard.ts", "check"),
+    transitions: { OK: "done" },
+  },
+  done: final(),
+} });
+"#;
+
+#[test]
+fn typescript_runs_only_once_trusted_and_keeps_its_refinements_and_defaults() {
+    let studio = Studio(World::new());
+    studio.write("project/.pi/hypercharts/typed/chart.ts", TYPED);
+    let guard = r#"import fs from "node:fs";
+        export const check = (event: any, { workDir }: any) => fs.existsSync(`${workDir}/seen`) || (fs.writeFileSync(`${workDir}/seen`, ""), { ok: false, reason: event.output });"#;
+    studio.write("project/.pi/hypercharts/typed/guard.ts", guard);
+    assert_eq!(studio.ctl(0, "list")["charts"][0]["name"], "typed");
+    studio.refuses("inspect typed", "Pass --approve");
+    studio.refuses("run .pi/hypercharts/typed/chart.ts", "not trusted");
+    studio.refuses("run typd", "did you mean `typed`?");
+    assert!(!studio.home.join("evaluated").exists());
+
+    studio.write(".pi/agent/trust.json", json!({ studio.project.to_str().unwrap(): true }).to_string());
+    let asking = studio.ctl(3, "run typed --wait");
+    let gate = &asking["gates"][0];
+    assert_eq!(
+        (&gate["prompt"], &gate["reply"]["required"]),
+        (&json!("How much ${{ of }} it?"), &json!(["n"]))
+    );
+    let answer = |n: u8| {
+        format!(r#"respond {} main {} OK --output '{{"n": {n}}}' --wait"#, id(&asking), gate["seqId"])
+    };
+    studio.refuses(&answer(3), "n: must be even");
+    let done = studio.ctl(0, &answer(4));
+    assert_eq!(in_workspace(&done, "v"), "$4 {\"n\":4,\"unit\":\"kg\"}\n");
+    assert_eq!(at(&done, "use")["visits"][0]["tries"][0]["rejection"], "x");
+
+    // A pi that is one compiled file brings no library, and YAML needs no Node.
+    let (pi, mut world) = (studio.script("bin/pi", "exit 1"), World::new());
+    world.env("WISHCRAFT_PI", pi).write("project/.pi/hypercharts/typed.chart.ts", TYPED);
+    let mut bare = Studio(world);
+    bare.refuses("inspect typed -a", "npm install --save-dev @surprisal/hyperchart");
+    bare.0.env("PATH", "/nowhere");
+    bare.refuses("inspect typed -a", "needs Node");
+    bare.chart(
+        "{initial: a, states: {a: {script: {command: /bin/sh}, transitions: {OK: z}}, z: {final: complete}}}",
+    );
+    bare.ctl(0, "run c -a --wait");
+}
+
+const WRITER: &str = r#"
+initial: draft
+states:
+  draft:
+    agent:
+      name: writer
+      task: Write about ${{ arg(topic) }}.
+      artifacts: {page: page.md}
+      reply: {type: object, required: [words], properties: {words: {type: integer}}}
+    validate: {script: {command: sh, args: [-c, 'grep -q Title page.md || { echo it has no title >&2; exit 1; }']}}
+    transitions: {WRITTEN: done}
+  done: {final: complete}
+"#;
+
+#[test]
+fn an_agent_is_guarded_corrected_steered_and_paid_for_once() {
+    let studio = Studio::new(WRITER);
+    studio.refuses("inspect c", "state `draft`: agent: `writer` has no definition");
+    studio.write("project/.pi/agents/writer.md", "---\nrole: deep\ntoolset: pen\n---\nYou write pages.");
+    studio.write(".pi/agent/hypercharts/settings.json", r#"{"roles": {"deep": "loopback/blind-3"}}"#);
+    studio.refuses("inspect c", "has the toolset `pen`");
+    studio.write(
+        "project/.pi/hypercharts/settings.json",
+        r#"{"roles": {"deep": "loopback/ponder-2"}, "toolsets": {"pen": ["write"]}}"#,
+    );
+    let (model, finish) = (&studio.model, json!({ "event": "WRITTEN", "output": { "words": 1 } }));
+    let first = model.reply();
+    model.reply().tool("finish", json!({ "event": "WRITTEN" }));
+    model.reply().tool("finish", finish.clone());
+    for content in ["bare", "Title"] {
+        model.reply().tool("write", json!({ "path": "page.md", "content": content }));
+        model.reply().tool("finish", finish.clone());
+    }
+    let run = id(&studio.ctl(0, "run c topic=owls"));
+    eventually("the agent's request", || model.requests().pop());
+    studio.ctl(0, &format!("steer {run} draft 'Mind the feathers.'"));
+    studio.refuses(&format!("steer {run} done hello"), "no agent is running");
+    first.tool("write", json!({ "path": "../../status.json", "content": "{}" }));
+    drop(first);
+    let done = studio.ctl(0, "status --wait");
+
+    let requests = model.requests();
+    let (opening, last) = (requests[0].to_string(), requests[6].to_string());
+    assert_eq!(
+        (requests.len(), &requests[0]["model"], model.tools()),
+        (7, &json!("ponder-2"), vec!["finish".into(), "write".into()])
+    );
+    for words in [
+        "You write pages.",
+        "Write about owls.",
+        "It is not a checkout",
+        studio.project.to_str().unwrap(),
+        r#""enum":["WRITTEN"]"#,
+    ] {
+        assert!(opening.contains(words), "{words}: {opening}");
+    }
+    for words in
+        ["This changes the settings", "Mind the feathers.", "page.md): it was not written", "it has no title"]
+    {
+        assert!(last.contains(words), "{words}: {last}");
+    }
+    let tries = &at(&done, "draft")["visits"][0]["tries"];
+    assert_eq!(
+        (&tries[1]["launch"]["model"], &tries[1]["output"]),
+        (&json!("loopback/ponder-2"), &finish["output"])
+    );
+    assert!(Path::new(tries[1]["session"].as_str().unwrap()).exists());
+    let usage = || serde_json::from_slice::<Value>(&studio.run(&["ctl", "usage", "--json"]).stdout).unwrap();
+    assert_eq!(usage()["allTime"]["output"], 70, "{}", usage());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_agent_keeps_the_sandbox_that_its_run_began_with_and_its_session_after_a_kill() {
+    let studio = Studio::new(
+        "{initial: a, states: {a: {agent: {name: w, task: Dig., artifacts: {f: f}}, transitions: {OK: z}}, z: {final: complete}}}",
+    );
+    studio
+        .configure(json!({ "wishcraft": { "guardEnabled": false } }))
+        .write(".pi/agent/agents/w.md", "You dig.");
+    let rules = studio.write("project/.pi/sandbox.json", r#"{"enabled": true}"#);
+    studio.model.reply().tool("bash", json!({ "command": "echo first > f" }));
+    let _held = studio.model.reply();
+    let started = studio.ctl(0, "run c");
+    eventually("the second request", || (studio.model.requests().len() == 2).then_some(()));
+    let family = processes::family(started["pid"].as_u64().unwrap() as u32);
+    processes::signal(family[0].id, Signal::KILL);
+    processes::await_end(&family);
+
+    fs::remove_file(rules).unwrap();
+    studio
+        .model
+        .reply()
+        .tool("bash", json!({ "command": "echo second >> f; echo x > ~/outside; echo x > ../../note" }));
+    studio.model.reply().tool("finish", json!({ "event": "OK" }));
+    let done = studio.ctl(0, &format!("resume {} --wait", id(&started)));
+    assert_eq!(in_workspace(&done, "f"), "first\nsecond\n");
+    assert!(!studio.home.join("outside").exists() && !studio.folder(&id(&started)).join("note").exists());
+    let resumed = studio.model.requests()[2].to_string();
+    assert!(resumed.contains("echo first") && resumed.contains("You were interrupted"), "{resumed}");
+}
