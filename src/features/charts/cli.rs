@@ -76,6 +76,13 @@ enum Command {
         #[arg(long)]
         wait: bool,
     },
+    /// Serve the inspector on loopback, and print its address, until interrupted
+    View {
+        run: Option<String>,
+        /// Print an address that cannot answer or steer
+        #[arg(long)]
+        read_only: bool,
+    },
     /// Answer a gate
     Respond {
         run: String,
@@ -245,6 +252,19 @@ impl ChartArgs {
                     branch.as_slice(),
                     *wait,
                 );
+            }
+            Command::View { run, read_only } => {
+                let run = run.as_ref().map(|run| caller.run(run)).transpose()?.map(|run| run.id);
+                let inspector = super::inspector::serve(caller)?;
+                let url = if *read_only {
+                    inspector.url(run.as_deref())
+                } else {
+                    inspector.answering_url(run.as_deref())
+                };
+                println!("{}", if self.json { json!({ "url": url }).to_string() } else { url });
+                loop {
+                    std::thread::park();
+                }
             }
             Command::Respond { run, branch, seq, event, output, wait } => {
                 let (run, output) = (

@@ -9,6 +9,7 @@ mod cli;
 pub mod engine;
 mod finish;
 mod folder;
+pub mod inspector;
 pub mod runner;
 pub mod runs;
 

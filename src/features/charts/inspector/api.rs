@@ -1,0 +1,197 @@
+//! What each address answers.
+
+use std::fs::File;
+use std::io;
+use std::net::TcpStream;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+use include_dir::{Dir, include_dir};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::access::Right;
+use super::http::{Body, Hurried, Reply, Request, TEXT};
+use super::{Server, layout, views};
+use crate::base::store;
+use crate::features::charts::runs::{Answer, Run, Snapshot};
+use crate::services::agent::Transcript;
+
+static PAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/features/charts/inspector/page");
+const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+    base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
+
+/// For a whole request to arrive, and for each write of its answer.
+const PATIENCE: Duration = Duration::from_secs(10);
+const LARGEST_SOURCE: u64 = 8 << 20;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Responding {
+    branch_id: String,
+    seq_id: u64,
+    event: String,
+    #[serde(default, deserialize_with = "even_if_null")]
+    output: Option<serde_json::Value>,
+}
+
+fn even_if_null<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<serde_json::Value>, D::Error> {
+    Deserialize::deserialize(from).map(Some)
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Steering {
+    branch_id: Option<String>,
+    state: String,
+    message: String,
+}
+
+fn missing(what: impl std::fmt::Display) -> Reply {
+    Reply::refusal(404, what)
+}
+
+impl Server {
+    pub(super) fn attend(&self, client: &TcpStream) -> io::Result<()> {
+        // On macOS a client inherits the listener's mode.
+        client.set_nonblocking(false)?;
+        client.set_nodelay(true)?;
+        client.set_write_timeout(Some(PATIENCE))?;
+        let admitted = Request::read(Hurried(client, Instant::now() + PATIENCE))
+            .and_then(|request| Ok((self.keys.admit(&request)?, request)));
+        let (right, request) = match admitted {
+            _ if self.closing.is_set() => return Ok(()),
+            Ok(admitted) => admitted,
+            Err(refusal) => return refusal.send(client),
+        };
+        let path: Vec<&str> = request.path[1..].iter().map(String::as_str).collect();
+        let onward = |token: &str| {
+            Ok(Reply::new(303, TEXT, Body::Bytes(Vec::new())).with("Location", format!("/{token}/")))
+        };
+        let reply = match (request.method.as_str(), &path[..]) {
+            _ if right == Right::Enter => onward(&self.keys.answering),
+            ("GET", []) => onward(&request.path[0]),
+            ("GET", [name]) => asset(name),
+            ("GET", ["api", "events"]) => return self.follow(request.parameter("run"), client),
+            ("GET", ["api", "runs"]) => Ok(Reply::json(&views::runs(&self.caller, right == Right::Answer))),
+            ("GET", ["api", "runs", id, rest @ ..]) => {
+                self.run(id).and_then(|run| self.look(&run, rest, &request))
+            }
+            ("POST", _) if right != Right::Answer => {
+                Err(Reply::refusal(403, "this link can look, but not answer or steer"))
+            }
+            ("POST", ["api", "runs", id, action]) => {
+                self.run(id).and_then(|run| self.act(&run, action, &request))
+            }
+            ("GET" | "POST", _) => Err(missing("there is no such address")),
+            _ => Err(Reply::refusal(405, "only GET and POST are served").with("Allow", "GET, POST")),
+        };
+        reply.unwrap_or_else(|refusal| refusal).send(client)
+    }
+
+    /// By its id alone, never by a path.
+    pub(super) fn run(&self, id: &str) -> Result<Run, Reply> {
+        if id.contains('/') || id.starts_with('.') {
+            return Err(missing(format_args!("there is no run `{id}`")));
+        }
+        self.caller.run(id).map_err(missing)
+    }
+
+    fn look(&self, run: &Run, path: &[&str], request: &Request) -> Result<Reply, Reply> {
+        if path == ["branches"] {
+            return Ok(Reply::json(&json!(run.branches()?)));
+        }
+        let branch = request.parameter("branch").unwrap_or(crate::features::charts::engine::journal::MAIN);
+        let snapshot = self.latest.snapshot(run, branch)?;
+        let page = views::Page::new(request.number("offset")?, request.number("limit")?);
+        let filter = views::Filter {
+            state: request.parameter("state"),
+            item: request.parameter("item"),
+            status: request.parameter("status"),
+            text: request.parameter("find").map(str::to_lowercase),
+        };
+        let value = match path {
+            [] => views::summary(&snapshot, &filter),
+            ["chart"] => json!({ "chart": snapshot.chart, "layout": layout::of(&snapshot.chart) }),
+            ["source"] => {
+                let file = &run.meta.chart_path;
+                json!({ "path": file.to_string_lossy(), "text": store::read_text(file, LARGEST_SOURCE)? })
+            }
+            ["gates"] => page.of(snapshot.gates.iter(), |gate| json!(gate)),
+            ["instances"] => views::instances(&snapshot, &filter, page),
+            ["instances", path] => views::instance(&snapshot, path, page)
+                .ok_or_else(|| missing(format_args!("the branch has not reached `{path}`")))?,
+            ["history"] => views::history(&snapshot, &filter, page),
+            ["artifacts"] => views::artifacts(&snapshot, &filter, page),
+            ["artifacts", hash] => return artifact(run, &snapshot, hash, request),
+            ["transcripts", seq_id] => {
+                let wanted = views::tries(&snapshot).find(|(.., made)| seq_id.parse() == Ok(made.seq_id));
+                let session = wanted.and_then(|(.., made)| made.session.as_deref());
+                json!(Transcript::read(
+                    session.ok_or_else(|| missing("no agent was started by that record"))?
+                )?)
+            }
+            _ => return Err(missing("there is no such address")),
+        };
+        Ok(Reply::json(&value))
+    }
+
+    fn act(&self, run: &Run, action: &str, request: &Request) -> Result<Reply, Reply> {
+        let value = match action {
+            "respond" => {
+                let Responding { branch_id, seq_id, event, output } = body(request)?;
+                let answer = Answer { event, output };
+                run.check_answer(&branch_id, seq_id, answer.clone())?;
+                let response =
+                    run.respond(&branch_id, seq_id, answer).map_err(|error| Reply::refusal(409, error))?;
+                self.latest.forget();
+                json!({ "response": response })
+            }
+            "steer" => {
+                let Steering { branch_id, state, message } = body(request)?;
+                run.steer(branch_id.as_deref(), &state, &message)?;
+                json!({ "steered": state })
+            }
+            _ => return Err(missing("there is no such address")),
+        };
+        Ok(Reply::json(&value))
+    }
+}
+
+/// No form can send this type, and another origin's script would have to ask first.
+fn body<T: DeserializeOwned>(request: &Request) -> Result<T, Reply> {
+    let kind = request.header("content-type").and_then(|kind| kind.split(';').next());
+    if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
+        return Err(Reply::refusal(415, "the Content-Type must be application/json"));
+    }
+    serde_json::from_slice(&request.body).map_err(|error| Reply::refusal(400, error))
+}
+
+fn asset(name: &str) -> Result<Reply, Reply> {
+    let name = if name.is_empty() { "index.html" } else { name };
+    let file = PAGE.get_file(name).ok_or_else(|| missing("there is no such address"))?;
+    let kind = match name.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("js") => "text/javascript; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => TEXT,
+    };
+    Ok(Reply::new(200, kind, Body::Bytes(file.contents().into()))
+        .with("Content-Security-Policy", PAGE_POLICY))
+}
+
+/// Whatever its name says, it is plain text or a download.
+fn artifact(run: &Run, snapshot: &Snapshot, hash: &str, request: &Request) -> Result<Reply, Reply> {
+    let pin = views::tries(snapshot).flat_map(|(.., made)| &made.artifacts).find(|pin| pin.hash == hash);
+    let pin = pin.ok_or_else(|| missing("the branch has no artifact with that SHA-256"))?;
+    let file = File::open(run.stored_artifact(hash)?).with_context(|| format!("cannot read {}", pin.path))?;
+    let size = file.metadata().context("cannot read it")?.len();
+    let body = Body::File(file, request.number("limit")?.map_or(size, |limit| size.min(limit as u64)));
+    let Some(name) = request.parameter("download") else { return Ok(Reply::new(200, TEXT, body)) };
+    let name = utf8_percent_encode(name.rsplit('/').next().unwrap_or_default(), NON_ALPHANUMERIC);
+    Ok(Reply::new(200, "application/octet-stream", body)
+        .with("Content-Disposition", format!("attachment; filename*=UTF-8''{name}")))
+}
