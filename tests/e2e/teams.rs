@@ -305,6 +305,7 @@ fn after_a_crash_nothing_is_left_running_and_the_run_resumes_from_its_conversati
     processes::await_end(&family);
     let run = latest_run(&world);
     assert_eq!((&run["status"], &run["agents"][0]["state"]), (&json!("interrupted"), &json!("interrupted")));
+    assert_eq!(run["branches"][0]["uncommitted"], 1);
 
     let resume = || {
         let pi = world.launch(&["--approve"]);
@@ -378,6 +379,7 @@ fn without_a_terminal_agents_are_still_confined_limited_and_never_left_waiting()
     boxed
         .tool("bash", json!({ "command": "cat ~/.ss?/*; echo team=$WISHCRAFT_TEAM. > inside.txt" }))
         .tool("bash", json!({ "command": "echo forbidden" }));
+    boxed.tool("bash", json!({ "command": "for folder in .pi/agents .pi/agent-teams/runs/*/*; do touch $folder/planted; done" }));
     boxed.tool("survey", json!({})).tool("codemode", script("docs"));
     drop(boxed);
     agent(&world, "reader").tool("codemode", script("docs"));
@@ -420,6 +422,7 @@ fn without_a_terminal_agents_are_still_confined_limited_and_never_left_waiting()
         requests_of(&world, "reader").pop().unwrap().to_string().matches("served telemetry").count(),
         1
     );
+    assert_eq!(world.sh("find .pi -name planted").is_empty(), cfg!(target_os = "linux"));
     assert!(requests_of(&world, "slow").iter().all(|request| tool_names(request).is_empty()));
     let run =
         eventually("the run to close", || Some(latest_run(&world)).filter(|run| run["status"] != "running"));
@@ -453,4 +456,24 @@ fn the_example_is_written_listed_and_started_and_faults_name_their_line() {
     );
     pi.command("/team-select feature").see("Team feature is on").submit("led").see("Answer to led.");
     assert_eq!(world.model.tools().len(), 2);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_confined_agent_commits_for_itself_and_its_worktree_is_kept() {
+    let mut world = crew("workspaceMode: worktree\n  cleanupWorktree: true", &[("boxed", "")]);
+    let command = "echo one > kept.txt && git add . && git commit -qm Kept && echo two > loose.txt; touch ../../.pi/agents/planted";
+    agent(&world, "boxed").tool("bash", json!({ "command": command }));
+    let first = dispatcher(&world);
+    let mut pi =
+        world.env("WISHCRAFT_TEAM", "crew").command(WISHCRAFT, &["--approve", "--sandbox", "-p", "go"]);
+    let pi = pi.stdin(Stdio::null()).stdout(Stdio::piped()).spawn().unwrap();
+    plan(&world, &["Box"]);
+    dispatch(first, &[("boxed", "t0")]);
+    assert!(pi.wait_with_output().unwrap().status.success());
+    assert!(last_request(&world).contains("its work was not committed"));
+    eventually("the run to close", || (latest_run(&world)["status"] == "completed").then_some(()));
+    let listing = text(&world.run(&["ctl", "teams"]).stdout);
+    assert!(listing.contains("1 commit to merge, 1 uncommitted file"), "{listing}");
+    assert!(!world.project.join(".pi/agents/planted").exists());
 }

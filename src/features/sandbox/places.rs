@@ -15,9 +15,19 @@ use crate::base::paths::{self, anchor};
 
 /// In the agent directory. No rule opens them.
 const CREDENTIALS: [&str; 4] = ["auth.json", "mcp-auth.json", "models.json", "mcp.json"];
-/// In the agent directory or a project's `.pi`, these decide what runs outside the sandbox.
-const PI_CONTROLS: [&str; 7] =
-    [file::NAME, "settings.json", "trust.json", "mcp.json", "extensions", "npm", "git"];
+/// In the agent directory or a project's `.pi`, these decide what runs, or is written, outside the sandbox.
+const PI_CONTROLS: [&str; 10] = [
+    file::NAME,
+    "settings.json",
+    "trust.json",
+    "mcp.json",
+    "extensions",
+    "npm",
+    "git",
+    "agents",
+    "agent-teams",
+    "todos",
+];
 /// The same in the home directory, should that be writable.
 const HOME_CONTROLS: &str = ".gitconfig .config/git .profile .bashrc .bash_profile .bash_login .zshenv .zprofile \
     .zshrc .config/fish .config/autostart .config/systemd .local/bin";

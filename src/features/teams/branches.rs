@@ -17,14 +17,16 @@ pub struct Branch {
     /// Those that the project's `HEAD` does not have.
     pub commits: usize,
     pub worktree: Option<PathBuf>,
+    /// How many files in that have changes that the branch lacks.
+    pub uncommitted: usize,
 }
 
 impl Branch {
     pub fn summary(&self) -> String {
-        match self.commits {
-            0 => format!("{}: nothing to merge", self.name),
-            commits => format!("{}: {} to merge", self.name, text::plural(commits, "commit")),
-        }
+        let merge = (self.commits > 0).then(|| format!("{} to merge", text::plural(self.commits, "commit")));
+        let left = (self.uncommitted > 0).then(|| text::plural(self.uncommitted, "uncommitted file"));
+        let parts: Vec<String> = merge.into_iter().chain(left).collect();
+        format!("{}: {}", self.name, if parts.is_empty() { "nothing new".into() } else { parts.join(", ") })
     }
 }
 
@@ -99,13 +101,17 @@ pub fn of_run(project: &Path, run_id: &str) -> Vec<Branch> {
     )
     .unwrap_or_default();
     let worktrees = (!names.is_empty()).then(|| Worktrees::of(project).ok()).flatten();
-    let branch = |name: &str| Branch {
-        name: name.into(),
-        commits: said(project, &[&"rev-list", &"--count", &format!("HEAD..refs/heads/{name}")])
-            .ok()
-            .and_then(|count| count.parse().ok())
-            .unwrap_or(0),
-        worktree: worktrees.as_ref().and_then(|all| all.find(name)).map(|found| found.path.clone()),
+    let branch = |name: &str| {
+        let ahead = said(project, &[&"rev-list", &"--count", &format!("HEAD..refs/heads/{name}")]);
+        let worktree = worktrees.as_ref().and_then(|all| all.find(name)).map(|found| found.path.clone());
+        let changed =
+            worktree.as_deref().filter(|path| path.is_dir()).and_then(|path| changed_files(path).ok());
+        Branch {
+            name: name.into(),
+            commits: ahead.ok().and_then(|count| count.parse().ok()).unwrap_or(0),
+            uncommitted: changed.map_or(0, |files| files.len()),
+            worktree,
+        }
     };
     names.lines().map(branch).collect()
 }

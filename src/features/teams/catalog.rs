@@ -67,8 +67,7 @@ struct Written {
 
 #[derive(Default)]
 pub struct Catalog {
-    /// Each team, or what is wrong with it.
-    pub teams: BTreeMap<String, Result<Arc<Team>, String>>,
+    pub teams: Teams,
     /// With the files that belong to no one team.
     pub problems: Vec<String>,
     /// The project has definitions, which were not read.
@@ -107,7 +106,7 @@ impl Catalog {
             folders.iter().flat_map(|folder| ["teams.yml", "teams.yaml"].map(|name| folder.join(name)))
         {
             match store::read_text(&file, 1 << 20)
-                .and_then(|text| text.map_or(Ok(Vec::new()), |text| parse(&file, &text, &agents)))
+                .and_then(|text| text.map_or(Ok(Teams::new()), |text| parse(&file, &text, &agents)))
             {
                 Ok(teams) => catalog.teams.extend(teams),
                 Err(error) => catalog.problems.push(format!("{error:#}")),
@@ -133,9 +132,11 @@ impl Catalog {
     }
 }
 
+/// Each team, or what is wrong with it.
+type Teams = BTreeMap<String, Result<Arc<Team>, String>>;
 type Agents = BTreeMap<String, Result<Definition, String>>;
 
-fn parse(file: &Path, text: &str, agents: &Agents) -> Result<Vec<(String, Result<Arc<Team>, String>)>> {
+fn parse(file: &Path, text: &str, agents: &Agents) -> Result<Teams> {
     let written: Option<BTreeMap<String, Spanned<Written>>> = yaml::parse(file, text)?;
     let teams = written.into_iter().flatten().map(|(name, written)| {
         let team = resolve(file, &name, &written, agents).map(Arc::new).map_err(|error| format!("{error:#}"));
@@ -226,7 +227,7 @@ mod tests {
             |name: &str| (name.to_owned(), Ok(Definition { name: name.into(), ..Definition::default() }));
         let mut teams = parse("teams.yaml".as_ref(), text, &[agent("packer"), agent("auditor")].into())
             .map_err(|error| error.to_string())?;
-        teams.pop().map_or(Err("teams.yaml: none".into()), |(_, team)| team)
+        teams.pop_last().map_or(Err("teams.yaml: none".into()), |(_, team)| team)
     }
 
     #[test]

@@ -4,12 +4,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::catalog::{self, Catalog, PROJECT_FOLDER, Team};
 use super::run::Run;
 use super::{Active, DISPATCHER_TOOLS, Teams, VARIABLE, branches};
-use crate::api::{Context, Level, Returned};
+use crate::api::{Context, Level, Returned, value_at};
 use crate::base::job::Waker;
 use crate::base::{paths, text};
 
@@ -150,7 +150,9 @@ impl Teams {
         let Some(name) = std::env::var(VARIABLE).ok().filter(|name| !name.trim().is_empty()) else {
             return false;
         };
+        // It is not meant for a pi that the model starts.
         cx.bequeath(VARIABLE, String::new());
+        cx.invoke("Object.assign", vec![value_at("process.env"), json!({ VARIABLE: "" })]);
         let project = cx.session().facts.cwd.clone();
         self.catalog = Catalog::load(&cx.paths().agent, &project, cx.is_project_trusted());
         match self.catalog.team(&name).and_then(|team| begin(team, &project, cx.waker())).context(VARIABLE) {

@@ -133,9 +133,10 @@ pub fn situation(
     };
     let worktree = branch
         .map(|branch| format!(" You work in a git worktree, on the branch {branch}. Stay in both. {commit}"));
+    let access = if is_confined { ", which the sandbox keeps read-only" } else { "" };
     format!(
-        "You are {}, of the team \"{}\". A dispatcher gives you tasks, and sees only your last message, so make that a full report. \
-         Your notes folder is {}.{}",
+        "You are {}, of the team \"{}\". A dispatcher gives you tasks, and sees only your last message, so make that \
+         a full report. Your notes folder is {}{access}.{}",
         agent.name,
         team.name,
         notes.display(),

@@ -20,7 +20,12 @@ impl Presence {
         let deadline = Instant::now() + patience.max(Duration::from_millis(100));
         let claim = || -> Result<Option<Self>> {
             store::create_parent(path)?;
-            let mut file = File::options().append(true).create(true).mode(0o600).open(path)?;
+            let mut file = File::options()
+                .append(true)
+                .create(true)
+                .mode(0o600)
+                .custom_flags(libc::O_NOFOLLOW)
+                .open(path)?;
             loop {
                 match file.try_lock() {
                     Ok(()) => break,

@@ -7,7 +7,7 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use self::sheet::Sheet;
 pub use self::task::{Change, Status, Task};
@@ -43,10 +43,13 @@ impl Board {
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut Sheet) -> Result<T>) -> Result<T> {
+        // A project could bring a link that aims the first write at any new or empty file.
+        let is_filled = self.file.metadata().is_ok_and(|file| file.len() > 0);
+        ensure!(is_filled || !self.file.is_symlink(), "{} is a link to no board", paths::display(&self.file));
         let _lock = store::Lock::acquire(&self.file)?;
         self.look(|sheet| {
             let (outcome, text) = (change(sheet)?, sheet.text());
-            anyhow::ensure!(text.len() as u64 <= LARGEST, "The board is full, at {} MiB", LARGEST >> 20);
+            ensure!(text.len() as u64 <= LARGEST, "The board is full, at {} MiB", LARGEST >> 20);
             store::write(&self.file, text.as_bytes()).map(|()| outcome)
         })
     }

@@ -10,8 +10,8 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
 use super::panel;
-use crate::api::Context;
 use crate::api::views::Prompt;
+use crate::api::{Context, Level};
 use crate::base::job::Job;
 use crate::features::teams::run::Run;
 use crate::services::agent::{Item, Transcript};
@@ -53,7 +53,7 @@ pub fn command(run: &Arc<Run>, at: usize, input: &Input, cx: &mut Context) -> Ou
                 &title,
                 "It reads this once its current step has ended.",
                 "",
-                move |message, _| {
+                move |message, cx| {
                     let (handle, is_live) = run
                         .roster()
                         .all
@@ -66,6 +66,7 @@ pub fn command(run: &Arc<Run>, at: usize, input: &Input, cx: &mut Context) -> Ou
                     let is_heard =
                         handle.is_some_and(|handle| handle.steer(&format!("The user says: {message}")));
                     ensure!(is_heard, "It has ended, and did not get this.");
+                    cx.notify(Level::Info, &format!("To {}: {message}", own.label()));
                     Ok(())
                 },
             ));

@@ -109,7 +109,7 @@ pub fn line(each: &Assignment, names: usize, width: u16, look: &Look) -> Line<'s
             &each.activity,
             room - titles,
             ellipsis,
-            if each.state == State::Failed { look.error } else { look.secondary },
+            if each.state == State::Failed { look.error } else { look.muted },
         ),
         draw::column(
             &format!("  {}", each.model.rsplit('/').next().unwrap_or_default()),

@@ -1,5 +1,8 @@
 //! One task, from the dispatcher to an agent and back. It blocks, so each has a thread.
 
+mod progress;
+mod settlement;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,26 +13,21 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::settlement::{Settlement, clip};
 use super::branches::{self, Checkout};
 use super::catalog::Team;
 use super::handoffs::{DISPATCHER, Handoff, Kind};
 use super::prompts;
 use super::roster::{self, Assignment, State};
 use super::run::Run;
-use crate::api::{Level, Remote};
+use crate::api::Remote;
 use crate::base::cancel::Cancel;
-use crate::base::{paths, store, text};
+use crate::base::{paths, text};
 use crate::pi::briefing::Briefing;
-use crate::services::agent::{
-    Agent, Definition, Ending, Event, Heritage, Outcome, PromptMode, Spec, Usage, gist,
-};
+use crate::services::agent::{Agent, Definition, Heritage, PromptMode, Spec, Usage};
 use crate::services::board::{Change, Status, Task};
 
-/// In characters, of an agent's report.
-const MOST_RETURNED: usize = 8_000;
-const MOST_STORED: usize = 2_000;
 const MOST_INSTANCES: u32 = 999;
-const WRITING_KEPT: usize = 8 << 10;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -171,7 +169,6 @@ impl Dispatcher {
         stop.on_set(move || handle.stop());
         let task = run.board.get_ready(&task_id)?;
         let message = self.message(&task, request, kind, instance.is_none());
-        let entry = Handoff { task_id: task_id.clone(), instance_id: instance, ..Handoff::default() };
         let (summary, instructions, model) =
             (clip(&request.task, 200), request.task.clone(), request.model.clone());
         run.hand_off(Handoff {
@@ -181,7 +178,9 @@ impl Dispatcher {
             summary,
             task: instructions,
             model,
-            ..entry.clone()
+            task_id: task_id.clone(),
+            instance_id: instance,
+            ..Handoff::default()
         })?;
         run.board.update(
             &task_id,
@@ -194,84 +193,13 @@ impl Dispatcher {
         let output = notes.join("output.md");
         let written_at = || fs::metadata(&output).and_then(|file| file.modified()).ok();
         let before = written_at();
-
-        let outcome = child.prompt(&message, self.observer(at, &workspace));
+        let outcome = child.prompt(&message, progress::observer(run, at, &workspace, &self.remote));
         drop(child);
-
-        let (state, cause) = self.judge(&outcome, &task_id);
+        let has_own_output = written_at() != before;
+        let (own, (state, cause)) =
+            (run.roster().all[at].clone(), settlement::judge(run, &outcome, &task_id));
         seat.ending = (state, text::headline(&cause));
-        let mut troubles = Vec::new();
-        if written_at() == before && !outcome.text.is_empty() {
-            troubles.extend(store::write(&output, outcome.text.as_bytes()).err());
-        }
-        if let Some(checkout) = checkout.as_ref().filter(|_| state == State::Done) {
-            let message = format!("{}\n\nBy {}, for {task_id}.", text::headline(&task.title), agent.name);
-            troubles.extend(
-                checkout.commit(run, &message).err().map(|error| error.context("its work was not committed")),
-            );
-        }
-        let status = match state {
-            State::Done => Status::Done,
-            State::Stopped => Status::Queued,
-            _ => Status::Failed,
-        };
-        let result = clip([&*cause, &outcome.text].join("\n\n").trim(), MOST_STORED);
-        // What it had noted of its progress is worth more than the news of a stop.
-        let change = Change {
-            status: Some(status),
-            result: (state != State::Stopped).then(|| result.clone()),
-            ..Change::default()
-        };
-        troubles.extend(run.board.update(&task_id, change).err());
-        let own = run.roster().all[at].clone();
-        let elapsed = own.elapsed().unwrap_or_default();
-        let files = [&output, &notes.join("notes.md")]
-            .map(|file| file.exists().then(|| file.to_string_lossy().into_owned()));
-        let back = Handoff {
-            kind: if state == State::Done { Kind::Completion } else { Kind::Failure },
-            from_agent: agent.name.clone(),
-            to_agent: DISPATCHER.into(),
-            summary: result,
-            artifacts: files
-                .into_iter()
-                .chain([checkout.as_ref().map(|checkout| checkout.branch.clone())])
-                .flatten()
-                .collect(),
-            elapsed_ms: Some(elapsed.as_millis() as u64),
-            stopped: state == State::Stopped,
-            ..entry
-        };
-        troubles.extend(run.hand_off(back).err());
-
-        let place = checkout
-            .zip(instance)
-            .map(|(checkout, number)| format!(" (instance {number}, branch {})", checkout.branch));
-        let (name, place, elapsed) = (&agent.name, place.unwrap_or_default(), text::duration(elapsed));
-        let mut parts = vec![match state {
-            State::Done => format!("{name} finished {task_id} in {elapsed}{place}."),
-            State::Stopped => format!(
-                "The user stopped {name} in {task_id}{place}. The task is queued again, and its conversation is kept."
-            ),
-            _ => format!("{name} failed {task_id}{place}: {}", clip(&cause, MOST_STORED)),
-        }];
-        parts.extend(troubles.iter().map(|trouble| format!("Warning: {trouble:#}")));
-        parts.push(clip(&outcome.text, MOST_RETURNED));
-        parts.extend(
-            outcome.text.chars().nth(MOST_RETURNED).map(|_| format!("The rest is in {}.", output.display())),
-        );
-        Ok(Report { state, text: parts.join("\n\n").trim().into(), model: own.model, usage: outcome.usage })
-    }
-
-    /// The run's own ending decides, except that an agent may declare its task failed.
-    fn judge(&self, outcome: &Outcome, task_id: &str) -> (State, String) {
-        match (outcome.failure(), self.run.board.get(task_id)) {
-            _ if outcome.ending == Ending::Stopped => (State::Stopped, String::new()),
-            (Some(cause), _) => (State::Failed, cause),
-            (None, Ok(task)) if task.status == Status::Failed => {
-                (State::Failed, format!("it gave up. {}", task.result))
-            }
-            (None, _) => (State::Done, String::new()),
-        }
+        Ok(Settlement { run, own, checkout, output, has_own_output, outcome, state, cause }.settle())
     }
 
     fn spec(
@@ -341,49 +269,4 @@ impl Dispatcher {
         let assignment = prompts::assignment(task, &request.task, &earlier, &instances);
         if kind == Kind::Resume { format!("{}\n\n{assignment}", prompts::RESUMPTION) } else { assignment }
     }
-
-    /// Text goes to the roster without waking the loop, which looks at its own pace.
-    fn observer<'a>(&'a self, at: usize, label: &'a str) -> impl FnMut(Event) + 'a {
-        let mut calls: Vec<(String, String)> = Vec::new();
-        move |event| {
-            let show =
-                |change: &dyn Fn(&mut Assignment)| self.run.change(|roster| change(&mut roster.all[at]));
-            let label = label.to_owned();
-            match event {
-                Event::Phase(phase) => show(&|own| own.phase = phase),
-                Event::Model(model) => show(&|own| own.model.clone_from(&model)),
-                Event::Usage(usage) => show(&|own| own.usage = usage),
-                Event::Message => self.run.roster().all[at].writing.clear(),
-                Event::Text(more) => {
-                    let writing = &mut self.run.roster().all[at].writing;
-                    writing.push_str(&more);
-                    if writing.len() > 2 * WRITING_KEPT {
-                        writing.drain(..writing.ceil_char_boundary(writing.len() - WRITING_KEPT));
-                    }
-                }
-                Event::ToolStart { id, name, input } => {
-                    let call = text::headline(&format!("{name} {}", gist(&input)));
-                    show(&|own| own.activity.clone_from(&call));
-                    calls.push((id, call));
-                }
-                Event::ToolEnd { id, .. } => {
-                    calls.retain(|(running, _)| *running != id);
-                    show(&|own| {
-                        own.activity = calls.last().map(|(_, call)| call.clone()).unwrap_or_default()
-                    });
-                }
-                Event::Notice(notice) => {
-                    self.remote.post(move |cx| cx.notify(Level::Warning, &format!("{label}: {notice}")))
-                }
-                Event::Question(dialog) => self.remote.post(move |cx| cx.ask_for(&label, dialog)),
-            }
-        }
-    }
-}
-
-fn clip(text: &str, characters: usize) -> String {
-    text.char_indices()
-        .nth(characters - 1)
-        .filter(|_| text.chars().nth(characters).is_some())
-        .map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
 }

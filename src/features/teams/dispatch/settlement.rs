@@ -1,0 +1,140 @@
+//! What follows an agent's end: its output, its branch, the board, the log and the dispatcher's report.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::Report;
+use crate::base::{store, text};
+use crate::features::teams::branches::Checkout;
+use crate::features::teams::handoffs::{DISPATCHER, Handoff, Kind};
+use crate::features::teams::roster::{Assignment, State};
+use crate::features::teams::run::Run;
+use crate::services::agent::{Ending, Outcome};
+use crate::services::board::{Change, Status};
+
+/// In characters, of an agent's report.
+const MOST_RETURNED: usize = 8_000;
+const MOST_STORED: usize = 2_000;
+
+/// The run's own ending decides, except that an agent may declare its task failed.
+pub fn judge(run: &Run, outcome: &Outcome, task_id: &str) -> (State, String) {
+    match (outcome.failure(), run.board.get(task_id)) {
+        _ if outcome.ending == Ending::Stopped => (State::Stopped, String::new()),
+        (Some(cause), _) => (State::Failed, cause),
+        (None, Ok(task)) if task.status == Status::Failed => {
+            (State::Failed, format!("it gave up. {}", task.result))
+        }
+        (None, _) => (State::Done, String::new()),
+    }
+}
+
+pub struct Settlement<'a> {
+    pub run: &'a Run,
+    pub own: Assignment,
+    pub checkout: Option<Checkout>,
+    /// output.md, and whether the agent wrote it during this task.
+    pub output: PathBuf,
+    pub has_own_output: bool,
+    pub outcome: Outcome,
+    pub state: State,
+    /// Of a failure.
+    pub cause: String,
+}
+
+impl Settlement<'_> {
+    /// A step that fails is reported, and the others are still taken.
+    pub fn settle(self) -> Report {
+        let result = clip([&*self.cause, &self.outcome.text].join("\n\n").trim(), MOST_STORED);
+        let steps = [self.save_output(), self.commit(), self.update_board(&result), self.hand_back(&result)];
+        let warnings = steps.into_iter().filter_map(|step| Some(format!("Warning: {:#}", step.err()?)));
+        let said = &self.outcome.text;
+        let is_cut = said.chars().nth(MOST_RETURNED).is_some();
+        let pointer =
+            (is_cut || self.has_own_output).then(|| format!("More is in {}.", self.output.display()));
+        let parts: Vec<_> = [self.verdict()]
+            .into_iter()
+            .chain(warnings)
+            .chain([clip(said, MOST_RETURNED)])
+            .chain(pointer)
+            .collect();
+        Report {
+            state: self.state,
+            text: parts.join("\n\n").trim().into(),
+            model: self.own.model,
+            usage: self.outcome.usage,
+        }
+    }
+
+    fn save_output(&self) -> Result<()> {
+        if self.has_own_output || self.outcome.text.is_empty() {
+            return Ok(());
+        }
+        store::write(&self.output, self.outcome.text.as_bytes())
+    }
+
+    fn commit(&self) -> Result<()> {
+        let Some(checkout) = self.checkout.as_ref().filter(|_| self.state == State::Done) else {
+            return Ok(());
+        };
+        let Assignment { title, agent, task_id, .. } = &self.own;
+        checkout
+            .commit(self.run, &format!("{title}\n\nBy {agent}, for {task_id}."))
+            .context("its work was not committed")
+    }
+
+    fn update_board(&self, result: &str) -> Result<()> {
+        let (status, result) = match self.state {
+            State::Done => (Status::Done, Some(result.into())),
+            // What it had noted of its progress is worth more than the news of a stop.
+            State::Stopped => (Status::Queued, None),
+            _ => (Status::Failed, Some(result.into())),
+        };
+        self.run
+            .board
+            .update(&self.own.task_id, Change { status: Some(status), result, ..Change::default() })
+            .map(drop)
+    }
+
+    fn hand_back(&self, result: &str) -> Result<()> {
+        let files = [self.output.clone(), self.output.with_file_name("notes.md")];
+        let files = files.iter().filter(|file| file.exists()).map(|file| file.to_string_lossy().into());
+        self.run.hand_off(Handoff {
+            kind: if self.state == State::Done { Kind::Completion } else { Kind::Failure },
+            from_agent: self.own.agent.clone(),
+            to_agent: DISPATCHER.into(),
+            task_id: self.own.task_id.clone(),
+            summary: result.into(),
+            artifacts: files.chain(self.checkout.as_ref().map(|checkout| checkout.branch.clone())).collect(),
+            elapsed_ms: self.own.elapsed().map(|elapsed| elapsed.as_millis() as u64),
+            instance_id: self.own.instance,
+            stopped: self.state == State::Stopped,
+            ..Handoff::default()
+        })
+    }
+
+    fn verdict(&self) -> String {
+        let Assignment { agent, task_id, instance, .. } = &self.own;
+        let place = match self.checkout.as_ref().zip(*instance) {
+            Some((checkout, number)) => format!(" (instance {number}, branch {})", checkout.branch),
+            None => String::new(),
+        };
+        match self.state {
+            State::Done => format!(
+                "{agent} finished {task_id} in {}{place}.",
+                text::duration(self.own.elapsed().unwrap_or_default())
+            ),
+            State::Stopped => format!(
+                "The user stopped {agent} in {task_id}{place}. The task is queued again, and its conversation is kept."
+            ),
+            _ => format!("{agent} failed {task_id}{place}: {}", clip(&self.cause, MOST_STORED)),
+        }
+    }
+}
+
+pub fn clip(text: &str, characters: usize) -> String {
+    text.char_indices()
+        .nth(characters - 1)
+        .filter(|_| text.chars().nth(characters).is_some())
+        .map_or(text.into(), |(end, _)| format!("{}…", &text[..end]))
+}
