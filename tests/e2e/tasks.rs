@@ -70,6 +70,7 @@ fn the_tool_enforces_its_rules_and_leaves_a_damaged_board_alone() {
 #[test]
 fn the_page_edits_the_board_follows_other_writers_and_brings_the_tool() {
     let world = World::new();
+    world.configure(json!({ "wishcraft": { "tasks": { "offer": "auto" } } })).sh("git init -q");
     let pi = world.start(&[]);
     pi.resize(60, 24).submit("one").see("Answer to one.");
     assert!(!world.model.tools().contains(&"manage_tasks".into()));
@@ -97,6 +98,7 @@ fn the_page_edits_the_board_follows_other_writers_and_brings_the_tool() {
         .see_row(&["Ship", "me"]);
     pi.send("\x1b[A\x18").see("Delete this task?").send("d").see_no("Pack");
     eventually("one task", || (tasks(&world, BOARD).len() == 1).then_some(()));
+    assert_eq!(world.sh("git status --porcelain"), "");
 
     world.model.reply().tool("manage_tasks", json!({ "action": "list" }));
     pi.escape().see_no("Tasks").submit("two").see("Answer to task-bbbbbb [done] Ship @me");

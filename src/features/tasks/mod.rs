@@ -12,14 +12,14 @@ use serde::{Deserialize, Serialize};
 use self::page::TasksPage;
 use crate::api::{Context, Declare, Feature, Tool};
 use crate::base::paths;
-use crate::services::board::{Board, Status, Task};
+use crate::services::board::{Board, PROJECT_FOLDER, Status, Task};
 
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum Offer {
     #[default]
-    Auto,
     Always,
+    Auto,
     Never,
 }
 
@@ -83,7 +83,7 @@ fn chosen_folder() -> Option<PathBuf> {
 }
 
 fn board(cx: &Context) -> Board {
-    let own = || cx.session().facts.cwd.join(chosen_folder().unwrap_or_else(|| ".pi/todos".into()));
+    let own = || cx.session().facts.cwd.join(chosen_folder().unwrap_or_else(|| PROJECT_FOLDER.into()));
     Board::in_folder(&cx.team_board().unwrap_or_else(own))
 }
 

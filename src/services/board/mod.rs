@@ -13,6 +13,8 @@ use self::sheet::Sheet;
 pub use self::task::{Change, Status, Task};
 use crate::base::{paths, store};
 
+/// Where a project has its own.
+pub const PROJECT_FOLDER: &str = ".pi/todos";
 const LARGEST: u64 = 128 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -68,7 +70,11 @@ impl Board {
 
     /// All of them, or none.
     pub fn add(&self, new: Vec<Change>) -> Result<Vec<Task>> {
-        self.change(|sheet| sheet.add(new))
+        let folder = self.file.parent().filter(|folder| folder.ends_with(PROJECT_FOLDER) && !folder.exists());
+        let added = self.change(|sheet| sheet.add(new));
+        // Whoever wants the board in git deletes this file, and it does not come back.
+        folder.inspect(|folder| drop(store::write(&folder.join(".gitignore"), b"*\n")));
+        added
     }
 
     pub fn update(&self, id: &str, change: Change) -> Result<Task> {
