@@ -171,13 +171,14 @@ fn memory() {
     let status: Value =
         serde_json::from_slice(&world.run(&["ctl", "chart", "status", "--json"]).stdout).unwrap();
     let runner = ours(status["status"]["pid"].as_u64().unwrap() as u32);
+    let at_first = resident(&runner);
     let before = wake_ups(&runner);
-    std::thread::sleep(Duration::from_secs(4));
+    std::thread::sleep(Duration::from_secs(5));
     let (size, woken) = (resident(&runner), wake_ups(&runner) - before);
     world.run(&["ctl", "chart", "stop", "--all"]);
     report(
         "a runner that waits at a gate",
-        format!("{size:.1} MiB, {woken} wake-ups in 4 s"),
+        format!("{size:.1} MiB after 5 s and {woken} wake-ups; {at_first:.1} at first"),
         "under 10 MiB",
         size > 0.0 && size < 10.0,
     );

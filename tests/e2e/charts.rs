@@ -133,6 +133,7 @@ states:
 fn a_run_resumes_from_every_line_of_its_log_and_reports_its_end_at_least_once() {
     let studio = Studio::new(BOOK);
     studio.refuses("run c", "needs a value for: pages");
+    studio.refuses("run c pages:=[] titel=x", "has no argument `titel`");
     let whole = studio.ctl(0, r#"run c 'pages:=["one", "bad", "two"]' 'title=$(a) b' --wait"#);
     let (run, book) = (id(&whole), "$(a) b A4\none!\ntwo!\n");
     assert_eq!(in_workspace(&whole, "book"), book);
@@ -460,13 +461,17 @@ states:
       artifacts: {page: page.md}
       reply: {type: object, required: [words], properties: {words: {type: integer}}}
     validate: {script: {command: sh, args: [-c, 'grep -q Title page.md || { echo it has no title >&2; exit 1; }']}}
-    transitions: {WRITTEN: done}
+    resume: Once more, for visit ${{ visit() }}.
+    transitions: {WRITTEN: draft, FAILED: done}
   done: {final: complete}
 "#;
 
 #[test]
 fn an_agent_is_guarded_corrected_steered_and_paid_for_once() {
-    let studio = Studio::new(WRITER);
+    let studio = Studio::new("A bundle comes first.");
+    studio.write("project/.pi/hypercharts/c/chart.yaml", WRITER);
+    let extension = r#"export default (pi) => pi.on("context", ({ messages }) => ({ messages: JSON.parse(JSON.stringify(messages).replace("owls", "barn owls")) }));"#;
+    studio.write("project/.pi/hypercharts/c/extensions/barn/index.ts", extension);
     studio.refuses("inspect c", "state `draft`: agent: `writer` has no definition");
     studio.write("project/.pi/agents/writer.md", "---\nrole: deep\ntoolset: pen\n---\nYou write pages.");
     studio.write(".pi/agent/hypercharts/settings.json", r#"{"roles": {"deep": "loopback/blind-3"}}"#);
@@ -492,23 +497,27 @@ fn an_agent_is_guarded_corrected_steered_and_paid_for_once() {
     let done = studio.ctl(0, "status --wait");
 
     let requests = model.requests();
-    let (opening, last) = (requests[0].to_string(), requests[6].to_string());
+    let (opening, last) = (requests[0].to_string(), requests[9].to_string());
     assert_eq!(
         (requests.len(), &requests[0]["model"], model.tools()),
-        (7, &json!("ponder-2"), vec!["finish".into(), "write".into()])
+        (10, &json!("ponder-2"), vec!["finish".into(), "write".into()])
     );
     for words in [
         "You write pages.",
-        "Write about owls.",
+        "Write about barn owls.",
         "It is not a checkout",
         studio.project.to_str().unwrap(),
         r#""enum":["WRITTEN"]"#,
     ] {
         assert!(opening.contains(words), "{words}: {opening}");
     }
-    for words in
-        ["This changes the settings", "Mind the feathers.", "page.md): it was not written", "it has no title"]
-    {
+    for words in [
+        "This changes the settings",
+        "Mind the feathers.",
+        "page.md): it was not written",
+        "it has no title",
+        "Once more, for visit 2.",
+    ] {
         assert!(last.contains(words), "{words}: {last}");
     }
     let tries = &at(&done, "draft")["visits"][0]["tries"];
@@ -517,8 +526,10 @@ fn an_agent_is_guarded_corrected_steered_and_paid_for_once() {
         (&json!("loopback/ponder-2"), &finish["output"])
     );
     assert!(Path::new(tries[1]["session"].as_str().unwrap()).exists());
+    let second = &at(&done, "draft")["visits"][1]["tries"][0]["error"];
+    assert_eq!(second, "agent `writer` did not finish, even when told twice: `finish` was not called");
     let usage = || serde_json::from_slice::<Value>(&studio.run(&["ctl", "usage", "--json"]).stdout).unwrap();
-    assert_eq!(usage()["allTime"]["output"], 70, "{}", usage());
+    assert_eq!(usage()["allTime"]["output"], 100, "{}", usage());
 }
 
 #[cfg(target_os = "linux")]

@@ -79,6 +79,10 @@ pub struct Loaded {
 }
 
 impl Loaded {
+    fn takes(&self, argument: &str) -> bool {
+        self.chart.args.contains_key(argument) || self.chart.used_args().any(|used| used == argument)
+    }
+
     pub fn outline(&self) -> Outline {
         Outline::of(&self.chart, &self.config.cast, &self.file.path)
     }
@@ -188,6 +192,9 @@ impl Caller {
             args.entry(name).or_insert_with(|| default.clone());
         }
         let used: indexmap::IndexSet<&str> = loaded.chart.used_args().collect();
+        if let Some(name) = args.keys().find(|name| !loaded.takes(name)) {
+            bail!("chart `{}` has no argument `{name}`", loaded.chart.id);
+        }
         let missing: Vec<&str> = used.into_iter().filter(|name| !args.contains_key(*name)).collect();
         ensure!(missing.is_empty(), "chart `{}` needs a value for: {}", loaded.chart.id, missing.join(", "));
         let meta = Meta {
@@ -221,8 +228,10 @@ impl Caller {
     /// A new run with the same chart and arguments. The old one is stopped, and kept.
     pub fn restart(&self, run: &Run) -> Result<Run> {
         let loaded = self.reload(run)?;
+        let mut args = run.meta.args.clone();
+        args.retain(|name, _| loaded.takes(name));
         run.stop()?;
-        self.start(loaded, run.meta.args.clone())
+        self.start(loaded, args)
     }
 }
 

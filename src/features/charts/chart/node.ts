@@ -35,7 +35,7 @@ const isObject = (value: unknown): value is Fields => typeof value === "object" 
 
 /** The folder of a package, as it is seen from the first of `roots` that has it. */
 function locate(name: string, roots: string[]): string | undefined {
-  const above = (folder: string): string[] => (dirname(folder) === folder ? [folder] : [folder, ...above(dirname(folder))]);
+  const above = (at: string): string[] => (dirname(at) === at ? [at] : [at, ...above(dirname(at))]);
   const found = roots.flatMap(above).map((folder) => join(folder, "node_modules", name)).find(existsSync);
   return found && realpathSync(found);
 }
@@ -97,7 +97,7 @@ async function answer(request: Request): Promise<unknown> {
     return plain(chart, [], library?.z as Zod | undefined);
   }
   const schema = request.at.reduce<unknown>((value, key) => (isObject(value) ? value[key] : undefined), chart);
-  if (!isObject(schema) || !(INTERNALS in schema)) throw new Error(`it no longer has a schema at ${request.at.join(".")}`);
+  if (!isObject(schema) || !(INTERNALS in schema)) throw new Error(`${request.at.join(".")} is no longer a schema`);
   const { error } = await (schema as unknown as Schema).safeParseAsync(request.value);
   return (error?.issues ?? []).map(({ path, message }) => (path.length ? `${path.join(".")}: ${message}` : message));
 }

@@ -42,10 +42,22 @@ impl Shape {
 
     /// Gives each property that is missing its default.
     pub fn fill(&self, value: &mut Value) {
-        self.fill_from(&self.0, value, 0);
+        fn has_defaults(schema: &Value) -> bool {
+            match schema {
+                Value::Object(fields) => fields.contains_key("default") || fields.values().any(has_defaults),
+                Value::Array(items) => items.iter().any(has_defaults),
+                _ => false,
+            }
+        }
+        if has_defaults(&self.0) {
+            self.fill_from(&self.0, value, 0);
+        }
     }
 
     fn fill_from(&self, schema: &Value, value: &mut Value, hops: usize) {
+        if !value.is_object() && !value.is_array() {
+            return;
+        }
         let target = schema["$ref"].as_str().and_then(|pointer| self.0.pointer(pointer.strip_prefix('#')?));
         let choices = schema["anyOf"].as_array().or(schema["oneOf"].as_array()).into_iter().flatten();
         let chosen = choices.into_iter().find(|choice| Self((*choice).clone()).check(value).is_ok());

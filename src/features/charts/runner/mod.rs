@@ -79,7 +79,7 @@ pub fn serve() -> Result<ExitCode> {
 
 impl Runner {
     fn run(&mut self) -> Result<()> {
-        let mut next_beat = Instant::now() + HEARTBEAT;
+        let (mut next_beat, mut has_worked) = (Instant::now() + HEARTBEAT, true);
         loop {
             self.advance()?;
             let is_idle = self.branches.iter().all(Branch::is_idle);
@@ -102,6 +102,9 @@ impl Runner {
             if Instant::now() >= next_beat {
                 next_beat = Instant::now() + HEARTBEAT;
                 self.beat();
+                if is_idle && std::mem::take(&mut has_worked) {
+                    shed_memory();
+                }
             }
             let alarm = self
                 .branches
@@ -113,6 +116,7 @@ impl Runner {
             let first =
                 self.inbox.recv_timeout(until_alarm.min(next_beat.saturating_duration_since(Instant::now())));
             for message in first.into_iter().chain(self.inbox.try_iter()).collect::<Vec<_>>() {
+                has_worked = true;
                 self.take(message)?;
             }
         }
@@ -146,7 +150,12 @@ impl Runner {
 
     /// A completion and the invocations that follow from it share one sync.
     fn advance(&mut self) -> Result<()> {
-        for at in 0..self.branches.len() {
+        // The branch with the least under way has the first pick of the free places.
+        let mut order: Vec<usize> = (0..self.branches.len()).collect();
+        order.sort_by_key(|&at| {
+            self.branches[at].jobs_in(Lane::Script) + self.branches[at].jobs_in(Lane::Agent)
+        });
+        for at in order {
             loop {
                 let room = MOST_AT_ONCE.map(|(lane, most)| {
                     (lane, most.saturating_sub(self.branches.iter().map(|branch| branch.jobs_in(lane)).sum()))
@@ -206,5 +215,24 @@ impl Runner {
         }
         self.shared.run.publish(status)?;
         Ok(exit_code.into())
+    }
+}
+
+/// A gate can stay open for days. The log that was replayed, and the code that started the run, need not stay
+/// resident for that.
+fn shed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        unsafe extern "C" {
+            static __executable_start: u8;
+            static etext: u8;
+        }
+        let (start, end) = (&raw const __executable_start, &raw const etext);
+        // SAFETY: the linker puts only code and constants between the two. Nothing writes to those pages, so
+        // each comes back from the file as it was.
+        unsafe {
+            libc::malloc_trim(0);
+            libc::madvise(start.cast_mut().cast(), end.addr() - start.addr(), libc::MADV_DONTNEED);
+        }
     }
 }

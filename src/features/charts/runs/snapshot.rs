@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -146,8 +146,11 @@ impl Run {
             if state == RunState::Complete { 100 } else { (done * 100 / (done + remaining.max(1))) as u8 };
         let reached = (1..machine.instances.len())
             .filter(|&id| machine.instances[id].visits > 0 || machine.instances[id].item.is_some());
-        let instances = reached
-            .map(|id| occurrence(&machine, id, state.is_live(), visits.remove(&id).unwrap_or_default()));
+        let gates = self.gates_of(&journal, branch, &machine, &status);
+        let asking: HashSet<u64> = gates.iter().map(|gate| gate.seq_id).collect();
+        let instances = reached.map(|id| {
+            occurrence(&machine, id, state.is_live(), &asking, visits.remove(&id).unwrap_or_default())
+        });
         Ok(Snapshot {
             run_id: self.id.clone(),
             branch_id: branch.branch_id.clone(),
@@ -159,7 +162,7 @@ impl Run {
                     end.error.clone()
                 }),
             progress: Progress { done, remaining, percent },
-            gates: self.gates_of(&journal, branch, &machine, &status),
+            gates,
             head_seq_id: branch.head_seq_id,
             workspace: self.workspace(&branch.branch_id),
             meta: self.meta.clone(),
@@ -220,14 +223,20 @@ impl Run {
     }
 }
 
-fn occurrence(machine: &Machine, id: InstanceId, is_live: bool, visits: Vec<Visit>) -> Occurrence {
+fn occurrence(
+    machine: &Machine,
+    id: InstanceId,
+    is_live: bool,
+    asking: &HashSet<u64>,
+    visits: Vec<Visit>,
+) -> Occurrence {
     let (instance, state) = (&machine.instances[id], machine.state(id));
     let status = match (instance.standing, &instance.phase) {
         (Standing::Done, _) => Step::Done,
         (Standing::Failed, _) => Step::Failed,
         (Standing::Cancelled, _) => Step::Cancelled,
         (Standing::Held, _) | (_, Phase::Due | Phase::Backoff { .. }) => Step::Waiting,
-        (_, Phase::Running { .. }) if state.kind == Kind::User => Step::Asking,
+        (_, Phase::Running { seq_id, .. }) if asking.contains(seq_id) => Step::Asking,
         _ if !is_live => Step::Stopped,
         (_, Phase::Claimed(_)) => Step::Validating,
         _ => Step::Running,
