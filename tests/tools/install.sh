@@ -7,7 +7,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 tools=$here/../../target/tools
 
 missing=
-for program in curl clangd git less npm tmux vim zsh fish "$@"; do
+for program in chromium curl clangd git less npm tmux vim zsh fish "$@"; do
     command -v "$program" >/dev/null || missing="$missing $program"
 done
 [ "$(uname)" != Linux ] || command -v bwrap >/dev/null || missing="$missing bubblewrap"

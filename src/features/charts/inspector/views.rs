@@ -219,6 +219,7 @@ pub fn instance(snapshot: &Snapshot, path: &str, page: Page) -> Option<Value> {
     let at = snapshot.instances.iter().find(|at| at.path == path)?;
     Some(json!({
         "path": at.path, "state": at.state, "status": at.status, "key": at.key, "item": at.item,
+        "gate": snapshot.gates.iter().find(|gate| gate.state == path),
         "visits": page.of(at.visits.iter().rev(), |visit| json!(visit)),
     }))
 }

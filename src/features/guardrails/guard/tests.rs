@@ -91,12 +91,13 @@ fn a_charts_gates_and_records_are_the_users_and_its_workspace_is_its_agents() {
     for command in [
         "pi ctl chart --json -C respond respond r main 3 YES",
         "cd /tmp && env A=1 ~/bin/wishcraft ctl chart delete r",
+        "wishcraft ctl chart view r &",
         "sh -c '$WISHCRAFT ctl chart respond r main 3 YES'",
     ] {
         assert_eq!(worst(command), "decide-chart", "{command}");
     }
     for command in
-        ["wishcraft ctl chart status respond", "wishcraft ctl chart respond --help", "echo ctl chart respond"]
+        ["wishcraft ctl chart status respond", "wishcraft ctl chart view --read-only", "wishcraft ctl chart respond --help", "echo ctl chart respond"]
     {
         assert_eq!(worst(command), "allow", "{command}");
     }

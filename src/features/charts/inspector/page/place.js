@@ -1,0 +1,61 @@
+// Where the user is. What a link should keep is in the address, and the rest is in `memory`.
+
+/** @typedef {{ run: string, branch: string, tab: string, state: string, item: string }} Place */
+
+/** @returns {Place} */
+export function here() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  /** @param {string} name */
+  const part = (name) => given.get(name) ?? "";
+  return { run: part("run"), branch: part("branch"), tab: part("tab"), state: part("state"), item: part("item") };
+}
+
+/** @param {Partial<Place>} change @param {Partial<Place>} from */
+export function link(change, from = here()) {
+  return `#${new URLSearchParams(Object.entries({ ...from, ...change }).filter(([, value]) => value))}`;
+}
+
+/** @param {Partial<Place>} change */
+export function go(change) {
+  location.hash = link(change);
+}
+
+/** Leads to an instance, such as `pages#2.draft`. @param {string} path */
+export function linkTo(path) {
+  return link({ tab: "state", state: path.replace(/#[^.]*/g, ""), item: /^.*#[^.]*/s.exec(path)?.[0] ?? "" });
+}
+
+/** Asks for the page to be brought up to date. */
+export function redraw() {
+  dispatchEvent(new Event("redraw"));
+}
+
+/** Filters, pages, what is unfolded, and refusals. @type {Map<string, string>} */
+export const memory = new Map();
+
+/** @param {string} key @param {string} value */
+export function remember(key, value) {
+  memory.set(key, value);
+  redraw();
+}
+
+/** What was typed and not yet sent. It outlasts a reload, where the browser has storage to give. */
+export const drafts = {
+  /** @param {string} key */
+  get(key) {
+    try {
+      return memory.get(key) ?? sessionStorage.getItem(key);
+    } catch {
+      return null;
+    }
+  },
+  /** @param {string} key @param {string} text */
+  set(key, text) {
+    memory.set(key, text);
+    try {
+      sessionStorage.setItem(key, text);
+    } catch {
+      // `memory` has it.
+    }
+  },
+};
