@@ -31,6 +31,7 @@ mod guard_explain;
 mod guardrails;
 mod ideas;
 mod input;
+mod inspector;
 mod install;
 mod integrations;
 mod launch;

@@ -96,9 +96,12 @@ fn a_charts_gates_and_records_are_the_users_and_its_workspace_is_its_agents() {
     ] {
         assert_eq!(worst(command), "decide-chart", "{command}");
     }
-    for command in
-        ["wishcraft ctl chart status respond", "wishcraft ctl chart view --read-only", "wishcraft ctl chart respond --help", "echo ctl chart respond"]
-    {
+    for command in [
+        "wishcraft ctl chart status respond",
+        "wishcraft ctl chart view --read-only",
+        "wishcraft ctl chart respond --help",
+        "echo ctl chart respond",
+    ] {
         assert_eq!(worst(command), "allow", "{command}");
     }
     let (home, run) = (Path::new("/home/dev"), Path::new("/home/dev/.pi/agent/hypercharts/runs/r"));

@@ -54,7 +54,8 @@ fn decides_chart(name: &str, args: &[String]) -> bool {
     let decides = options.operands.first().is_some_and(|command| is_among(command, "respond delete"));
     // The address that `view` prints can answer gates.
     let views = options.operands.first().is_some_and(|command| is_among(command, "view"));
-    (decides || (views && !options.has("--read-only")) || options.has("-a --approve")) && !options.has("-h --help")
+    (decides || (views && !options.has("--read-only")) || options.has("-a --approve"))
+        && !options.has("-h --help")
 }
 
 fn powers_off(name: &str, args: &[String]) -> bool {
