@@ -92,6 +92,14 @@ pub fn follow_links(path: &Path) -> PathBuf {
     path
 }
 
+/// For a file of ours in a project, which could bring a link that leads anywhere. `folder` itself may be one.
+pub fn refuse_links(folder: &Path, inside: &Path) -> Result<()> {
+    match inside.ancestors().take_while(|above| *above != folder).find(|above| above.is_symlink()) {
+        Some(link) => bail!("{} is a link, through which wishcraft does not write", paths::display(link)),
+        None => Ok(()),
+    }
+}
+
 /// Makes a folder that only the user can open, in the first temporary place where `furnish` succeeds.
 pub fn private_folder<T>(furnish: impl Fn(TempDir) -> io::Result<T>) -> Option<T> {
     let mut builder = tempfile::Builder::new();

@@ -90,6 +90,11 @@ pub fn count(n: u64) -> String {
     }
 }
 
+/// Whether `word` is in a list with spaces between its items.
+pub fn is_among(word: &str, list: &str) -> bool {
+    list.split_ascii_whitespace().any(|item| item == word)
+}
+
 /// `1 file`, `2 files`.
 pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

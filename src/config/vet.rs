@@ -54,7 +54,7 @@ pub fn suggest<'a>(name: &str, known: impl Iterator<Item = &'a str> + Clone) -> 
     }
 }
 
-fn closest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+pub fn closest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let name = name[..name.floor_char_boundary(64)].to_lowercase();
     let scored = known.map(|other| (strsim::osa_distance(&name, &other.to_lowercase()), other));
     scored.min().filter(|(distance, _)| *distance <= 1 + name.len() / 6).map(|(_, other)| other)

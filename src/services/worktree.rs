@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::base::job::Bell;
 use crate::base::{paths, process, store, text};
@@ -137,11 +137,7 @@ impl Worktrees {
     pub fn create(&self, name: &str) -> Result<PathBuf> {
         let (slug, root) = (slug(name)?, self.root());
         let (path, branch) = (root.join(FOLDER).join(&slug), format!("{BRANCH_PREFIX}{slug}"));
-        if let Some(link) =
-            path.ancestors().take_while(|above| *above != root).find(|above| above.is_symlink())
-        {
-            bail!("{} is a link, which could lead out of the repository", paths::display(link));
-        }
+        store::refuse_links(root, &path)?;
         ensure!(!path.exists(), "{} already exists", paths::display(&path));
         git(&self.folder, &[&"rev-parse", &"--verify", &"HEAD"])
             .ok()

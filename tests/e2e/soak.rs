@@ -104,7 +104,7 @@ fn the_screen_and_every_prompt_are_bare_pis(mode: Mode) {
             (ours == bare).then_some(())
         });
         if (round + 1) % ROUNDS_IN_A_SESSION == 0 {
-            pis.iter().for_each(|pi| _ = pi.command("/new").see("New session").screen().raw.clear());
+            pis.iter().for_each(|pi| pi.command("/new").see("New session").screen().raw.clear());
         }
         memory.push(private_kibibytes(pis[0].id()));
     }

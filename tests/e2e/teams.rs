@@ -162,7 +162,7 @@ fn four_agents_work_at_once_in_worktrees_and_each_ends_as_its_run_did() {
     drop(talker);
     pi.see("The user says: be brief")
         .see("Briefly, then")
-        .escape()
+        .send("\x7f")
         .see("enter transcript")
         .escape()
         .see_no("Handoffs");
@@ -271,10 +271,15 @@ fn an_agents_questions_reach_the_user_and_esc_leaves_nothing_running() {
     let sleeper = await_process(&pi, "sleep 603");
     pi.command("/team-status")
         .see("x stop")
+        .send("s")
+        .see("Steer asker")
+        .send("mind the gap\r")
+        .see("Yet to read: mind the gap")
         .send("x")
         .see_no("x stop")
         .escape()
-        .see("Answer to The user stopped asker");
+        .see("Answer to The user stopped asker")
+        .see_draft("mind the gap");
     processes::await_end(&[sleeper]);
     assert_eq!(world.read("project/where").trim(), world.project.to_str().unwrap());
 }
@@ -471,9 +476,35 @@ fn a_confined_agent_commits_for_itself_and_its_worktree_is_kept() {
     plan(&world, &["Box"]);
     dispatch(first, &[("boxed", "t0")]);
     assert!(pi.wait_with_output().unwrap().status.success());
-    assert!(last_request(&world).contains("its work was not committed"));
+    assert!(last_request(&world).contains("not all of its work was committed"));
     eventually("the run to close", || (latest_run(&world)["status"] == "completed").then_some(()));
     let listing = text(&world.run(&["ctl", "teams"]).stdout);
     assert!(listing.contains("1 commit to merge, 1 uncommitted file"), "{listing}");
     assert!(!world.project.join(".pi/agents/planted").exists());
+}
+
+#[test]
+fn credentials_and_ignored_output_stay_in_the_worktree_and_nothing_is_written_through_a_link() {
+    let mut world =
+        crew("workspaceMode: worktree\n  cleanupWorktree: true", &[("maker", ""), ("packer", "")]);
+    world.sh("echo dist > .gitignore; git add .; git commit -qm ignore; mkdir ~/elsewhere; ln -s ~/elsewhere .pi/agent-teams");
+    let refused = world.env("WISHCRAFT_TEAM", "crew").run(&["--approve", "-p", "go"]);
+    assert!(text(&refused.stderr).contains("agent-teams is a link"), "{refused:?}");
+    assert_eq!(world.sh("ls -A ~/elsewhere; rm .pi/agent-teams"), "");
+
+    let pi = world.start(&["--approve"]);
+    plan(&world, &["Make", "Pack"]);
+    agent(&world, "maker")
+        .tool("bash", json!({ "command": "echo a > kept; echo A=1 > .env; git init -q inner" }));
+    agent(&world, "packer")
+        .tool("bash", json!({ "command": "mkdir dist; echo a > dist/release; git switch -qc own" }));
+    dispatch(dispatcher(&world), &[("maker", "t0"), ("packer", "t1")]);
+    dispatcher(&world).text("Both are back.");
+    pi.submit("go").see("Both are back.").see_signal(&["done"]);
+    assert!(last_request(&world).contains("stay in the worktree: .env, inner/"));
+    pi.command("/team-off").see_words("its worktree is on own");
+    assert_eq!(
+        world.sh("cd .worktrees/*-1; git show --name-only --format=; cat ../*-2/dist/release"),
+        "kept\na\n"
+    );
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::run::{Run, lock};
 use crate::base::{paths, text};
+use crate::services::credentials;
 use crate::services::git::Repository;
 use crate::services::worktree::{BRANCH_PREFIX, Worktrees, git};
 
@@ -19,13 +20,20 @@ pub struct Branch {
     pub worktree: Option<PathBuf>,
     /// How many files in that have changes that the branch lacks.
     pub uncommitted: usize,
+    /// The branch or commit that an agent has taken the worktree to instead.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub strayed_to: Option<String>,
 }
 
 impl Branch {
     pub fn summary(&self) -> String {
         let merge = (self.commits > 0).then(|| format!("{} to merge", text::plural(self.commits, "commit")));
         let left = (self.uncommitted > 0).then(|| text::plural(self.uncommitted, "uncommitted file"));
-        let parts: Vec<String> = merge.into_iter().chain(left).collect();
+        let parts: Vec<String> = merge
+            .into_iter()
+            .chain(left)
+            .chain(self.strayed_to.iter().map(|to| format!("its worktree is on {to}")))
+            .collect();
         format!("{}: {}", self.name, if parts.is_empty() { "nothing new".into() } else { parts.join(", ") })
     }
 }
@@ -72,10 +80,25 @@ impl Checkout {
                 [&"-c", &"core.hooksPath=/dev/null", &"-c", &"core.fsmonitor=false"];
             said(&self.directory, &[&off, args].concat())
         };
-        careful(&[&"add", &"--all"])?;
+        // Of another repository git would keep only the name of a commit.
+        let new = careful(&[&"ls-files", &"-z", &"--others", &"--exclude-standard", &"--full-name", &":/"])?;
+        let left: Vec<&str> = new
+            .split('\0')
+            .filter(|path| path.ends_with('/') || credentials::is_credential_file(path))
+            .collect();
+        let exclusions: Vec<String> =
+            left.iter().map(|path| format!(":(top,exclude,literal){path}")).collect();
+        let mut add: Vec<&dyn AsRef<OsStr>> = vec![&"add", &"--all", &"--", &":/"];
+        add.extend(exclusions.iter().map(|exclusion| exclusion as &dyn AsRef<OsStr>));
+        careful(&add)?;
         if !careful(&[&"diff", &"--cached", &"--name-only", &"--no-relative"])?.is_empty() {
             careful(&[&"commit", &"--quiet", &"--no-gpg-sign", &"--message", &message])?;
         }
+        ensure!(
+            left.is_empty(),
+            "credentials and other repositories stay in the worktree: {}",
+            left.join(", ")
+        );
         Ok(())
     }
 }
@@ -103,7 +126,8 @@ pub fn of_run(project: &Path, run_id: &str) -> Vec<Branch> {
     let worktrees = (!names.is_empty()).then(|| Worktrees::of(project).ok()).flatten();
     let branch = |name: &str| {
         let ahead = said(project, &[&"rev-list", &"--count", &format!("HEAD..refs/heads/{name}")]);
-        let worktree = worktrees.as_ref().and_then(|all| all.find(name)).map(|found| found.path.clone());
+        let found = worktrees.as_ref().and_then(|all| all.find(name.trim_start_matches(BRANCH_PREFIX)));
+        let worktree = found.map(|found| found.path.clone());
         let changed =
             worktree.as_deref().filter(|path| path.is_dir()).and_then(|path| changed_files(path).ok());
         Branch {
@@ -111,12 +135,16 @@ pub fn of_run(project: &Path, run_id: &str) -> Vec<Branch> {
             commits: ahead.ok().and_then(|count| count.parse().ok()).unwrap_or(0),
             uncommitted: changed.map_or(0, |files| files.len()),
             worktree,
+            strayed_to: found
+                .map(|found| found.branch.as_ref().unwrap_or(&found.head))
+                .filter(|place| *place != name)
+                .cloned(),
         }
     };
     names.lines().map(branch).collect()
 }
 
-/// Removes the run's checkouts that hold nothing uncommitted but ignored files. The branches stay.
+/// Removes the run's checkouts that hold nothing uncommitted. An ignored file may be an agent's whole result. The branches stay.
 pub fn clean_up(run: &Run) -> Result<()> {
     let (worktrees, start) = (Worktrees::of(&run.project)?, format!("{BRANCH_PREFIX}{}-", run.id));
     for worktree in worktrees
@@ -124,7 +152,7 @@ pub fn clean_up(run: &Run) -> Result<()> {
         .iter()
         .filter(|each| each.branch.as_ref().is_some_and(|branch| branch.starts_with(&start)))
     {
-        if worktrees.losses(worktree)?.files.iter().all(|line| line.starts_with("!!")) {
+        if worktrees.losses(worktree)?.files.is_empty() {
             worktrees.remove(worktree, true)?;
         }
     }

@@ -58,7 +58,7 @@ impl Team {
 struct Written {
     description: Option<String>,
     workspace_mode: Option<Spanned<String>>,
-    max_concurrency: Option<Spanned<usize>>,
+    max_concurrency: Option<Spanned<Value>>,
     cleanup_worktree: Option<bool>,
     members: Option<Spanned<Value>>,
     #[serde(rename = "cross-team", alias = "crossTeam")]
@@ -171,16 +171,18 @@ fn resolve(file: &Path, name: &str, whole: &Spanned<Written>, agents: &Agents) -
             }
             other => other.is_some_and(|(_, word)| word == "worktree"),
         };
-    if let Some(limit) =
-        written.max_concurrency.as_ref().filter(|limit| !(1..=MOST_AT_ONCE).contains(&limit.value))
-    {
-        return Err(yaml::fault(file, limit, &format!("`maxConcurrency` must be from 1 to {MOST_AT_ONCE}")));
-    }
+    let limit = written.max_concurrency.as_ref().map(|limit| {
+        let number = limit.value.as_str().map_or(limit.value.to_string(), String::from).trim().parse().ok();
+        let cause = format!("`maxConcurrency` must be from 1 to {MOST_AT_ONCE}");
+        number
+            .filter(|number| (1..=MOST_AT_ONCE).contains(number))
+            .ok_or_else(|| yaml::fault(file, limit, &cause))
+    });
     let team = Team {
         name: name.into(),
         description: written.description.as_deref().unwrap_or_default().trim().into(),
         has_worktrees,
-        max_concurrency: written.max_concurrency.as_ref().map_or(1, |limit| limit.value),
+        max_concurrency: limit.transpose()?.unwrap_or(1),
         cleans_up: written.cleanup_worktree.unwrap_or(false),
         members: listed(&written.members)?,
         cross_team: listed(&written.cross_team)?,
@@ -243,6 +245,7 @@ mod tests {
         for (rest, start) in [
             ("members: [pakcer]", "teams.yaml:3: there is no agent \"pakcer\"; did you mean \"packer\"?"),
             ("maxConcurrency: 0", "teams.yaml:3: `maxConcurrency` must be"),
+            ("maxConcurrency: two", "teams.yaml:3: `maxConcurrency` must be"),
             ("workspaceMode: both", "teams.yaml:3: `workspaceMode` must be"),
             ("workspacemode: worktree", "teams.yaml:3: "),
             ("members: []", "teams.yaml:2: a has no `members`"),

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 
+use super::roster::{Assignment, State};
 use super::run::RUNS;
 use super::survey::{self, Survey};
 use crate::base::{paths, text};
@@ -46,18 +47,25 @@ fn table(run: &Survey) -> String {
             .map(|line| format!("  {line}")),
     );
     let width = run.agents.iter().map(|each| each.label().chars().count()).max().unwrap_or(0);
-    lines.extend(run.agents.iter().map(|each| {
-        let (tokens, elapsed) =
-            (text::count(each.usage.tokens()), each.elapsed().map(text::duration).unwrap_or_default());
-        let activity = if each.activity.is_empty() { String::new() } else { format!(": {}", each.activity) };
-        format!(
-            "  {:width$}  {:11}  {tokens:>4} tokens  {elapsed:>5}  {}  {}{activity}",
-            each.label(),
-            each.status(),
-            each.model,
-            each.title
-        )
-    }));
+    let is_resumed = |at: usize, each: &Assignment| {
+        each.state == State::Interrupted
+            && run.agents[at + 1..].iter().any(|later| later.task_id == each.task_id)
+    };
+    lines.extend(run.agents.iter().enumerate().filter(|(at, each)| !is_resumed(*at, each)).map(
+        |(_, each)| {
+            let (tokens, elapsed) =
+                (text::count(each.usage.tokens()), each.elapsed().map(text::duration).unwrap_or_default());
+            let activity =
+                if each.activity.is_empty() { String::new() } else { format!(": {}", each.activity) };
+            format!(
+                "  {:width$}  {:11}  {tokens:>4} tokens  {elapsed:>5}  {}  {}{activity}",
+                each.label(),
+                each.status(),
+                each.model,
+                each.title
+            )
+        },
+    ));
     lines.extend(run.branches.iter().map(|branch| format!("  {}", branch.summary())));
     lines.iter().map(|line| format!("{}\n", text::printable(line))).collect()
 }

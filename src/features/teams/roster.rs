@@ -50,6 +50,9 @@ pub struct Assignment {
     /// The end of the answer that it is writing.
     #[serde(skip)]
     pub writing: String,
+    /// The user's steering that it has yet to read.
+    #[serde(skip)]
+    pub unread: Vec<String>,
 }
 
 impl Assignment {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::handoffs::{self, Handoff};
@@ -60,6 +60,7 @@ impl Run {
     pub fn begin(project: &Path, team: &str, waker: &Waker) -> Result<Arc<Self>> {
         let id = format!("run-{}-{:08x}", super::roster::now(), fastrand::u32(..));
         let ignore = project.join(RUNS).with_file_name(".gitignore");
+        store::refuse_links(&project.join(".pi"), &ignore)?;
         if ignore.symlink_metadata().is_err() {
             store::write(&ignore, b"*\n")?;
         }
@@ -70,10 +71,11 @@ impl Run {
 
     /// Takes over a run that no other dispatcher has.
     pub fn open(project: &Path, folder: &Path, waker: &Waker) -> Result<Arc<Self>> {
+        store::refuse_links(&project.join(".pi"), folder)?;
         let mut entries =
             ignore::WalkBuilder::new(folder).standard_filters(false).max_depth(Some(3)).build().flatten();
         if let Some(link) = entries.find(|entry| entry.path_is_symlink()) {
-            bail!("{} is a link, through which the run would write elsewhere", paths::display(link.path()));
+            store::refuse_links(folder, link.path())?;
         }
         let presence = Presence::claim(&folder.join(PRESENCE), Duration::ZERO)?
             .context("That run is live in another pi")?;

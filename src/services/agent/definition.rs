@@ -11,6 +11,7 @@ use serde_saphyr::Spanned;
 
 use super::Tools;
 use crate::base::{paths, store, yaml};
+use crate::config::vet;
 
 const LARGEST: u64 = 1 << 20;
 const LEVELS: [&str; 7] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
@@ -116,6 +117,7 @@ impl Definition {
         let keys = yaml::parse::<Option<Frontmatter>>(file, &head)
             .or_else(|error| yaml::parse(file, &quote_prose(&head)).map_err(|_| error))?
             .unwrap_or_default();
+        refuse_misspelt_keys(file, &head)?;
         let list = |key: &str, field: Field| {
             let names = |field: Spanned<Value>| {
                 yaml::names(&field.value)
@@ -171,6 +173,23 @@ impl Definition {
     }
 }
 
+/// Other programs' keys are ignored, but a slip in one of these would give the agent tools that were meant to be withheld.
+fn refuse_misspelt_keys(file: &Path, head: &str) -> Result<()> {
+    const LIMITS: [&str; 4] = ["tools", "disallowedTools", "skills", "extensions"];
+    for (index, line) in head.lines().enumerate() {
+        let key = line.split_once(':').map_or("", |(key, _)| key.trim_end());
+        let is_known =
+            LIMITS.contains(&key) || ["toolset", "disallowed-tools", "disallowed_tools"].contains(&key);
+        let is_other_spelling =
+            ["allowed-tools", "allowedTools"].iter().any(|other| vet::is_same_name(other, key));
+        let meant = vet::closest(key, LIMITS.into_iter()).or(is_other_spelling.then_some("tools"));
+        if let Some(meant) = meant.filter(|_| !is_known && key.starts_with(char::is_alphabetic)) {
+            bail!("{}:{}: there is no key `{key}`; did you mean `{meant}`?", paths::display(file), index + 1);
+        }
+    }
+    Ok(())
+}
+
 /// Whether it can also name a folder.
 pub fn is_name(name: &str) -> bool {
     name.starts_with(char::is_alphanumeric)
@@ -182,7 +201,8 @@ fn as_pi_spells(tools: Vec<String>) -> Vec<String> {
     let spell = |tool: String| {
         PI_TOOLS.iter().find(|own| own.eq_ignore_ascii_case(&tool)).map_or(tool, |own| own.to_string())
     };
-    tools.into_iter().map(spell).collect()
+    // No tool's name has a space in it.
+    tools.iter().flat_map(|tools| tools.split_whitespace()).map(String::from).map(spell).collect()
 }
 
 /// Definitions written for line-by-line readers have `description: Does this: and that` and `tools: *`.
@@ -216,7 +236,7 @@ mod tests {
         let clean =
             parse("---\nname: a\ndescription: 'Does: it'\ntools: [read, grep]\nthinking: off\n---\nOne\nTwo")
                 .unwrap();
-        let odd = "\n--- \r\nname:  a # why\r\n\r\ndescription: Does: it\r\ntools: Read,  grep,\r\nthinking: OFF\r\n---\r\n\r\nOne\r\nTwo\r\n";
+        let odd = "\n--- \r\nname:  a # why\r\n\r\ndescription: Does: it\r\ntools: Read  grep,\r\nthinking: OFF\r\n---\r\n\r\nOne\r\nTwo\r\n";
         assert_eq!(parse(odd).unwrap(), clean);
         assert_eq!(clean.tools.allowed.unwrap(), ["read", "grep"]);
         for tools in ["", "[]", "''"] {
@@ -235,6 +255,10 @@ mod tests {
             ("---\nname: ../up\n---\n", "a.md:2: `name` must"),
             ("\n---\nname: a\nthinking: hard\n---\n", "a.md:4: `thinking` must be one of off,"),
             ("---\nname: a\ntools: {read: 1}\n---\n", "a.md:3: `tools` must be a list"),
+            (
+                "---\nname: a\ncolor: red\ntool: read\n---\n",
+                "a.md:4: there is no key `tool`; did you mean `tools`?",
+            ),
             ("---\nname: a\nplan: perhaps\n---\n", "a.md:3: "),
             ("---\nname: a\nname: b\n---\n", "a.md:3: "),
         ] {

@@ -34,6 +34,8 @@ pub enum Event {
     Model(String),
     /// More of the answer that is being written.
     Text(String),
+    /// The agent has been given this prompt or steering.
+    Heard(String),
     /// A message has ended. The session file has it a moment later.
     Message,
     /// All that this prompt has used so far.

@@ -45,9 +45,11 @@ impl Board {
     }
 
     fn change<T>(&self, change: impl FnOnce(&mut Sheet) -> Result<T>) -> Result<T> {
-        // A project could bring a link that aims the first write at any new or empty file.
-        let is_filled = self.file.metadata().is_ok_and(|file| file.len() > 0);
-        ensure!(is_filled || !self.file.is_symlink(), "{} is a link to no board", paths::display(&self.file));
+        if let Some(profile) =
+            self.file.parent().filter(|folder| folder.ends_with(PROJECT_FOLDER)).and_then(Path::parent)
+        {
+            store::refuse_links(profile, &self.file)?;
+        }
         let _lock = store::Lock::acquire(&self.file)?;
         self.look(|sheet| {
             let (outcome, text) = (change(sheet)?, sheet.text());

@@ -2,6 +2,8 @@
 //!
 //! So what is known of a value travels with it through variables, pipes and `sh -c`, at no extra effort.
 
+pub use crate::base::text::is_among;
+
 /// Text that only running the command would tell.
 pub const UNKNOWN: char = '\u{10ff00}';
 /// A variable that the command never sets. Each command gets a new shell, so it may well be empty.
@@ -33,11 +35,6 @@ pub fn is_literal(word: &str) -> bool {
 
 pub fn basename(path: &str) -> &str {
     path.trim_end_matches('/').rsplit('/').next().unwrap_or_default()
-}
-
-/// Whether `word` is in a list with spaces between its items.
-pub fn is_among(word: &str, list: &str) -> bool {
-    list.split_ascii_whitespace().any(|item| item == word)
 }
 
 /// Whether this part of a path picks all visible files, or all hidden ones.

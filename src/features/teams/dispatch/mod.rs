@@ -20,7 +20,7 @@ use super::handoffs::{DISPATCHER, Handoff, Kind};
 use super::prompts;
 use super::roster::{self, Assignment, State};
 use super::run::Run;
-use crate::api::Remote;
+use crate::api::{Draft, Level, Remote};
 use crate::base::cancel::Cancel;
 use crate::base::{paths, text};
 use crate::pi::briefing::Briefing;
@@ -195,6 +195,16 @@ impl Dispatcher {
         let before = written_at();
         let outcome = child.prompt(&message, progress::observer(run, at, &workspace, &self.remote));
         drop(child);
+        let unread = run.change(|roster| std::mem::take(&mut roster.all[at].unread)).join("\n\n");
+        if !unread.is_empty() {
+            self.remote.post(move |cx| {
+                cx.notify(
+                    Level::Warning,
+                    &format!("{workspace} ended before it read your message, which is now in your draft."),
+                );
+                cx.edit(|draft, _| draft.append(&Draft::of(unread)));
+            });
+        }
         let has_own_output = written_at() != before;
         let (own, (state, cause)) =
             (run.roster().all[at].clone(), settlement::judge(run, &outcome, &task_id));

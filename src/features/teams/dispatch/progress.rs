@@ -18,6 +18,12 @@ pub fn observer(run: &Run, at: usize, label: &str, remote: &Remote) -> impl FnMu
             Event::Phase(phase) => show(&|own| own.phase = phase),
             Event::Model(model) => show(&|own| own.model.clone_from(&model)),
             Event::Usage(usage) => show(&|own| own.usage = usage),
+            Event::Heard(heard) => show(&|own| {
+                let read =
+                    own.unread.iter().position(|message| heard.trim_end().ends_with(message.trim_end()));
+                // A run that is being stopped still takes in what was queued, and does nothing with it.
+                read.filter(|_| !own.stop.is_set()).map(|at| own.unread.remove(at));
+            }),
             Event::Message => run.roster().all[at].writing.clear(),
             Event::Text(more) => {
                 let writing = &mut run.roster().all[at].writing;

@@ -80,7 +80,7 @@ impl Settlement<'_> {
         let Assignment { title, agent, task_id, .. } = &self.own;
         checkout
             .commit(self.run, &format!("{title}\n\nBy {agent}, for {task_id}."))
-            .context("its work was not committed")
+            .context("not all of its work was committed")
     }
 
     fn update_board(&self, result: &str) -> Result<()> {

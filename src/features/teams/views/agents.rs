@@ -112,6 +112,10 @@ impl View<Context> for Agents {
             own.model.clone(),
             branch.map(Branch::summary).unwrap_or_default(),
             own.activity.clone(),
+            own.unread
+                .last()
+                .map(|message| format!("Yet to read: {}", message.replace('\n', " ")))
+                .unwrap_or_default(),
         ];
         let note = facts.into_iter().filter(|fact| !fact.is_empty()).collect::<Vec<_>>().join("\n");
         let list = draw::with_note(buffer, area, 5, &note, look.muted, &look);
@@ -120,7 +124,7 @@ impl View<Context> for Agents {
     }
 
     fn input(&mut self, input: &Input, cx: &mut Context) -> Outcome {
-        if self.open.take_if(|_| input.is("escape") || input.is("backspace")).is_some() {
+        if self.open.take_if(|_| input.is("backspace")).is_some() {
             return Outcome::Handled;
         }
         if let Some(open) = &mut self.open {
@@ -140,6 +144,6 @@ impl View<Context> for Agents {
         let Some((run, at)) = self.chosen() else { return Vec::new() };
         let commands = [("s", "steer"), ("x", "stop")].into_iter().filter(|_| run.roster().all[at].is_live());
         let own = if self.open.is_some() { ("backspace", "back") } else { ("enter", "transcript") };
-        [own].into_iter().chain(commands).collect()
+        commands.chain([own]).collect()
     }
 }

@@ -14,7 +14,7 @@ use crate::api::views::Prompt;
 use crate::api::{Context, Level};
 use crate::base::job::Job;
 use crate::features::teams::run::Run;
-use crate::services::agent::{Item, Transcript};
+use crate::services::agent::{Handle, Item, Transcript};
 use crate::term::input::Input;
 use crate::ui::look::Look;
 use crate::ui::view::Outcome;
@@ -63,8 +63,12 @@ pub fn command(run: &Arc<Run>, at: usize, input: &Input, cx: &mut Context) -> Ou
                     ensure!(!message.trim().is_empty(), "There is nothing to send.");
                     ensure!(handle.is_some() || !is_live, "It has not started yet.");
                     // pi would take a leading slash for a command.
-                    let is_heard =
-                        handle.is_some_and(|handle| handle.steer(&format!("The user says: {message}")));
+                    let steer = |handle: Handle| handle.steer(&format!("The user says: {message}"));
+                    let is_heard = run.change(|roster| {
+                        let is_heard = handle.is_some_and(steer);
+                        roster.all[at].unread.extend(is_heard.then(|| message.into()));
+                        is_heard
+                    });
                     ensure!(is_heard, "It has ended, and did not get this.");
                     cx.notify(Level::Info, &format!("To {}: {message}", own.label()));
                     Ok(())

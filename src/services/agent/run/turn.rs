@@ -173,6 +173,9 @@ impl<'a> Turn<'a> {
                 self.enter(Phase::Writing);
                 (self.observe)(Event::Text(delta));
             }
+            "message_start" if record["message"]["role"] == "user" => {
+                (self.observe)(Event::Heard(records::text(&record["message"]["content"])))
+            }
             "message_end" => self.hear_message(&record["message"]),
             "tool_execution_start" => {
                 self.inputs.insert(field("toolCallId"), record["args"].clone());
