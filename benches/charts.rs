@@ -151,7 +151,7 @@ fn replay() {
 
 fn map() {
     let (world, sizes) = (World::new(), [1000 / SCALE, 10_000 / SCALE]);
-    let [small, large] = race(1, |contestant| {
+    let [small, large] = race(3, |contestant| {
         let mut chart = map_chart();
         chart["args"] = json!({ "items": { "default": vec![0; sizes[contestant]] } });
         run(&world, &chart, 0)
