@@ -43,7 +43,9 @@ async function checkpoint(name) {
 }
 
 async function lookAround() {
-  await page.goto(given.url);
+  // A redirect keeps the run that the address names.
+  await page.goto(given.url.replace("/#", "#"));
+  assert.equal(page.url(), given.url);
   await state("checks.facts.review", "asking").waitFor();
   await sees(`Is "${given.hostile}" right?`);
   assert.match((await state("pages").textContent()) ?? "", /4\/4/);
@@ -53,12 +55,15 @@ async function lookAround() {
 
   await state("plan").click();
   await sees(given.hostile);
+  await state("pages").getByText("4/4").click();
+  await sees('"notes": ""');
   await state("pages.draft").click();
   await panel.getByRole("link", { name: "pages#2.draft" }).click();
   await panel.getByText("Try 1").click();
   await sees("no <i>title");
   await panel.getByText("<b>2.html").first().click();
   await sees(`no <i>title ${given.hostile}`);
+  await state("pages").getByText("#2").waitFor();
   await checkpoint("visits");
 
   const link = panel.getByRole("link", { name: "Download" });
@@ -96,7 +101,7 @@ async function moveAbout() {
 async function steerAndAnswer() {
   await state("checks.style.edit", "running").click();
   await sees("deep → loopback/ponder-2");
-  await sees("I will see which pages there are.");
+  await sees("Grams, not cups.");
   await page.getByLabel("Steer this agent").fill("Keep it short.");
   await checkpoint("agent");
   await page.keyboard.press("Enter");

@@ -154,11 +154,10 @@ fn the_page_follows_steers_and_answers_a_run_and_keeps_text_as_text() {
     world.write("project/.pi/hypercharts/settings.json", names.to_string());
     let pages = json!({ "pages": ["Starter", "Shaping", HOSTILE, "Baking"] });
     model.reply().tool("finish", json!({ "event": "PLANNED", "output": pages }));
-    model
-        .reply()
-        .think("Four pages, so list them first.")
-        .text("I will see which pages there are.")
-        .tool("ls", json!({ "path": "." }));
+    model.reply().think("The house style comes first.").text("I will read the style guide.").tool(
+        "read",
+        json!({ "path": world.write("project/STYLE.md", "Short sentences. Grams, not cups.") }),
+    );
     let held = model.reply();
     model.reply().tool("finish", json!({ "event": "EDITED" }));
 

@@ -16,6 +16,7 @@ use super::access::Right;
 use super::http::{Body, Hurried, Reply, Request, TEXT};
 use super::{Server, layout, views};
 use crate::base::store;
+use crate::features::charts::engine::journal::MAIN;
 use crate::features::charts::runs::{Answer, Run, Snapshot};
 use crate::services::agent::Transcript;
 
@@ -75,7 +76,9 @@ impl Server {
             ("GET", []) => onward(&request.path[0]),
             ("GET", [name]) => asset(name),
             ("GET", ["api", "events"]) => return self.follow(request.parameter("run"), client),
-            ("GET", ["api", "runs"]) => Ok(Reply::json(&views::runs(&self.caller, right == Right::Answer))),
+            ("GET", ["api", "runs"]) => {
+                Ok(Reply::json(&views::runs(&self.caller, &self.latest, right == Right::Answer)))
+            }
             ("GET", ["api", "runs", id, rest @ ..]) => {
                 self.run(id).and_then(|run| self.look(&run, rest, &request))
             }
@@ -103,7 +106,7 @@ impl Server {
         if path == ["branches"] {
             return Ok(Reply::json(&json!(run.branches()?)));
         }
-        let branch = request.parameter("branch").unwrap_or(crate::features::charts::engine::journal::MAIN);
+        let branch = request.parameter("branch").unwrap_or(MAIN);
         let snapshot = self.latest.snapshot(run, branch)?;
         let page = views::Page::new(request.number("offset")?, request.number("limit")?);
         let filter = views::Filter {

@@ -4,6 +4,7 @@ mod access;
 mod api;
 mod events;
 mod http;
+mod latest;
 mod layout;
 mod views;
 
@@ -36,7 +37,7 @@ struct Server {
     address: SocketAddr,
     keys: Keys,
     closing: Cancel,
-    latest: views::Latest,
+    latest: latest::Latest,
     runners: events::Runners,
 }
 

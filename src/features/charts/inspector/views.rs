@@ -1,55 +1,18 @@
 //! A branch's snapshot, in pieces whose size does not grow with the run.
 
 use std::cmp::Reverse;
-use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::Result;
 use foldhash::HashMap;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
+use super::latest::Latest;
 use crate::features::charts::chart::{FAILED, Kind};
 use crate::features::charts::runs::{Caller, Occurrence, Run, RunState, Snapshot, Step, Try, Visit};
 
 const USUAL_PAGE: usize = 50;
 const LONGEST_PAGE: usize = 1_000;
 const LONGEST_GIST: usize = 160;
-/// A deadline passes without a write, and a file's time is coarse.
-const FRESH_FOR: Duration = Duration::from_secs(2);
-
-type Stamp = (String, String, RunState, [Option<(u64, SystemTime)>; 2]);
-
-/// The last snapshot, since a page asks for several pieces of one. The lock also keeps replays to one at a time.
-#[derive(Default)]
-pub struct Latest(Mutex<Option<(Stamp, Instant, Arc<Snapshot>)>>);
-
-impl Latest {
-    pub fn snapshot(&self, run: &Run, branch: &str) -> Result<Arc<Snapshot>> {
-        let mut latest = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let mark = |file: &Path| file.metadata().and_then(|it| Ok((it.len(), it.modified()?))).ok();
-        let stamp = (
-            run.id.clone(),
-            branch.into(),
-            run.status()?.state,
-            [mark(&run.log_file()), mark(&run.news_file())],
-        );
-        match &*latest {
-            Some((known, made, snapshot)) if *known == stamp && made.elapsed() < FRESH_FOR => {
-                Ok(snapshot.clone())
-            }
-            _ => {
-                let snapshot = Arc::new(run.snapshot(Some(branch))?);
-                Ok(latest.insert((stamp, Instant::now(), snapshot)).2.clone())
-            }
-        }
-    }
-
-    pub fn forget(&self) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = None;
-    }
-}
 
 #[derive(Clone, Copy)]
 pub struct Page {
@@ -122,11 +85,11 @@ fn newest_first<'s>(snapshot: &'s Snapshot, filter: &Filter) -> Vec<(&'s Occurre
     all
 }
 
-pub fn runs(caller: &Caller, can_answer: bool) -> Value {
+pub fn runs(caller: &Caller, latest: &Latest, can_answer: bool) -> Value {
     let row = |run: &Run| {
         let status = run.status().ok()?;
         let has_ended = matches!(status.state, RunState::Complete | RunState::Failed);
-        let gates = if has_ended { 0 } else { run.open_gates().map_or(0, |gates| gates.len()) };
+        let gates = if has_ended { 0 } else { latest.gate_count(run) };
         Some(json!({
             "runId": run.id, "chartId": run.meta.chart_id, "state": status.state, "createdAt": run.meta.created_at, "gates": gates,
         }))
@@ -218,7 +181,7 @@ pub fn instances(snapshot: &Snapshot, filter: &Filter, page: Page) -> Value {
 pub fn instance(snapshot: &Snapshot, path: &str, page: Page) -> Option<Value> {
     let at = snapshot.instances.iter().find(|at| at.path == path)?;
     Some(json!({
-        "path": at.path, "state": at.state, "status": at.status, "key": at.key, "item": at.item,
+        "path": at.path, "state": at.state, "status": at.status, "key": at.key, "item": at.item, "inputs": at.inputs,
         "gate": snapshot.gates.iter().find(|gate| gate.state == path),
         "visits": page.of(at.visits.iter().rev(), |visit| json!(visit)),
     }))

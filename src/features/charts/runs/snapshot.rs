@@ -77,6 +77,9 @@ pub struct Occurrence {
     pub key: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub item: Option<Value>,
+    /// Of a map's latest visit. An action's are in its `visits`.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub inputs: Map<String, Value>,
     /// Only an action has any.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub visits: Vec<Visit>,
@@ -253,6 +256,7 @@ fn occurrence(
         status,
         key,
         item,
+        inputs: instance.inputs.iter().filter(|_| state.kind == Kind::Map).cloned().collect(),
         visits,
     }
 }

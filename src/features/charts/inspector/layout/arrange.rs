@@ -6,12 +6,14 @@ use dagre::graph::Graph;
 use dagre::layout::types::LabelPos;
 use dagre::{EdgeLabel, LayoutOptions, NodeLabel};
 use foldhash::HashMap;
+use indexmap::IndexSet;
 use serde::Serialize;
 
-/// dagre's cost grows with the product of the two.
+/// Past these, dagre takes seconds and its picture is no clearer than a column.
 const MOST_BOXES: usize = 100;
 const MOST_ARROWS: usize = 250;
-const GAP: f64 = 36.;
+const MOST_LAYERS_CROSSED: usize = 1_000;
+const GAP: f64 = 42.;
 /// How far an arrow that leads back to its own box reaches out.
 const LOOP: f64 = 26.;
 const BETWEEN_PORTS: f64 = 26.;
@@ -56,7 +58,7 @@ pub fn arrange(boxes: &[Size], arrows: &[Arrow], has_time: bool) -> Drawing {
     attach(boxes, arrows, &centres, &mut routes);
 
     let dot = Size::default();
-    let things = (centres.iter().zip(&rooms))
+    let things = (centres.iter().zip(boxes))
         .chain(routes.iter().zip(arrows).map(|(route, arrow)| (&route.label, &arrow.label)))
         .chain(routes.iter().flat_map(|route| &route.points).map(|point| (point, &dot)));
     let [left, top, right, bottom] =
@@ -81,11 +83,11 @@ fn in_layers(rooms: &[Size], arrows: &[Arrow]) -> Option<(Vec<Point>, Vec<Route>
     for (at, &Size { width, height }) in rooms.iter().enumerate() {
         graph.set_node(at.to_string(), Some(NodeLabel { width, height, ..NodeLabel::default() }));
     }
-    for &Arrow { from, to, label: Size { width, height } } in
-        arrows.iter().filter(|arrow| arrow.from != arrow.to)
-    {
+    let downward = downward(rooms.len(), arrows)?;
+    for (at, arrow) in arrows.iter().enumerate().filter(|(_, arrow)| arrow.from != arrow.to) {
+        let (Size { width, height }, (upper, lower)) = (arrow.label, downward[at]);
         let label = EdgeLabel { width, height, labelpos: LabelPos::Center, ..EdgeLabel::default() };
-        graph.set_edge(from.to_string(), to.to_string(), Some(label), None);
+        graph.set_edge(upper.to_string(), lower.to_string(), Some(label), Some(&at.to_string()));
     }
     let options = LayoutOptions {
         nodesep: 28.,
@@ -98,16 +100,20 @@ fn in_layers(rooms: &[Size], arrows: &[Arrow]) -> Option<(Vec<Point>, Vec<Route>
 
     let centre = |at: usize| graph.node(&at.to_string()).and_then(|node| Some([node.x?, node.y?]));
     let centres: Vec<Point> = (0..rooms.len()).map(centre).collect::<Option<_>>()?;
-    let way = |arrow: &Arrow| {
+    let way = |(at, arrow): (usize, &Arrow)| {
         if arrow.from == arrow.to {
             return Some(Route::default());
         }
-        let edge = graph.edge(&arrow.from.to_string(), &arrow.to.to_string(), None)?;
+        let (upper, lower) = downward[at];
+        let edge = graph.edge(&upper.to_string(), &lower.to_string(), Some(&at.to_string()))?;
         let between = edge.points.get(1..edge.points.len().checked_sub(1)?)?;
-        let points: Vec<Point> = between.iter().map(|point| [point.x, point.y]).collect();
+        let mut points: Vec<Point> = between.iter().map(|point| [point.x, point.y]).collect();
+        if upper != arrow.from {
+            points.reverse();
+        }
         Some(Route { label: edge.x.zip(edge.y).map(Point::from).or(points.first().copied())?, points })
     };
-    let mut routes: Vec<Route> = arrows.iter().map(way).collect::<Option<_>>()?;
+    let mut routes: Vec<Route> = arrows.iter().enumerate().map(way).collect::<Option<_>>()?;
 
     // A line stays upright for the whole height of each layer, so it bends only where there is nothing to cross.
     let mut layers: HashMap<i64, f64> = HashMap::default();
@@ -126,6 +132,38 @@ fn in_layers(rooms: &[Size], arrows: &[Arrow]) -> Option<(Vec<Point>, Vec<Route>
         route.points = [first].into_iter().chain(through).chain([last]).collect();
     }
     Some((centres, routes))
+}
+
+/// Each arrow's upper and lower box, or nothing if they would cross too many layers.
+///
+/// Of the arrows in a loop, the one that is furthest from box 0 points up. dagre would pick any.
+fn downward(count: usize, arrows: &[Arrow]) -> Option<Vec<(usize, usize)>> {
+    let reached = |start: usize, joined: &[(usize, usize)]| {
+        let (mut found, mut next) = (IndexSet::from([start]), 0);
+        while let Some(&at) = found.get_index(next) {
+            found.extend(joined.iter().filter(|(from, _)| *from == at).map(|(_, to)| *to));
+            next += 1;
+        }
+        found
+    };
+    let mut ends: Vec<(usize, usize)> = arrows.iter().map(|arrow| (arrow.from, arrow.to)).collect();
+    let (nearest_first, mut turns) = (reached(0, &ends), Vec::from_iter(0..ends.len()));
+    turns.retain(|&at| ends[at].0 != ends[at].1);
+    turns.sort_by_key(|&at| nearest_first.get_index_of(&ends[at].0).unwrap_or(count));
+    let mut settled = Vec::new();
+    for at in turns {
+        let (from, to) = ends[at];
+        if reached(to, &settled).contains(&from) {
+            ends[at] = (to, from);
+        }
+        settled.push(ends[at]);
+    }
+    let mut layer = vec![0; count];
+    for &(upper, lower) in std::iter::repeat_n(&settled, count).flatten() {
+        layer[lower] = layer[lower].max(layer[upper] + 1);
+    }
+    let crossed: usize = settled.iter().map(|&(upper, lower)| layer[lower] - layer[upper]).sum();
+    (crossed <= MOST_LAYERS_CROSSED).then_some(ends)
 }
 
 /// In the order written. Arrows that skip a box pass on the right, and those that go back on the left.
@@ -199,6 +237,16 @@ mod tests {
 
     use super::*;
     use crate::testing::seeded;
+
+    #[test]
+    fn a_loop_turns_back_at_its_far_end() {
+        let arrows = [(0, 1), (1, 3), (3, 4), (4, 2), (0, 2), (2, 3)].map(|(from, to)| Arrow {
+            from,
+            to,
+            label: Size::default(),
+        });
+        assert_eq!(downward(5, &arrows).unwrap(), [(0, 1), (1, 3), (3, 4), (2, 4), (0, 2), (2, 3)]);
+    }
 
     proptest! {
         #![proptest_config(seeded(60))]

@@ -48,7 +48,7 @@
  *   runId: string, branchId: string, seqId: number, state: string, prompt: string, options: string[], events: string[],
  *   reply: Schema | null, rejection: string | null, deadline: number | null, isLive: boolean,
  * }} Gate
- * @typedef {{ path: string, status: Step, item: unknown, gate: Gate | null, visits: Page<Visit> }} Instance
+ * @typedef {{ path: string, status: Step, item: unknown, inputs: Record<string, unknown>, gate: Gate | null, visits: Page<Visit> }} Instance
  * @typedef {{ path: string, status: Step, key: string | null, gist: string | null, visits: number }} InstanceRow
  * @typedef {Outcome & { path: string, visit: number, status: Step | null, gist: string | null }} HistoryRow
  * @typedef {{ kind: string, text?: string, name?: string, gist?: string, input?: string, isError?: boolean }} Said

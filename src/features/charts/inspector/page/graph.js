@@ -32,7 +32,7 @@ function clip(text, columns) {
 /** @param {State} state */
 function subtitle({ agent, definition: { script, user, description } }) {
   if (agent) return [agent.name, agent.model?.split("/").at(-1) ?? agent.role].filter(Boolean).join(" · ");
-  return description ?? (script ? [script.command, ...(script.args ?? [])].join(" ") : (user?.prompt ?? ""));
+  return description ?? (script ? [script.command, ...(script.args ?? [])].join(" ") : (user?.prompt ?? "").replace(/\$\{\{.*?\}\}/g, "…"));
 }
 
 /** @param {string} name @param {number} x @param {number} y @param {string} role */
@@ -41,8 +41,14 @@ const glyph = (name, x, y, role) => svg(`g.${role}`, { transform: `translate(${x
 /** @param {Counts} counts */
 const fraction = (counts) => `${number(counts.done ?? 0)}/${number(total(counts))}`;
 
-/** @param {Box} box @param {Tally | undefined} tally */
-function face({ state, frame: { width, height }, step }, tally) {
+/** The key of the item of a map that the page is narrowed to, as `#2`. @param {State} state @param {string} item */
+function chosenKey({ path }, item) {
+  const start = item.split(".").slice(0, path.split(".").length).join(".");
+  return start.replace(/#[^.]*/g, "") === path ? (/#[^.]*$/.exec(start)?.[0] ?? "") : "";
+}
+
+/** @param {Box} box @param {Tally | undefined} tally @param {string} key */
+function face({ state, frame: { width, height }, step }, tally, key) {
   const body = svg("rect.body", { width, height, rx: state.kind === "final" ? 16 : holdsStates(state) ? 14 : 10 });
   const title = svg("title", {}, state.path);
   if (state.kind === "final") {
@@ -51,7 +57,7 @@ function face({ state, frame: { width, height }, step }, tally) {
   }
   const counts = (state.kind === "map" ? tally?.items : tally?.instances) ?? {};
   const isMany = total(counts) > (state.kind === "map" ? 0 : 1);
-  const count = isMany ? fraction(counts) : tally && tally.visits > 1 ? `×${number(tally.visits)}` : "";
+  const count = clip(key, 12) || (isMany ? fraction(counts) : tally && tally.visits > 1 ? `×${number(tally.visits)}` : "");
   const sign = step && glyph(step, width - 28, holdsStates(state) ? 12 : 11, "sign");
   /** @param {number} y */
   const meter = (y) => isMany && svg("g.meter", { transform: `translate(12 ${y})` }, shares(counts, width - 24, 3));
@@ -133,14 +139,14 @@ export function paint(view) {
   const hasMoved = selected !== here().state;
   selected = here().state;
   for (const [path, box] of boxes) {
-    const tally = view.tallies.get(path);
-    const wanted = JSON.stringify([tally, path === selected]);
+    const [tally, key] = [view.tallies.get(path), box.state.kind === "map" ? chosenKey(box.state, here().item) : ""];
+    const wanted = JSON.stringify([tally, key, path === selected]);
     if (wanted === box.painted) continue;
     [box.painted, box.step] = [wanted, STEPS.find((step) => tally?.instances[step]) ?? ""];
     box.element.setAttribute("data-step", box.step || "unreached");
     box.element.setAttribute("aria-pressed", String(path === selected));
     box.element.setAttribute("aria-label", `${path}, ${box.state.kind}, ${box.step || "not reached"}`);
-    update(box.element, face(box, tally));
+    update(box.element, face(box, tally, key));
   }
   for (const { link, element } of lines) {
     const times = link.transitions.map((at) => view.summary.taken[at] ?? 0);

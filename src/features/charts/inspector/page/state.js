@@ -100,6 +100,7 @@ export async function statePanel(view, { state: wanted, item }) {
     state.definition.description && html("p.about", {}, state.definition.description),
     !tally && hint("The branch has not reached it."),
     instance?.gate && (await gateCard(view, instance.gate)),
+    instance && Object.keys(instance.inputs).length > 0 && section("Inputs", data(`${view.key} inputs ${path}`, instance.inputs)),
     isItem && instance && section("Item", data(`${view.key} item ${path}`, instance.item)),
     state.agent && (await cast(key, state.agent)),
     (!path || (state.kind === "map" && !isItem)) && total(counts) > 0 && (await items(view, state, item, counts)),

@@ -1,0 +1,65 @@
+//! What was last worked out from a run's log, kept until its files change.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::Result;
+use foldhash::HashMap;
+
+use crate::features::charts::runs::{Run, Snapshot};
+
+/// A deadline passes without a write, and a file's time is coarse.
+const FRESH_FOR: Duration = Duration::from_secs(2);
+
+type Stamp = [Option<(u64, SystemTime)>; 2];
+
+fn stamp(run: &Run) -> Stamp {
+    let mark = |file: &Path| file.metadata().and_then(|it| Ok((it.len(), it.modified()?))).ok();
+    [mark(&run.log_file()), mark(&run.news_file())]
+}
+
+/// The lock also keeps replays to one at a time.
+#[derive(Default)]
+pub struct Latest(Mutex<Known>);
+
+#[derive(Default)]
+struct Known {
+    /// A page asks for several pieces of one.
+    snapshot: Option<(Stamp, Instant, Arc<Snapshot>)>,
+    gate_counts: HashMap<String, (Stamp, usize)>,
+}
+
+impl Latest {
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn snapshot(&self, run: &Run, branch: &str) -> Result<Arc<Snapshot>> {
+        let (mut known, now, state) = (self.known(), stamp(run), run.status()?.state);
+        if let Some((then, made, snapshot)) = &known.snapshot
+            && (*then, &snapshot.run_id, &*snapshot.branch_id, snapshot.status.state)
+                == (now, &run.id, branch, state)
+            && made.elapsed() < FRESH_FOR
+        {
+            return Ok(snapshot.clone());
+        }
+        let snapshot = Arc::new(run.snapshot(Some(branch))?);
+        known.snapshot = Some((now, Instant::now(), snapshot.clone()));
+        Ok(snapshot)
+    }
+
+    /// Of all its branches.
+    pub fn gate_count(&self, run: &Run) -> usize {
+        let (mut known, now) = (self.known(), stamp(run));
+        let (then, count) = known.gate_counts.entry(run.id.clone()).or_default();
+        if *then != now {
+            (*then, *count) = (now, run.open_gates().map_or(0, |gates| gates.len()));
+        }
+        *count
+    }
+
+    pub fn forget(&self) {
+        *self.known() = Known::default();
+    }
+}
