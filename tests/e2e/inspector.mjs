@@ -6,7 +6,7 @@ import { createRequire } from "node:module";
 
 /** @type {{ url: string, readOnlyUrl: string, hostile: string, tools: string, chromium: string, patience: number, screenshots: string | null }} */
 const given = JSON.parse(process.argv[2] ?? "");
-/** @type {import("playwright-core")} */
+/** @type {typeof import("playwright-core")} */
 const { chromium } = createRequire(`${given.tools}/`)("playwright-core");
 
 const browser = await chromium.launch({
@@ -106,11 +106,14 @@ async function steerAndAnswer() {
   await checkpoint("agent");
   await page.keyboard.press("Enter");
   await sees("Sent.");
+  // Only the agent's session file changes here.
+  process.stdout.write("steered\n");
+  await panel.getByRole("log").getByText(given.hostile).first().waitFor();
 
   // What is half typed outlasts both the news and a reload.
   await tab("Run");
   await page.getByLabel("notes").fill('Fine "as"');
-  process.stdout.write("steered\n");
+  process.stdout.write("typing\n");
   await state("checks.style", "done").waitFor();
   await page.keyboard.type(" it is");
   await page.reload();

@@ -158,8 +158,7 @@ fn the_page_follows_steers_and_answers_a_run_and_keeps_text_as_text() {
         "read",
         json!({ "path": world.write("project/STYLE.md", "Short sentences. Grams, not cups.") }),
     );
-    let held = model.reply();
-    model.reply().tool("finish", json!({ "event": "EDITED" }));
+    let (held, last) = (model.reply(), model.reply());
 
     let many: Vec<String> = (0..10_000).map(|number| format!("n{number}")).collect();
     let survey = project.start(&["survey", &format!("names:={}", json!(many)), "--wait"]);
@@ -178,6 +177,9 @@ fn the_page_follows_steers_and_answers_a_run_and_keeps_text_as_text() {
     assert_eq!(browser.first_line(), "steered");
     held.text(HOSTILE).tool("ls", json!({ "path": HOSTILE }));
     drop(held);
+    assert_eq!(browser.first_line(), "typing");
+    last.tool("finish", json!({ "event": "EDITED" }));
+    drop(last);
     assert!(browser.0.wait().unwrap().success());
 
     assert!(model.requests().last().unwrap().to_string().contains("Keep it short."));
@@ -252,8 +254,7 @@ fn only_the_users_link_answers_and_only_while_the_inspector_is_held() {
         send(&models, "GET", &format!("api/events?run={run}"), "", "").lines().map(Result::unwrap);
     assert!(events.any(|line| line == "data: changed"));
     processes::signal(get(&models, &here)["status"]["pid"].as_u64().unwrap() as u32, Signal::KILL);
-    assert!(events.any(|line| line == "data: changed"));
-    assert_eq!(get(&models, &here)["state"], "stopped");
+    assert!(events.any(|line| line == "data: changed" && get(&models, &here)["state"] == "stopped"));
 
     const JSON: &str = "Content-Type: application/json\r\n";
     for (url, headers, event, expected) in [
