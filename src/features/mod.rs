@@ -55,6 +55,7 @@ pub fn registry() -> Registry {
         .with::<ideas::Ideas>()
         .with::<tasks::Tasks>()
         .with::<teams::Teams>()
+        .with::<charts::Cockpit>()
         .with::<shell::Shell>()
         .with::<signal::Signal>()
         .with::<notifications::Notifications>()

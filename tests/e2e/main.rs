@@ -21,6 +21,7 @@ macro_rules! in_both_modes {
 }
 
 mod ask;
+mod chart_cockpit;
 mod charts;
 mod ctl;
 mod cursor;

@@ -1,6 +1,6 @@
 //! `wishcraft ctl chart`.
 
-mod report;
+pub(super) mod report;
 
 use std::path::{Path, PathBuf};
 

@@ -6,6 +6,7 @@
 mod cast;
 pub mod chart;
 mod cli;
+mod cockpit;
 pub mod engine;
 mod finish;
 mod folder;
@@ -14,4 +15,5 @@ pub mod runner;
 pub mod runs;
 
 pub use self::cli::ChartArgs;
+pub use self::cockpit::Cockpit;
 pub use self::finish::Finish;

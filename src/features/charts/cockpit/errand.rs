@@ -1,0 +1,103 @@
+//! Work with charts that is done off the loop, for the user or for the model.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow, ensure};
+
+use super::{Cockpit, caller};
+use crate::api::{Context, Level, Remote};
+use crate::base::paths;
+use crate::features::charts::chart::shape::ZOD;
+use crate::features::charts::runs::{Caller, ChartFile, Run, Untrusted};
+
+/// Its methods block, some of them until the user has answered.
+#[derive(Clone)]
+pub struct Errand {
+    pub caller: Caller,
+    pub remote: Remote,
+}
+
+impl Errand {
+    pub fn new(cx: &Context) -> Self {
+        Self { caller: caller(cx), remote: cx.remote() }
+    }
+
+    /// Does `work` on a thread, and shows the user what it says or why it failed.
+    pub fn spawn(cx: &Context, work: impl FnOnce(&mut Self) -> Result<Option<String>> + Send + 'static) {
+        let mut errand = Self::new(cx);
+        cx.spawn(move || match work(&mut errand) {
+            Ok(said) => said.into_iter().for_each(|said| errand.say(Level::Info, said)),
+            Err(error) => errand.say(Level::Error, format!("{error:#}")),
+        });
+    }
+
+    pub fn say(&self, level: Level, message: String) {
+        self.remote.post(move |cx| cx.notify(level, &message));
+    }
+
+    /// Asks for the project's trust, if the chart needs it and nobody has decided.
+    pub fn trust(&mut self, file: &ChartFile) -> Result<()> {
+        if !file.needs_trust || self.caller.is_trusted {
+            return Ok(());
+        }
+        let now = self.remote.request(|answer, cx| {
+            cx.with_trust("charts", move |_, cx| answer.send(caller(cx)).unwrap_or_default())
+        });
+        let trusted = now.filter(|now| now.is_trusted && now.project == self.caller.project);
+        self.caller = trusted.ok_or_else(|| {
+            anyhow!("{}. The user can trust it with /trust or --approve", Untrusted(file.path.clone()))
+        })?;
+        Ok(())
+    }
+
+    pub fn chart(&mut self, wanted: &str) -> Result<ChartFile> {
+        let file = self.caller.find_chart(wanted)?;
+        self.trust(&file).map(|()| file)
+    }
+
+    pub fn chart_of(&mut self, run: &Run) -> Result<ChartFile> {
+        let file = ChartFile::from_path(&run.meta.chart_path, &self.caller.paths.agent);
+        self.trust(&file).map(|()| file)
+    }
+
+    /// One of this project's, or one that this session brought along from another.
+    pub fn run(&self, wanted: &str) -> Result<Run> {
+        let run = self.caller.run(wanted)?;
+        ensure!(self.reaches(&run), "run `{}` belongs to {}", run.id, paths::display(&run.meta.work_dir));
+        Ok(run)
+    }
+
+    /// Newest first.
+    pub fn runs(&self) -> Vec<Run> {
+        self.caller.all_runs().into_iter().filter(|run| self.reaches(run)).collect()
+    }
+
+    fn reaches(&self, run: &Run) -> bool {
+        self.caller.owns(run) || run.meta.work_dir == self.caller.real_project()
+    }
+
+    pub fn follow(&self, run: &Run) {
+        let run = run.clone();
+        self.remote.tell(move |cockpit: &mut Cockpit, cx| cockpit.follow(&run, cx));
+    }
+}
+
+/// Whether reading the chart runs its code.
+pub fn is_code(chart: &Path) -> bool {
+    !chart
+        .extension()
+        .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|data| ending.eq_ignore_ascii_case(data)))
+}
+
+/// Whether checking an answer to one of its gates may run the chart's code.
+pub fn has_zod_gate(run: &Run) -> Result<bool> {
+    let chart = run.chart()?;
+    let mut replies = chart.states.iter().filter_map(|state| state.source.user.as_ref()?.reply.as_ref());
+    Ok(replies.any(|reply| reply.0.get(ZOD).is_some()))
+}
+
+/// Returns the ids of those that were running.
+pub fn stop(runs: Vec<Run>) -> Result<Vec<String>> {
+    let live = runs.into_iter().filter(|run| run.status().is_ok_and(|status| status.state.is_live()));
+    live.map(|run| run.stop().map(|_| run.id)).collect()
+}

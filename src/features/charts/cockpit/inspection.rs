@@ -1,0 +1,50 @@
+//! Opening the inspector, which is served from the first `view` until pi exits or moves.
+
+use std::process::{Command, Stdio};
+
+use anyhow::{Context as _, Result};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::errand::Errand;
+use super::{Cockpit, caller};
+use crate::api::{Context, Level};
+use crate::base::process;
+use crate::features::charts::inspector;
+use crate::features::charts::runs::Run;
+
+const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+
+impl Errand {
+    /// Shows the user an address that can answer gates, and returns one that can only look.
+    pub fn view(&self, run: &Run, branch: Option<&str>, opens: bool) -> Result<String> {
+        let id = run.id.clone();
+        let branch = branch.map(|name| format!("&branch={}", utf8_percent_encode(name, NON_ALPHANUMERIC)));
+        let served = self.remote.request(move |answer, cx| {
+            let url = cx.with(|cockpit: &mut Cockpit, cx| {
+                cockpit.view(Some(&id), &branch.unwrap_or_default(), opens, cx)
+            });
+            url.into_iter().for_each(|url| drop(answer.send(url)));
+        });
+        served.context("pi has gone")?
+    }
+}
+
+impl Cockpit {
+    fn view(&mut self, run: Option<&str>, tail: &str, opens: bool, cx: &mut Context) -> Result<String> {
+        let inspector = match &mut self.inspector {
+            Some(inspector) => inspector,
+            none => none.insert(inspector::serve(caller(cx))?),
+        };
+        cx.notify(Level::Info, &format!("Inspector: {}{tail}", inspector.answering_url(run)));
+        // Over SSH a browser would open on the wrong machine.
+        if opens && std::env::var_os("SSH_CONNECTION").is_none() {
+            let (url, programs) = (inspector.browser_url(run)? + tail, cx.programs());
+            cx.spawn(move || {
+                let mut command = Command::new(programs.find(OPENER)?);
+                command.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+                process::detach(&mut command).status().ok()
+            });
+        }
+        Ok(inspector.url(run) + tail)
+    }
+}

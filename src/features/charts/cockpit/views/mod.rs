@@ -1,0 +1,8 @@
+//! What the user sees of charts.
+
+pub mod form;
+pub mod gate;
+pub mod page;
+pub mod panel;
+mod rows;
+pub mod waiting;
