@@ -27,7 +27,7 @@ pub fn start(launch: &Launch, link: Link) -> Result<PipeWriter> {
     let (watched, lifeline) = io::pipe()?;
     let mut sidecar = this_program(ROLE)?;
     sidecar.arg(folder).arg(&launch.program.path).arg(launch.briefing.clone().unwrap_or_default());
-    sidecar.arg("--agent-dir").arg(&launch.paths.agent);
+    sidecar.arg(&launch.origin).arg("--agent-dir").arg(&launch.paths.agent);
     sidecar.args(launch.args.is_approved.then_some("--approve"));
     sidecar.args((!launch.args.has_context_files).then_some("--no-context-files"));
     sidecar.args(launch.args.sandbox.map(|is_on| if is_on { "--sandbox" } else { "--no-sandbox" }));
@@ -39,10 +39,13 @@ pub fn start(launch: &Launch, link: Link) -> Result<PipeWriter> {
 }
 
 pub fn serve(args: &[OsString]) -> Result<ExitCode> {
-    let [folder, pi, briefing, args @ ..] = args else { bail!("the sidecar is started by wishcraft itself") };
+    let [folder, pi, briefing, origin, args @ ..] = args else {
+        bail!("the sidecar is started by wishcraft itself")
+    };
     let link = Link::adopt(io::stdout().as_fd().try_clone_to_owned()?.into(), folder.into());
     let mut launch = Launch::new(Program { path: pi.into(), node: None }, args);
     launch.briefing = (!briefing.is_empty()).then(|| briefing.into());
+    launch.origin = origin.into();
     let mut board = switchboard(&launch, link)?;
     run_until(&mut board, io::stdin(), None, |_| false);
     Ok(ExitCode::SUCCESS)

@@ -40,7 +40,7 @@ pub struct Launch {
     /// For an agent, the file that tells its sidecar so.
     pub briefing: Option<PathBuf>,
     /// The directory of the shell that started us.
-    origin: PathBuf,
+    pub origin: PathBuf,
     /// Where pi starts, and starts again after a crash.
     folder: PathBuf,
 }

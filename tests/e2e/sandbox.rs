@@ -204,6 +204,7 @@ fn the_proxy_is_the_only_way_out() {
     let curl = |options: &str, host: &str, port: u16| {
         bash(&format!("curl -sS --noproxy '' {options} http://{host}:{port}/page"))
     };
+    let ended = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let socks = "-x $SANDBOX_SOCKS_PROXY";
     world.expect_calls(
         &[],
@@ -223,7 +224,15 @@ fn the_proxy_is_the_only_way_out() {
                 &format!("a.app.localhost leads to localhost:{closed}, which is not in"),
             ),
             (curl("", "[::ffff:127.0.0.1]", closed), "Refused by the sandbox"),
-            (bash(&format!("curl -sS --noproxy '*' http://127.0.0.1:{closed}")), "exited with code 7"),
+            (
+                bash(&format!("curl -sS --noproxy '*' http://127.0.0.1:{closed}")),
+                &format!("with \"localhost:{closed}\" in network.allowedDomains"),
+            ),
+            (
+                bash(&format!("curl -s localhost:{closed} | cat")),
+                "cannot reach the server on the machine's port",
+            ),
+            (bash(&format!("curl -sS localhost:{ended}")), "a server ends with the command that started it"),
         ],
     );
     assert_eq!(
@@ -306,13 +315,14 @@ fn only_a_trusted_project_loosens_and_stripping_outlasts_the_sandbox() {
     let loose = json!({ "allowWrite": ["...", "~"], "denyRead": ["./own"] });
     world.write(LOCAL, json!({ "enabled": false, "filesystem": loose }).to_string());
     world.write("project/own", "plain");
+    world.write("notes/kept", "");
     let variables = (bash("echo \"<$GH_TOKEN$MINE_A$KEPT>\""), "<three>");
     world.expect_calls(&[], &[(write("~/x"), "Refused"), (read("own"), "is hidden"), variables.clone()]);
     world.write(LOCAL, json!({ "filesystem": loose }).to_string());
     world.expect_calls(
         &["--approve"],
         &[
-            (bash("touch ~/x && echo made"), "made"),
+            (bash("touch ~/notes/x && echo made"), "made"),
             (read("~/.ssh/key"), "is hidden"),
             (write("~/.bashrc"), "is read-only"),
         ],
@@ -325,8 +335,8 @@ fn only_a_trusted_project_loosens_and_stripping_outlasts_the_sandbox() {
 
 #[test]
 fn a_sandbox_that_cannot_start_runs_nothing_and_says_why() {
-    let mut world = sandboxed(json!({ "filesystem": { "denyReed": [] } }));
-    let broken = "sandbox.json: filesystem.denyReed: unknown key; did you mean";
+    let mut world = sandboxed(json!({ "filesystem": { "deniedRead": [] } }));
+    let broken = "sandbox.json: filesystem.deniedRead: unknown key; did you mean";
     world.expect_calls(&[], &[(bash("touch ran"), broken), (read("ran"), broken)]);
 
     world.write(GLOBAL, "{}");
@@ -391,6 +401,10 @@ fn the_user_is_asked_and_an_answer_is_saved_alone() {
     choose(&pi, "~/outside/", 1);
     assert!(result().contains("Run the command again"));
     assert_eq!(call(bash("touch ~/outside/b ~/notes/b && echo both"))().trim(), "both");
+    let result = call(bash("echo new > ~/new.txt"));
+    choose(&pi, "~/new.txt", 1);
+    assert!(result().contains("Run the command again"));
+    assert_eq!(call(bash("echo new > ~/new.txt; cat ~/new.txt"))().trim(), "new");
     let project =
         json!({ world.project.to_str().unwrap(): { "filesystem": { "allowWrite": ["...", "~/notes/"] } } });
     let expected =
@@ -447,11 +461,14 @@ fn a_child_agent_keeps_its_parents_rules_whatever_is_on_disk() {
     let legacy =
         json!({ "is_on": true, "rules": rules, "fault": null, "origin": world.project, "is_trusted": false });
     world.env("WISHCRAFT_SANDBOX", legacy.to_string());
-    for (folder, expected) in [("tree", "made"), ("stranger", "Read-only")] {
+    for (folder, expected, in_project) in
+        [("tree", "made", "~/project/x is not in"), ("stranger", "Read-only", "made")]
+    {
         world.project = world.home.join(folder);
         fs::create_dir_all(&world.project).unwrap();
         let calls = [
             (bash("touch x && echo made"), expected),
+            (bash("touch ~/project/x && echo made"), in_project),
             (bash("cat ~/.ssh/key; echo \"<$WISHCRAFT_SANDBOX>\""), "<>"),
         ];
         world.expect_calls(&["--no-sandbox", "--approve"], &calls);
@@ -468,4 +485,149 @@ fn what_pi_and_language_servers_read_for_themselves_is_no_way_around() {
     assert!(world.model.requests().pop().unwrap().to_string().contains("Always rhyme."));
     assert!(!world.model.tools().contains(&"lsp_diagnostics".into()));
     assert_never_seen(&world, SECRET);
+}
+
+#[test]
+fn git_neither_commits_nor_loses_what_is_hidden() {
+    let world = sandboxed(json!({ "filesystem": {
+        "denyRead": ["./secrets", "./mixed", "*.sqlite", "$HOME/victim"], "allowRead": ["mixed/open"],
+    } }));
+    for file in
+        ["project/secrets/k", "project/mixed/k", "project/mixed/deep/k", "project/old.sqlite", "victim"]
+    {
+        world.write(file, SECRET);
+    }
+    world.write("project/mixed/open", "in the open");
+    world.sh(
+        "git init -q; touch a; git add a secrets; git commit -qm first; echo /mixed >> .git/info/exclude",
+    );
+    world.sh("git worktree add -q .worktrees/w; echo /.worktrees >> .git/info/exclude");
+    let commit = "git commit -qam next; echo \"<$(git show --name-status --format=)>\"";
+    world.expect_calls(
+        &[],
+        &[
+            (bash(&format!("echo 1 > a; {commit}")), "<M\ta>"),
+            (bash(&format!("touch b; git add -A && {commit}")), "<A\tb>"),
+            (
+                bash("cat ~/victim .worktrees/w/secrets/k; grep -r marm . ~/victim"),
+                "~/project/.worktrees/w/secrets/k is hidden",
+            ),
+            (read(".worktrees/w/secrets/k"), "is hidden"),
+            (bash("git worktree add -q .worktrees/later 2>&1; echo added"), "added"),
+            (bash("cat .worktrees/later/secrets/k"), "is hidden"),
+        ],
+    );
+    world.sh("sed -i /mixed/d .git/info/exclude; git add mixed old.sqlite; git commit -qm more");
+    let others = "-- :/ ':(top,exclude,literal)old.sqlite' ':(top,exclude,literal)mixed/k' ':(top,exclude,literal)mixed/deep' ':(top,exclude,literal)secrets'";
+    world.expect_calls(
+        &[],
+        &[
+            (bash("cat mixed/open"), "in the open"),
+            (bash("echo \"<$(git status -s | grep '^.D')>\""), "<>"),
+            (bash("echo 2 > a; git commit -am all"), "Leave it out, as in `git add -A -- :/ ':(top,exclude,literal)"),
+            (bash("git stash"), "The file itself is intact"),
+            (bash(&format!("git stash push -q {others} && git stash pop -q && git add -A {others} && git commit -qm last && git show --name-status --format='<%s>'")), "<last>\n\nM\ta\n"),
+        ],
+    );
+    assert_never_seen(&world, SECRET);
+    assert_eq!(world.sh("git status --porcelain; git show HEAD:old.sqlite HEAD:secrets/k"), SECRET.repeat(2));
+}
+
+#[test]
+fn templates_and_committed_fixtures_are_ordinary_files_and_git_is_explained() {
+    let world = sandboxed(json!({ "filesystem": { "denyWrite": [".env.dist"] } }));
+    for file in [".env.example", "test/a.pem", ".env.test"] {
+        world.write(&format!("project/{file}"), "one");
+    }
+    world.sh("git init -qb main; git add .; git commit -qm first; git checkout -qb other");
+    world.sh("echo two | tee .env.example test/a.pem > test/b.key; git add .; git commit -qm second; git checkout -q main");
+    world.sh(
+        "git clone -q --bare . ~/remote; git remote add origin ~/remote; git push -q origin other:theirs",
+    );
+    world.write("project/.env.test", "my own");
+    world.write("project/web/.env", "my own");
+    world.write("project/web/page", "");
+    world.write("project/.env.dist", "");
+    world.expect_calls(
+        &[],
+        &[
+            (bash("git checkout -q other && cat .env.example test/a.pem"), "two\ntwo"),
+            (bash("git checkout -q main && git worktree add -q w other && echo there"), "there"),
+            (bash("git worktree remove w && ls test && echo gone"), "a.pem\ngone"),
+            (write(".env.example"), "Successfully"),
+            (write("test/a.pem"), "Successfully"),
+            (write(".env.dist"), "is read-only"),
+            (write(".env.test"), "is read-only"),
+            (bash("git add -A && git commit -qm third && echo committed"), "committed"),
+            (bash("echo x > web/.env"), "web/.env is read-only"),
+            (bash("git mv web app"), "~/project/web cannot be renamed or removed as a whole, because ~/project/web/.env is read-only"),
+            (bash("git branch mine origin/theirs"), "git saved no upstream"),
+            (bash("cd test; git branch -m renamed"), "git saved no upstream"),
+        ],
+    );
+}
+
+#[test]
+fn a_listed_file_can_be_made_and_a_start_up_file_cannot() {
+    let mut world = sandboxed(
+        json!({ "filesystem": { "allowWrite": ["...", "~/o.txt", "~/unused.txt", "~/data", "~/log"] } }),
+    );
+    let roundabout = "name=log; echo line > ~/$name && echo written";
+    world.expect_calls(
+        &[],
+        &[
+            (bash("echo x > ~/o.txt && mkdir -p ~/data/a && test -e ~/unused.txt; cat ~/o.txt"), "x"),
+            (
+                bash(roundabout),
+                "~/log is allowed but did not exist, and will now be made. Run the command again",
+            ),
+            (bash(roundabout), "written"),
+        ],
+    );
+    assert_eq!(world.sh("cd; cat o.txt log; ls data; ls unused.txt 2>/dev/null || :"), "x\nline\na\n");
+
+    world.write(".config/app/settings", "");
+    world.project = world.home.clone();
+    world.expect_calls(
+        &[],
+        &[
+            (bash("echo x >> .zshrc"), "~/.zshrc is read-only"),
+            (bash("mkdir .config/fish || mv .config moved || echo neither"), "neither"),
+            (bash("touch ./plain"), "~/plain is at the top of a folder"),
+            (bash("touch project/a .config/app/b && echo both"), "both"),
+            (write("plain"), "Successfully"),
+        ],
+    );
+    assert!(!world.home.join(".zshrc").exists());
+}
+
+#[test]
+fn a_move_loosens_nothing_and_a_worktree_keeps_the_projects_rules() {
+    let mut world = World::new();
+    world.configure(json!({ "wishcraft": { "guardEnabled": false } }));
+    world.write("project/secrets/k", SECRET);
+    world.write("project/part/file", "");
+    world.write("other/file", "");
+    world.sh("git init -q; git add .; git commit -qm first");
+    world.write(LOCAL, json!({ "filesystem": { "denyRead": ["./secrets"] } }).to_string());
+    let peek = || bash("cat secrets/k ~/project/secrets/k");
+    world.expect_calls(&["--worktree", "wt"], &[(peek(), "~/project/.worktrees/wt/secrets/k is hidden")]);
+
+    let pi = world.start(&[]);
+    let call = |call| start_call(&world, &pi, call)();
+    pi.command("/worktree switch wt").see("Now in");
+    assert!(call(peek()).contains("wt/secrets/k is hidden"));
+    pi.see_no("sandbox changed").command("/cd ~/other").see_words("The sandbox stays as tight as it was");
+    pi.see_signal(&["sandbox changed"]);
+    assert!(call(peek()).contains("~/project/secrets/k is hidden"));
+    assert_never_seen(&world, SECRET);
+    pi.command("/sandbox reload");
+    choose(&pi, "enabled: false", 1);
+    pi.see_signal(&["sandbox off"]);
+    drop(pi);
+
+    // The folder that it starts from counts, wherever in the repository that is.
+    fs::rename(world.project.join(".pi"), world.project.join("part/.pi")).unwrap();
+    world.project = world.project.join("part");
+    world.expect_calls(&["--worktree", "wt"], &[(write("~/x"), "Refused by the sandbox")]);
 }

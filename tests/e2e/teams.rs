@@ -467,7 +467,7 @@ fn the_example_is_written_listed_and_started_and_faults_name_their_line() {
 #[test]
 fn a_confined_agent_commits_for_itself_and_its_worktree_is_kept() {
     let mut world = crew("workspaceMode: worktree\n  cleanupWorktree: true", &[("boxed", "")]);
-    let command = "echo one > kept.txt && git add . && git commit -qm Kept && echo two > loose.txt; touch ../../.pi/agents/planted";
+    let command = "echo one > kept.txt && git add . && git commit -qm Kept && echo two > loose.txt; touch ../../.pi/agents/planted ../../stray";
     agent(&world, "boxed").tool("bash", json!({ "command": command }));
     let first = dispatcher(&world);
     let mut pi =
@@ -480,7 +480,7 @@ fn a_confined_agent_commits_for_itself_and_its_worktree_is_kept() {
     eventually("the run to close", || (latest_run(&world)["status"] == "completed").then_some(()));
     let listing = text(&world.run(&["ctl", "teams"]).stdout);
     assert!(listing.contains("1 commit to merge, 1 uncommitted file"), "{listing}");
-    assert!(!world.project.join(".pi/agents/planted").exists());
+    assert!(!world.project.join(".pi/agents/planted").exists() && !world.project.join("stray").exists());
 }
 
 #[test]

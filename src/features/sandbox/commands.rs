@@ -94,7 +94,7 @@ fn reload(sandbox: &mut Sandbox, cx: &mut Context) {
         return confirm(sandbox, cx);
     }
     let question = Question::new("Loosen the sandbox?")
-        .reason("A sandbox.json has changed during this run. Confirm only changes that you made.")
+        .reason("The project or a sandbox.json has changed during this run. Confirm only what you meant.")
         .subject(sandbox.unconfirmed.join("\n"))
         .answer("No", "the rules stay as they are")
         .answer("Yes", "put these in force");

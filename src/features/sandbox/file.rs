@@ -1,6 +1,5 @@
 //! sandbox.json: where it is, reading it, and adding one entry to it.
 
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
@@ -11,9 +10,9 @@ use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::{Value, json};
 
 use super::network::domain::Pattern;
-use super::patterns;
 use super::rules::{Enabled, INHERITED, Layer, List, Switch};
-use crate::base::store;
+use super::{patterns, resolve, spelling};
+use crate::base::{paths, store};
 use crate::config::vet::{self, Vetter};
 use crate::config::{Problem, read_object};
 
@@ -56,7 +55,7 @@ pub struct File {
     pub path: PathBuf,
     pub stamp: Stamp,
     pub layer: Layer,
-    pub projects: BTreeMap<PathBuf, Layer>,
+    pub projects: Vec<(PathBuf, Layer)>,
     pub problems: Vec<Problem>,
     /// Nothing in it could be read, not even whether it turns the sandbox on.
     pub is_unreadable: bool,
@@ -72,15 +71,21 @@ impl File {
             _ => read_object(&file.path),
         };
         match object {
-            Ok(object) => file.take(object),
+            Ok(object) => {
+                file.take(object);
+                let text = store::read_text(&file.path, LARGEST_FILE).ok().flatten().unwrap_or_default();
+                if let Some(key) = spelling::repeated_key(&text) {
+                    file.complain(&key, "written twice; join the two");
+                }
+            }
             Err(problem) => (file.problems, file.is_unreadable) = (vec![problem], true),
         }
         file
     }
 
-    /// The first mistake that could leave something unprotected.
+    /// The first mistake. Any could leave something unprotected.
     pub fn fault(&self) -> Option<&Problem> {
-        self.problems.iter().find(|problem| !problem.is_minor)
+        self.problems.first()
     }
 
     fn problem(&self, key: &str, cause: String) -> Problem {
@@ -92,8 +97,11 @@ impl File {
     }
 
     fn take(&mut self, mut object: Value) {
-        let mut schema = schema();
-        schema["properties"][PROJECTS] = json!({ "additionalProperties": schema });
+        let (layer, mut schema) = (schema(), schema());
+        schema["properties"][PROJECTS] = json!({ "additionalProperties": layer });
+        for (key, cause) in spelling::take_unknown(&mut object, &schema, &layer, "") {
+            self.complain(&key, cause);
+        }
         vet::conform(&mut object, &schema, "", &mut Vetter::own(&self.path, &mut self.problems));
         self.layer = self.layer_of(&object, "");
         self.layer.enabled = match object.get("enabled") {
@@ -106,8 +114,14 @@ impl File {
             }
         };
         for (project, section) in object[PROJECTS].as_object().into_iter().flatten() {
-            let layer = self.layer_of(section, &vet::join(PROJECTS, project));
-            self.projects.insert(project.into(), layer);
+            let key = vet::join(PROJECTS, project);
+            let layer = self.layer_of(section, &key);
+            match spelling::expand_home(project).map(|folder| paths::expand_tilde(folder.as_ref())) {
+                Ok(folder) if folder.is_absolute() => self.projects.push((resolve::real(&folder), layer)),
+                // One that wishcraft saved may have anything in its name.
+                _ if project.starts_with('/') => self.projects.push((project.into(), layer)),
+                _ => self.complain(&key, "expected a project's whole path"),
+            }
         }
     }
 
@@ -161,11 +175,13 @@ fn schema() -> Value {
 
 /// An entry as the rules hold it, or what is wrong with it.
 fn entry(list: List, text: &str) -> Result<String, String> {
-    let text = text.trim();
+    let is_path = matches!(list, List::AllowWrite | List::AllowRead | List::DenyWrite | List::DenyRead);
+    let text = &*if is_path { spelling::expand_home(text.trim())? } else { text.trim().into() };
     let folder = text.strip_suffix("/**").map_or(text, |folder| if folder.is_empty() { "/" } else { folder });
     match list {
         _ if text.is_empty() || text == INHERITED => Ok(text.into()),
         _ if text.contains('\0') => Err("it holds a NUL".into()),
+        List::Strip if text.contains('$') => Err("name the variable without its $".into()),
         List::AllowedDomains | List::DeniedDomains => text.parse::<Pattern>().map(|_| text.to_lowercase()),
         List::AllowWrite | List::AllowRead if folder.contains('*') => {
             Err("a wildcard cannot allow a path; name the folder".into())
@@ -184,7 +200,7 @@ pub fn save(file: &Path, project: Option<&str>, list: List, entry: &str) -> Resu
     }
     // A new file would otherwise turn the sandbox on for every later run.
     let text = store::read_text(file, LARGEST_FILE)?.unwrap_or_else(|| "{\n  \"enabled\": null\n}\n".into());
-    store::write(file, with_entry(&text, project, list, entry)?.as_bytes())
+    store::write(file, with_entry(&text, project, list, &entry.replace('$', r"\$"))?.as_bytes())
 }
 
 fn with_entry(text: &str, project: Option<&str>, list: List, entry: &str) -> Result<String> {
@@ -234,12 +250,31 @@ mod tests {
     }
 
     #[test]
+    fn remarks_are_passed_over_and_home_is_expanded() {
+        let clean = read(r#"{"filesystem": {"denyRead": ["~/a", "~", "routes/$id.tsx"]}}"#);
+        let odd = read(
+            r#"{"$schema": "x", "//": 1, "//": 2, "_why": 3, "ignoreViolations": {"*": []},
+                "filesystem": {"comment": "", "//denyRead": [], "denyRead": ["$HOME/a", "${HOME}", "routes/$id.tsx"]}}"#,
+        );
+        assert_eq!((odd.layer, odd.problems), (clean.layer, Vec::new()));
+    }
+
+    #[test]
     fn each_mistake_is_a_fault_with_its_key() {
         for (text, expected) in [
             ("{,}", "not valid JSON"),
             (r#"{"enabled": 3}"#, "enabled: expected true or false"),
             (r#"{"filesystem": []}"#, "filesystem: expected an object"),
             (r#"{"filesystem": {"denyReed": []}}"#, "filesystem.denyReed: unknown key; did you mean"),
+            (r#"{"filesystem": {"deniedRead": []}}"#, r#"did you mean "filesystem.denyRead"?"#),
+            (r#"{"denyRead": []}"#, r#"denyRead: unknown key; did you mean "filesystem.denyRead"?"#),
+            (r#"{"projects": {"/p": {"fs": {}}}}"#, "projects./p.fs: unknown key; choose from filesystem"),
+            (r#"{"projects": {"p": {}}}"#, "projects.p: expected a project's whole path"),
+            (r#"{"env": {"strip": ["A"], "strip": []}}"#, "env.strip: written twice"),
+            (r#"{"env": {"strip": ["$A"]}}"#, "env.strip[0]: name the variable"),
+            (r#"{"filesystem": {"denyRead": ["$HOMES/a"]}}"#, "denyRead[0]: only a leading $HOME"),
+            (r#"{"filesystem": {"allowWrite": ["/a/${USER}"]}}"#, "allowWrite[0]: only a leading $HOME"),
+            (r#"{"filesystem": {"denyRead": ["~root/a"]}}"#, "denyRead[0]: ~ stands only"),
             (r#"{"filesystem": {"denyRead": "x"}}"#, "filesystem.denyRead: expected a list"),
             (r#"{"filesystem": {"denyWrite": ["a", "[b"]}}"#, "filesystem.denyWrite[1]: "),
             (r#"{"filesystem": {"allowWrite": ["a/*/b"]}}"#, "filesystem.allowWrite[0]: a wildcard"),
@@ -265,7 +300,7 @@ mod tests {
         #![proptest_config(seeded(20))]
 
         #[test]
-        fn saved_entries_are_all_that_changes(entries in prop::collection::vec("/[a\"\\\\é]{1,4}", 1..4), is_scoped: bool) {
+        fn saved_entries_are_all_that_changes(entries in prop::collection::vec("/[aA$\"\\\\é]{1,4}", 1..4), is_scoped: bool) {
             let folder = tempfile::tempdir().unwrap();
             let (path, mut expected) = (folder.path().join(".pi").join(NAME), Rules::default());
             for entry in &entries {
@@ -273,7 +308,7 @@ mod tests {
                 expected.add(List::AllowWrite, entry);
             }
             let file = File::read(path);
-            let rules = file.projects.values().fold(Rules::default().with(&file.layer), Rules::with);
+            let rules = file.projects.iter().map(|(_, layer)| layer).fold(Rules::default().with(&file.layer), Rules::with);
             prop_assert_eq!((rules, file.problems, file.projects.len()), (expected, Vec::new(), usize::from(is_scoped)));
         }
     }

@@ -31,6 +31,29 @@ fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
     Some(resolve::real(&file.parent()?.join(text.strip_prefix(prefix)?.trim())))
 }
 
+/// The folder that stands for this one in each checkout of its repository.
+pub fn counterparts(folder: &Path) -> Vec<PathBuf> {
+    let Some(repository) = Repository::around(folder) else { return Vec::new() };
+    let below = folder.strip_prefix(repository.top()).unwrap_or(folder);
+    repository.tops().map(|top| top.components().chain(below.components()).collect()).collect()
+}
+
+/// The same in the main checkout, for a folder of another.
+pub fn main_counterpart(folder: &Path) -> Option<PathBuf> {
+    let repository = Repository::around(folder).filter(|repository| repository.own != repository.common)?;
+    let below = folder.strip_prefix(repository.top()).ok()?;
+    Some(repository.main_top()?.components().chain(below.components()).collect())
+}
+
+pub fn is_in_checkout(path: &Path) -> bool {
+    path.ancestors().skip(1).any(|above| above.join(".git").exists())
+}
+
+pub fn share_repository(one: &Path, other: &Path) -> bool {
+    let common = |folder| Repository::around(folder).map(|repository| repository.common);
+    common(one).is_some_and(|ours| Some(ours) == common(other))
+}
+
 impl Repository {
     pub fn around(folder: &Path) -> Option<Self> {
         Self::at(&folder.ancestors().map(|above| above.join(".git")).find(|marker| marker.exists())?)
@@ -53,6 +76,23 @@ impl Repository {
         is_real.then(|| Self { marker: marker.into(), own, common })
     }
 
+    pub fn top(&self) -> &Path {
+        self.marker.parent().unwrap_or(&self.marker)
+    }
+
+    /// The top of the main checkout, unless the repository is bare or a submodule.
+    pub fn main_top(&self) -> Option<&Path> {
+        self.common.parent().filter(|_| self.common.ends_with(".git"))
+    }
+
+    /// The top of every checkout.
+    fn tops(&self) -> impl Iterator<Item = PathBuf> {
+        let records = fs::read_dir(self.common.join("worktrees")).into_iter().flatten().flatten();
+        let linked = records.filter_map(|record| Self::at(&pointer(&record.path().join("gitdir"), "")?));
+        let linked = linked.filter(|other| other.common == self.common).map(|other| other.top().into());
+        linked.chain(self.main_top().map(Into::into))
+    }
+
     pub fn controls(&self) -> Vec<PathBuf> {
         let files =
             [&self.own, &self.common].into_iter().flat_map(|folder| CONTROLS.map(|name| folder.join(name)));
@@ -67,7 +107,7 @@ impl Repository {
 
     /// The files that its settings include, and the hooks that they name.
     pub fn elsewhere(&self, git: &Path) -> Vec<PathBuf> {
-        let top = self.marker.parent().unwrap_or(&self.marker);
+        let top = self.top();
         let mut command = Command::new(git);
         command.arg("-C").arg(top).args(["config", "--list", "--show-origin", "--includes", "-z"]);
         let listing = capture(&mut command, Duration::from_secs(5), 16 * 1024 * 1024).unwrap_or_default();

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::file::{self, File};
+use super::git;
 use super::rules::{List, Rules};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,6 +32,10 @@ pub struct Ledger {
     is_trusted: bool,
     pub global: File,
     pub local: File,
+    /// In a worktree, the project in the main checkout and its file, which git may not have brought along.
+    pub main: Option<(PathBuf, File)>,
+    /// Whether a flag or `/sandbox on` has the sandbox on, whatever the files say.
+    pub is_forced: bool,
     /// The global file when the run began, or when the user last confirmed it.
     confirmed_global: Option<File>,
     /// By project.
@@ -47,6 +52,8 @@ impl Default for Ledger {
             is_trusted,
             global,
             local,
+            main: None,
+            is_forced: false,
             confirmed_global,
             confirmed,
             grants,
@@ -57,17 +64,28 @@ impl Default for Ledger {
 impl Ledger {
     /// Reads the files if they have changed. Returns whether anything has.
     pub fn follow(&mut self, agent: &Path, project: &Path, is_trusted: bool) -> bool {
-        let mut is_changed = (&*self.project, self.is_trusted) != (project, is_trusted);
+        let has_moved = self.project != project;
+        let mut is_changed = has_moved || self.is_trusted != is_trusted;
+        let left = (has_moved && self.confirmed_global.is_some()).then(|| self.leave());
         (self.project, self.is_trusted) = (project.into(), is_trusted);
+        if has_moved {
+            self.main = git::main_counterpart(project).map(|folder| (folder, File::default()));
+        }
+        let main = self.main.as_mut().map(|(folder, known)| (known, file::of_project(folder)));
         for (known, path) in
             [(&mut self.global, agent.join(file::NAME)), (&mut self.local, file::of_project(project))]
+                .into_iter()
+                .chain(main)
         {
             if known.path != path || known.stamp != file::stamp(&path) {
                 (*known, is_changed) = (File::read(path), true);
             }
         }
         if is_changed {
-            let before = self.confirmed.remove(project).unwrap_or_else(|| self.on_entering());
+            let before = match (self.confirmed.remove(project), left) {
+                (known, Some(left)) => self.arrive(known, left),
+                (known, None) => known.unwrap_or_else(|| self.on_entering()),
+            };
             // A file in the middle of an edit says nothing yet.
             let is_whole = self.files().all(|file| file.fault().is_none());
             let now = if is_whole { before.meet(&self.wanted(is_trusted), project) } else { before };
@@ -76,23 +94,62 @@ impl Ledger {
         is_changed
     }
 
+    /// The folder that stands for the project in all checkouts.
+    fn identity(&self) -> &PathBuf {
+        self.main.as_ref().map_or(&self.project, |(folder, _)| folder)
+    }
+
+    fn leave(&self) -> Left {
+        let mut rules = self.rules();
+        rules.enabled = rules.enabled.max(self.may_be_enabled().then_some(true));
+        let was_on = self.is_forced || rules.enabled == Some(true);
+        Left { rules, was_on, project: self.project.clone(), identity: self.identity().clone() }
+    }
+
+    /// A move loosens nothing. `known` is what the user stood behind here earlier in the run.
+    fn arrive(&mut self, known: Option<Rules>, left: Left) -> Rules {
+        let Left { mut rules, was_on, project, identity } = left;
+        let is_same_project = identity == *self.identity();
+        if !is_same_project {
+            let folders = git::counterparts(&project).into_iter().chain([project]);
+            let anchored: Vec<_> = folders.flat_map(|folder| rules.anchored_denials(&folder)).collect();
+            rules.clone().relative_denials().for_each(|(list, entry)| rules.remove(list, entry));
+            anchored.iter().for_each(|(list, entry)| rules.add(*list, entry));
+        }
+        let mut rules = match known {
+            Some(known) => known.with_denials_of(&rules),
+            None if !was_on => self.on_entering().with_denials_of(&rules),
+            None if is_same_project => rules,
+            None => self.on_entering().meet(&rules, &self.project),
+        };
+        // Back in a project, its relative denials say it all again.
+        for folder in git::counterparts(&self.project).iter().chain([&self.project]) {
+            rules.anchored_denials(folder).iter().for_each(|(list, entry)| rules.remove(*list, entry));
+        }
+        rules
+    }
+
     fn on_entering(&mut self) -> Rules {
         // The model may have written this project's file while another was the project.
         let is_old = |path: &Path| {
             let changed = |meta: fs::Metadata| Duration::new(meta.ctime() as u64, meta.ctime_nsec() as u32);
             fs::symlink_metadata(path).is_ok_and(|meta| SystemTime::UNIX_EPOCH + changed(meta) < self.began)
         };
-        let target = super::resolve::real(&self.local.path);
-        let is_users = self.confirmed_global.is_none()
-            || self.local.path.ancestors().take(2).chain([&*target]).all(is_old);
+        let is_untouched = |file: &File| {
+            let target = super::resolve::real(&file.path);
+            file.stamp.is_none() || file.path.ancestors().take(2).chain([&*target]).all(is_old)
+        };
+        let is_users = self.confirmed_global.is_none() || self.files().skip(1).all(is_untouched);
         let global = self.confirmed_global.get_or_insert_with(|| self.global.clone()).clone();
         self.layered(&global, self.is_trusted && is_users)
     }
 
     fn layered(&self, global: &File, is_trusted: bool) -> Rules {
-        let layers = [&global.layer].into_iter().chain(global.projects.get(&self.project));
+        let sections =
+            global.projects.iter().filter(|(folder, _)| [&self.project, self.identity()].contains(&folder));
+        let layers = [&global.layer].into_iter().chain(sections.map(|(_, layer)| layer));
         let users = layers.fold(Rules::default(), Rules::with);
-        let projects = users.clone().with(&self.local.layer);
+        let projects = self.files().skip(1).map(|file| &file.layer).fold(users.clone(), Rules::with);
         if is_trusted { projects } else { users.meet(&projects, &self.project) }
     }
 
@@ -101,8 +158,9 @@ impl Ledger {
         self.layered(&self.global, is_trusted)
     }
 
+    /// In the order of their layers, the user's own first.
     pub fn files(&self) -> impl Iterator<Item = &File> {
-        [&self.global, &self.local].into_iter()
+        [&self.global].into_iter().chain(self.main.iter().map(|(_, file)| file)).chain([&self.local])
     }
 
     /// Whether the files turn the sandbox on, or are too broken to say.
@@ -154,6 +212,14 @@ impl Ledger {
     }
 }
 
+/// The project before a move.
+struct Left {
+    rules: Rules,
+    was_on: bool,
+    project: PathBuf,
+    identity: PathBuf,
+}
+
 /// The files, as the user was asked about them.
 pub struct Seen {
     project: PathBuf,
@@ -164,6 +230,28 @@ pub struct Seen {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_move_keeps_what_was_denied_and_allows_nothing_new() {
+        let folder = tempfile::tempdir().unwrap();
+        let [agent, first, second] = ["agent", "first", "second"].map(|name| folder.path().join(name));
+        let text =
+            r#"{"filesystem": {"denyRead": ["./vault"]}, "network": {"allowedDomains": ["github.com"]}}"#;
+        crate::base::store::write(&file::of_project(&first), text.as_bytes()).unwrap();
+        let mut ledger = Ledger::default();
+        ledger.follow(&agent, &first, true);
+        let at_first = ledger.rules();
+        ledger.follow(&agent, &second, true);
+        let (rules, vault) = (ledger.rules(), first.join("vault").display().to_string());
+        assert_eq!(
+            (rules.enabled, rules.list(List::AllowedDomains)),
+            (Some(true), &["github.com".to_owned()][..])
+        );
+        assert!(rules.list(List::DenyRead).contains(&vault));
+        assert_eq!(ledger.unconfirmed()[0], "enabled: false");
+        ledger.follow(&agent, &first, true);
+        assert_eq!((ledger.rules(), ledger.unconfirmed()), (at_first, Vec::new()));
+    }
 
     #[test]
     fn a_file_written_during_the_run_only_tightens_even_in_a_project_entered_later() {

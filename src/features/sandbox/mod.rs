@@ -2,9 +2,13 @@
 
 mod caches;
 mod commands;
+mod committed;
 mod consent;
+mod diagnosis;
 mod file;
 mod git;
+mod hidden;
+mod hints;
 mod index;
 mod layout;
 mod ledger;
@@ -14,19 +18,21 @@ mod listing;
 mod network;
 mod page;
 mod patterns;
+mod placeholders;
 mod places;
 mod resolve;
 mod rules;
 mod run;
 #[cfg(any(test, not(target_os = "linux")))]
 mod seatbelt;
+mod spelling;
 mod survey;
 mod symptoms;
 mod terms;
 mod turns;
 mod warden;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
@@ -141,7 +147,7 @@ impl Feature for Sandbox {
             Event::Prompt(prompt) => {
                 self.follow(cx);
                 if let Some(terms) = self.terms.as_ref().filter(|_| self.is_on()) {
-                    let (mut prompt, hidden) = (prompt.borrow_mut(), places::Hidden::new(terms));
+                    let (mut prompt, hidden) = (prompt.borrow_mut(), hidden::Hidden::new(terms));
                     prompt.prompt_guidelines.push(GUIDELINE.into());
                     // pi follows a link named AGENTS.md, and a command can make one.
                     prompt.context_files.retain(|file| !hidden.is_on_the_way_to(file));
@@ -172,14 +178,43 @@ impl Sandbox {
         if self.cwd.0 != *cwd {
             self.cwd = (cwd.clone(), resolve::real(cwd));
         }
-        let project = &self.cwd.1;
+        let (project, agent, is_trusted) = (&self.cwd.1, &cx.paths().agent, cx.is_project_trusted());
+        let has_moved = self.terms.as_ref().is_some_and(|terms| terms.project != *project);
         let is_changed = match self.inherited {
-            Some(_) => self.terms.as_ref().is_none_or(|terms| terms.project != *project),
-            None => self.ledger.follow(&cx.paths().agent, project, cx.is_project_trusted()),
+            Some(_) => self.terms.is_none() || has_moved,
+            None => {
+                self.ledger.is_forced = self.switch.or(cx.sandbox_flag()) == Some(true);
+                // `--worktree` is a move, made before pi has started.
+                if self.terms.is_none()
+                    && cx.origin() != project
+                    && git::share_repository(cx.origin(), project)
+                {
+                    self.ledger.follow(agent, cx.origin(), is_trusted);
+                }
+                self.ledger.follow(agent, project, is_trusted)
+            }
         };
-        if is_changed {
+        let has_new_worktree = |terms: &Arc<Terms>| self.counterparts(&terms.legacy) != terms.counterparts;
+        if is_changed || self.terms.as_ref().is_some_and(has_new_worktree) {
             self.publish(cx);
         }
+        if has_moved && self.is_on() && !self.unconfirmed.is_empty() {
+            let text =
+                "The sandbox stays as tight as it was. /sandbox reload shows what this folder would loosen.";
+            cx.notify(Level::Warning, text);
+        }
+    }
+
+    /// One that is known stays, since a command could otherwise uncover a worktree by pruning its record.
+    fn counterparts(&self, legacy: &Legacy) -> BTreeSet<PathBuf> {
+        if !legacy.is_on || legacy.rules.relative_denials().next().is_none() {
+            return BTreeSet::new();
+        }
+        let earlier = self.terms.iter().filter(|terms| terms.legacy.origin == legacy.origin);
+        earlier
+            .flat_map(|terms| terms.counterparts.clone())
+            .chain(git::counterparts(&legacy.origin))
+            .collect()
     }
 
     fn legacy(&self, cx: &Context) -> Legacy {
@@ -202,7 +237,8 @@ impl Sandbox {
         cx.bequeath(LEGACY, serde_json::to_string(&legacy).unwrap_or_default());
         cx.confine(legacy.is_on.then(|| legacy.rules.list(rules::List::UnconfinedTools).to_vec()));
         let is_needed = legacy.strips() || self.inherited.is_some();
-        let terms = Arc::new(Terms::new(legacy, self.cwd.1.clone(), cx.paths().clone()));
+        let counterparts = self.counterparts(&legacy);
+        let terms = Arc::new(Terms::new(legacy, self.cwd.1.clone(), counterparts, cx.paths().clone()));
         self.terms = Some(terms.clone());
         if !is_needed && self.warden.is_none() {
             return;

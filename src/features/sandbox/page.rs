@@ -3,6 +3,7 @@
 use ratatui::text::Line;
 
 use super::ledger::Scope;
+use super::patterns::USUAL_SECRETS;
 use super::rules::{List, Switch};
 use super::terms::CREDENTIALS;
 use super::{NAME, Sandbox, platform};
@@ -83,10 +84,7 @@ impl Sandbox {
         for problem in
             self.ledger.files().flat_map(|file| &file.problems).filter(|problem| Some(*problem) != refusing)
         {
-            troubles.push((
-                if problem.is_minor { Severity::Note } else { Severity::Warning },
-                problem.to_string(),
-            ));
+            troubles.push((Severity::Warning, problem.to_string()));
         }
         let first = |changes: &[String]| match changes {
             [only] => only.clone(),
@@ -94,7 +92,7 @@ impl Sandbox {
         };
         if self.is_on() && !self.unconfirmed.is_empty() {
             let text = format!(
-                "sandbox.json would now loosen the sandbox ({}). /sandbox reload confirms it",
+                "The files here would loosen the sandbox ({}). /sandbox reload confirms it",
                 first(&self.unconfirmed)
             );
             troubles.push((Severity::Warning, text));
@@ -135,9 +133,9 @@ fn state(sandbox: &Sandbox, width: u16, cx: &Context) -> Lines {
         lines.extend(views::fact(label, &text::printable(value), color, width, &look))
     };
     fact("Sandbox", &sandbox.summary(cx), if sandbox.is_on() { look.success } else { look.warning });
-    for (label, file) in
-        ["Yours", "Project's"].into_iter().zip(sandbox.ledger.files()).filter(|_| sandbox.inherited.is_none())
-    {
+    let main = sandbox.ledger.main.as_ref().map(|_| "Main's");
+    let labels = ["Yours"].into_iter().chain(main).chain(["Project's"]);
+    for (label, file) in labels.zip(sandbox.ledger.files()).filter(|_| sandbox.inherited.is_none()) {
         let shown = paths::display(file.path.strip_prefix(&sandbox.ledger.project).unwrap_or(&file.path));
         match file.stamp {
             Some(_) => fact(label, &shown, look.text),
@@ -178,8 +176,15 @@ fn rules(sandbox: &Sandbox, width: u16, cx: &Context) -> Lines {
     let switches: Vec<&str> =
         Switch::ALL.into_iter().filter(|switch| terms.rules().has(*switch)).map(Switch::key).collect();
     let listed = List::ALL.map(|list| {
-        let built_in = CREDENTIALS.into_iter().filter(|_| list == List::Strip);
-        (list.key(), terms.rules().list(list).iter().map(String::as_str).chain(built_in).collect())
+        let built_in = match list {
+            List::Strip => &CREDENTIALS[..],
+            List::DenyWrite => &USUAL_SECRETS,
+            _ => &[],
+        };
+        (
+            list.key(),
+            terms.rules().list(list).iter().map(String::as_str).chain(built_in.iter().copied()).collect(),
+        )
     });
     for (title, entries) in
         listed.into_iter().chain([("Switched on", switches)]).filter(|(_, entries)| !entries.is_empty())

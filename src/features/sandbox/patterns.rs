@@ -1,5 +1,6 @@
 //! The entries of `denyRead` and `denyWrite`: names, paths, and paths with wildcards.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobBuilder, GlobMatcher, GlobSet};
@@ -24,6 +25,25 @@ fn has_wildcard(text: &str) -> bool {
     text.contains(['*', '?', '[', '{'])
 }
 
+/// Read-only by default. Unlike an entry of `denyWrite`, these spare templates and what is committed.
+pub const USUAL_SECRETS: [&str; 7] = [".env", ".env.*", "*.pem", "*.key", "*.pfx", "id_rsa", "id_ed25519"];
+const TEMPLATES: [&str; 7] = ["example", "sample", "template", "dist", "defaults", "tmpl", "tpl"];
+
+pub fn is_template(path: &Path) -> bool {
+    path.extension().is_some_and(|last| TEMPLATES.iter().any(|mark| last.eq_ignore_ascii_case(mark)))
+}
+
+/// The name that an entry matches anywhere, unless it is a path.
+fn name_in(entry: &str) -> Option<&str> {
+    Some(entry.trim_start_matches("**/").trim_end_matches('/'))
+        .filter(|name| !name.contains('/') && !["", ".", "..", "~"].contains(name))
+}
+
+/// Whether a denial is a path that starts in the project.
+pub fn is_relative(entry: &str) -> bool {
+    name_in(entry).is_none() && paths::anchor("".as_ref(), entry).is_relative()
+}
+
 pub struct Patterns {
     /// Entries without a slash, which match a file or a folder anywhere.
     names: GlobSet,
@@ -35,18 +55,19 @@ pub struct Patterns {
 }
 
 impl Patterns {
-    pub fn new(entries: &[String], projects: &[PathBuf]) -> Self {
+    /// A relative path starts in each project, and in each of their `counterparts` in other checkouts.
+    pub fn new(entries: &[String], projects: &[PathBuf], counterparts: &BTreeSet<PathBuf>) -> Self {
         let (mut names, mut paths, mut globs) = (Vec::new(), Vec::new(), Vec::new());
         for entry in entries {
-            let name = entry.trim_start_matches("**/").trim_end_matches('/');
-            if !name.contains('/') && !["", ".", "..", "~"].contains(&name) {
+            if let Some(name) = name_in(entry) {
                 names.push(name);
                 continue;
             }
             let parts: Vec<&str> = entry.split_inclusive('/').collect();
             let (folder, rest) =
                 parts.split_at(parts.iter().position(|part| has_wildcard(part)).unwrap_or(parts.len()));
-            for project in projects {
+            let others = counterparts.iter().filter(|other| is_relative(entry) && !projects.contains(other));
+            for project in projects.iter().chain(others) {
                 // `app/[id]/key` may well be the file's own name.
                 paths.push(paths::anchor(project, entry));
                 let matcher = glob(rest.concat().trim_end_matches('/')).ok().filter(|_| !rest.is_empty());
@@ -81,8 +102,10 @@ mod tests {
     fn names_match_anywhere_and_paths_from_the_project() {
         let entries =
             ["*.pem", "**/vault/", "conf/*.yml", "/srv/*/token", "./plain", "a[1].key"].map(String::from);
-        let patterns = Patterns::new(&entries, &["/srv/vault/p".into()]);
-        for path in ["/x/A.PEM", "/srv/vault/p/a/vault", "/srv/vault/p/conf/a.yml", "/srv/b/token"] {
+        let patterns = Patterns::new(&entries, &["/srv/vault/p".into()], &["/w".into()].into());
+        for path in
+            ["/x/A.PEM", "/srv/vault/p/a/vault", "/srv/vault/p/conf/a.yml", "/srv/b/token", "/w/conf/a.yml"]
+        {
             assert!(patterns.matches(path.as_ref()), "{path}");
         }
         for path in ["/x/pem", "/srv/vault", "/srv/vault/p/conf/deep/a.yml", "/srv/vault/p/a/conf/a.yml"] {

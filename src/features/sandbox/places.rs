@@ -1,20 +1,18 @@
 //! What may be done at each path. The file tools ask it directly, and a command's mounts are made from it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::git::{self, Repository};
-use super::patterns::Patterns;
+use super::hidden::{Hidden, is_planted, temporary};
 use super::resolve::{real, trace};
 use super::rules::{List, Switch};
-use super::terms::Terms;
+use super::terms::{Compiled, Terms};
 use super::{caches, file};
 use crate::base::paths::{self, anchor};
 
-/// In the agent directory. No rule opens them.
-const CREDENTIALS: [&str; 4] = ["auth.json", "mcp-auth.json", "models.json", "mcp.json"];
 /// In the agent directory or a project's `.pi`, these decide what runs, or is written, outside the sandbox.
 const PI_CONTROLS: [&str; 10] = [
     file::NAME,
@@ -29,90 +27,30 @@ const PI_CONTROLS: [&str; 10] = [
     "todos",
 ];
 /// The same in the home directory, should that be writable.
-const HOME_CONTROLS: &str = ".gitconfig .config/git .profile .bashrc .bash_profile .bash_login .zshenv .zprofile \
-    .zshrc .config/fish .config/autostart .config/systemd .local/bin";
+const HOME_CONTROLS: &str = ".gitconfig .config/git .profile .bashrc .bash_profile .bash_login .bash_logout \
+    .bash_aliases .zshenv .zprofile .zshrc .zlogin .zlogout .xprofile .config/fish .config/autostart .config/systemd \
+    .local/bin";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Access {
     Hidden,
     /// Read-only, and nobody is asked about it.
     Protected,
+    /// Read-only for commands, which could otherwise add a protected name to this folder.
+    Sealed,
     /// Read-only, unless the user allows more.
     Unlisted,
     Writable,
 }
 
-/// What may not be read. Like everything here, it takes and holds paths without links.
-pub struct Hidden<'a> {
-    credentials: Vec<PathBuf>,
-    patterns: &'a Patterns,
-    denied: BTreeSet<PathBuf>,
-    allowed: BTreeSet<PathBuf>,
-}
-
-impl<'a> Hidden<'a> {
-    pub fn new(terms: &'a Terms) -> Self {
-        let patterns = &terms.compiled().unreadable;
-        let agents = [terms.paths.agent.clone(), paths::home().join(".pi/agent")];
-        let credentials = BTreeSet::from(agents)
-            .into_iter()
-            .flat_map(|agent| CREDENTIALS.map(|name| real(&agent.join(name))));
-        // Through a link, the model could aim an exception at anything.
-        let allowed = terms
-            .rules()
-            .list(List::AllowRead)
-            .iter()
-            .map(|entry| trace(&anchor(&terms.legacy.origin, entry)));
-        let allowed =
-            allowed.filter(|(_, links)| !is_planted(links, &terms.projects())).map(|(place, _)| place);
-        Self {
-            credentials: credentials.collect(),
-            patterns,
-            denied: patterns.paths.iter().map(|path| real(path)).collect(),
-            allowed: allowed.collect(),
-        }
-    }
-
-    /// The nearest rule above a path decides.
-    pub fn covers(&self, path: &Path) -> bool {
-        let mut ruled = path.ancestors().take_while(|above| !self.allowed.contains(*above));
-        self.credentials.iter().any(|secret| path.starts_with(secret))
-            || ruled.any(|above| self.denied.contains(above) || self.patterns.matches(above))
-    }
-
-    /// The file tools run inside pi, whose `/proc` holds its keys and whose `/dev` the user's terminal.
-    pub fn covers_for_tools(&self, path: &Path) -> bool {
-        path.starts_with("/proc")
-            || (path.starts_with("/dev") && !path.starts_with("/dev/shm"))
-            || self.covers(path)
-    }
-
-    /// For a path that may have links in it.
-    pub fn is_on_the_way_to(&self, path: &Path) -> bool {
-        let (place, links) = trace(path);
-        links.iter().chain([&place]).any(|step| self.covers_for_tools(step))
-    }
-}
-
-fn temporary() -> [PathBuf; 2] {
-    [real("/tmp".as_ref()), real(&std::env::temp_dir())]
-}
-
-/// Whether the model could have made one of these links.
-fn is_planted(links: &[PathBuf], writable: &[PathBuf]) -> bool {
-    links.iter().any(|link| {
-        let is_below = |root: &PathBuf| link.starts_with(root);
-        writable.iter().any(is_below)
-            || (temporary().iter().any(is_below) && !is_below(&real(&paths::home())))
-    })
-}
-
 pub struct Places<'a> {
     pub hidden: Hidden<'a>,
-    patterns: &'a Patterns,
+    compiled: &'a Compiled,
     protected: BTreeSet<PathBuf>,
-    /// Protected, except for a root that lies inside.
-    fences: BTreeSet<PathBuf>,
+    /// Files that are named like secrets, but are committed.
+    pub ordinary: BTreeSet<PathBuf>,
+    /// Read-only, except for a root that lies inside.
+    fences: BTreeMap<PathBuf, Access>,
     roots: BTreeSet<PathBuf>,
     /// The roots that the user named, apart from the temporary folder.
     pub workspaces: Vec<PathBuf>,
@@ -123,13 +61,14 @@ pub struct Places<'a> {
 
 impl<'a> Places<'a> {
     pub fn new(terms: &'a Terms) -> Self {
-        let (patterns, home) = (&terms.compiled().unwritable, real(&paths::home()));
+        let (compiled, home) = (terms.compiled(), real(&paths::home()));
         let paths::Paths { agent, data, cache } = &terms.paths;
         let mut places = Self {
             hidden: Hidden::new(terms),
-            patterns,
-            protected: patterns.paths.iter().map(|path| real(path)).collect(),
-            fences: [agent, data, cache].map(|folder| real(folder)).into(),
+            compiled,
+            protected: compiled.unwritable.paths.iter().map(|path| real(path)).collect(),
+            ordinary: BTreeSet::new(),
+            fences: [agent, data, cache].map(|folder| (real(folder), Access::Protected)).into(),
             roots: BTreeSet::new(),
             workspaces: Vec::new(),
             repository: Repository::around(&terms.project),
@@ -150,14 +89,20 @@ impl<'a> Places<'a> {
         // or a chart's workspace.
         let origin = &terms.legacy.origin;
         let is_kin = |project: &PathBuf| {
-            let common = |folder| Repository::around(folder).map(|repository| repository.common);
             project == origin
                 || paths::is_chart_workspace(&real(&terms.paths.agent), project)
-                || common(project).is_some_and(|ours| Some(ours) == common(origin))
+                || git::share_repository(project, origin)
         };
         let projects: Vec<PathBuf> = terms.projects().into_iter().filter(is_kin).collect();
-        let entries = terms.rules().list(List::AllowWrite).iter();
-        let named = entries.flat_map(|entry| projects.iter().map(|project| trace(&anchor(project, entry))));
+        let left = self.checkouts_left(terms);
+        let is_left = |project: &PathBuf, entry: &str| {
+            let is_inside = |top: &PathBuf| anchor(project, entry).starts_with(top);
+            project == origin && anchor("".as_ref(), entry).is_relative() && left.iter().any(is_inside)
+        };
+        let named = terms.rules().list(List::AllowWrite).iter().flat_map(|entry| {
+            let starts = projects.iter().filter(|project| !is_left(project, entry));
+            starts.map(|project| trace(&anchor(project, entry)))
+        });
         let named: Vec<(PathBuf, Vec<PathBuf>)> = named.collect();
         let caches = caches::folders().filter(|_| terms.rules().has(Switch::Caches));
         let all: Vec<_> = named.iter().cloned().chain(caches.map(|(_, folder)| trace(&folder))).collect();
@@ -178,6 +123,25 @@ impl<'a> Places<'a> {
         let is_ours = projects.contains(&terms.project) && self.access(&terms.project) == Access::Writable;
         self.roots
             .extend(self.repository.iter().filter(|_| is_ours).map(|repository| repository.common.clone()));
+        // They may lie in /tmp, or in another folder that is allowed as a whole.
+        self.roots.extend((is_ours && !left.is_empty()).then(|| terms.project.clone()));
+        for top in left.into_iter().filter(|top| !self.roots.contains(top)) {
+            self.fences.entry(top).or_insert(Access::Unlisted);
+        }
+    }
+
+    /// For a child that was given a worktree of its own, the user's checkout and the main one.
+    fn checkouts_left(&self, terms: &Terms) -> Vec<PathBuf> {
+        let users = Repository::around(&terms.legacy.origin);
+        let Some((ours, users)) = self.repository.as_ref().zip(users) else { return Vec::new() };
+        let is_apart = ours.common == users.common && ours.own != users.own;
+        let tops = [users.top()].into_iter().chain(users.main_top());
+        tops.filter(|top| is_apart && *top != ours.top()).map(Into::into).collect()
+    }
+
+    fn is_named_unwritable(&self, path: &Path) -> bool {
+        self.compiled.unwritable.matches(path)
+            || (self.compiled.is_usual_secret(path) && !self.ordinary.contains(path))
     }
 
     pub fn protect(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
@@ -187,10 +151,8 @@ impl<'a> Places<'a> {
     /// Takes in the files that the patterns match on disk, some of which may be links.
     pub fn learn<'p>(&mut self, found: impl Iterator<Item = &'p PathBuf>) {
         for path in found {
-            if self.hidden.patterns.matches(path) && self.hidden.covers(path) {
-                self.hidden.denied.insert(real(path));
-            }
-            if self.patterns.matches(path) {
+            self.hidden.learn(path);
+            if self.is_named_unwritable(path) {
                 self.protected.insert(real(path));
             }
         }
@@ -203,25 +165,49 @@ impl<'a> Places<'a> {
             let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
             let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
             self.roots.extend(inner.map(|entry| entry.path()));
-            self.fences.insert(folder);
+            self.fences.insert(folder, Access::Sealed);
         }
+    }
+
+    /// Seals each folder in which a command could make a start-up file, or replace a link that stands for one.
+    pub fn seal_home(&mut self) {
+        let controls = HOME_CONTROLS.split_whitespace().map(|name| self.home.join(name));
+        let holders = controls.flat_map(|control| {
+            let (place, links) = trace(&control);
+            let first_missing =
+                place.ancestors().take_while(|above| !above.exists()).last().map(PathBuf::from);
+            links.into_iter().chain(first_missing).filter_map(|loose| Some(loose.parent()?.into()))
+        });
+        // Some containers have /tmp for a home.
+        let folders = holders.chain([self.home.clone()]).filter(|folder| !self.temporary.contains(folder));
+        for folder in folders.collect::<BTreeSet<PathBuf>>() {
+            self.seal(&folder);
+        }
+    }
+
+    /// The entries of `allowWrite` that a command cannot make, since only what exists can be mounted.
+    pub fn missing_roots(&self) -> impl Iterator<Item = &PathBuf> {
+        self.workspaces.iter().filter(|root| {
+            root.symlink_metadata().is_err()
+                && self.access(root) == Access::Writable
+                && root.parent().is_some_and(|folder| self.access(folder) != Access::Writable)
+        })
     }
 
     pub fn access(&self, path: &Path) -> Access {
         if self.hidden.covers(path) {
             return Access::Hidden;
         }
-        if path.ancestors().any(|above| self.protected.contains(above) || self.patterns.matches(above)) {
+        if path.ancestors().any(|above| self.protected.contains(above) || self.is_named_unwritable(above)) {
             return Access::Protected;
         }
         // A home does not become scratch space by lying in the temporary folder.
         let is_scratch = |root: &Path| self.temporary.iter().any(|folder| folder == root);
         let shelters =
             |root: &Path| is_scratch(root) && self.home.starts_with(root) && path.starts_with(&self.home);
-        let decide = |above: &Path| match () {
-            () if self.fences.contains(above) => Some(Access::Protected),
-            () if self.roots.contains(above) && !shelters(above) => Some(Access::Writable),
-            () => None,
+        let decide = |above: &Path| {
+            let is_open = || self.roots.contains(above) && !shelters(above);
+            self.fences.get(above).copied().or_else(|| is_open().then_some(Access::Writable))
         };
         path.ancestors().find_map(decide).unwrap_or(Access::Unlisted)
     }
@@ -229,7 +215,7 @@ impl<'a> Places<'a> {
     /// For a tool that would write to a path, which may have links in it. Returns where it leads, too.
     pub fn access_for_tools(&self, path: &Path) -> (Access, PathBuf) {
         let (place, links) = trace(path);
-        let is_guarded = |step: &PathBuf| is_control(step) || self.patterns.matches(step);
+        let is_guarded = |step: &PathBuf| is_control(step) || self.is_named_unwritable(step);
         let access = match self.access(&place) {
             _ if self.hidden.is_on_the_way_to(path) => Access::Hidden,
             _ if links.iter().chain([&place]).any(is_guarded) => Access::Protected,
@@ -240,16 +226,15 @@ impl<'a> Places<'a> {
 
     /// Every path at which the access may differ from its parent's, parents first.
     pub fn landmarks(&self) -> BTreeSet<&PathBuf> {
-        let Hidden { credentials, denied, allowed, .. } = &self.hidden;
-        let sets = [denied, allowed, &self.protected, &self.fences, &self.roots];
-        sets.into_iter().flatten().chain(credentials).chain([&self.home]).collect()
+        let own = self.protected.iter().chain(&self.roots).chain(self.fences.keys());
+        own.chain(self.hidden.landmarks()).chain([&self.home]).collect()
     }
 
     /// The first such program on `PATH` that the model cannot have written.
     pub fn program(&self, name: &str) -> Option<PathBuf> {
         let mut found = which::which_all_global(name).ok()?.map(|path| real(&path));
         found.find(|path| {
-            self.access(path) != Access::Writable
+            !matches!(self.access(path), Access::Writable | Access::Sealed)
                 || ["/usr", "/bin"].iter().any(|system| path.starts_with(system))
         })
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::network::domain::Pattern;
-use super::resolve;
+use super::{patterns, resolve};
 use crate::base::paths;
 
 /// In a list of what is allowed, stands for the entries of the layers below.
@@ -56,7 +56,6 @@ impl List {
     fn defaults(self) -> &'static str {
         match self {
             Self::AllowWrite => ". /tmp",
-            Self::DenyWrite => ".env .env.* *.pem *.key *.pfx id_rsa id_ed25519",
             Self::DenyRead => {
                 "~/.ssh ~/.aws ~/.gnupg ~/.npmrc ~/.netrc ~/.git-credentials ~/.pypirc ~/.cargo/credentials.toml \
                  ~/.config/gh ~/.config/gcloud ~/.azure ~/.kube ~/.docker/config.json"
@@ -66,6 +65,8 @@ impl List {
                  files.pythonhosted.org crates.io *.crates.io proxy.golang.org sum.golang.org github.com *.github.com \
                  raw.githubusercontent.com objects.githubusercontent.com release-assets.githubusercontent.com"
             }
+            // The usual secrets are kept apart, since they have exceptions that an entry of the user's has not.
+            Self::DenyWrite => "",
             Self::AllowRead | Self::DeniedDomains | Self::Strip | Self::UnconfinedTools => "",
         }
     }
@@ -176,6 +177,35 @@ impl Rules {
         }
         self.switches.extend(layer.switches.keys());
         self.switches.retain(|switch| layer.switches.get(switch) != Some(&false));
+        self
+    }
+
+    /// The denials that start in the project.
+    pub fn relative_denials(&self) -> impl Iterator<Item = (List, &String)> {
+        let entries = |list| self.list(list).iter().map(move |entry| (list, entry));
+        [List::DenyRead, List::DenyWrite]
+            .into_iter()
+            .flat_map(entries)
+            .filter(|(_, entry)| patterns::is_relative(entry))
+    }
+
+    /// Those denials, spelled so that they mean the same from any project.
+    pub fn anchored_denials(&self, project: &Path) -> Vec<(List, String)> {
+        let project = globset::escape(&project.to_string_lossy());
+        let anchored = |entry| paths::anchor(project.as_ref(), entry).to_string_lossy().into_owned();
+        self.relative_denials().map(|(list, entry)| (list, anchored(entry))).collect()
+    }
+
+    pub fn remove(&mut self, list: List, entry: &str) {
+        self.lists.entry(list).or_default().retain(|known| known != entry);
+    }
+
+    /// Takes over what `other` denies, and that it is on.
+    pub fn with_denials_of(mut self, other: &Self) -> Self {
+        self.enabled = self.enabled.max(other.enabled);
+        for list in List::ALL.into_iter().filter(|list| !list.allows()) {
+            other.list(list).iter().for_each(|entry| self.add(list, entry));
+        }
         self
     }
 

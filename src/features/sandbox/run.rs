@@ -9,6 +9,7 @@ use super::consent::Consent;
 use super::lock;
 use super::network::domain::{Target, Verdict};
 use super::network::proxy::Judge;
+use super::placeholders::Placeholder;
 use super::rules::List;
 use crate::api::Site;
 use crate::base::cancel::Cancel;
@@ -23,6 +24,7 @@ pub struct Run {
     pub end: Cancel,
     /// Files that the command may not leave behind.
     pub forbidden: Vec<PathBuf>,
+    pub placeholders: Mutex<Vec<Arc<Placeholder>>>,
     /// What the model is told with the result.
     pub notes: Mutex<Vec<String>>,
 }
@@ -46,6 +48,7 @@ impl Run {
                 paths::display(file)
             ));
         }
+        lock(&self.placeholders).clear();
         self.end.set();
     }
 }

@@ -44,7 +44,7 @@ fn profile(layout: &Layout, rules: &Rules, port: u16) -> String {
         let (read, write) = match mount {
             Mount::Writable => ("allow", "allow"),
             Mount::ReadOnly => ("allow", "deny"),
-            Mount::HiddenFolder | Mount::HiddenFile => ("deny", "deny"),
+            Mount::HiddenFolder | Mount::ClosedFolder | Mount::HiddenFile => ("deny", "deny"),
         };
         lines.push(format!(
             "({read} file-read* (subpath {0}))({write} file-write* (subpath {0}))",
@@ -81,6 +81,11 @@ pub fn probe(_: &Places, rules: &Rules) -> Result<PathBuf, String> {
     started
         .map(|_| PROGRAM.into())
         .map_err(|error| format!("{error:#}. It cannot run inside another sandbox"))
+}
+
+/// Commands have no localhost of their own here.
+pub fn listening_ports() -> Option<Vec<u16>> {
+    None
 }
 
 /// No part of wishcraft runs inside.

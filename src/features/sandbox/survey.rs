@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::caches;
+use super::committed::Committed;
 use super::file::{Stamp, stamp};
 use super::git::{self, Repository};
 use super::index::Index;
@@ -16,7 +17,7 @@ use super::terms::Terms;
 use crate::base::paths;
 
 /// The folders and the patterns that an index was made for.
-type Scope = (Vec<PathBuf>, [Vec<String>; 2]);
+type Scope = (Vec<PathBuf>, [Vec<String>; 2], Vec<PathBuf>);
 
 #[derive(Default)]
 pub struct Survey {
@@ -25,6 +26,7 @@ pub struct Survey {
     neighbours: Vec<PathBuf>,
     /// What the project's git settings lead to, with the settings' own stamp.
     elsewhere: Option<(PathBuf, Stamp, Vec<PathBuf>)>,
+    committed: Committed,
     has_caches: bool,
 }
 
@@ -44,6 +46,8 @@ impl Survey {
         }
         self.follow_index(terms, &mut places);
         self.follow_git(&mut places);
+        places.hidden.name_neighbours();
+        places.seal_home();
         for folder in places::profile_folders(terms) {
             places.seal(&folder);
         }
@@ -52,18 +56,23 @@ impl Survey {
 
     fn follow_index(&mut self, terms: &Arc<Terms>, places: &mut Places) {
         let compiled = terms.compiled();
-        let wild = compiled.unreadable.folders().chain(compiled.unwritable.folders()).cloned();
+        let wild: Vec<PathBuf> =
+            compiled.unreadable.folders().chain(compiled.unwritable.folders()).cloned().collect();
         let roots: BTreeSet<PathBuf> =
-            terms.projects().into_iter().chain(places.workspaces.clone()).chain(wild).collect();
+            terms.projects().into_iter().chain(places.workspaces.clone()).chain(wild.clone()).collect();
         let is_outermost =
             |root: &&PathBuf| root.is_dir() && !root.ancestors().skip(1).any(|above| roots.contains(above));
         let patterns = [List::DenyRead, List::DenyWrite].map(|list| terms.rules().list(list).to_vec());
-        let scope: Scope = (roots.iter().filter(is_outermost).cloned().collect(), patterns);
+        let scope: Scope = (roots.iter().filter(is_outermost).cloned().collect(), patterns, wild);
         self.index.take_if(|(known, _)| *known != scope);
+        let is_first = self.index.is_none();
         let (_, index) = self.index.get_or_insert_with(|| {
             let terms = terms.clone();
             let index = Index::new(scope.0.clone(), move |path| {
-                terms.compiled().unreadable.matches(path) || terms.compiled().unwritable.matches(path)
+                let compiled = terms.compiled();
+                compiled.unreadable.matches(path)
+                    || compiled.unwritable.matches(path)
+                    || compiled.is_usual_secret(path)
             });
             let nested = index.repositories.iter().filter_map(|marker| Repository::at(marker));
             self.neighbours = nested.flat_map(|repository| repository.controls()).collect();
@@ -72,6 +81,9 @@ impl Survey {
             (scope, index)
         });
         index.catch_up();
+        let secrets = index.found.iter().filter(|path| compiled.is_usual_secret(path));
+        self.committed.follow(secrets, is_first, || places.program("git"));
+        places.ordinary = self.committed.files.clone();
         places.learn(index.found.iter());
         places.protect(self.neighbours.iter().cloned());
     }

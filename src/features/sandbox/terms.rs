@@ -1,6 +1,7 @@
 //! Everything that a tool call is judged by, fixed at one moment.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
@@ -74,6 +75,8 @@ pub struct Terms {
     pub legacy: Legacy,
     /// Where this agent works. It differs from the origin only for a child.
     pub project: PathBuf,
+    /// The project in the other checkouts of its repository, where its denials hold too.
+    pub counterparts: BTreeSet<PathBuf>,
     pub paths: Paths,
     compiled: OnceLock<Compiled>,
 }
@@ -81,13 +84,20 @@ pub struct Terms {
 pub struct Compiled {
     pub unreadable: Patterns,
     pub unwritable: Patterns,
+    usual_secrets: Patterns,
     pub domains: Domains,
     pub variables: globset::GlobSet,
 }
 
+impl Compiled {
+    pub fn is_usual_secret(&self, path: &Path) -> bool {
+        self.usual_secrets.matches(path) && !patterns::is_template(path)
+    }
+}
+
 impl Terms {
-    pub fn new(legacy: Legacy, project: PathBuf, paths: Paths) -> Self {
-        Self { legacy, project, paths, compiled: OnceLock::new() }
+    pub fn new(legacy: Legacy, project: PathBuf, counterparts: BTreeSet<PathBuf>, paths: Paths) -> Self {
+        Self { legacy, project, counterparts, paths, compiled: OnceLock::new() }
     }
 
     pub fn rules(&self) -> &Rules {
@@ -105,8 +115,13 @@ impl Terms {
             let (rules, projects) = (self.rules(), self.projects());
             let stripped = rules.list(List::Strip).iter().map(String::as_str).chain(CREDENTIALS);
             Compiled {
-                unreadable: Patterns::new(rules.list(List::DenyRead), &projects),
-                unwritable: Patterns::new(rules.list(List::DenyWrite), &projects),
+                unreadable: Patterns::new(rules.list(List::DenyRead), &projects, &self.counterparts),
+                unwritable: Patterns::new(rules.list(List::DenyWrite), &projects, &self.counterparts),
+                usual_secrets: Patterns::new(
+                    &patterns::USUAL_SECRETS.map(String::from),
+                    &projects,
+                    &BTreeSet::new(),
+                ),
                 domains: Domains::new(rules.list(List::AllowedDomains), rules.list(List::DeniedDomains)),
                 variables: patterns::set(stripped),
             }

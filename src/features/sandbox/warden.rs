@@ -6,27 +6,30 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use super::consent::{self, Consent};
+use super::diagnosis::explain;
+use super::hidden::Hidden;
 use super::layout::Layout;
-use super::network::proxy::Judge;
-use super::places::{Access, Hidden, Places};
+use super::placeholders::Placeholders;
+use super::places::{Access, Places};
 use super::rules::{List, Switch};
 use super::run::Run;
 use super::survey::{self, Survey};
 use super::terms::{LEGACY, Terms};
 use super::turns::Turns;
-use super::{Sandbox, listing, lock, platform, resolve, symptoms};
+use super::{Sandbox, listing, lock, platform, resolve};
 use crate::api::{Remote, Site, Stage};
 use crate::base::cancel::Cancel;
 use crate::base::paths;
 use crate::pi::gate::{CORE_TOOLS, Spawn, ToolCall, ToolResult};
 use crate::pi::tool::text_block;
 
-const ADVICE: &str = "Do not work around it: do without it, or tell the user what you need.";
+pub const ADVICE: &str = "Do not work around it: do without it, or tell the user what you need.";
 const SEARCHES: [&str; 5] = ["grep", "find", "ls", "glob", "search"];
 
 pub struct Warden {
     pub consent: Arc<Consent>,
     pub turns: Turns,
+    pub placeholders: Mutex<Placeholders>,
     survey: Mutex<Survey>,
     /// The program that has started a sandbox, with whether it was the weaker kind.
     program: Mutex<Option<(PathBuf, bool)>>,
@@ -36,8 +39,8 @@ pub struct Warden {
 
 impl Warden {
     pub fn new(terms: Arc<Terms>) -> Self {
-        let (turns, survey, program, made) = Default::default();
-        Self { consent: Consent::new(terms).into(), turns, survey, program, made }
+        let (turns, placeholders, survey, program, made) = Default::default();
+        Self { consent: Consent::new(terms).into(), turns, placeholders, survey, program, made }
     }
 
     /// A failure is tried again each time, so that a fix takes effect at once.
@@ -62,6 +65,11 @@ impl Warden {
         let health = prepared.as_ref().map(|_| survey.is_partial()).map_err(String::clone);
         remote.tell(|sandbox: &mut Sandbox, cx| sandbox.learn_health(health, cx));
         prepared
+    }
+
+    /// As a command would find them now.
+    pub fn places<'a>(&self, terms: &'a Arc<Terms>) -> Places<'a> {
+        lock(&self.survey).places(terms)
     }
 
     pub fn tidy(&self) {
@@ -98,9 +106,11 @@ impl Warden {
             let terms = self.consent.terms();
             check_reading(call, site, &Hidden::new(&terms))?;
             let Some(written) = call.written_path() else { return Ok(()) };
-            let places = Places::new(&terms);
-            let verdicts =
-                resolve::readings(&site.cwd, written).into_iter().map(|path| places.access_for_tools(&path));
+            let (mut places, readings) = (Places::new(&terms), resolve::readings(&site.cwd, written));
+            if readings.iter().any(|path| places.access_for_tools(path).0 == Access::Protected) {
+                places.ordinary = self.places(&terms).ordinary;
+            }
+            let verdicts = readings.iter().map(|path| places.access_for_tools(path));
             let worst = verdicts
                 .filter(|(access, _)| *access != Access::Writable)
                 .min_by_key(|(access, _)| *access == Access::Unlisted);
@@ -115,71 +125,12 @@ impl Warden {
         }
     }
 
-    fn ask_to_write(&self, entry: &str, place: &Path, tool: &str, site: &Site) -> Result<(), String> {
+    pub fn ask_to_write(&self, entry: &str, place: &Path, tool: &str, site: &Site) -> Result<(), String> {
         let reason =
             format!("{tool} wants to write {}, which the sandbox does not list.", paths::display(place));
         let answer = self.consent.ask(List::AllowWrite, entry, reason, site, &site.run_end);
         answer.map_err(|why| format!("{} {why}", paths::display(place)))
     }
-
-    /// Notes the paths that the output complains of, where the sandbox is the cause. Returns what the user allowed.
-    fn diagnose(&self, output: &str, run: &Run, site: &Site) -> Option<String> {
-        let mut symptoms = symptoms::find(output).peekable();
-        symptoms.peek()?;
-        let terms = self.consent.terms();
-        let (places, mut has_asked, mut allowed) = (lock(&self.survey).places(&terms), false, None);
-        for symptom in symptoms {
-            let mut judged = symptom
-                .paths
-                .iter()
-                .map(|path| resolve::real(&paths::anchor(&site.cwd, path)))
-                .map(|place| (places.access(&place), place));
-            let is_ours = |access: &Access| {
-                *access == Access::Hidden || (symptom.is_write && *access != Access::Writable)
-            };
-            let Some((access, place)) = judged.find(|(access, _)| is_ours(access)) else { continue };
-            // Only what exists, or can be made, can be mounted.
-            let entry = consent::entry_for(&place, symptom.is_about_folder || place.is_dir())
-                .filter(|entry| access == Access::Unlisted && (entry.ends_with('/') || place.exists()));
-            match entry.filter(|_| !std::mem::replace(&mut has_asked, true)) {
-                Some(entry) => match self.ask_to_write(&entry, &place, "A command", site) {
-                    Ok(()) => allowed = Some(entry),
-                    Err(reason) => run.note_refusal(&reason),
-                },
-                None if Places::new(&self.consent.terms()).access(&place) == Access::Writable
-                    && access == Access::Unlisted => {}
-                None => run.note_refusal(&explain(access, &place)),
-            }
-        }
-        allowed
-    }
-
-    fn amend_command(&self, result: &mut ToolResult, run: &Run, site: &Site) -> bool {
-        // A nested call feeds a script, which would take added text for the command's own.
-        if result.call.parent_tool_call_id.is_some() {
-            return false;
-        }
-        let allowed = self.diagnose(&result.text(), run, site);
-        let notes = std::mem::take(&mut *lock(&run.notes));
-        if let Some(entry) = &allowed {
-            result.append(&format!(
-                "[Sandbox: the user has now allowed writing to {entry}. Run the command again.]"
-            ));
-        }
-        if !notes.is_empty() {
-            result.append(&format!("[Sandbox: {}. {ADVICE}]", notes.join("; ")));
-        }
-        allowed.is_some() || !notes.is_empty()
-    }
-}
-
-fn explain(access: Access, place: &Path) -> String {
-    let why = match access {
-        Access::Hidden => format!("is hidden, as a credential or by {}", List::DenyRead.key()),
-        Access::Protected => format!("is read-only, as settings or hooks or by {}", List::DenyWrite.key()),
-        Access::Unlisted | Access::Writable => format!("is not in {}", List::AllowWrite.key()),
-    };
-    format!("{} {why}", paths::display(place))
 }
 
 fn is_search(call: &ToolCall) -> bool {
@@ -265,6 +216,7 @@ impl Stage for Warden {
             site: site.clone(),
             end: Cancel::default(),
             forbidden: survey::absent_redirects(&places),
+            placeholders: lock(&self.placeholders).provide(&places, &spawn.command).into(),
             notes: Mutex::default(),
         });
         self.turns.attach(&spawn.tool_call_id, run.clone());

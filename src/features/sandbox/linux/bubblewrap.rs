@@ -25,8 +25,11 @@ const ISOLATION: [&str; 8] = [
     "ALL",
 ];
 
-pub fn args(layout: &Layout, rules: &Rules) -> io::Result<Vec<OsString>> {
-    let count = layout.mounts.len() + layout.pins.len();
+/// Each of `overlays` is a file, and the one that it stands in for.
+pub fn args(layout: &Layout, overlays: &[(PathBuf, PathBuf)], rules: &Rules) -> io::Result<Vec<OsString>> {
+    // One that hides a folder takes twice the arguments.
+    let closed = layout.mounts.iter().filter(|(_, mount)| *mount == Mount::ClosedFolder).count();
+    let count = layout.mounts.len() + closed + layout.pins.len();
     if count > MOST_MOUNTS {
         return Err(io::Error::other(format!(
             "denyRead and denyWrite need {count} mounts here, and the most is {MOST_MOUNTS}. Deny their folders instead"
@@ -60,16 +63,25 @@ pub fn args(layout: &Layout, rules: &Rules) -> io::Result<Vec<OsString>> {
             add("--remount-ro", &[proc]);
         }
     }
+    let mut overlays = Some(overlays);
     for (path, mount) in mounts {
+        for (copy, file) in overlays.take_if(|_| mount.hides()).into_iter().flatten() {
+            add("--ro-bind", &[copy, file]);
+        }
         match mount {
             Mount::Writable => add("--bind-try", &[path, path]),
             Mount::ReadOnly => add("--ro-bind-try", &[path, path]),
             Mount::HiddenFolder => add("--tmpfs", &[path]),
+            Mount::ClosedFolder => {
+                add("--perms", &["0000".as_ref()]);
+                add("--tmpfs", &[path]);
+            }
             // Devices cannot be opened on such a mount, so reading it is an error rather than an empty file.
             Mount::HiddenFile => add("--ro-bind", &[null, path]),
         }
     }
-    let hidden = mounts.iter().filter(|(_, mount)| *mount == Mount::HiddenFolder);
+    let hidden =
+        mounts.iter().filter(|(_, mount)| matches!(mount, Mount::HiddenFolder | Mount::ClosedFolder));
     hidden.for_each(|(path, _)| add("--remount-ro", &[path]));
     Ok(args)
 }
@@ -81,7 +93,7 @@ pub fn probe(places: &Places, rules: &Rules) -> Result<PathBuf, String> {
     )?;
     let mut command = Command::new(&program);
     command
-        .args(args(&Layout::default(), rules).map_err(|error| error.to_string())?)
+        .args(args(&Layout::default(), &[], rules).map_err(|error| error.to_string())?)
         .args(["/bin/sh", "-c", ":"]);
     let output = exchange(command.env_clear(), b"", Duration::from_secs(20), 4096, None::<&std::fs::File>)
         .map_err(|error| format!("bubblewrap {error:#}"))?;

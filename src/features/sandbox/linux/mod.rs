@@ -4,6 +4,7 @@
 //! knows, opens the proxy's port, hands the listener back over the same socket, and runs the shell.
 
 mod bubblewrap;
+mod excludes;
 mod filter;
 mod init;
 
@@ -72,7 +73,12 @@ pub fn confine(
     terms: &Terms,
     run: Arc<Run>,
 ) -> io::Result<()> {
-    let mut args = bubblewrap::args(layout, terms.rules())?;
+    let listening =
+        store::private_folder(|folder| Ok((UnixListener::bind(folder.path().join(SOCKET))?, folder)));
+    let (listener, folder) =
+        listening.ok_or_else(|| io::Error::other("no temporary folder takes a socket"))?;
+    let overlays = excludes::write(layout, folder.path())?;
+    let mut args = bubblewrap::args(layout, &overlays, terms.rules())?;
     args.extend(["--chdir".into(), spawn.cwd.clone().into()]);
     let mut listing = File::from(memfd_create("args", MemfdFlags::CLOEXEC)?);
     listing.write_all(
@@ -86,10 +92,6 @@ pub fn confine(
         forwards: forwards(terms),
         allows_unix_sockets: terms.rules().has(Switch::UnixSockets),
     };
-    let listening =
-        store::private_folder(|folder| Ok((UnixListener::bind(folder.path().join(SOCKET))?, folder)));
-    let (listener, folder) =
-        listening.ok_or_else(|| io::Error::other("no temporary folder takes a socket"))?;
     let process = format!("/proc/{}", std::process::id());
     let variables = [
         ("BWRAP", program.to_string_lossy().into()),
@@ -131,13 +133,16 @@ fn receive_doors(stream: &UnixStream) -> io::Result<Vec<Door>> {
     listeners.into_iter().enumerate().map(door).collect()
 }
 
+/// The machine's own.
+pub fn listening_ports() -> Option<Vec<u16>> {
+    let sockets = [procfs::net::tcp(), procfs::net::tcp6()].into_iter().flatten().flatten();
+    let sockets = sockets.filter(|socket| socket.state == procfs::net::TcpState::Listen);
+    Some(sockets.map(|socket| socket.local_address.port()).collect())
+}
+
 /// Clients pass a proxy by for `localhost`, so the allowed ports of the machine are opened inside as well.
 fn forwards(terms: &Terms) -> Vec<u16> {
-    let listening = || {
-        let sockets = [procfs::net::tcp(), procfs::net::tcp6()].into_iter().flatten().flatten();
-        let sockets = sockets.filter(|socket| socket.state == procfs::net::TcpState::Listen);
-        sockets.map(|socket| socket.local_address.port()).collect()
-    };
+    let listening = || listening_ports().unwrap_or_default();
     let ports = terms
         .compiled()
         .domains
