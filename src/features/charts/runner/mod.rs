@@ -218,21 +218,11 @@ impl Runner {
     }
 }
 
-/// A gate can stay open for days. The log that was replayed, and the code that started the run, need not stay
-/// resident for that.
+/// A gate can stay open for days, and the heap that replaying the log took need not be kept for that.
 fn shed_memory() {
+    // SAFETY: `malloc_trim` has no preconditions.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    {
-        unsafe extern "C" {
-            static __executable_start: u8;
-            static etext: u8;
-        }
-        let (start, end) = (&raw const __executable_start, &raw const etext);
-        // SAFETY: the linker puts only code and constants between the two. Nothing writes to those pages, so
-        // each comes back from the file as it was.
-        unsafe {
-            libc::malloc_trim(0);
-            libc::madvise(start.cast_mut().cast(), end.addr() - start.addr(), libc::MADV_DONTNEED);
-        }
+    unsafe {
+        libc::malloc_trim(0);
     }
 }
