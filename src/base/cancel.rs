@@ -1,7 +1,9 @@
 //! Telling work on other threads that it is no longer wanted.
 
 use std::io::{self, PipeReader};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use super::job::lock;
 
 type Listeners = Option<Vec<Box<dyn FnOnce() + Send>>>;
 
@@ -17,7 +19,7 @@ impl Default for Cancel {
 
 impl Cancel {
     fn listeners(&self) -> MutexGuard<'_, Listeners> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     pub fn set(&self) {

@@ -1,7 +1,7 @@
 //! Editing, deleting and filing what is in the inbox.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
@@ -11,6 +11,7 @@ use super::inbox::{Fate, Inbox, Which};
 use super::item::{Item, Key, Status};
 use super::target::{self, Here, Target};
 use crate::api::{Context, Draft};
+use crate::base::job::lock;
 use crate::base::paths;
 use crate::base::text::plural;
 
@@ -115,6 +116,6 @@ pub struct Deletions(Arc<Mutex<Vec<Vec<Key>>>>);
 
 impl Deletions {
     fn stack(&self) -> MutexGuard<'_, Vec<Vec<Key>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }

@@ -1,7 +1,7 @@
 //! Finds servers, starts each when it is first needed, and keeps it for the next check.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
@@ -11,6 +11,7 @@ use super::languages::{LANGUAGES, Language};
 use super::process::{Patience, Process};
 use super::report::Diagnostic;
 use super::tree::{self, Setup};
+use crate::base::job::lock;
 use crate::base::paths;
 use crate::services::programs::Programs;
 
@@ -97,10 +98,6 @@ struct Seats {
 
 #[derive(Default)]
 pub struct Pool(Mutex<Seats>);
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// The files of one call that go to one server.
 pub struct Batch {

@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 
 use super::wire;
 use crate::base::cancel::Cancel;
+use crate::base::job::lock;
 use crate::base::{paths, process, text};
 
 /// A server gets only these variables, and so no keys. `*` ends a prefix.
@@ -56,7 +57,7 @@ struct Shared {
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use xxhash_rust::xxh3::Xxh3;
@@ -13,6 +13,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::disk;
 use crate::api::{Site, Stage};
 use crate::base::cancel::Cancel;
+use crate::base::job::lock;
 use crate::base::store;
 use crate::pi::gate::{ToolCall, ToolResult};
 
@@ -52,7 +53,7 @@ impl Ledger {
     /// Hold this from reading a file until noting it, so that an older hash never replaces a newer one.
     pub fn open(&self) -> MutexGuard<'_, Pages> {
         let load = || self.session.as_ref().map(|session| self.load(session)).unwrap_or_default().into();
-        self.pages.get_or_init(load).lock().unwrap_or_else(PoisonError::into_inner)
+        lock(self.pages.get_or_init(load))
     }
 
     fn load(&self, session: &Path) -> Pages {

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use memchr::memmem;
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::api::{Site, Stage};
+use crate::base::job::lock;
 use crate::base::store;
 use crate::pi::gate::ToolResult;
 
@@ -34,7 +35,7 @@ impl Subfolders {
     }
 
     fn is_new(&self, quoted: &str, site: &Site) -> bool {
-        let mut given = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut given = lock(&self.0);
         if let Some(session) = given.earlier.take() {
             let leaf = site.remote.invoke("ctx.sessionManager.getLeafId", Vec::new()).unwrap_or_default();
             given.files = given_in(&session, leaf.as_str().map(String::from));

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-use super::run::{Run, lock};
+use super::run::Run;
+use crate::base::job::lock;
 use crate::base::{paths, text};
 use crate::services::credentials;
 use crate::services::git::Repository;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::handoffs::{self, Handoff};
 use super::roster::{Assignment, Roster, State};
 use crate::base::job::Waker;
+use crate::base::job::lock;
 use crate::base::{paths, store};
 use crate::services::agent::Presence;
 use crate::services::board::{self, Board, Change, Status};
@@ -37,10 +38,6 @@ pub struct Run {
     is_confined: AtomicBool,
     presence: Mutex<Option<Presence>>,
     waker: Waker,
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// run.json.

@@ -1,6 +1,6 @@
 //! What an agent tells whoever started it, and what it can be told.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -9,6 +9,7 @@ use super::Usage;
 use super::records::string;
 use crate::base::cancel::Cancel;
 use crate::base::job::Waker;
+use crate::base::job::lock;
 use crate::base::text;
 use crate::pi::briefing::Query;
 
@@ -111,7 +112,7 @@ impl Handle {
     }
 
     pub(super) fn orders(&self) -> MutexGuard<'_, Orders> {
-        self.orders.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.orders)
     }
 
     /// The agent reads `message` after its current tool calls. Returns false if it is too late for that.

@@ -2,11 +2,12 @@
 
 use std::hint::black_box;
 use std::net::IpAddr;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::{Result, anyhow};
 
 use super::http::{Reply, Request};
+use crate::base::job::lock;
 
 const MOST_TICKETS: usize = 16;
 
@@ -42,7 +43,7 @@ impl Keys {
     }
 
     pub fn ticket(&self) -> Result<String> {
-        let (ticket, mut tickets) = (token()?, self.tickets.lock().unwrap_or_else(PoisonError::into_inner));
+        let (ticket, mut tickets) = (token()?, lock(&self.tickets));
         tickets.truncate(MOST_TICKETS - 1);
         tickets.insert(0, ticket.clone());
         Ok(ticket)
@@ -57,7 +58,7 @@ impl Keys {
             return Err(Reply::refusal(403, "the request comes from another origin"));
         }
         let given = request.path.first().map_or("", String::as_str);
-        let mut tickets = self.tickets.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tickets = lock(&self.tickets);
         if is_same(given, &self.answering) {
             Ok(Right::Answer)
         } else if is_same(given, &self.looking) {

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::net::TcpStream;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -12,6 +12,7 @@ use foldhash::HashSet;
 use super::Server;
 use super::http::{Body, Reply};
 use crate::base::job::Bell;
+use crate::base::job::lock;
 use crate::base::process::{self, Interest};
 use crate::features::charts::runs::{Run, news_file};
 use crate::services::watch::Watch;
@@ -27,11 +28,11 @@ pub struct Runners(Arc<Mutex<HashSet<String>>>);
 
 impl Runners {
     fn mind(&self, run: Run) {
-        if self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(run.id.clone()) {
+        if lock(&self.0).insert(run.id.clone()) {
             let minded = self.clone();
             let _ = thread::Builder::new().spawn(move || {
                 run.await_runner();
-                minded.0.lock().unwrap_or_else(PoisonError::into_inner).remove(&run.id);
+                lock(&minded.0).remove(&run.id);
             });
         }
     }

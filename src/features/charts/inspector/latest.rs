@@ -1,12 +1,13 @@
 //! What was last worked out from a run's log, kept until its files change.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::Result;
 use foldhash::HashMap;
 
+use crate::base::job::lock;
 use crate::features::charts::runs::{Run, Snapshot};
 
 /// A deadline passes without a write, and a file's time is coarse.
@@ -32,7 +33,7 @@ struct Known {
 
 impl Latest {
     fn known(&self) -> MutexGuard<'_, Known> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     pub fn snapshot(&self, run: &Run, branch: &str) -> Result<Arc<Snapshot>> {

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::Shared;
 use super::task::Task;
+use crate::base::job::lock;
 use crate::base::store;
 use crate::features::charts::cast::Part;
 use crate::features::charts::chart::State;
@@ -27,7 +28,7 @@ pub struct Ear(Arc<Mutex<(Option<Handle>, Vec<String>)>>);
 
 impl Ear {
     fn inner(&self) -> MutexGuard<'_, (Option<Handle>, Vec<String>)> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     pub fn tell(&self, message: &str) {

@@ -8,12 +8,13 @@ use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, ExitCode, Stdio};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::script::GRACE;
+use crate::base::job::lock;
 use crate::base::process;
 use crate::features::charts::folder::Run;
 use crate::services::agent::Presence;
@@ -35,7 +36,7 @@ impl Reaper {
     }
 
     fn process(&self) -> MutexGuard<'_, Option<Child>> {
-        self.process.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.process)
     }
 
     pub(super) fn summon(&self) -> Result<()> {

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::mpsc::Sender;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock};
 use std::time::SystemTime;
 
 use serde_json::{Value, json};
@@ -23,6 +23,7 @@ use super::repairs;
 use super::settings::Config;
 use crate::api::{Site, Stage};
 use crate::base::job::Bell;
+use crate::base::job::lock;
 use crate::base::paths::Paths;
 use crate::base::text;
 use crate::pi::gate::{Answer, Gate, Notice, ToolCall};
@@ -72,11 +73,6 @@ impl Default for Memory {
         let (guard, streams, approved, contexts) = Default::default();
         Self { guard, redactor: LazyLock::new(redactor), streams, approved, contexts }
     }
-}
-
-/// A panic has already refused its own request, and must not refuse all later ones.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// One request's trip through the pipeline.
