@@ -290,7 +290,7 @@ fn the_model_needs_the_users_word_for_scripts_and_for_answers() {
     let slow = studio.latest();
     assert_eq!(studio.ctl(&["status", &slow])["state"], "running");
 
-    // An open gate holds back the notice of another run's end.
+    // A gate that was put off does not hold back the notice of another run's end.
     terminal
         .command("/hyperchart run ask --wait")
         .see("Publish it?")
@@ -298,7 +298,7 @@ fn the_model_needs_the_users_word_for_scripts_and_for_answers() {
         .escape()
         .see_no("Later");
     studio.write("project/go", "");
-    terminal.see_no("chart slow");
+    terminal.see_no("chart slow").see("Ship it.").see("Answer to The message above").see_signal(&["done"]);
     let status = studio.ctl(&["status"]);
     let answer = json!({ "action": "respond", "runId": status["runId"], "branchId": "main", "seqId": status["gates"][0]["seqId"], "event": "YES" });
     studio.calls(answer.clone());
@@ -307,10 +307,9 @@ fn the_model_needs_the_users_word_for_scripts_and_for_answers() {
     choose(&terminal, "Give ask this answer?", 0);
     studio.hears("The gate stays open");
     assert!(studio.model.requests().pop().unwrap().to_string().contains("A chart is waiting for the user"));
-    assert_eq!(studio.notices(), 0);
+    assert_eq!(studio.notices(), 1);
     terminal.see("The gate stays open");
     choose(&terminal, "Give ask this answer?", 1);
-    terminal.see("Ship it.");
     eventually("both notices", || (studio.notices() == 2).then_some(()));
 }
 
@@ -422,4 +421,89 @@ fn in_the_sandbox_each_call_is_confirmed_and_only_what_was_shown_runs() {
     choose(&terminal, "echo ran", 1);
     terminal.see("Answer to the chart changed while");
     assert_eq!((studio.read("project/did"), studio.notices()), ("ran\n".into(), 0));
+}
+
+const NOTES: &str = r#"
+initial: ask
+states:
+  ask:
+    user: {prompt: "Notes?", reply: {type: object, properties: {notes: {type: string}, count: {type: integer}}}}
+    transitions: {OK: done}
+    after: {delayMs: 900000, target: done}
+  done: {final: complete}
+"#;
+
+impl Studio {
+    fn unsent(&self) -> String {
+        self.sh("find ~ -path '*/unsent-replies/*.json' -perm 600 -exec cat {} +")
+    }
+
+    /// Answers the first gate of the latest run, as from another terminal.
+    fn respond(&self, words: &[&str]) {
+        let (run, gate) = (self.latest(), self.ctl(&["status"])["gates"][0]["seqId"].to_string());
+        let output = self.run(&[&["ctl", "chart", "respond", &run, "main", &gate], words].concat());
+        assert!(output.status.success(), "{}", text(&output.stderr));
+    }
+}
+
+#[test]
+fn what_is_typed_into_a_form_outlives_the_terminal_and_the_gate() {
+    let studio = Studio::trusted(&[("notes", NOTES), ("brief", &NOTES.replace("900000", "5000"))]);
+    let terminal = studio.start(&[]);
+    terminal.submit("hello").see("Answer to hello").command("/hyperchart run notes");
+    choose(&terminal, "Later", 1);
+    terminal.see("count").send("dear words\rabc\r").see("count must be a whole number");
+    hang_up(terminal);
+    assert!(studio.unsent().contains("dear words"));
+
+    let terminal = studio.launch(&["-c"]);
+    choose(&terminal, "Later", 1);
+    terminal.see_row(&["notes", "dear words"]).send("\r\x7f\x7f\x7f3\r");
+    terminal.see("Answer to The message above").see_draft("");
+    eventually("no unsent reply", || studio.unsent().is_empty().then_some(()));
+
+    terminal.command("/hyperchart run brief");
+    choose(&terminal, "Later", 1);
+    terminal.see("count").send("too late").see_words("met its deadline").see_no("count");
+    terminal.see_draft("notes: too late").send("\x15").see_draft("");
+    eventually("both notices", || (studio.notices() == 2).then_some(()));
+
+    terminal.command("/hyperchart run notes");
+    choose(&terminal, "Later", 1);
+    terminal.see("count").send("put off").see("put off").escape().see_no("count");
+    eventually("the reply", || studio.unsent().contains("put off").then_some(()));
+    studio.respond(&["OK", "--output", "{}"]);
+    terminal.see_words("was answered elsewhere with OK").see_draft("notes: put off");
+    eventually("no unsent reply", || studio.unsent().is_empty().then_some(()));
+}
+
+#[test]
+fn arguments_are_approved_outside_text_stays_literal_and_no_question_is_stale_or_hidden() {
+    let echo = r#"
+args: {word: {default: one}}
+initial: say
+states:
+  say: {script: {command: "true", env: {WORD: "${{ arg(word) }}"}}, transitions: {OK: done}}
+  done: {final: complete, notify: {prompt: "```\npkg/__init__.py: a*b*c [here](there)"}}
+"#;
+    let studio = Studio::trusted(&[("echo", echo), ("ask", ASKING)]);
+    for args in [json!({}), json!({ "word": "one" }), json!({ "word": "two" })] {
+        studio.calls(json!({ "action": "run", "chartPath": "echo", "args": args, "wait": true }));
+    }
+    let terminal = studio.start(&[]);
+    terminal.submit("go");
+    choose(&terminal, r#"argument word = "one""#, 2);
+    choose(&terminal, r#"argument word = "two""#, 0);
+    terminal.see("Answer to The user refused").command("/new").see_no("The user refused");
+    terminal.command("/hyperchart run echo").see("Answer to The message above");
+    terminal.see("pkg/__init__.py: a*b*c [here](there)").see_signal(&["done"]);
+
+    terminal.command("/hyperchart run ask").see("enter choose").escape().see_no("Later");
+    terminal.command("/new").see("ask has a question; /hyperchart answer");
+    let status = studio.ctl(&["status"]);
+    studio.calls(json!({ "action": "respond", "runId": status["runId"], "branchId": "main", "seqId": status["gates"][0]["seqId"], "event": "YES" }));
+    terminal.submit("yes").see("Give ask this answer?");
+    studio.respond(&["NO"]);
+    studio.hears("The gate was answered elsewhere with NO");
+    terminal.see_no("Give ask this answer?").see_no("has a question");
 }

@@ -3,17 +3,18 @@
 //! Scripts and TypeScript pass neither the sandbox nor the guard, and the model can write a chart. In the sandbox
 //! it must therefore ask each time. Outside, it asks once for each version of what would run.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::Value;
+use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::errand::{Errand, is_code};
 use super::{Settings, TOOL};
 use crate::api::ToolUse;
 use crate::api::views::Question;
-use crate::base::{paths, store};
+use crate::base::{paths, store, text};
 use crate::features::charts::cast;
 use crate::features::charts::runs::{ChartFile, Loaded, Outline};
 
@@ -35,12 +36,14 @@ pub enum Purpose {
 pub struct Consent<'a> {
     errand: &'a Errand,
     call: &'a ToolUse,
+    /// Those of the run, if it comes to one.
+    args: &'a Map<String, Value>,
     rule: Rule,
     can_ask: bool,
 }
 
 impl<'a> Consent<'a> {
-    pub fn new(errand: &'a Errand, call: &'a ToolUse) -> Result<Self> {
+    pub fn new(errand: &'a Errand, call: &'a ToolUse, args: &'a Map<String, Value>) -> Result<Self> {
         let terms = errand.remote.request(|answer, cx| {
             let rule = match cx.is_model_confined() {
                 true if cx.may_run_unconfined(TOOL) => Rule::Free,
@@ -50,7 +53,7 @@ impl<'a> Consent<'a> {
             };
             answer.send((rule, cx.can_ask())).unwrap_or_default();
         });
-        terms.map(|(rule, can_ask)| Self { errand, call, rule, can_ask }).context("pi has gone")
+        terms.map(|(rule, can_ask)| Self { errand, call, args, rule, can_ask }).context("pi has gone")
     }
 
     /// Reads a chart for the model. Nothing of it has run unless the user has agreed.
@@ -65,10 +68,11 @@ impl<'a> Consent<'a> {
         let read = || store::read_text(&file.path, LARGEST_SOURCE).ok();
         let before = read();
         let loaded = load();
-        let programs = loaded.as_ref().map(|loaded| programs(file, &loaded.outline())).unwrap_or_default();
+        let outline = loaded.as_ref().ok().map(Loaded::outline);
+        let programs = outline.as_ref().map(|outline| programs(file, outline)).unwrap_or_default();
         // Even a complaint about a file can quote it, and the sandbox may hide that file.
         if self.rule == Rule::EachCall || (purpose == Purpose::Run && !programs.is_empty()) {
-            self.ask(file, purpose, &programs)?;
+            self.ask(file, purpose, &programs, outline.as_ref())?;
             ensure!(read() == before, "the chart changed while the user was asked");
         }
         loaded
@@ -82,6 +86,7 @@ impl<'a> Consent<'a> {
                 file,
                 purpose,
                 "It is gone, so the run's own copy is used.",
+                None,
             ),
             _ if is_code(&file.path) => self.source(file, purpose),
             _ => self.load(file, export, purpose).map(drop),
@@ -91,13 +96,26 @@ impl<'a> Consent<'a> {
     fn source(&self, file: &ChartFile, purpose: Purpose) -> Result<()> {
         let read = || store::read_text(&file.path, LARGEST_SOURCE)?.context("the chart is gone");
         let source = read()?;
-        self.ask(file, purpose, &source)?;
+        self.ask(file, purpose, &source, None)?;
         ensure!(read()? == source, "the chart changed while the user was asked");
         Ok(())
     }
 
-    fn ask(&self, file: &ChartFile, purpose: Purpose, code: &str) -> Result<()> {
-        let (record, path) = (self.record(file, code), paths::display(&file.path));
+    /// The arguments that a run would have, a line each.
+    fn arguments(&self, chart: Option<&Outline>) -> String {
+        let declared = chart.into_iter().flat_map(|chart| &chart.args);
+        let defaults = declared.filter_map(|(name, arg)| Some((name, arg.default.as_ref()?)));
+        let mut values: BTreeMap<&String, &Value> = defaults.collect();
+        values.extend(self.args);
+        values.iter().map(|(name, value)| format!("argument {} = {value}\n", text::printable(name))).collect()
+    }
+
+    /// Without `chart`, there is no telling where the arguments go.
+    fn ask(&self, file: &ChartFile, purpose: Purpose, code: &str, chart: Option<&Outline>) -> Result<()> {
+        let arguments = if purpose == Purpose::Run { self.arguments(chart) } else { String::new() };
+        let (shown, binds_arguments) = (format!("{arguments}{code}"), chart.is_none_or(feeds_scripts));
+        let record = self.record(file, if binds_arguments { &shown } else { code });
+        let path = paths::display(&file.path);
         let (outside, remedy) = match self.rule {
             Rule::EachCall => ("the sandbox and the guard", "the sandbox's tools.allowUnconfined"),
             _ if record.exists() => return Ok(()),
@@ -121,12 +139,16 @@ impl<'a> Consent<'a> {
         let mut question = Question::new(format!("Let the model {verb} the chart {}?", file.name))
             .reason(path)
             .reason(reason)
-            .subject(code)
+            .subject(shown)
             .answer("No", "the model is told")
             .answer("Once", "for this call")
             .until(self.call.cancel.clone());
         if self.rule == Rule::EachVersion {
-            question = question.answer("Always", "until what is shown here changes");
+            let extent = match binds_arguments || arguments.is_empty() {
+                true => "until what is shown here changes",
+                false => "with any arguments, until the commands change",
+            };
+            question = question.answer("Always", extent);
         }
         match self.errand.remote.ask(question) {
             Some(1) => Ok(()),
@@ -161,6 +183,14 @@ fn programs(file: &ChartFile, chart: &Outline) -> String {
     let bundled = file.bundle().into_iter().flat_map(|bundle| cast::entries(&bundle.join("extensions")));
     lines.extend(bundled.map(|extension| format!("extension: {}", paths::display(&extension))));
     lines.join("\n")
+}
+
+/// Whether a script takes any reference. An argument can reach it through each kind, as a map's item or an input.
+fn feeds_scripts(chart: &Outline) -> bool {
+    let definitions = chart.states.iter().map(|node| &node.definition);
+    let scripts = definitions.flat_map(|state| [&state["script"], &state["validate"]["script"]]);
+    let mut values = scripts.filter_map(|script| script["env"].as_object()).flat_map(Map::values);
+    values.any(|value| value.as_str().is_none_or(|text| text.contains("${{")))
 }
 
 fn command_line(script: &Value) -> String {

@@ -15,9 +15,9 @@ use crate::base::cancel::Cancel;
 use crate::features::charts::runs::{Answer, Gate, Run};
 
 /// A gate's run, number and branch, which is also the order in which gates are asked.
-type Key = (String, u64, String);
+pub type Key = (String, u64, String);
 
-fn key(gate: &Gate) -> Key {
+pub fn key(gate: &Gate) -> Key {
     (gate.run_id.clone(), gate.seq_id, gate.branch_id.clone())
 }
 
@@ -48,6 +48,10 @@ fn due(runs: &[Entry]) -> impl Iterator<Item = (&Entry, &Gate)> {
 }
 
 impl Gates {
+    pub fn is_showing(&self) -> bool {
+        self.shown.is_some()
+    }
+
     pub fn advance(&mut self, runs: &[Entry], drafts: &Drafts, cx: &mut Context) {
         if let Some(shown) = &mut self.shown {
             let is_surveyed = runs.iter().flat_map(Entry::gates).any(|gate| key(gate) == shown.key);
@@ -117,10 +121,11 @@ impl Cockpit {
             (Some(event), Some(schema)) => {
                 // Unless the form is sent, the gate has been put off.
                 self.gates.put_off.insert(key(&gate));
-                let (errand, name) = (Errand::new(cx), format!("{:?}", key(&gate)));
+                let (errand, (name, until)) =
+                    (Errand::new(cx), self.replies.begin(&run, &gate, &self.drafts, cx));
                 let form =
                     Form::of_schema(&schema).titled([&run.meta.chart_id, &event], &gate.prompt, "answer");
-                cx.open(form.overlay(&self.drafts, name, move |output| {
+                cx.open(form.until(until).overlay(&self.drafts, name, move |output| {
                     respond(&mut errand.clone(), &run, &gate, event.clone(), output)
                 }));
             }
@@ -134,8 +139,10 @@ fn respond(errand: &mut Errand, run: &Run, gate: &Gate, event: String, output: O
     if gate.reply.is_some() && has_zod_gate(run)? && run.meta.work_dir == errand.caller.real_project() {
         errand.chart_of(run)?;
     }
+    // The run may have been stopped or resumed since it asked.
+    let status = run.status()?;
     run.respond(&gate.branch_id, gate.seq_id, Answer { event, output })?;
-    if gate.is_live {
+    if status.state.is_live() && status.branch_ids.contains(&gate.branch_id) {
         errand.follow(run);
     } else {
         errand.say(Level::Info, format!("The answer is kept. To go on: /hyperchart resume {}", run.id));

@@ -1,6 +1,7 @@
 //! Charts inside pi: the tool, the command, the panel, gates and the notice of a run's end. See
 //! docs/charts-in-pi.md.
 
+mod closure;
 mod commands;
 mod consent;
 mod digest;
@@ -9,6 +10,7 @@ mod gates;
 mod inspection;
 mod monitor;
 mod notices;
+mod replies;
 mod skill;
 mod survey;
 mod tool;
@@ -23,6 +25,7 @@ use serde::{Deserialize, Serialize};
 use self::errand::Errand;
 use self::gates::Gates;
 use self::monitor::Monitor;
+use self::replies::Replies;
 use self::views::form::Drafts;
 use super::inspector::Inspector;
 use super::runs::{Caller, Claim, Run};
@@ -72,6 +75,7 @@ pub struct Cockpit {
     /// The notices that are on their way to the model in a tool's result, by its call.
     claims: HashMap<String, Claim>,
     drafts: Drafts,
+    replies: Replies,
     inspector: Option<Inspector>,
     slot: Slot,
 }
@@ -121,6 +125,7 @@ impl Feature for Cockpit {
                 cx.show_page(PAGE, "")
             }
             Event::Click { .. } => {}
+            Event::Exit => return self.replies.finish(&self.drafts),
             _ => return,
         }
         self.advance(cx);
@@ -191,6 +196,7 @@ impl Cockpit {
             }
         }
         if cx.is_interactive() && cx.session().is_open {
+            self.replies.advance(self.monitor.runs_mut(), &self.drafts, cx);
             self.gates.advance(self.monitor.runs(), &self.drafts, cx);
             let session = cx.session();
             if session.facts.is_idle && session.activity.run_started().is_none() && !cx.is_session_reserved()

@@ -128,7 +128,11 @@ impl Monitor {
 
     fn watch_live_runs(&mut self, cx: &Context) {
         let has_page = self.has_page();
-        let live = || self.entries.iter().filter(|entry| entry.is_live() && (entry.is_followed || has_page));
+        let live = || {
+            self.entries
+                .iter()
+                .filter(|entry| entry.is_live() && (entry.is_followed || entry.is_asking() || has_page))
+        };
         for entry in live().filter(|entry| self.awaited.insert(entry.status.attempt_id.clone())) {
             let run = entry.run.clone();
             cx.spawn(move || run.await_runner());

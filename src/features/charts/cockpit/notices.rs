@@ -16,18 +16,16 @@ const CUE: &str =
 impl Cockpit {
     /// pi must be between runs: it then writes a message to the session at once, where Esc cannot drop it.
     pub(super) fn deliver_notices(&mut self, cx: &mut Context) {
-        let runs = self.monitor.runs_mut();
-        if cx.is_interactive()
-            && runs.iter().any(|entry| entry.is_followed && entry.is_live() && entry.gates().next().is_some())
-        {
+        if self.gates.is_showing() || self.replies.has_form() {
             return;
         }
+        let runs = self.monitor.runs_mut();
         let mut starts_turn = false;
         for entry in runs.iter_mut().rev().filter(|entry| entry.is_notice_due) {
             entry.is_notice_due = false;
             let Ok(Some(claim)) = entry.run.claim_notice() else { continue };
             let details = json!({ "requestId": claim.notice.request_id, "runId": entry.run.id });
-            let message = json!({ "customType": TOOL, "content": words(&claim.notice), "display": true, "details": details });
+            let message = json!({ "customType": TOOL, "content": literal(&words(&claim.notice)), "display": true, "details": details });
             cx.invoke_then("pi.sendMessage", vec![message, json!({ "triggerTurn": false })], |sent, cx| {
                 match sent {
                     Ok(_) => drop(cx.spawn(|| claim.confirm())),
@@ -57,6 +55,21 @@ pub fn words(notice: &Notice) -> String {
             .then(|| format!("- and {} more", artifacts.len() - MOST_ARTIFACTS)),
     );
     text::printable_lines(&lines.join("\n"))
+}
+
+/// pi shows a message as Markdown. All but a first line of plain words goes in a fence that it cannot close.
+fn literal(words: &str) -> String {
+    let is_plain = |line: &str| {
+        line.starts_with(char::is_alphabetic)
+            && line.trim_end_matches('.').chars().all(|c| c.is_alphanumeric() || " -".contains(c))
+    };
+    let (first, rest) = words.split_once('\n').unwrap_or((words, ""));
+    let (head, body) = if is_plain(first) { (first, rest) } else { ("", words) };
+    if body.is_empty() {
+        return head.into();
+    }
+    let fence = "`".repeat(body.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{head}\n{fence}\n{body}\n{fence}").trim_start().into()
 }
 
 /// For the user, about followed runs that have just ended with no notice for this session.

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use super::replies::Unsent;
 use crate::base::text;
 use crate::features::charts::runs::{Caller, Gate, Occurrence, Run, RunState, Snapshot, Status, Step};
 use crate::services::agent::Presence;
@@ -29,6 +30,8 @@ pub struct Entry {
     pub is_notice_due: bool,
     /// Those that are running. For the page, a run at rest has those that are not complete.
     pub branches: Vec<Card>,
+    /// What was typed for gates that have since closed, and why they did.
+    pub stranded: Vec<(Unsent, String)>,
 }
 
 /// A branch, in brief.
@@ -58,6 +61,10 @@ pub struct Activity {
 impl Entry {
     pub fn is_live(&self) -> bool {
         self.status.state.is_live()
+    }
+
+    pub fn is_asking(&self) -> bool {
+        self.gates().any(|gate| gate.is_live)
     }
 
     pub fn gates(&self) -> impl Iterator<Item = &Gate> {
@@ -134,6 +141,7 @@ impl Survey {
                     is_followed,
                     is_notice_due,
                     branches: Vec::new(),
+                    stranded: Vec::new(),
                 });
             }
         }
@@ -151,6 +159,9 @@ impl Survey {
     }
 
     fn read_branches(&self, entry: &mut Entry) {
+        if entry.is_followed && self.wards.is_some() {
+            entry.stranded = Unsent::stranded(&entry.run);
+        }
         let mut names = entry.status.branch_ids.clone();
         if self.is_for_page && names.is_empty() && entry.status.state != RunState::Complete {
             let unfinished =

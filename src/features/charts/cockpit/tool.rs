@@ -7,12 +7,13 @@ use serde_json::{Map, Value, json};
 
 use super::consent::{Consent, Purpose};
 use super::errand::{self, Errand};
-use super::{digest, notices};
+use super::{closure, digest, notices};
 use crate::api::views::Question;
 use crate::api::{Tool, ToolOutput, ToolUse};
+use crate::base::cancel::Cancel;
 use crate::base::text;
 use crate::features::charts::engine::journal::MAIN;
-use crate::features::charts::runs::{Answer, Loaded, Point, Run, Side};
+use crate::features::charts::runs::{Answer, Gate, Loaded, Point, Run, Side};
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -124,7 +125,7 @@ impl Call<'_> {
                     runs.map(|status| json!({ "runId": status.run_id, "state": status.state })).collect();
                 Ok(json!({ "charts": self.errand.caller.charts(), "runs": runs }))
             }
-            Action::Inspect => Ok(digest::chart(&self.load(Purpose::Read)?.outline())),
+            Action::Inspect => Ok(digest::chart(&self.load(Purpose::Read, &Map::new())?.outline())),
             Action::Run => self.start_or_resume(),
             Action::RunInspect => Ok(digest::run(&self.run()?.snapshot(given(&self.params.branch_id))?)),
             Action::View => self.view(),
@@ -157,18 +158,25 @@ impl Call<'_> {
         self.named_run()?.context("this action needs `runId`")
     }
 
-    fn load(&mut self, purpose: Purpose) -> Result<Loaded> {
+    fn load(&mut self, purpose: Purpose, args: &Map<String, Value>) -> Result<Loaded> {
         let file =
             self.errand.chart(given(&self.params.chart_path).context("this action needs `chartPath`")?)?;
-        let loaded =
-            Consent::new(&self.errand, self.call)?.load(&file, given(&self.params.export_name), purpose)?;
+        let loaded = Consent::new(&self.errand, self.call, args)?.load(
+            &file,
+            given(&self.params.export_name),
+            purpose,
+        )?;
         ensure!(!self.call.cancel.is_set(), "The user stopped this call.");
         Ok(loaded)
     }
 
     fn allow_reload(&mut self, run: &Run, purpose: Purpose) -> Result<()> {
         let file = self.errand.chart_of(run)?;
-        Consent::new(&self.errand, self.call)?.reload(&file, run.meta.export_name.as_deref(), purpose)
+        Consent::new(&self.errand, self.call, &run.meta.args)?.reload(
+            &file,
+            run.meta.export_name.as_deref(),
+            purpose,
+        )
     }
 
     fn start_or_resume(&mut self) -> Result<Value> {
@@ -186,7 +194,7 @@ impl Call<'_> {
                 branches.is_empty() || branches == [MAIN],
                 "a new run starts on `{MAIN}`; fork it for other branches"
             );
-            let loaded = self.load(Purpose::Run)?;
+            let loaded = self.load(Purpose::Run, &args)?;
             return self.report(&self.errand.caller.start(loaded, args)?);
         };
         ensure!(
@@ -294,6 +302,18 @@ impl Call<'_> {
         Ok(json!({ "stopped": errand::stop(runs)? }))
     }
 
+    fn ask_while_open(&self, question: Question, run: &Run, gate: &Gate) -> Option<usize> {
+        let until = Cancel::default();
+        let relayed = until.clone();
+        self.call.cancel.on_set(move || relayed.set());
+        std::thread::scope(|scope| {
+            scope.spawn(|| closure::wait(run, gate, &until).inspect(|_| until.set()));
+            let chosen = self.errand.remote.ask(question.until(until.clone()));
+            until.set();
+            chosen
+        })
+    }
+
     fn respond(&mut self) -> Result<Value> {
         let Params { run_id, branch_id, seq_id, event, output, .. } = &self.params;
         let (Some(id), Some(branch), Some(seq_id), Some(event)) =
@@ -325,12 +345,13 @@ impl Call<'_> {
                 .reason(gate.prompt.trim())
                 .subject(format!("{}{output}", answer.event))
                 .answer("No", "the gate stays open")
-                .answer("Yes", "the model's proposal becomes your answer")
-                .until(self.call.cancel.clone());
-            ensure!(
-                self.errand.remote.ask(question) == Some(1),
-                "The user did not confirm this answer. The gate stays open."
-            );
+                .answer("Yes", "the model's proposal becomes your answer");
+            if self.ask_while_open(question, &run, &gate) != Some(1) {
+                match closure::of(&run, &gate) {
+                    Some(cause) => bail!("This answer was not used. The gate {cause}, and is closed."),
+                    None => bail!("The user did not confirm this answer. The gate stays open."),
+                }
+            }
         }
         let response = run.respond(&branch, seq_id, answer)?;
         let mut reply = self.report(&run)?;

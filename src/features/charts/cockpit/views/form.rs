@@ -31,11 +31,24 @@ const MOST_INTRO_ROWS: usize = 4;
 /// The rows that a long value may take besides its first.
 const SPARE_ROWS: u16 = 2;
 
+/// The rows that the user has changed, by name.
+pub type Typed = IndexMap<String, String>;
+
 /// What was typed into forms that were closed unsent. It is there again when they are reopened.
 #[derive(Default)]
-pub struct Drafts(Rc<RefCell<HashMap<String, HashMap<String, String>>>>);
+pub struct Drafts(Rc<RefCell<HashMap<String, Typed>>>);
 
 impl Drafts {
+    /// Of a form that has closed. `None` if it was sent.
+    pub fn get(&self, name: &str) -> Option<Typed> {
+        self.0.borrow().get(name).cloned()
+    }
+
+    /// What is here already is newer, and stays.
+    pub fn offer(&self, name: &str, typed: Typed) {
+        self.0.borrow_mut().entry(name.into()).or_insert(typed);
+    }
+
     pub fn has_open_form(&self) -> bool {
         Rc::strong_count(&self.0) > 1
     }
@@ -49,6 +62,7 @@ pub struct Form {
     rows: Vec<Row>,
     /// Its one row is the value itself, rather than a property.
     is_bare: bool,
+    until: Cancel,
 }
 
 impl Form {
@@ -80,6 +94,11 @@ impl Form {
         Self { title: title.map(String::from), intro, verb, ..self }
     }
 
+    /// When this is set, the form closes unsent.
+    pub fn until(self, until: Cancel) -> Self {
+        Self { until, ..self }
+    }
+
     /// `submit` runs on a thread. If it fails, the form stays open with its error.
     pub fn overlay(
         mut self,
@@ -88,11 +107,13 @@ impl Form {
         submit: impl Fn(Option<Value>) -> Result<()> + Send + Sync + 'static,
     ) -> Page {
         let typed = drafts.0.borrow_mut().remove(&name).unwrap_or_default();
+        let defaults = self.rows.iter().map(|row| row.field.value().to_owned()).collect();
         for row in &mut self.rows {
             typed.get(&row.name).inspect(|text| row.field = Field::multiline(text));
         }
         Box::new(Overlay {
             form: self,
+            defaults,
             focus: 0,
             error: None,
             submit: Arc::new(submit),
@@ -124,6 +145,8 @@ impl Form {
 
 struct Overlay {
     form: Form,
+    /// What each row holds until the user changes it.
+    defaults: Vec<String>,
     focus: usize,
     error: Option<String>,
     submit: Arc<dyn Fn(Option<Value>) -> Result<()> + Send + Sync>,
@@ -136,7 +159,13 @@ struct Overlay {
 impl Drop for Overlay {
     fn drop(&mut self) {
         if !self.sent.is_set() {
-            let typed = self.form.rows.iter().map(|row| (row.name.clone(), row.field.value().to_owned()));
+            let changed = self
+                .form
+                .rows
+                .iter()
+                .zip(&self.defaults)
+                .filter(|(row, default)| row.field.value() != *default);
+            let typed = changed.map(|(row, _)| (row.name.clone(), row.field.value().to_owned()));
             self.keeping.0.0.borrow_mut().insert(self.keeping.1.clone(), typed.collect());
         }
         // A gate may have been waiting for its turn.
@@ -179,12 +208,14 @@ impl View<Context> for Overlay {
     }
 
     fn is_over(&self, _: &Context) -> bool {
-        self.sent.is_set()
+        // An answer that is on its way may be the very thing that closed the gate.
+        self.sent.is_set() || (self.form.until.is_set() && !self.sending.is_running())
     }
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
         self.waker.get_or_insert_with(|| cx.waker().clone());
         if let Some(Err(error)) = self.sending.take() {
+            cx.waker().wake();
             self.error = Some(format!("{error:#}"));
         }
         let (look, inner) = (cx.look(), draw::below(frame::inner(area), 1));

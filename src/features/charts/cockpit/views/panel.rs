@@ -19,7 +19,9 @@ const MOST_LINES: usize = 7;
 
 pub fn show(runs: &[Entry], slot: Slot, cx: &mut Context) {
     let live: Vec<&Entry> = runs.iter().rev().filter(|entry| entry.is_followed && entry.is_live()).collect();
-    if live.is_empty() {
+    // They are another session's, so their gates do not open by themselves.
+    let asking: Vec<&Entry> = runs.iter().filter(|entry| !entry.is_followed && entry.is_asking()).collect();
+    if live.is_empty() && asking.is_empty() {
         return cx.hide(slot);
     }
     let (look, size) = (cx.look(), cx.size());
@@ -33,11 +35,24 @@ pub fn show(runs: &[Entry], slot: Slot, cx: &mut Context) {
     {
         head.push_span(Span::styled(format!("{:gap$}{hint}", ""), color));
     }
+    lines.extend(questions(&asking, &look));
     let mut buffer = Buffer::empty(Rect::new(0, 0, size.width, lines.len() as u16));
     for (row, line) in (Rect { x: 1.min(size.width), width, ..buffer.area }).rows().zip(&lines) {
         draw::line(&mut buffer, row, line, look.ellipsis());
     }
     cx.show(slot, Place::AboveEditor, buffer);
+}
+
+fn questions(runs: &[&Entry], look: &Look) -> Option<Line<'static>> {
+    let who = match runs {
+        [] => return None,
+        [only] => format!("{} has a question", text::clip(&only.run.meta.chart_id, 20, look.ellipsis())),
+        _ => format!("{} runs have questions", runs.len()),
+    };
+    Some(Line::from(vec![
+        Span::styled(format!("{who}; "), look.muted),
+        Span::styled("/hyperchart answer", look.warning),
+    ]))
 }
 
 /// At most `room` lines, shared among the runs' branches.

@@ -86,6 +86,11 @@ impl Row {
                     typed.parse().ok().filter(|value: &Value| value.is_array() || value.is_object());
                 Some(compound.unwrap_or_else(|| typed.into()))
             }
+            Kind::Json(name) if !name.starts_with("JSON") => {
+                let wanted =
+                    if name == "integer" { "a whole number, such as 3" } else { "a number, such as 2.5" };
+                Some(typed.parse().ok().with_context(|| format!("{} must be {wanted}", self.name))?)
+            }
             Kind::Json(name) => {
                 Some(typed.parse().with_context(|| format!("{}: expected {name}", self.name))?)
             }

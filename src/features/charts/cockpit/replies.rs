@@ -1,0 +1,194 @@
+//! What is typed into a gate's form. Until it is sent it is kept in the run's folder, and if the gate closes
+//! first it goes to the draft.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::gates::{Key, key};
+use super::survey::Entry;
+use super::views::form::{Drafts, Typed};
+use super::{Cockpit, closure};
+use crate::api::{Context, Level};
+use crate::base::cancel::Cancel;
+use crate::base::job::Job;
+use crate::base::{store, text};
+use crate::features::charts::cast;
+use crate::features::charts::folder::read_json;
+use crate::features::charts::runs::{Gate, Run};
+
+const FOLDER: &str = "unsent-replies";
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Unsent {
+    branch_id: String,
+    seq_id: u64,
+    deadline: Option<u64>,
+    typed: Typed,
+}
+
+impl Unsent {
+    fn new(gate: &Gate, typed: Typed) -> Self {
+        Self { branch_id: gate.branch_id.clone(), seq_id: gate.seq_id, deadline: gate.deadline, typed }
+    }
+
+    fn key(&self, run: &Run) -> Key {
+        (run.id.clone(), self.seq_id, self.branch_id.clone())
+    }
+
+    fn file(&self, run: &Run) -> PathBuf {
+        run.folder.join(FOLDER).join(format!("{}-{}.json", self.seq_id, self.branch_id))
+    }
+
+    /// With nothing typed, it removes the file.
+    fn save(&self, run: &Run) -> Result<()> {
+        if self.typed.is_empty() {
+            let _ = fs::remove_file(self.file(run));
+        } else if run.folder.exists() {
+            store::write(&self.file(run), &serde_json::to_vec(self)?)?;
+        }
+        Ok(())
+    }
+
+    /// Those of a run whose gates have closed, each with the cause.
+    pub fn stranded(run: &Run) -> Vec<(Self, String)> {
+        let read = |file: PathBuf| read_json::<Self>(&file).ok()?.filter(|unsent| unsent.file(run) == file);
+        let mut all: Vec<Self> =
+            cast::entries(&run.folder.join(FOLDER)).into_iter().filter_map(read).collect();
+        let Some(Ok(open)) = (!all.is_empty()).then(|| run.open_gates()) else { return Vec::new() };
+        all.retain(|it| !open.iter().any(|gate| gate.branch_id == it.branch_id && gate.seq_id == it.seq_id));
+        let explain = |it: Self| {
+            let cause = closure::cause(run, &it.branch_id, it.seq_id, it.deadline);
+            (it, cause)
+        };
+        all.into_iter().map(explain).collect()
+    }
+}
+
+#[derive(Default)]
+pub struct Replies {
+    forms: Vec<OpenForm>,
+    /// Their text has been sent, or has gone to the draft.
+    settled: HashSet<Key>,
+    /// The latest write, which waits for the one before it.
+    saving: Job<()>,
+}
+
+struct OpenForm {
+    run: Run,
+    gate: Gate,
+    /// Closes the form, and ends the watch on its gate.
+    until: Cancel,
+    /// Why the gate has closed.
+    cause: Option<String>,
+}
+
+fn draft_name(key: &Key) -> String {
+    format!("{key:?}")
+}
+
+impl Replies {
+    pub fn has_form(&self) -> bool {
+        !self.forms.is_empty()
+    }
+
+    /// For a form that is about to open. Returns its name among the drafts, and what is to close it.
+    pub fn begin(&mut self, run: &Run, gate: &Gate, drafts: &Drafts, cx: &Context) -> (String, Cancel) {
+        let (name, until) = (draft_name(&key(gate)), Cancel::default());
+        if let Ok(Some(saved)) = read_json::<Unsent>(&Unsent::new(gate, Typed::new()).file(run)) {
+            drafts.offer(&name, saved.typed);
+        }
+        self.forms.push(OpenForm { run: run.clone(), gate: gate.clone(), until: until.clone(), cause: None });
+        let (run, gate, watched, ours) = (run.clone(), gate.clone(), until.clone(), key(gate));
+        cx.spawn_then(
+            move || closure::wait(&run, &gate, &watched),
+            move |cockpit: &mut Cockpit, cause, cx| {
+                let form = cockpit.replies.forms.iter_mut().find(|form| key(&form.gate) == ours);
+                if let Some(form) = form.filter(|_| cause.is_some()) {
+                    form.cause = cause;
+                    form.until.set();
+                    cx.waker().wake();
+                }
+            },
+        );
+        (name, until)
+    }
+
+    pub fn advance(&mut self, runs: &mut [Entry], drafts: &Drafts, cx: &mut Context) {
+        if drafts.has_open_form() {
+            return;
+        }
+        for OpenForm { run, gate, until, cause } in std::mem::take(&mut self.forms) {
+            until.set();
+            let typed = drafts.get(&draft_name(&key(&gate)));
+            self.settled.extend(typed.is_none().then(|| key(&gate)));
+            let unsent = Unsent::new(&gate, typed.unwrap_or_default());
+            self.save(&run, unsent.clone(), cx);
+            if let Some(cause) = cause {
+                self.hand_back(&run, unsent, &cause, cx);
+            }
+        }
+        for entry in runs {
+            for (mut unsent, cause) in std::mem::take(&mut entry.stranded) {
+                // The survey may have read the file before the latest text was in it.
+                unsent.typed = drafts.get(&draft_name(&unsent.key(&entry.run))).unwrap_or(unsent.typed);
+                self.hand_back(&entry.run, unsent, &cause, cx);
+            }
+        }
+    }
+
+    /// The forms have been dropped by now.
+    pub fn finish(&mut self, drafts: &Drafts) {
+        std::mem::take(&mut self.saving).wait();
+        for OpenForm { run, gate, .. } in &self.forms {
+            let _ = Unsent::new(gate, drafts.get(&draft_name(&key(gate))).unwrap_or_default()).save(run);
+        }
+    }
+
+    fn save(&mut self, run: &Run, unsent: Unsent, cx: &Context) {
+        let (earlier, run, remote) = (std::mem::take(&mut self.saving), run.clone(), cx.remote());
+        self.saving = cx.spawn(move || {
+            earlier.wait();
+            match unsent.save(&run) {
+                Ok(()) if unsent.typed.is_empty() => {}
+                // Only the survey of a followed run finds that its gate has closed.
+                Ok(()) => remote.tell(move |cockpit: &mut Cockpit, cx| cockpit.follow(&run, cx)),
+                Err(error) => remote.post(move |cx| {
+                    cx.notify(
+                        Level::Warning,
+                        &format!("Your reply is in the draft too, because wishcraft {error:#}"),
+                    );
+                    add_to_draft(&unsent.typed, cx, |_| {});
+                }),
+            }
+        });
+    }
+
+    fn hand_back(&mut self, run: &Run, mut unsent: Unsent, cause: &str, cx: &mut Context) {
+        if !self.settled.insert(unsent.key(run)) {
+            return;
+        }
+        let (run, typed) = (run.clone(), std::mem::take(&mut unsent.typed));
+        let whereabouts = if typed.is_empty() { "" } else { " What you typed is in the draft." };
+        let said = format!("The question of {} {cause}.{whereabouts}", run.meta.chart_id);
+        cx.notify(Level::Warning, &text::printable(&said));
+        add_to_draft(&typed, cx, move |cx| {
+            cx.remote().tell(move |cockpit: &mut Cockpit, cx| cockpit.replies.save(&run, unsent, cx))
+        });
+    }
+}
+
+fn add_to_draft(typed: &Typed, cx: &mut Context, then: impl FnOnce(&mut Context) + 'static) {
+    let lines: Vec<String> = typed.iter().map(|(name, value)| format!("{name}: {value}")).collect();
+    let lines = text::printable_paste(&lines.join("\n"), "    ");
+    cx.edit(move |draft, cx| {
+        let end = draft.text.len();
+        let gap = if end == 0 || lines.is_empty() { "" } else { "\n" };
+        draft.splice(end..end, &format!("{gap}{lines}"));
+        then(cx);
+    });
+}
