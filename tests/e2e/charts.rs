@@ -388,6 +388,90 @@ fn failures_deadlines_and_bad_files_are_routed_or_named() {
     }
 }
 
+const REVIEW: &str = r#"
+initial: write
+states:
+  write: {script: {command: sh, args: [-c, 'echo draft > d.md'], artifacts: {d: d.md}}, transitions: {OK: ask}}
+  ask: {user: Well?, transitions: {OK: use, AGAIN: write}}
+  use: {script: {command: sh, args: [-c, 'cp $D out'], env: {D: "${{ artifactOf(write) }}"}}, transitions: {OK: done}}
+  done: {final: complete}
+"#;
+
+#[test]
+fn an_edited_artifact_is_kept_and_a_restart_needs_the_chart() {
+    let studio = Studio::new(REVIEW);
+    let asking = studio.ctl(3, "run c --wait");
+    let run = id(&asking);
+    let edit = |words: &str| fs::write(studio.folder(&run).join("workspaces/main/d.md"), words).unwrap();
+    let answer = |status: i32, at: &Value, event: &str| {
+        studio.ctl(status, &format!("respond {run} main {} {event} --wait", at["gates"][0]["seqId"]))
+    };
+    edit("before a visit");
+    let asking = answer(3, &asking, "AGAIN");
+    edit("before a reader");
+    assert_eq!(in_workspace(&answer(0, &asking, "OK"), "out"), "draft\n");
+    assert!(text(&studio.run(&["ctl", "chart", "status"]).stdout).contains("edited/main/2/d.md"));
+    let notice = fs::read_to_string(studio.folder(&run).join("terminal-notification/request.json")).unwrap();
+    assert!(notice.contains("edited/main/2/d.md"), "{notice}");
+
+    edit("before a rewind");
+    studio.ctl(0, &format!("rewind {run} --seq 2"));
+    let asking = studio.ctl(3, &format!("resume {run} --wait"));
+    let kept = asking["keptEdits"].as_array().unwrap().iter();
+    let kept: Vec<String> = kept.map(|file| fs::read_to_string(file.as_str().unwrap()).unwrap()).collect();
+    assert_eq!(kept, ["before a visit", "before a reader", "before a rewind"]);
+
+    studio.ctl(0, &format!("stop {run}"));
+    let gate = asking["gates"][0]["seqId"].to_string();
+    let said = text(&studio.run(&["ctl", "chart", "respond", &run, "main", &gate, "OK", "--wait"]).stdout);
+    assert!(said.contains("the answer is kept until you resume"), "{said}");
+    let charts = studio.project.join(".pi/hypercharts");
+    fs::rename(charts.join("c.chart.yaml"), charts.join("plain.yaml")).unwrap();
+    studio.refuses(&format!("restart {run}"), "c.chart.yaml, is gone");
+    studio.refuses("run plain", "plain.yaml to end in .chart.yaml");
+}
+
+#[test]
+fn scripts_are_found_beside_the_chart_or_in_the_project_and_mistakes_are_explained() {
+    let studio = Studio::new(
+        r#"
+initial: count
+states:
+  count: {script: {command: sh, args: [bin/count.sh]}, transitions: {OK: report}}
+  report:
+    script:
+      command: tools/report
+      args: [data/title, data/report]
+      env: {N: "${{ result(count).count }}"}
+      artifacts: {report: {path: data/report, shape: {type: string, minLength: 3}}}
+    transitions: {OK: vague}
+  vague: {script: {command: sh, args: [bin/count.sh]}, transitions: {A: done, B: done, FAILED: missing}}
+  missing: {script: {command: ./scripts/build.sh}, transitions: {OK: done}}
+  done: {final: complete}
+"#,
+    );
+    studio.write("project/.pi/hypercharts/bin/count.sh", r#"echo '{"count": 3}'"#);
+    studio.script("project/tools/report", r#"echo "$(cat "$1") $N" > "$2""#);
+    studio.write("project/data/title", "# Owls");
+    studio.write("project/data/report", "mine");
+    let ended = studio.ctl(1, "run c --wait");
+    assert_eq!(
+        [in_workspace(&ended, "data/report"), studio.read("project/data/report")],
+        ["# Owls 3\n", "mine"]
+    );
+    assert!(at(&ended, "vague").to_string().contains("its last line is JSON with no `type`"), "{ended}");
+    assert!(ended["error"].to_string().contains(".pi/hypercharts) or the project ("), "{}", ended["error"]);
+    for (script, advice) in
+        [("echo hi", "{command: echo, args: [hi]}"), ("{command: npm test}", "there is no shell")]
+    {
+        studio.chart(
+            &"{initial: a, states: {a: {script: S, transitions: {OK: z}}, z: {final: complete}}}"
+                .replace('S', script),
+        );
+        studio.refuses("inspect c", advice);
+    }
+}
+
 const TYPED: &str = r#"
 import { writeFileSync } from "node:fs";
 import { chart, contract, event, final, input, json, result, script, t, tsImport, user, z } from "@surprisal/hyperchart";

@@ -18,6 +18,7 @@ use crate::services::agent::Heritage;
 const FAILED: u8 = 1;
 const ASKING: u8 = 3;
 const UNFINISHED: u8 = 4;
+const ANSWER_KEPT: &str = "The run is stopped, so the answer is kept until you resume it.";
 
 /// The sandbox's variable for agents, given the agent directory, the project and whether that is trusted.
 type Bequest = fn(&Path, &Path, bool) -> (String, String);
@@ -272,14 +273,15 @@ impl ChartArgs {
                     output.as_deref().map(serde_json::from_str).transpose().context("--output")?,
                 );
                 let response = run.respond(branch, *seq, Answer { event: event.clone(), output })?;
+                let is_kept = run.snapshot(Some(branch))?.state == RunState::Stopped;
                 if *wait {
-                    return self.status(&run, std::slice::from_ref(branch), true);
+                    let (status, code) = self.status(&run, std::slice::from_ref(branch), !is_kept)?;
+                    let note = if is_kept && !self.json { format!("{ANSWER_KEPT}\n") } else { String::new() };
+                    return Ok((note + &status, code));
                 }
                 let said = match response {
                     Response::Repeated => "It had that answer already.",
-                    Response::Accepted if run.status()?.state == RunState::Stopped => {
-                        "Answered. Resume the run to go on."
-                    }
+                    Response::Accepted if is_kept => ANSWER_KEPT,
                     Response::Accepted => "Answered.",
                 };
                 self.print(json!({ "response": response }), said)

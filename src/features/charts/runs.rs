@@ -227,6 +227,13 @@ impl Caller {
 
     /// A new run with the same chart and arguments. The old one is stopped, and kept.
     pub fn restart(&self, run: &Run) -> Result<Run> {
+        let file = &run.meta.chart_path;
+        ensure!(
+            file.exists(),
+            "run `{}` cannot be restarted: its chart, {}, is gone",
+            run.id,
+            paths::display(file)
+        );
         let loaded = self.reload(run)?;
         let mut args = run.meta.args.clone();
         args.retain(|name, _| loaded.takes(name));

@@ -93,9 +93,20 @@ pub fn resolve(wanted: &str, project: &Path, agent: &Path) -> Result<ChartFile> 
         [wanted.to_owned(), format!("{wanted}.ts")].map(|name| paths::locate(&folder, &name))
     });
     let mut places = in_folders.filter(|_| !wanted.starts_with('.')).chain([paths::locate(project, wanted)]);
-    match places.find_map(|place| if place.is_file() { Some(place) } else { in_bundle(&place) }) {
-        Some(path) => Ok(ChartFile::from_path(&path, agent)),
-        None if charts.is_empty() => bail!("there is no chart `{wanted}`; charts go in .pi/hypercharts"),
+    if let Some(path) = places.find_map(|place| if place.is_file() { Some(place) } else { in_bundle(&place) })
+    {
+        return Ok(ChartFile::from_path(&path, agent));
+    }
+    let mut misnamed = folders(project, agent)
+        .into_iter()
+        .flat_map(|folder| ["yaml", "yml"].map(|ending| folder.join(format!("{wanted}.{ending}"))));
+    match misnamed.find(|file| file.is_file()) {
+        Some(file) => {
+            bail!("there is no chart `{wanted}`; rename {} to end in .chart.yaml", paths::display(&file))
+        }
+        None if charts.is_empty() => {
+            bail!("there is no chart `{wanted}`; charts go in .pi/hypercharts, as name.chart.yaml")
+        }
         None => bail!("{}", unknown("chart", wanted, charts.iter().map(|chart| &chart.name))),
     }
 }

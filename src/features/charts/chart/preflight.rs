@@ -179,6 +179,12 @@ fn check_action(faults: &mut Faults, id: StateId, state: &State) {
         let Some(script) = script else { continue };
         if script.command.0.is_empty() {
             faults.add(id, key, "the command is empty");
+        } else if script.command.0.contains(char::is_whitespace) && !script.command.0.contains('/') {
+            faults.add(
+                id,
+                key,
+                format_args!("`{}` is not a program: {}", script.command.0, super::source::NO_SHELL),
+            );
         }
         if let Some(name) = script.env.keys().find(|name| name.is_empty() || name.contains(['=', '\0'])) {
             faults.add(id, key, format_args!("`{name}` cannot name a variable"));

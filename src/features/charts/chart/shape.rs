@@ -20,6 +20,11 @@ impl Shape {
         self.0.get("default")
     }
 
+    pub fn is_string(&self) -> bool {
+        let kind = &self.0["type"];
+        kind == "string" || kind.as_array().is_some_and(|kinds| kinds.iter().any(|kind| kind == "string"))
+    }
+
     pub fn validator(&self) -> Result<Validator> {
         let built = jsonschema::options().should_validate_formats(true).build(&self.0);
         built.map_err(|error| anyhow!("not a JSON schema: {error}"))

@@ -108,8 +108,10 @@ pub struct Agent {
     pub tools: Option<Vec<String>>,
 }
 
+pub const NO_SHELL: &str = "there is no shell, so arguments go in `args`, as in {command: npm, args: [test]}";
+
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a mapping such as {command: echo, args: [hi]}")]
 pub struct Script {
     pub command: Word,
     /// Passed as they are. Values from the run go in `env`.

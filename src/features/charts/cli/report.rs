@@ -6,6 +6,7 @@ use serde_json::json;
 
 use crate::base::{paths, text};
 use crate::features::charts::folder::now;
+use crate::features::charts::runs::notice::edits_note;
 use crate::features::charts::runs::{
     Branch, BranchSummary, ChartFile, Notice, Outline, Snapshot, Status, Step,
 };
@@ -96,6 +97,7 @@ pub fn status(snapshots: &[Snapshot], notice: Option<&Notice>) -> String {
         lines.extend(table(active.iter().take(MOST_ACTIVE).map(|at| [at.path.clone(), word(at.status)])));
         lines
             .extend(active.len().checked_sub(MOST_ACTIVE + 1).map(|more| format!("  and {} more", more + 1)));
+        lines.extend(edits_note(&snapshot.kept_edits));
         for gate in snapshot.gates.iter().take(MOST_ACTIVE) {
             lines.push(format!("\n{}", gate.prompt.trim()));
             lines.extend(

@@ -1,7 +1,7 @@
 //! A branch's workspace, and the store that keeps each artifact as it was accepted.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
@@ -10,6 +10,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::base::{paths, store};
+use crate::features::charts::chart::shape::Shape;
 use crate::features::charts::engine::record::Pin;
 use crate::features::charts::folder::Run;
 
@@ -21,9 +22,23 @@ impl Run {
     pub fn stored_artifact(&self, hash: &str) -> Result<PathBuf> {
         object(&self.file(STORE), hash)
     }
+
+    /// The copies of a branch's artifacts that were changed after they had been accepted.
+    pub fn kept_edits(&self, branch: &str) -> Vec<PathBuf> {
+        let (mut folders, mut files) = (vec![self.file(EDITS).join(branch)], Vec::new());
+        while let Some(folder) = folders.pop() {
+            for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+                let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+                if is_folder { &mut folders } else { &mut files }.push(entry.path());
+            }
+        }
+        files.sort();
+        files
+    }
 }
 
 const STORE: &str = "artifact_store/objects";
+const EDITS: &str = "edited";
 
 fn object(store: &Path, hash: &str) -> Result<PathBuf> {
     ensure!(hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit()), "that is not a SHA-256");
@@ -33,11 +48,12 @@ fn object(store: &Path, hash: &str) -> Result<PathBuf> {
 pub struct Workspace {
     pub folder: PathBuf,
     store: PathBuf,
+    edits: PathBuf,
 }
 
 impl Workspace {
     pub fn at(run: &Run, branch: &str) -> Self {
-        Self { folder: run.workspace(branch), store: run.file(STORE) }
+        Self { folder: run.workspace(branch), store: run.file(STORE), edits: run.file(EDITS).join(branch) }
     }
 
     pub fn open(run: &Run, branch: &str) -> Result<Self> {
@@ -95,6 +111,41 @@ impl Workspace {
         Ok(Pin { name: name.into(), path: below.to_string_lossy().into(), hash, size })
     }
 
+    /// Copies the file to `<n>/<path>` among the edits, unless the run has those bytes already.
+    pub fn keep_edit(&self, path: &str) -> Result<()> {
+        let keep = || -> Result<()> {
+            let below = self.inside(path)?;
+            let mut file = match open_plain(&self.folder.join(&below)) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+                opened => opened?,
+            };
+            if object(&self.store, &digest(&file, io::sink())?.0)?.exists() {
+                return Ok(());
+            }
+            let mut copy = tempfile::NamedTempFile::new_in(store::create_parent(&self.edits)?)?;
+            file.rewind()?;
+            let content = digest(file, &mut copy)?;
+            copy.as_file().sync_all()?;
+            for number in 1.. {
+                let place = self.edits.join(number.to_string()).join(&below);
+                let folder = store::create_parent(&place)?;
+                match copy.persist_noclobber(&place) {
+                    Ok(_) => return Ok(File::open(folder)?.sync_all()?),
+                    Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => copy = taken.file,
+                    Err(refusal) => bail!(refusal.error),
+                }
+                if open_plain(&place)
+                    .and_then(|kept| digest(kept, io::sink()))
+                    .is_ok_and(|kept| kept == content)
+                {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        keep().with_context(|| format!("cannot keep a copy of the changed {path}"))
+    }
+
     pub fn restore(&self, pin: &Pin) -> Result<()> {
         let restore = || -> Result<()> {
             let file = self.folder.join(self.inside(&pin.path)?);
@@ -108,15 +159,20 @@ impl Workspace {
                 stored.metadata()?.permissions().mode() | 0o200,
             ))?;
             ensure!(digest(stored, &mut copy)?.0 == pin.hash, "its stored copy has been changed");
+            self.keep_edit(&pin.path)?;
             Ok(copy.persist(file).map(drop)?)
         };
         restore().with_context(|| format!("cannot restore {}", pin.path))
     }
 
-    pub fn json(&self, pin: &Pin) -> Result<Value> {
+    /// For the shape of a string, text that is not JSON is that string.
+    pub fn value(&self, pin: &Pin, shape: Option<&Shape>) -> Result<Value> {
         let text = store::read_text(&object(&self.store, &pin.hash)?, LARGEST_JSON)?
             .context("its stored copy is gone")?;
-        serde_json::from_str(&text).context("it is not JSON")
+        match serde_json::from_str(&text) {
+            Err(_) if shape.is_some_and(Shape::is_string) => Ok(text.into()),
+            parsed => parsed.context("it is not JSON"),
+        }
     }
 }
 

@@ -46,12 +46,21 @@ impl Branch {
         head: &journal::Branch,
         mut machine: Machine,
         ancestry: &[&Record],
+        journal: &journal::Journal,
     ) -> Result<Self> {
         let workspace = artifacts::Workspace::open(&shared.run, &head.branch_id)?;
         let latest: HashMap<&str, _> =
             ancestry.iter().flat_map(|record| &record.artifacts).map(|pin| (&*pin.path, pin)).collect();
         // After a fork or a rewind the files are those of another time. Otherwise only a loss is made good.
         let is_placed = head.head_seq_id.is_some_and(|seq_id| seq_id <= head.placed_after);
+        if head.head_seq_id.is_none() || is_placed {
+            // What was accepted later than this point is about to be written again.
+            let records = (1..=journal.last_seq_id()).filter_map(|seq_id| journal.record(seq_id).ok());
+            let paths: BTreeSet<&str> =
+                records.flat_map(|record| &record.artifacts).map(|pin| &*pin.path).collect();
+            let mut files = paths.into_iter().filter(|path| workspace.folder.join(path).is_file());
+            files.try_for_each(|path| workspace.keep_edit(path))?;
+        }
         let mut wanted =
             latest.values().filter(|pin| is_placed || !workspace.folder.join(&pin.path).exists());
         wanted.try_for_each(|pin| workspace.restore(pin))?;

@@ -11,9 +11,10 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 use serde_json::Value;
 
 use super::task::Task;
+use crate::base::paths;
 use crate::base::process::{Interest, describe, wait};
 use crate::features::charts::chart::FAILED;
-use crate::features::charts::chart::source::Script;
+use crate::features::charts::chart::source::{NO_SHELL, Script, Word};
 use crate::features::charts::engine::record::{Pin, Record};
 use crate::features::charts::engine::render::Supply;
 
@@ -42,7 +43,7 @@ impl Tail {
         String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(COMPLAINTS_KEPT)..]).into()
     }
 
-    /// The last line that has something on it, if that is an event.
+    /// The last line that has something on it, if that is a JSON object or array.
     fn completion(&self) -> Result<Option<Value>> {
         let line = self.bytes.trim_ascii_end().rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
         ensure!(
@@ -50,7 +51,7 @@ impl Tail {
             "its last line is longer than 8 MiB; use an artifact"
         );
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-        Ok(serde_json::from_slice::<Value>(line).ok().filter(|event| event["type"].is_string()))
+        Ok(serde_json::from_slice::<Value>(line).ok().filter(|said| said.is_object() || said.is_array()))
     }
 }
 
@@ -75,14 +76,14 @@ pub fn perform(task: &Task, script: &Script) -> Result<Record> {
             ended.complaint().map_or(String::new(), |words| format!(": {words}"))
         );
     }
-    let Some(mut said) = ended.stdout.completion()? else {
-        let [event] = &task.events[..] else {
-            bail!(
-                "{name} must end by printing a line like {{\"type\": EVENT}}, with one of {}",
-                task.events.join(", ")
-            );
-        };
-        return task.complete(event, None);
+    let mut said = match (ended.stdout.completion()?, &task.events[..]) {
+        (Some(said), _) if said["type"].is_string() => said,
+        (output, [event]) => return task.complete(event, output),
+        (output, events) => bail!(
+            "{name} must end by printing a line like {{\"type\": EVENT, \"output\": …}}, with one of {}{}",
+            events.join(", "),
+            if output.is_some() { "; its last line is JSON with no `type`" } else { "" }
+        ),
     };
     let output = said.get_mut("output").map(Value::take);
     match said["type"].as_str().unwrap_or_default() {
@@ -108,8 +109,10 @@ pub fn judge(task: &Task, guard: &Script, event: &Value) -> Result<Result<Vec<Pi
     }
     let accept = || {
         if guard.reply.is_some() {
-            let output =
-                ended.stdout.completion()?.and_then(|mut said| said.get_mut("output").map(Value::take));
+            let output = ended.stdout.completion()?.and_then(|said| match said["type"].is_string() {
+                true => said.get("output").cloned(),
+                false => Some(said),
+            });
             task.conform_output(guard.reply.as_ref(), output)?;
         }
         task.pin_deliverables()
@@ -121,14 +124,40 @@ fn as_text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
+fn shell_hint(command: &str) -> String {
+    if command.contains(char::is_whitespace) { format!("; {NO_SHELL}") } else { String::new() }
+}
+
 fn command(task: &Task, script: &Script) -> Result<Command> {
     let (meta, workspace, name) = (&task.shared.run.meta, &task.workspace.folder, &script.command.0);
     let chart_folder = meta.chart_path.parent().unwrap_or(Path::new("/"));
-    let places = [workspace, chart_folder].map(|folder| folder.join(name));
-    let found = places.into_iter().find(|place| name.contains('/') && place.exists());
-    let mut command = Command::new(found.unwrap_or_else(|| name.into()));
+    let folders: [&Path; 3] = [workspace, chart_folder, &meta.work_dir];
+    let is_relative = |word: &str| word.contains('/') && !word.starts_with('/');
+    let mut command = if is_relative(name) {
+        let found = folders.iter().map(|folder| folder.join(name)).find(|place| place.exists());
+        Command::new(found.with_context(|| {
+            let [workspace, chart_folder, project] = folders.map(paths::display);
+            format!(
+                "cannot run {name}: it is not in the workspace ({workspace}), the chart's folder ({chart_folder}) or the project ({project}){}",
+                shell_hint(name)
+            )
+        })?)
+    } else {
+        Command::new(name)
+    };
+    for Word(word) in &script.args {
+        // An artifact is yet to be written, and not over the project's file of that name.
+        let is_ours = || {
+            let place = workspace.join(word);
+            place.symlink_metadata().is_ok()
+                || task.deliverables.iter().any(|file| workspace.join(&file.path) == place)
+        };
+        let elsewhere = || folders[1..].iter().map(|folder| folder.join(word)).find(|place| place.is_file());
+        let found = if is_relative(word) && !is_ours() { elsewhere() } else { None };
+        command.arg(found.unwrap_or_else(|| word.into()));
+    }
     // With no `pre_exec`, this is a `posix_spawn`.
-    command.args(script.args.iter().map(|word| &word.0)).current_dir(workspace).process_group(0);
+    command.current_dir(workspace).process_group(0);
     for (name, supply) in &task.env {
         match supply {
             Supply::Text(text) => command.env(name, text),
@@ -155,7 +184,7 @@ fn run(task: &Task, script: &Script, stdin: Stdio) -> Result<Ended> {
         io::ErrorKind::ArgumentListTooLong => {
             anyhow!("a variable is too long for the system; pass a file instead")
         }
-        _ => anyhow!("cannot run {}: {error}", script.command.0),
+        _ => anyhow!("cannot run {}: {error}{}", script.command.0, shell_hint(&script.command.0)),
     })?;
     let group = Pid::from_child(&child);
     reaper.watch(group);

@@ -78,7 +78,7 @@ pub(super) fn start() -> Result<(Runner, Presence)> {
         let ancestry = journal.ancestry(head.head_seq_id);
         let machine = Machine::replay(chart.clone(), ancestry.iter().copied());
         warnings.extend(review(name, &machine.findings, launch.ignores_warnings)?);
-        branches.push(Branch::new(shared.clone(), head, machine, &ancestry)?);
+        branches.push(Branch::new(shared.clone(), head, machine, &ancestry, &journal)?);
     }
     // A runner that died just before it could say so still has the end to report.
     let has_reported = matches!(before.state, RunState::Complete | RunState::Failed);

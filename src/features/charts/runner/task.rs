@@ -44,6 +44,8 @@ pub struct Task {
     pub deliverables: Vec<Deliverable>,
     /// To be put back as they were accepted, before it starts.
     pins: Vec<Pin>,
+    /// It will write over the artifacts of an earlier visit.
+    is_revisit: bool,
     pub cancel: Cancel,
     pub ear: Ear,
 }
@@ -92,6 +94,7 @@ impl Task {
             .user
             .as_ref()
             .map(|user| &user.prompt));
+        let is_revisit = instance.visits > 1 && claim.is_none() && instance.feedback.is_none();
         Ok(Self {
             workspace: Workspace::at(&shared.run, branch),
             shared,
@@ -110,6 +113,7 @@ impl Task {
             reads,
             deliverables,
             pins: scope.pins,
+            is_revisit,
             cancel: Cancel::default(),
             ear: Ear::default(),
         })
@@ -136,6 +140,9 @@ impl Task {
     pub fn perform(&self) -> Result<Record> {
         self.pins.iter().try_for_each(|pin| self.workspace.restore(pin))?;
         self.deliverables.iter().try_for_each(|file| self.workspace.make_room(&file.path))?;
+        if self.is_revisit {
+            self.deliverables.iter().try_for_each(|file| self.workspace.keep_edit(&file.path))?;
+        }
         let source = &self.state().source;
         if let (Some(event), Some(guard)) = (&self.claim, &source.validate) {
             let verdict = match guard {
@@ -185,7 +192,8 @@ impl Task {
         let pin = |Deliverable { name, path, shape }: &Deliverable| {
             let pin = self.workspace.pin(name, path)?;
             if let Some(shape) = shape {
-                self.conform(shape, &mut self.workspace.json(&pin)?).context("it does not fit its schema")?;
+                self.conform(shape, &mut self.workspace.value(&pin, Some(shape))?)
+                    .context("it does not fit its schema")?;
             }
             anyhow::Ok(pin)
         };
@@ -196,7 +204,7 @@ impl Task {
     }
 
     pub fn part(&self, pin: &Pin, path: &[String]) -> Result<Value> {
-        let whole = self.workspace.json(pin).with_context(|| pin.path.clone())?;
+        let whole = self.workspace.value(pin, None).with_context(|| pin.path.clone())?;
         select(&whole, path).cloned().with_context(|| format!("{} has no `{}`", pin.path, path.join(".")))
     }
 }

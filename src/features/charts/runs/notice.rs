@@ -9,12 +9,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Run, RunState, Status};
+use crate::base::paths;
 use crate::features::charts::engine::Machine;
 use crate::features::charts::engine::render::Scope;
 use crate::features::charts::folder::{fresh_id, now, read_json, write_json};
 use crate::services::agent::Presence;
 
 const FOLDER: &str = "terminal-notification";
+const MOST_EDITS: usize = 12;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -85,6 +87,15 @@ impl Run {
     }
 }
 
+/// Says where the changed artifacts went, if there are any.
+pub fn edits_note(kept: &[PathBuf]) -> Option<String> {
+    let mut lines =
+        vec!["Artifacts were changed after they had been accepted. The changed files are kept:".to_owned()];
+    lines.extend(kept.iter().take(MOST_EDITS).map(|file| format!("  {}", paths::display(file))));
+    lines.extend((kept.len() > MOST_EDITS).then(|| format!("  and {} more", kept.len() - MOST_EDITS)));
+    (!kept.is_empty()).then(|| lines.join("\n"))
+}
+
 /// It comes before the status that it belongs to.
 pub fn post<'b>(
     run: &Run,
@@ -119,13 +130,14 @@ pub fn post<'b>(
             }
         }
     }
+    let kept: Vec<PathBuf> = branch_ids.iter().flat_map(|branch| run.kept_edits(branch)).collect();
     let payload = Payload {
         run_id: run.id.clone(),
         run_dir: run.folder.clone(),
         chart_id: run.meta.chart_id.clone(),
         branch_ids,
         outcome: status.state,
-        prompt: [&[headline], &lines[..]].concat().join("\n"),
+        prompt: [&[headline], &lines[..], edits_note(&kept).as_slice()].concat().join("\n"),
         message: (!lines.is_empty()).then(|| lines.join("\n")),
         artifacts,
     };

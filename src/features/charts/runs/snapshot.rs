@@ -27,6 +27,8 @@ pub struct Snapshot {
     pub gates: Vec<Gate>,
     pub head_seq_id: Option<u64>,
     pub workspace: PathBuf,
+    /// Copies of the artifacts that were changed in the workspace and then replaced.
+    pub kept_edits: Vec<PathBuf>,
     pub status: Status,
     pub meta: Meta,
     pub branches: Vec<Branch>,
@@ -168,6 +170,7 @@ impl Run {
             gates,
             head_seq_id: branch.head_seq_id,
             workspace: self.workspace(&branch.branch_id),
+            kept_edits: self.kept_edits(&branch.branch_id),
             meta: self.meta.clone(),
             branches: journal.branches.values().cloned().collect(),
             chart: Outline::of(

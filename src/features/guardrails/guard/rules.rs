@@ -76,8 +76,8 @@ rules! {
     ["echo {} > ~/.pi/agent/settings.json", "cp tool.ts .pi/extensions/", "sed -i 1d ~/.pi/agent/AGENTS.md"];
 
     DecideChart "decide-chart" Ask
-    "This answers a chart's gate, trusts its project or deletes its run, which is for the user to decide"
-    ["wishcraft ctl chart respond ship-1 main 7 YES", "wishcraft ctl chart run ship --approve"];
+    "This runs a chart's code, answers its gate or deletes its run, which is for the user to decide"
+    ["wishcraft ctl chart respond ship-1 main 7 YES", "wishcraft ctl chart run ship"];
 
     UncertainRemoval "uncertain-removal" Ask
     "This wipes far more if a variable is empty or `cd` fails; write `${NAME:?}`, and `&&` after `cd`"

@@ -92,12 +92,20 @@ fn a_charts_gates_and_records_are_the_users_and_its_workspace_is_its_agents() {
         "pi ctl chart --json -C respond respond r main 3 YES",
         "cd /tmp && env A=1 ~/bin/wishcraft ctl chart delete r",
         "wishcraft ctl chart view r &",
+        "wishcraft ctl chart --json run ship --wait",
+        "wishcraft ctl chart resume r",
+        "wishcraft ctl chart restart r",
+        "wishcraft ctl chart inspect ship",
+        "wishcraft ctl chart rewind r --compatible",
+        "wishcraft ctl chart list --approve",
         "sh -c '$WISHCRAFT ctl chart respond r main 3 YES'",
     ] {
         assert_eq!(worst(command), "decide-chart", "{command}");
     }
     for command in [
         "wishcraft ctl chart status respond",
+        "wishcraft ctl chart stop run",
+        "wishcraft ctl chart run --help",
         "wishcraft ctl chart view --read-only",
         "wishcraft ctl chart respond --help",
         "echo ctl chart respond",

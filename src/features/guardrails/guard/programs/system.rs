@@ -51,7 +51,12 @@ fn decides_chart(name: &str, args: &[String]) -> bool {
         _ => return false,
     };
     let options = Options::parse(rest, "-C --directory --agent-dir");
-    let decides = options.operands.first().is_some_and(|command| is_among(command, "respond delete"));
+    // Reading a TypeScript chart runs it, and a chart's name does not tell what it is written in.
+    let decides = options.has("--compatible")
+        || options
+            .operands
+            .first()
+            .is_some_and(|command| is_among(command, "respond delete run resume restart inspect"));
     // The address that `view` prints can answer gates.
     let views = options.operands.first().is_some_and(|command| is_among(command, "view"));
     (decides || (views && !options.has("--read-only")) || options.has("-a --approve"))
