@@ -34,7 +34,7 @@ mod warden;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use self::ledger::{Grant, Ledger, Scope};
@@ -46,6 +46,7 @@ use self::seatbelt as platform;
 use self::terms::{LEGACY, Legacy, Terms};
 use self::warden::Warden;
 use crate::api::{Context, Declare, Event, Feature, Level};
+use crate::base::job::lock;
 use crate::base::paths;
 use crate::pi::gate::Gate;
 use crate::pi::protocol::{PiEvent, Reason};
@@ -55,11 +56,6 @@ const KEPT_REFUSALS: usize = 200;
 const GUIDELINE: &str = "Commands run in a sandbox: writes are limited to the project and /tmp, the network to listed hosts \
     through $HTTPS_PROXY, and Unix sockets are off. Each command has its own localhost, and its background processes end \
     with it, so start a server and use it in one command";
-
-/// A panic has already refused its own call, and must not refuse all later ones.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 fn foreign_bash(owner: &Path) -> String {
     let owner = paths::display(owner);
