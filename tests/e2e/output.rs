@@ -138,7 +138,7 @@ fn a_recording_gives_the_same_screen_however_it_is_cut(mode: Mode) {
                         cells: filled(area, "▒"), cursor: Some(area.as_position())
                     })),
                 1 => screen.set_overlay(None),
-                2 => (0..4).for_each(|slot| {
+                2 => (0..16).for_each(|slot| {
                     screen.set_slot(slot, filled(Rect::new(0, 0, width, 1), ["▓", "░"][random.usize(0..2)]))
                 }),
                 _ => {}
@@ -148,7 +148,7 @@ fn a_recording_gives_the_same_screen_however_it_is_cut(mode: Mode) {
             has_painted |= actual.text().contains(['▓', '░']);
         }
         screen.set_overlay(None);
-        (0..4).for_each(|slot| screen.set_slot(slot, Buffer::default()));
+        (0..16).for_each(|slot| screen.set_slot(slot, Buffer::default()));
         screen.paint();
         actual.feed(&screen.outbox().take());
         assert!(has_painted, "seed {seed} tested no painting");
