@@ -441,7 +441,7 @@ states:
   report:
     script:
       command: tools/report
-      args: [data/title, data/report]
+      args: [data/scratch, data/report]
       env: {N: "${{ result(count).count }}"}
       artifacts: {report: {path: data/report, shape: {type: string, minLength: 3}}}
     transitions: {OK: vague}
@@ -451,14 +451,15 @@ states:
 "#,
     );
     studio.write("project/.pi/hypercharts/bin/count.sh", r#"echo '{"count": 3}'"#);
-    studio.script("project/tools/report", r#"echo "$(cat "$1") $N" > "$2""#);
-    studio.write("project/data/title", "# Owls");
+    studio.script("project/tools/report", r##"mkdir -p data; echo "# Owls $N" | tee "$1" > "$2""##);
+    studio.write("project/data/scratch", "mine too");
     studio.write("project/data/report", "mine");
     let ended = studio.ctl(1, "run c --wait");
     assert_eq!(
         [in_workspace(&ended, "data/report"), studio.read("project/data/report")],
         ["# Owls 3\n", "mine"]
     );
+    assert_eq!(studio.read("project/data/scratch"), "mine too");
     assert!(at(&ended, "vague").to_string().contains("its last line is JSON with no `type`"), "{ended}");
     assert!(ended["error"].to_string().contains(".pi/hypercharts) or the project ("), "{}", ended["error"]);
     for (script, advice) in

@@ -21,6 +21,7 @@ use crate::features::charts::engine::render::Supply;
 /// The longest completion line. Only this much of the end of the output is kept.
 const LONGEST_LINE: usize = 8 << 20;
 const COMPLAINTS_KEPT: usize = 2000;
+const INTERPRETED: [&str; 11] = ["py", "sh", "bash", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "lua"];
 /// Between SIGTERM and SIGKILL.
 pub const GRACE: Duration = Duration::from_secs(2);
 
@@ -145,7 +146,11 @@ fn command(task: &Task, script: &Script) -> Result<Command> {
     } else {
         Command::new(name)
     };
-    for Word(word) in &script.args {
+    // Only an interpreter's program is looked for elsewhere: any other argument may be an output.
+    let program = script.args.iter().position(|Word(word)| !word.starts_with('-'));
+    for (position, Word(word)) in script.args.iter().enumerate() {
+        let is_program = Some(position) == program
+            && word.rsplit_once('.').is_some_and(|(_, extension)| INTERPRETED.contains(&extension));
         // An artifact is yet to be written, and not over the project's file of that name.
         let is_ours = || {
             let place = workspace.join(word);
@@ -153,7 +158,7 @@ fn command(task: &Task, script: &Script) -> Result<Command> {
                 || task.deliverables.iter().any(|file| workspace.join(&file.path) == place)
         };
         let elsewhere = || folders[1..].iter().map(|folder| folder.join(word)).find(|place| place.is_file());
-        let found = if is_relative(word) && !is_ours() { elsewhere() } else { None };
+        let found = if is_program && is_relative(word) && !is_ours() { elsewhere() } else { None };
         command.arg(found.unwrap_or_else(|| word.into()));
     }
     // With no `pre_exec`, this is a `posix_spawn`.
