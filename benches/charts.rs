@@ -1,20 +1,15 @@
 //! The chart engine, beside Hyperchart's and beside the bare spawns and syncs.
 //!
-//! `cargo bench --bench charts [chain] [replay] [map] [memory]`. A debug build uses small sizes.
-
-#[path = "support/mod.rs"]
-mod measure;
-#[path = "../tests/support/mod.rs"]
-mod support;
+//! A debug build uses small sizes.
 
 use std::fs::File;
 use std::io::Write;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use measure::{is_wanted, ours, race, report, resident, wake_ups};
+use crate::measure::{milliseconds, ours, race, report, resident, wake_ups};
+use crate::support::world::{TOOLS, World};
 use serde_json::{Map, Value, json};
-use support::world::{TOOLS, World};
 use wishcraft::features::charts::chart::Chart;
 use wishcraft::features::charts::engine::journal::{Branch, Journal, MAIN, Operation, Writer};
 use wishcraft::features::charts::engine::record::Record;
@@ -40,16 +35,7 @@ const PEER: &str = r#"
     console.log(performance.now() - began);
 "#;
 
-fn main() {
-    let parts: [(&str, fn()); 4] = [("chain", chain), ("replay", replay), ("map", map), ("memory", memory)];
-    parts.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, run)| run());
-}
-
-fn timed(work: impl FnOnce()) -> f64 {
-    let began = Instant::now();
-    work();
-    began.elapsed().as_secs_f64() * 1e3
-}
+pub const PARTS: crate::Parts = &[("chain", chain), ("replay", replay), ("map", map), ("memory", memory)];
 
 fn step(next: &str) -> Value {
     json!({ "script": { "command": "true" }, "transitions": { "OK": next } })
@@ -63,9 +49,9 @@ fn map_chart() -> Value {
 
 fn run(world: &World, chart: &Value, status: i32) -> f64 {
     world.write(".pi/agent/hypercharts/c.chart.json", chart.to_string());
-    timed(|| {
+    milliseconds(|| {
         let output = world.run(&["ctl", "chart", "run", "c", "--wait"]);
-        assert_eq!(output.status.code(), Some(status), "{}", support::text(&output.stderr));
+        assert_eq!(output.status.code(), Some(status), "{}", crate::support::text(&output.stderr));
     })
 }
 
@@ -82,7 +68,7 @@ fn chain() {
             .trim()
             .parse()
             .unwrap(),
-        _ => timed(|| {
+        _ => milliseconds(|| {
             let (mut log, program) =
                 (File::create(world.home.join("floor")).unwrap(), which::which("true").unwrap());
             for _ in 0..length {
@@ -133,7 +119,7 @@ fn replay() {
         .unwrap();
     log.chunks(2).for_each(|batch| writer.commit(MAIN, batch).unwrap());
     let [time] = race(5, |_| {
-        timed(|| {
+        milliseconds(|| {
             let journal = Journal::read(&file).unwrap();
             let machine =
                 Machine::replay(chart.clone(), journal.ancestry(journal.branches[MAIN].head_seq_id));

@@ -1,19 +1,12 @@
 //! `/cd` with a 50 MB conversation, beside bare pi's own `/resume` of it.
-//!
-//! `cargo bench --bench directory`
-
-#[path = "support/mod.rs"]
-mod measure;
-#[path = "../tests/support/mod.rs"]
-mod support;
 
 use std::time::Instant;
 
-use measure::{race, report};
+use crate::measure::{race, report};
+use crate::support::world::World;
 use serde_json::json;
-use support::world::World;
 
-fn conversation(world: &World, bytes: usize) -> String {
+pub fn conversation(world: &World, bytes: usize) -> String {
     let (time, cwd) = ("2027-01-01T00:00:00.000Z", &world.project);
     let mut text = format!(
         "{}\n",
@@ -21,7 +14,7 @@ fn conversation(world: &World, bytes: usize) -> String {
     );
     let cost = json!({ "input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0, "total": 0.01 });
     let usage = json!({ "input": 900, "output": 90, "cacheRead": 0, "cacheWrite": 0, "totalTokens": 990, "cost": cost });
-    let (output, mut count) = (include_str!("support/mod.rs").repeat(5), 0);
+    let (output, mut count) = (include_str!("measure/mod.rs").repeat(5), 0);
     while text.len() < bytes {
         let call = json!({ "type": "toolCall", "id": format!("call{count}"), "name": "read", "arguments": { "path": "a.rs" } });
         for message in [
@@ -40,7 +33,9 @@ fn conversation(world: &World, bytes: usize) -> String {
     text
 }
 
-fn main() {
+pub const PARTS: crate::Parts = &[("all", all)];
+
+fn all() {
     let megabytes = if cfg!(debug_assertions) { 1 } else { 50 };
     let [resume, cd] = race(5, |contestant| {
         let world = World::new();

@@ -1,27 +1,18 @@
 //! The time that the command guard takes, and how often it interrupts. No command is run.
 //!
-//! `cargo bench --bench guard [usual] [long]`. With `GUARD_CORPUS` naming a JSON array of commands, it also lists
+//! With `GUARD_CORPUS` naming a JSON array of commands, it also lists
 //! those that it would stop.
-
-#[path = "support/mod.rs"]
-mod measure;
-#[path = "../tests/support/mod.rs"]
-mod support;
 
 use std::hint::black_box;
 use std::time::Instant;
 
-use measure::{is_wanted, median, report};
-use support::world::World;
+use crate::measure::{median, report};
+use crate::support::world::World;
 use wishcraft::features::guard::{Guard, Places};
 
 const ORDINARY: &str = include_str!("../src/features/guardrails/guard/cases/ordinary.txt");
 
-fn main() {
-    let world = World::new();
-    let parts = [("usual", usual as fn(&World)), ("long", long), ("corpus", corpus)];
-    parts.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, run)| run(&world));
-}
+pub const PARTS: crate::Parts = &[("usual", usual), ("long", long), ("corpus", corpus)];
 
 fn guard(world: &World) -> Guard {
     let (home, project, agent) = (world.home.clone(), world.project.clone(), world.agent.clone());
@@ -37,7 +28,8 @@ fn microseconds(guard: &mut Guard, world: &World, command: &str, rounds: usize) 
     median(&mut (0..rounds).map(time).collect::<Vec<_>>())
 }
 
-fn usual(world: &World) {
+fn usual() {
+    let world = &World::new();
     let mut guard = guard(world);
     let first = microseconds(&mut guard, world, "rm -rf build", 1);
     let commands = ORDINARY.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
@@ -49,7 +41,8 @@ fn usual(world: &World) {
     report(&format!("A verdict, {count} ordinary commands"), figure, "100 µs", high < 100.0);
 }
 
-fn long(world: &World) {
+fn long() {
+    let world = &World::new();
     let mut guard = guard(world);
     let shapes = [
         ("lines", "", "cargo test --lib 2>&1 | tail\n", ""),
@@ -68,7 +61,8 @@ fn long(world: &World) {
     }
 }
 
-fn corpus(world: &World) {
+fn corpus() {
+    let world = &World::new();
     let Some(file) = std::env::var_os("GUARD_CORPUS") else { return };
     let commands: Vec<String> = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
     let (mut guard, mut stopped) = (guard(world), 0);

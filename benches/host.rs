@@ -1,38 +1,28 @@
 //! The wrapper must not be felt: launch, key echo, floods, streaming and idling. Linux only.
-//!
-//! `cargo bench --bench host [-- launch echo deck flood load hangup]`
-
-#[path = "support/mod.rs"]
-mod measure;
-#[path = "../tests/support/mod.rs"]
-mod support;
 
 use std::io::Read;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use measure::wire::{Wire, tmux};
-use measure::{cpu_time, is_wanted, median, ours, race, report, resident, wake_ups};
+use crate::measure::wire::{Wire, tmux};
+use crate::measure::{cpu_time, median, ours, race, report, resident, wake_ups};
+use crate::support::processes;
+use crate::support::terminal::Terminal;
+use crate::support::world::{Mode, WISHCRAFT, World};
 use serde_json::json;
-use support::processes;
-use support::terminal::Terminal;
-use support::world::{Mode, WISHCRAFT, World};
 
 const HOSTS: [&str; 4] = ["direct", "script", "tmux", "wishcraft"];
 /// With this, wishcraft takes a child for pi, and follows its rows.
 const HANDSHAKE: &str = r"\033[?1049h\033[?2004h\033[>7u\033[?u";
 
-fn main() {
-    let parts: [(&str, fn()); 6] = [
-        ("launch", launch),
-        ("echo", echo),
-        ("deck", deck),
-        ("flood", flood),
-        ("load", load),
-        ("hangup", hangup),
-    ];
-    parts.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, part)| part());
-}
+pub const PARTS: crate::Parts = &[
+    ("launch", launch),
+    ("echo", echo),
+    ("deck", deck),
+    ("flood", flood),
+    ("load", load),
+    ("hangup", hangup),
+];
 
 fn launch() {
     let world = World::new();

@@ -1,19 +1,12 @@
 //! Filtering and capturing ideas in a large inbox, and what it costs to keep one.
-//!
-//! `cargo bench --bench ideas [filter] [capture] [memory]`
-
-#[path = "support/mod.rs"]
-mod measure;
-#[path = "../tests/support/mod.rs"]
-mod support;
 
 use std::fs::File;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use measure::{is_wanted, median, ours, race, report, resident, wake_ups};
+use crate::measure::{median, milliseconds, ours, race, report, resident, wake_ups};
+use crate::support::world::World;
 use serde_json::{Value, json};
-use support::world::World;
 use wishcraft::api::{Engine, Output};
 use wishcraft::base::outbox::Outbox;
 use wishcraft::pi::protocol::{ToBridge, VERSION};
@@ -24,14 +17,17 @@ use wishcraft::term::output::{MarkerTag, Screen};
 const WORDS: &str = "cache the parser and retry a flaky test before we rename its config module then port \
     that fix to windows with better errors for slow startup when logs grow past one gigabyte";
 
-fn main() {
-    let parts: [(&str, fn()); 3] = [("filter", filter), ("capture", capture), ("memory", memory)];
-    parts.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, run)| run());
+pub const PARTS: crate::Parts = &[("filter", filter), ("capture", capture), ("memory", memory)];
+
+fn world_with(count: usize) -> World {
+    let world = World::new();
+    fill_inbox(&world, count);
+    world
 }
 
 /// Ideas of 4 to 20 words, all of this project.
-fn world_with(count: usize) -> World {
-    let (world, mut random) = (World::new(), fastrand::Rng::with_seed(7));
+pub fn fill_inbox(world: &World, count: usize) {
+    let mut random = fastrand::Rng::with_seed(7);
     let words: Vec<&str> = WORDS.split(' ').collect();
     let line = |number: usize| {
         let text: Vec<&str> = (0..random.usize(4..=20)).map(|_| words[random.usize(..words.len())]).collect();
@@ -45,13 +41,6 @@ fn world_with(count: usize) -> World {
     let inbox =
         world.write(".pi/agent/powerline-footer/inbox.jsonl", (0..count).map(line).collect::<String>());
     File::open(inbox).unwrap().sync_all().unwrap();
-    world
-}
-
-fn milliseconds(work: impl FnOnce()) -> f64 {
-    let start = Instant::now();
-    work();
-    start.elapsed().as_secs_f64() * 1e3
 }
 
 /// The features and the painter, with no pi and no terminal around them.
@@ -62,7 +51,7 @@ struct Cockpit {
 
 impl Cockpit {
     fn start(world: &World) -> Self {
-        let (engine, screen) = measure::cockpit(world, &MarkerTag::new(1), Size::new(120, 40));
+        let (engine, screen) = crate::measure::cockpit(world, &MarkerTag::new(1), Size::new(120, 40));
         let mut cockpit = Self { engine, screen };
         cockpit.receive(json!({ "hello": { "protocol": VERSION, "piVersion": "1.11.0" } }));
         cockpit.receive(json!({ "facts": { "cwd": world.project, "sessionId": "one" } }));
@@ -75,7 +64,7 @@ impl Cockpit {
     }
 
     fn run_until(&mut self, is_awaited: impl Fn(&Output) -> bool) {
-        let deadline = Instant::now() + support::patience();
+        let deadline = Instant::now() + crate::support::patience();
         while !self.engine.finish().iter().any(&is_awaited) {
             assert!(Instant::now() < deadline, "nothing happened");
             std::thread::sleep(Duration::from_micros(50));

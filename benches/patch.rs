@@ -1,15 +1,8 @@
 //! `patch` beside bare pi's `edit` on a 10 MB file, through the tool call, as pi itself times it.
-//!
-//! `cargo bench --bench patch`
 
-#[path = "support/mod.rs"]
-mod measure;
-#[path = "../tests/support/mod.rs"]
-mod support;
-
-use measure::{median, race, report};
+use crate::measure::{median, race, report};
+use crate::support::world::World;
 use serde_json::json;
-use support::world::World;
 
 /// Changes a line back and forth from inside pi, so that no model is in the figure.
 const TIMER: &str = r#"
@@ -27,12 +20,13 @@ const TIMER: &str = r#"
         } });
 "#;
 
-fn main() {
-    let is_measuring = std::env::args().any(|arg| arg == "--bench");
-    let (size, rounds) = if is_measuring { (10_000_000, 3) } else { (100_000, 1) };
+pub const PARTS: crate::Parts = &[("all", all)];
+
+fn all() {
+    let (size, rounds) = if cfg!(debug_assertions) { (100_000, 1) } else { (10_000_000, 3) };
     let mut world = World::new();
     world.extension("timer", TIMER);
-    let source = [include_str!("support/mod.rs"), include_str!("../src/base/store.rs")].concat();
+    let source = [include_str!("measure/mod.rs"), include_str!("../src/base/store.rs")].concat();
     let half = source.repeat(size / 2 / source.len());
     let text = format!("{half}let marker = 0;\nnext();\n{half}");
     for (what, ending, gap) in

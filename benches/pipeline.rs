@@ -1,23 +1,18 @@
 //! What the guardrails add to a tool call, with 200 policy rules, as pi itself times it.
-//!
-//! `cargo bench --bench pipeline`
 
-#[path = "support/mod.rs"]
-mod measure;
-#[path = "../tests/support/mod.rs"]
-mod support;
-
-use measure::{TIMER, median, race, report};
+use crate::measure::{TIMER, median, race, report};
+use crate::support::world::World;
 use serde_json::json;
-use support::world::World;
 
-fn main() {
+pub const PARTS: crate::Parts = &[("all", all)];
+
+fn all() {
     let mut world = World::new();
     let rules: Vec<_> = (0..200)
         .map(|rule| json!({ "action": "deny", "match": format!(r"\bdeploy{rule}\s+--(force|prod)") }))
         .collect();
     world.configure(json!({ "wishcraft": { "policy": rules } })).extension("timer", TIMER);
-    let source = include_str!("support/mod.rs");
+    let source = &include_str!("measure/mod.rs")[..4_000];
     world.write("project/small.rs", source);
     world.write("project/large.rs", source.repeat(10));
     let calls = [

@@ -1,25 +1,15 @@
 //! Redaction's speed on source code, and on single lines made to be its worst cases.
-//!
-//! `cargo bench --bench redact [source] [line]`
-
-#[path = "support/mod.rs"]
-mod measure;
-#[path = "../tests/support/mod.rs"]
-mod support;
 
 use std::fs;
 use std::hint::black_box;
 use std::time::Instant;
 
-use measure::{is_wanted, race, report};
+use crate::measure::{race, report};
 use wishcraft::features::redact::{Redactor, Stream};
 
 const MB: usize = 1_000_000;
 
-fn main() {
-    let parts: [(&str, fn()); 2] = [("source", source), ("line", line)];
-    parts.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, run)| run());
-}
+pub const PARTS: crate::Parts = &[("source", source), ("line", line)];
 
 /// Megabytes a second, whole or in chunks of the size of a pipe.
 fn speed(text: &str, is_streamed: bool) -> f64 {

@@ -1,25 +1,22 @@
 //! What the sandbox adds to a command, as pi itself times it, beside Anthropic's `srt`.
 //!
-//! `cargo bench --bench sandbox`. The peer needs socat and ripgrep.
-
-#[path = "support/mod.rs"]
-mod measure;
-#[path = "../tests/support/mod.rs"]
-mod support;
+//! The peer needs socat and ripgrep.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
-use measure::{TIMER, install_peer, median, race, report};
+use crate::measure::{TIMER, install_peer, median, race, report};
+use crate::support::world::{ROOT, World};
 use serde_json::json;
-use support::world::{ROOT, World};
 
 const PEER: &str = "@anthropic-ai/sandbox-runtime@0.0.84";
 const COMMAND: &str = "echo done";
 
-fn main() {
+pub const PARTS: crate::Parts = &[("all", all)];
+
+fn all() {
     let tools = Command::new("sh").arg(Path::new(ROOT).join("tests/tools/install.sh")).arg("socat").status();
     assert!(tools.unwrap().success());
     let srt = install_peer(PEER).join("node_modules/.bin/srt");
@@ -54,7 +51,7 @@ fn main() {
             let time = |_| {
                 let start = Instant::now();
                 let output = world.command(program, &["-c", COMMAND]).output().unwrap();
-                assert_eq!(output.stdout, b"done\n", "{}", support::text(&output.stderr));
+                assert_eq!(output.stdout, b"done\n", "{}", crate::support::text(&output.stderr));
                 start.elapsed().as_secs_f64() * 1000.0
             };
             median(&mut [(); 3].map(time))

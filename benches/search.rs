@@ -2,13 +2,8 @@
 //!
 //! `SEARCH_TREE` and `SEARCH_SEED` choose another real tree and other queries.
 
-#[path = "support/mod.rs"]
-mod measure;
-#[path = "../tests/support/mod.rs"]
-mod support;
-
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::Command;
 use std::time::Instant;
 use std::{env, fs};
 
@@ -17,6 +12,7 @@ use serde_json::{Value, json};
 use wishcraft::features::search::{Boosts, Query};
 use wishcraft::services::tree::{LiveTree, Reach, Tree};
 
+use crate::measure::{install_peer, report};
 use crate::support::world::TOOLS;
 
 const PEER: &str = "@ff-labs/fff-node@0.11.0";
@@ -46,18 +42,20 @@ console.log(JSON.stringify({ scan, answers, bytes: process.memoryUsage.rss() - b
 finder.destroy();
 "#;
 
-fn main() -> ExitCode {
-    if let [_, role, root, queries] = &env::args().collect::<Vec<_>>()[..]
-        && role == "--contestant"
-    {
+pub const PARTS: crate::Parts = &[("accuracy", accuracy), ("speed", speed)];
+
+/// Our side of a contest runs in a process of its own, as the peer's does.
+pub fn answer_as_contestant() -> bool {
+    let [_, role, root, queries] = &env::args().collect::<Vec<_>>()[..] else { return false };
+    if role == "--contestant" {
         println!("{}", ours(Path::new(root), &serde_json::from_str::<Vec<String>>(queries).unwrap()));
-        return ExitCode::SUCCESS;
     }
-    let peer = measure::install_peer(PEER);
-    let real = files_of(&env::var_os("SEARCH_TREE").map_or_else(|| TOOLS.to_path_buf(), PathBuf::from));
-    let mut random = Rng::with_seed(env::var("SEARCH_SEED").map_or(2027, |seed| seed.parse().unwrap()));
-    let results = [accuracy(&peer, &real, &mut random), speed(&peer, &real, &mut random)];
-    ExitCode::from(u8::from(results.contains(&false) && !IS_TRIAL))
+    role == "--contestant"
+}
+
+fn real_tree() -> (Vec<String>, Rng) {
+    let files = files_of(&env::var_os("SEARCH_TREE").map_or_else(|| TOOLS.to_path_buf(), PathBuf::from));
+    (files, Rng::with_seed(env::var("SEARCH_SEED").map_or(2027, |seed| seed.parse().unwrap())))
 }
 
 /// Both would skip hidden files or `node_modules` by rules of their own, so those are left out or renamed.
@@ -108,10 +106,10 @@ fn ours(root: &Path, queries: &[String]) -> Value {
 }
 
 /// Our report and the peer's, each from a process of its own.
-fn contest(peer: &Path, root: &Path, queries: &[&str]) -> [Value; 2] {
+fn contest(root: &Path, queries: &[&str]) -> [Value; 2] {
     let (mut ours, mut theirs) = (Command::new(env::current_exe().unwrap()), Command::new("node"));
     ours.arg("--contestant");
-    theirs.current_dir(peer).args(["--input-type=module", "-e", PEER_SCRIPT]);
+    theirs.current_dir(install_peer(PEER)).args(["--input-type=module", "-e", PEER_SCRIPT]);
     [ours, theirs].map(|mut command| {
         let output = command.arg(root).arg(json!(queries).to_string()).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
@@ -200,11 +198,12 @@ fn cases<'a>(files: &'a [String], of_a_kind: usize, random: &mut Rng) -> Vec<Cas
     KINDS.iter().flat_map(|kind| std::iter::repeat_n(*kind, of_a_kind)).map(&mut draw).collect()
 }
 
-fn accuracy(peer: &Path, files: &[String], random: &mut Rng) -> bool {
+fn accuracy() {
+    let (files, random) = &mut real_tree();
     let (root, cases) = (plant(files), cases(files, QUERIES_OF_A_KIND, random));
     // Outside a repository FFF may skip folders by their names, and miss a file for that alone.
     assert!(Command::new("git").args(["init", "-q"]).arg(root.path()).status().unwrap().success());
-    let reports = contest(peer, root.path(), &cases.iter().map(|case| &*case.query).collect::<Vec<_>>());
+    let reports = contest(root.path(), &cases.iter().map(|case| &*case.query).collect::<Vec<_>>());
     let right = |kind: Option<&str>| {
         reports.each_ref().map(|report| {
             let answers = cases.iter().zip(report["answers"].as_array().unwrap());
@@ -212,18 +211,13 @@ fn accuracy(peer: &Path, files: &[String], random: &mut Rng) -> bool {
             of_kind.filter(|(case, answer)| case.accepts(answer["top"].as_str().unwrap())).count()
         })
     };
-    println!("\nFirst result right, in a real tree of {} files{:>12}{:>8}", files.len(), "wishcraft", "FFF");
+    println!("     first result right, in a real tree of {} files", files.len());
     for kind in KINDS {
         let [ours, theirs] = right(Some(kind));
-        println!("{:<56}{ours:>8}{theirs:>8}", format!("{kind}, of {QUERIES_OF_A_KIND}"));
+        println!("     {:<44}{ours}; FFF {theirs}", format!("{kind}, of {QUERIES_OF_A_KIND}"));
     }
     let [ours, theirs] = right(None);
-    println!(
-        "{:<56}{ours:>8}{theirs:>8}{}",
-        format!("all, of {}", cases.len()),
-        if ours >= theirs { "" } else { "   MISSED" }
-    );
-    ours >= theirs
+    report(&format!("all, of {}", cases.len()), format!("{ours}; FFF {theirs}"), "as many", ours >= theirs);
 }
 
 /// The real tree over and over, with another word in most names of each copy.
@@ -239,11 +233,12 @@ fn multiply(real: &[String], random: &mut Rng) -> Vec<String> {
     copies.take(FILES).map(vary).collect()
 }
 
-fn speed(peer: &Path, real: &[String], random: &mut Rng) -> bool {
+fn speed() {
+    let (real, random) = &mut real_tree();
     let files = multiply(real, random);
     let (root, cases) = (plant(&files), cases(&files, QUERIES_OF_A_KIND.min(10), random));
     let queries: Vec<&str> = cases.iter().map(|case| &*case.query).chain(HARD_QUERIES).collect();
-    let rounds: Vec<[Value; 2]> = (0..ROUNDS).map(|_| contest(peer, root.path(), &queries)).collect();
+    let rounds: Vec<[Value; 2]> = (0..ROUNDS).map(|_| contest(root.path(), &queries)).collect();
     let sorted = |mut samples: Vec<f64>| {
         samples.sort_by(f64::total_cmp);
         samples
@@ -262,22 +257,11 @@ fn speed(peer: &Path, real: &[String], random: &mut Rng) -> bool {
             median("/bytes") / f64::from(1 << 20),
         ]
     });
-    println!(
-        "\n{FILES} files, {} queries; medians of {ROUNDS}\n{:>30}{:>8}",
-        queries.len(),
-        "wishcraft",
-        "FFF"
-    );
     let targets =
         [("median query, ms", 4.0), ("worst query, ms", 4.0), ("first scan, ms", 1.0), ("memory, MiB", 3.0)];
-    let mut is_met = true;
     for ((what, target), (ours, theirs)) in targets.into_iter().zip(ours.into_iter().zip(theirs)) {
         let ratio = theirs / ours;
-        println!(
-            "{what:<22}{ours:>8.1}{theirs:>8.1}   {ratio:.1}x, target {target}x{}",
-            if ratio >= target { "" } else { "   MISSED" }
-        );
-        is_met &= ratio >= target;
+        let figure = format!("{ours:.1}; FFF {theirs:.1}: {ratio:.1}x");
+        report(&format!("{FILES} files, {what}"), figure, &format!("{target}x"), ratio >= target);
     }
-    is_met
 }

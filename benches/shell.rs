@@ -1,24 +1,14 @@
 //! Bash mode: suggestions from a large history, a command's round trip, and floods. Linux only.
-//!
-//! `cargo bench --bench shell [-- suggest command flood]`
-
-#[path = "support/mod.rs"]
-mod measure;
-#[path = "../tests/support/mod.rs"]
-mod support;
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
-use measure::wire::{Wire, tmux};
-use measure::{is_wanted, median, ours, race, report, resident};
-use support::world::{WISHCRAFT, World};
+use crate::measure::wire::{Wire, tmux};
+use crate::measure::{median, ours, race, report, resident};
+use crate::support::world::{WISHCRAFT, World};
 use wishcraft::features::HistoryIndex;
 
-fn main() {
-    let parts: [(&str, fn()); 3] = [("suggest", suggest), ("command", command), ("flood", flood)];
-    parts.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, part)| part());
-}
+pub const PARTS: crate::Parts = &[("suggest", suggest), ("command", command), ("flood", flood)];
 
 fn bash_mode(world: &mut World, shell: &str) -> Wire {
     world.env("SHELL", which::which(shell).unwrap());

@@ -1,23 +1,18 @@
 //! One frame of Signal: reading every segment, fitting, drawing, and encoding what changed.
-//!
-//! `cargo bench --bench signal`
-
-#[path = "support/mod.rs"]
-mod measure;
-#[path = "../tests/support/mod.rs"]
-mod support;
 
 use std::time::{Duration, Instant};
 
-use measure::{cockpit, median, report};
+use crate::measure::{cockpit, median, report};
+use crate::support::world::World;
 use serde_json::{Value, json};
-use support::world::World;
 use wishcraft::api::{Engine, Output};
 use wishcraft::pi::protocol::{ToBridge, VERSION};
 use wishcraft::term::Size;
 use wishcraft::term::output::MarkerTag;
 
-fn main() {
+pub const PARTS: crate::Parts = &[("all", all)];
+
+fn all() {
     for (preset, width) in [("default", 80), ("default", 120), ("nerd", 120), ("nerd", 200), ("nerd", 1200)] {
         let (micros, bytes) = frame(preset, width);
         let is_usual = width <= 200;

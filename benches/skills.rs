@@ -1,17 +1,10 @@
 //! The Skills page: opening it, and each key of a search, from the key to the bytes for the terminal.
-//!
-//! `cargo bench --bench skills`
-
-#[path = "support/mod.rs"]
-mod measure;
-#[path = "../tests/support/mod.rs"]
-mod support;
 
 use std::time::Instant;
 
-use measure::{cockpit, median, report};
+use crate::measure::{cockpit, median, report};
+use crate::support::world::World;
 use serde_json::{Value, json};
-use support::world::World;
 use wishcraft::api::{Engine, Output};
 use wishcraft::base::outbox::Outbox;
 use wishcraft::pi::protocol::{ToBridge, VERSION};
@@ -26,7 +19,9 @@ const WORDS: &str = "review deploy database migration browser release notes extr
 /// A name, loose letters, words of a description, a path, and nothing at all.
 const QUERIES: [&str; 5] = ["deploy-rust", "rvwdb", "extract tables user", "agent/skills/se", "zzqx"];
 
-fn main() {
+pub const PARTS: crate::Parts = &[("all", all)];
+
+fn all() {
     for count in [2_000, 20_000] {
         let mut rig = Rig::new(count);
         let (mut openings, mut keys) = (Vec::new(), Vec::<Vec<f64>>::new());

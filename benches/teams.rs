@@ -1,11 +1,4 @@
 //! Teams: the cost of a dispatch, the cockpit under eight streaming agents, and a large board. Linux only.
-//!
-//! `cargo bench --bench teams [-- dispatch load board]`
-
-#[path = "support/mod.rs"]
-mod measure;
-#[path = "../tests/support/mod.rs"]
-mod support;
 
 use std::fs;
 use std::io::Write;
@@ -15,22 +8,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use measure::wire::Wire;
-use measure::{is_wanted, median, ours, race, report, resident};
+use crate::measure::wire::Wire;
+use crate::measure::{median, ours, race, report, resident};
+use crate::support::model::Reply;
+use crate::support::processes::Process;
+use crate::support::world::{WISHCRAFT, World};
 use serde_json::{Value, json};
-use support::model::Reply;
-use support::processes::Process;
-use support::world::{WISHCRAFT, World};
 use wishcraft::services::board::{Board, Change, Status};
 
 /// An unoptimised build only shows that the benchmark runs.
 const ROUNDS: usize = if cfg!(debug_assertions) { 3 } else { 21 };
 const AGENTS: usize = 8;
 
-fn main() {
-    let parts: [(&str, fn()); 3] = [("dispatch", dispatch), ("load", load), ("board", board)];
-    parts.into_iter().filter(|(name, _)| is_wanted(name)).for_each(|(_, part)| part());
-}
+pub const PARTS: crate::Parts = &[("dispatch", dispatch), ("load", load), ("board", board)];
 
 fn world() -> World {
     let mut world = World::new();

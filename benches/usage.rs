@@ -1,53 +1,42 @@
 //! `wishcraft ctl usage` against ccusage, over 500 MB of generated sessions.
 
-#[path = "support/mod.rs"]
-mod measure;
-#[path = "../tests/support/mod.rs"]
-mod support;
-
 use std::fmt::Write as _;
 use std::fs;
 use std::io::Write as _;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::process::Command;
 use std::time::Instant;
 
 use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use crate::support::processes;
+use crate::measure::{median, ours, report, resident};
 use crate::support::world::{TOOLS, WISHCRAFT, World};
 
 const PEER: &str = "ccusage@20.0.24";
 const BYTES: usize = 500_000_000;
-const USUAL_FILES: usize = 1_000;
 const ROUNDS: usize = 11;
-const MODELS: [&str; 4] = ["claude-sonnet-4-5", "claude-opus-4-5", "gpt-5-codex", "gemini-2.5-pro"];
+pub const MODELS: [&str; 4] = ["claude-sonnet-4-5", "claude-opus-4-5", "gpt-5-codex", "gemini-2.5-pro"];
 
-fn main() -> ExitCode {
-    let peer = install_peer();
-    let results = [USUAL_FILES, 10 * USUAL_FILES].map(|files| measure(&peer, files));
-    ExitCode::from(u8::from(results.contains(&false)))
-}
+pub const PARTS: crate::Parts = &[("large", || race(1_000)), ("small", || race(10_000))];
 
 /// The peer's native program, so that Node's start-up does not count against it.
 fn install_peer() -> PathBuf {
-    let folder = measure::install_peer(PEER);
+    let folder = crate::measure::install_peer(PEER);
     let package = fs::read_dir(folder.join("node_modules/@ccusage")).unwrap().next().unwrap().unwrap();
     let program = package.path().join("bin/ccusage");
     fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
     program
 }
 
-/// Returns whether every target was met.
-fn measure(peer: &Path, files: usize) -> bool {
-    let world = World::new();
+fn race(files: usize) {
+    let (world, peer) = (World::new(), &install_peer());
     let mut writer = Writer::new();
-    let (last, bytes) = writer.fill(&world.agent.join("sessions"), files);
+    let (last, bytes) = writer.fill(&world.agent.join("sessions"), files, BYTES);
     rustix::fs::sync();
-    println!("\n{files} files, {} MB, {} answers; medians of {ROUNDS}", bytes / 1_000_000, writer.answers);
+    println!("     {files} files, {} MB, {} answers; medians of {ROUNDS}", bytes / 1_000_000, writer.answers);
 
     let ours = || time(world.command(WISHCRAFT, &["ctl", "usage", "--json"]));
     let mut times = [const { Vec::new() }; 4];
@@ -62,22 +51,14 @@ fn measure(peer: &Path, files: usize) -> bool {
         assert_ne!(grown.1["allTime"], warm.1["allTime"]);
         times.iter_mut().zip([theirs, cold, warm, grown]).for_each(|(times, (took, _))| times.push(took));
     }
-    let [theirs, cold, warm, grown] = times.map(|mut times| {
-        times.sort_by(f64::total_cmp);
-        times[ROUNDS / 2]
-    });
-    let [before, resident] = resident_around_the_page(&world);
-    println!("{PEER:<26}{theirs:>7.1} ms   the totals agree");
-    let rows = [
-        ("no cache", cold, format!("ms   {:.1}x faster, target 3x", theirs / cold), theirs / cold >= 3.0),
-        ("cached", warm, "ms   target 25".into(), warm < 25.0),
-        ("cached, one file grown", grown, "ms   target 25".into(), grown < 25.0),
-        ("resident after /usage", resident, format!("MiB  {before:.1} before, target 15"), resident < 15.0),
-    ];
-    for (name, figure, rest, is_met) in &rows {
-        println!("{name:<26}{figure:>7.1} {rest}{}", if *is_met { "" } else { "   MISSED" });
+    let [theirs, cold, warm, grown] = times.map(|mut times| median(&mut times));
+    let figure = format!("{cold:.0} ms; {PEER} {theirs:.0} ms: {:.1}x", theirs / cold);
+    report("no cache", figure, "3x", theirs / cold >= 3.0);
+    for (what, millis) in [("cached", warm), ("cached, one file grown", grown)] {
+        report(what, format!("{millis:.1} ms"), "25 ms", millis < 25.0);
     }
-    rows.iter().all(|(.., is_met)| *is_met)
+    let [before, after] = resident_around_the_page(&world);
+    report("memory after /usage", format!("{after:.1} MiB; {before:.1} before"), "15 MiB", after < 15.0);
 }
 
 /// Milliseconds from start to exit, and the JSON printed.
@@ -110,18 +91,14 @@ fn assert_agree(ours: &Value, theirs: &Value) {
 fn resident_around_the_page(world: &World) -> [f64; 2] {
     fs::remove_dir_all(world.home.join(".cache")).unwrap();
     let pi = world.start(&[]);
-    let resident = || {
-        let ours = processes::family(pi.id()).into_iter().filter(|each| each.command.contains("wishcraft"));
-        let kibibytes = |id| world.sh(&format!("ps -o rss= -p {id}")).trim().parse::<f64>().unwrap();
-        ours.map(|each| kibibytes(each.id)).sum::<f64>() / 1024.0
-    };
+    let resident = || resident(&ours(pi.id()));
     let before = resident();
     pi.submit("/usage all").see(MODELS[0]).escape().see_no(MODELS[0]);
     [before, resident()]
 }
 
 /// Writes sessions in the shape that pi does. Their text is pi's own manual and source.
-struct Writer {
+pub struct Writer {
     random: Rng,
     prose: String,
     code: String,
@@ -132,7 +109,7 @@ struct Writer {
 }
 
 impl Writer {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let read = |name: &str| {
             fs::read_to_string(TOOLS.join("@earendil-works/pi-coding-agent").join(name)).unwrap()
         };
@@ -148,12 +125,12 @@ impl Writer {
     }
 
     /// Half a year of sessions, a few long and most short. Returns the last file and the bytes written.
-    fn fill(&mut self, sessions: &Path, files: usize) -> (PathBuf, usize) {
+    pub fn fill(&mut self, sessions: &Path, files: usize, bytes: usize) -> (PathBuf, usize) {
         let weights: Vec<f64> = (0..files).map(|_| (6.0 * self.random.f64()).exp()).collect();
         let (whole, today) = (weights.iter().sum::<f64>(), Timestamp::now());
         let (mut path, mut written, mut due) = (PathBuf::new(), 0, 0.0);
         for (index, weight) in weights.iter().enumerate() {
-            due += BYTES as f64 * weight / whole;
+            due += bytes as f64 * weight / whole;
             self.clock = today - SignedDuration::from_mins(((files - index) * 180 * 24 * 60 / files) as i64);
             (self.parent, self.model) = (Value::Null, MODELS[self.random.usize(..MODELS.len())]);
             let (id, project) = (format!("{:032x}", self.random.u128(..)), self.random.usize(..files / 25));

@@ -1,13 +1,12 @@
 //! Measuring and reporting. Every figure stands beside its peer's from the same run.
 
-#![allow(dead_code, reason = "each benchmark needs a different part of it")]
-
 pub mod wire;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use wishcraft::api::{Engine, Environment, Surface};
 use wishcraft::base::job::Bell;
@@ -19,6 +18,8 @@ use wishcraft::term::output::{MarkerTag, Screen};
 use crate::support::processes::{self, Process};
 use crate::support::world::{ROOT, World};
 
+static HAS_MISSED: AtomicBool = AtomicBool::new(false);
+
 /// Calls a tool many times from inside pi, so that no model is in the figure.
 pub const TIMER: &str = r#"
     pi.registerTool({ name: "time", label: "time", description: "Times", parameters: { type: "object", properties: {} },
@@ -26,7 +27,8 @@ pub const TIMER: &str = r#"
             const times = [];
             for (let round = 0; round < rounds; round++) {
                 const start = performance.now();
-                if ((await ctx.executeTool(tool, input)).isError) throw new Error("the call failed");
+                const outcome = await ctx.executeTool(tool, input);
+                if (outcome.isError) throw new Error(`${tool}: ${JSON.stringify(outcome.result)}`);
                 times.push(performance.now() - start);
             }
             return { content: [{ type: "text", text: JSON.stringify(times) }], details: {} };
@@ -80,13 +82,18 @@ pub fn race<const N: usize>(rounds: usize, mut run: impl FnMut(usize) -> f64) ->
 }
 
 pub fn report(what: &str, figure: String, target: &str, is_met: bool) {
+    HAS_MISSED.fetch_or(!is_met, Ordering::Relaxed);
     println!("{:<5}{what:<44}{figure}  (target: {target})", if is_met { "ok" } else { "MISS" });
 }
 
-/// Whether the command line names this part, or names none.
-pub fn is_wanted(part: &str) -> bool {
-    let names: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
-    names.is_empty() || names.iter().any(|name| name == part)
+pub fn has_missed() -> bool {
+    HAS_MISSED.load(Ordering::Relaxed)
+}
+
+pub fn milliseconds(work: impl FnOnce()) -> f64 {
+    let start = Instant::now();
+    work();
+    start.elapsed().as_secs_f64() * 1e3
 }
 
 /// wishcraft's own processes below `root`.
