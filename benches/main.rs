@@ -18,7 +18,6 @@ mod shell;
 mod signal;
 mod skills;
 #[path = "../tests/support/mod.rs"]
-#[allow(dead_code, reason = "the tests need more of it")]
 mod support;
 mod teams;
 mod tour;

@@ -18,7 +18,7 @@ use crate::pi::args::{Args, Mode};
 use crate::pi::link::Link;
 use crate::pi::program::Program;
 use crate::services::agent::keeper;
-use crate::services::worktree::Worktrees;
+use crate::services::git::worktree::Worktrees;
 use crate::term::Size;
 use crate::term::output::MarkerTag;
 

@@ -9,6 +9,7 @@ use serde_path_to_error::Segment;
 
 use super::Problem;
 use super::schema::{GLOBAL_ONLY, NEEDS_TRUST, SHORTHAND, branches};
+use crate::base::text::head;
 
 /// Past this many mistakes a section is given up, which keeps checking linear.
 const MOST_MISTAKES: usize = 100;
@@ -55,7 +56,7 @@ pub fn suggest<'a>(name: &str, known: impl Iterator<Item = &'a str> + Clone) -> 
 }
 
 pub fn closest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let name = name[..name.floor_char_boundary(64)].to_lowercase();
+    let name = head(name, 64).to_lowercase();
     let scored = known.map(|other| (strsim::osa_distance(&name, &other.to_lowercase()), other));
     scored.min().filter(|(distance, _)| *distance <= 1 + name.len() / 6).map(|(_, other)| other)
 }

@@ -8,4 +8,3 @@ pub mod programs;
 pub mod sessions;
 pub mod tree;
 pub mod watch;
-pub mod worktree;

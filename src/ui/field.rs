@@ -172,14 +172,7 @@ impl Field {
             &text::clip_start(&before, room, look.ellipsis()),
             look.text,
         );
-        draw::put(
-            buffer,
-            cursor,
-            area.y,
-            area.right(),
-            &shown(&after[..after.floor_char_boundary(8 * room)]),
-            look.text,
-        );
+        draw::put(buffer, cursor, area.y, area.right(), &shown(text::head(after, 8 * room)), look.text);
         Some(Position::new(cursor, area.y))
     }
 

@@ -36,7 +36,7 @@ states:
   done: {final: complete}
 "#;
 
-/// A project whose runs are stopped when the test ends.
+/// A project with charts.
 struct Studio(World);
 
 impl std::ops::Deref for Studio {
@@ -44,12 +44,6 @@ impl std::ops::Deref for Studio {
 
     fn deref(&self) -> &World {
         &self.0
-    }
-}
-
-impl Drop for Studio {
-    fn drop(&mut self) {
-        self.run(&["ctl", "chart", "stop", "--all"]);
     }
 }
 

@@ -14,7 +14,7 @@ use crate::support::{eventually, processes, text};
 /// Scripts note what they do in the project's `did`, and wait for files there.
 const NOTE: &str = r#"cd "$HYPERCHART_PROJECT_DIR"; echo "$N" >> did"#;
 
-/// A trusted project, whose runs are stopped when the test ends.
+/// A trusted project.
 struct Studio(World);
 
 impl std::ops::Deref for Studio {
@@ -22,12 +22,6 @@ impl std::ops::Deref for Studio {
 
     fn deref(&self) -> &World {
         &self.0
-    }
-}
-
-impl Drop for Studio {
-    fn drop(&mut self) {
-        self.run(&["ctl", "chart", "stop", "--all"]);
     }
 }
 

@@ -87,14 +87,8 @@ states:
   done: {final: complete}
 "#;
 
-/// A trusted project, whose runs are stopped when the test ends.
+/// A trusted project.
 struct Project(World);
-
-impl Drop for Project {
-    fn drop(&mut self) {
-        self.0.run(&["ctl", "chart", "stop", "--all"]);
-    }
-}
 
 impl Project {
     fn new() -> Self {

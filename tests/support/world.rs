@@ -259,3 +259,12 @@ impl World {
         terminal
     }
 }
+
+impl Drop for World {
+    /// A chart's run outlives whoever started it.
+    fn drop(&mut self) {
+        if self.agent.join("hypercharts/runs").exists() {
+            let _ = self.command(WISHCRAFT, &["ctl", "chart", "stop", "--all"]).output();
+        }
+    }
+}

@@ -117,15 +117,8 @@ enum Command {
     /// Go on with a stopped run
     Resume {
         run: String,
-        /// Give it again to run several side by side
-        #[arg(long)]
-        branch: Vec<String>,
-        /// Go on although states that have run were edited
-        #[arg(long)]
-        ignore_replay_warnings: bool,
-        /// Return when the run ends or a gate opens
-        #[arg(long)]
-        wait: bool,
+        #[command(flatten)]
+        how: How,
     },
     /// Stop a run, and start a new one with its chart and arguments
     Restart {
@@ -187,6 +180,19 @@ struct Target {
     compatible: bool,
 }
 
+#[derive(Debug, clap::Args)]
+pub struct How {
+    /// Give it again to run several side by side
+    #[arg(long)]
+    pub branch: Vec<String>,
+    /// Go on although states that have run were edited
+    #[arg(long)]
+    pub ignore_replay_warnings: bool,
+    /// Return when the run ends or a gate opens
+    #[arg(long)]
+    pub wait: bool,
+}
+
 impl ChartArgs {
     /// What to print, and the exit status.
     pub fn run(&self, bequest: Bequest) -> (String, u8) {
@@ -238,7 +244,7 @@ impl ChartArgs {
                 let (args, loaded) = (arguments(args.as_deref(), pairs)?, load(&caller, chart)?);
                 return self.started(&caller.start(loaded, args)?, &[], *wait);
             }
-            Command::Resume { run, branch, ignore_replay_warnings, wait } => {
+            Command::Resume { run, how: How { branch, ignore_replay_warnings, wait } } => {
                 let run = caller.run(run)?;
                 caller.resume(&run, branch, *ignore_replay_warnings)?;
                 return self.started(&run, branch, *wait);

@@ -9,7 +9,7 @@ use crate::api::views::Question;
 use crate::api::{Completion, Context, Level, Remote};
 use crate::base::{paths, text};
 use crate::config::vet::suggest;
-use crate::services::worktree::{Losses, Worktree, Worktrees};
+use crate::services::git::worktree::{Losses, Worktree, Worktrees};
 
 const ACTIONS: [(&str, &str); 4] = [
     ("list", "Show this repository's worktrees"),
@@ -25,9 +25,9 @@ enum Done {
 }
 
 pub fn run(directory: &mut Directory, args: &str, cx: &mut Context) -> Result<()> {
-    let (action, name) = args.split_once(char::is_whitespace).unwrap_or((args, ""));
+    let (action, name) = text::first_word(args);
     let action = if action.is_empty() { "list".into() } else { action.to_lowercase() };
-    let name = target::readings(name.trim()).last().unwrap_or_default();
+    let name = target::readings(name).last().unwrap_or_default();
     ensure!(
         ACTIONS.iter().any(|(known, _)| *known == action),
         "/worktree has no {action:?}; {}",

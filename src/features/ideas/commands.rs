@@ -9,10 +9,11 @@ use super::inbox::Which;
 use super::item::Item;
 use super::message::Manner;
 use super::settings::Hours;
-use super::target::{BUILT_IN, first_word};
+use super::target::BUILT_IN;
 use super::{Ideas, PAGE, page};
 use crate::api::{Completion, Context, Draft};
 use crate::base::paths;
+use crate::base::text::first_word;
 use crate::config::vet::suggest;
 
 /// Each action's usage, and what it does.

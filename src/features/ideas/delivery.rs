@@ -11,6 +11,7 @@ use super::item::{Intent, Item, Key, Status};
 use super::message::{self, Manner};
 use super::target::Here;
 use crate::api::{Context, Timing};
+use crate::base::text::head;
 use crate::pi::activity::Phase;
 use crate::pi::protocol::{PiCommand, PiEvent, Reason};
 
@@ -69,7 +70,7 @@ pub struct Courier {
 }
 
 fn start_of(prompt: &str) -> &str {
-    &prompt[..prompt.floor_char_boundary(OPENING)]
+    head(prompt, OPENING)
 }
 
 fn claim(inbox: &Inbox, wanted: Wanted, here: &Here) -> Result<Vec<Item>> {

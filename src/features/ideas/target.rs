@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::item::{Item, Source};
+use crate::base::text::first_word;
 use crate::base::{paths, text};
 use crate::config::vet::suggest;
 use crate::pi::protocol::Facts;
@@ -66,11 +67,6 @@ impl Target {
 pub fn split(text: &str) -> Option<(&str, &str)> {
     let (name, rest) = first_word(text);
     Some((name.strip_prefix('@').filter(|name| is_name(name))?, rest))
-}
-
-pub fn first_word(text: &str) -> (&str, &str) {
-    let text = text.trim();
-    text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
 }
 
 fn is_name(name: &str) -> bool {

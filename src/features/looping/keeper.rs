@@ -11,7 +11,7 @@ use super::record::Record;
 use crate::api::{Context, Level};
 use crate::base::job::Job;
 use crate::base::store;
-use crate::services::worktree;
+use crate::services::git::worktree;
 
 const MOST_LOOPS: usize = 16;
 pub const LARGEST_TASK: u64 = 1 << 20;

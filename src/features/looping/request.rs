@@ -5,6 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use jiff::{Span, SpanRelativeTo};
 
+use crate::base::text::first_word;
+
 pub const PROMISE: &str = "<promise>DONE</promise>";
 const DEFAULT_MAX: u32 = 100;
 const INTERVALS: std::ops::RangeInclusive<Duration> =
@@ -24,10 +26,6 @@ pub enum Request {
     },
 }
 
-fn word(text: &str) -> (&str, &str) {
-    text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim_start()))
-}
-
 pub fn parse(args: &str) -> Result<Request> {
     let mut rest = args.trim();
     match &*rest.to_lowercase() {
@@ -45,11 +43,12 @@ pub fn parse(args: &str) -> Result<Request> {
         (rest, max) = (task.trim_end(), Some(number));
     }
     loop {
-        let (first, after) = word(rest);
+        let (first, after) = first_word(rest);
         if let Some(value) =
             first.strip_prefix("--max").filter(|value| value.is_empty() || value.starts_with('='))
         {
-            let (value, after) = value.strip_prefix('=').map_or_else(|| word(after), |value| (value, after));
+            let (value, after) =
+                value.strip_prefix('=').map_or_else(|| first_word(after), |value| (value, after));
             let number = value.parse().ok().filter(|max| *max > 0);
             (max, rest) = (
                 Some(number.with_context(|| format!("--max needs a number above 0, not {value:?}"))?),
@@ -66,12 +65,12 @@ pub fn parse(args: &str) -> Result<Request> {
 
 /// `5m`, or after `every` also `2 hours` and `minute`. Without `every`, `2 days of logs` is a task.
 fn leading_interval(text: &str) -> Option<(Duration, &str)> {
-    let (first, rest) = word(text);
+    let (first, rest) = first_word(text);
     if !first.eq_ignore_ascii_case("every") {
         return Some((duration(first)?, rest));
     }
-    let (second, after_second) = word(rest);
-    let (third, after_third) = word(after_second);
+    let (second, after_second) = first_word(rest);
+    let (third, after_third) = first_word(after_second);
     let spellings = [
         (second.into(), after_second),
         (format!("{second} {third}"), after_third),

@@ -122,10 +122,10 @@ pub fn render(
     let tally = |is_listed: bool| {
         let ranks = (0..counts.len())
             .filter(|rank| is_wanted(*rank) == is_listed && (is_listed || counts[*rank] > 0));
-        ranks.map(|rank| counted(counts[rank], SEVERITIES[rank].1)).collect::<Vec<_>>().join(", ")
+        ranks.map(|rank| text::plural(counts[rank], SEVERITIES[rank].1)).collect::<Vec<_>>().join(", ")
     };
     let mut text = if checked > 0 {
-        format!("{} in {}", tally(true), counted(checked, "file"))
+        format!("{} in {}", tally(true), text::plural(checked, "file"))
     } else {
         "No result".into()
     };
@@ -133,15 +133,12 @@ pub fn render(
         Some(tally(false)).filter(|rest| !rest.is_empty()).map(|rest| format!(" (not listed: {rest})")),
     );
     text.extend(
-        (checked < total).then(|| format!("; {} could not be checked", counted(total - checked, "file"))),
+        (checked < total)
+            .then(|| format!("; {} could not be checked", text::plural(total - checked, "file"))),
     );
     text.extend([".", &body]);
     notes.iter().for_each(|note| text.extend(["\n", note]));
     let [errors, warnings, infos, hints] = counts;
     let details = json!({ "checked": checked, "failed": total - checked, "errors": errors, "warnings": warnings, "infos": infos, "hints": hints });
     if checked > 0 { ToolOutput::text(text) } else { ToolOutput::error(text) }.details(details)
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

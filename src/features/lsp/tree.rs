@@ -1,24 +1,18 @@
 //! Which of a project's files have changed between two checks. Servers rely on their client to say so.
 
 use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use super::languages::Language;
 use crate::base::paths;
+use crate::base::stamp::{Stamp, stamp};
 
 const MOST_ENTRIES: usize = 100_000;
 
-type Stamp = (u64, u64, i64, i64);
-
-fn stamp(file: &Path) -> Option<Stamp> {
-    file.metadata().ok().map(|meta| (meta.ino(), meta.len(), meta.ctime(), meta.ctime_nsec()))
-}
-
 /// Changes when a manifest does, or what is installed for the project.
-pub type Setup = Vec<Option<Stamp>>;
+pub type Setup = Vec<Stamp>;
 
 pub fn setup(language: &Language, root: &Path) -> Setup {
     const LOCKS: [&str; 6] =
@@ -36,7 +30,7 @@ impl Tree {
         Self(
             files
                 .filter(|file| language.depends_on(file))
-                .filter_map(|file| stamp(&file).map(|stamp| (file, stamp)))
+                .filter_map(|file| stamp(&file).map(|stamp| (file, Some(stamp))))
                 .collect(),
         )
     }

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use super::file::{Stamp, stamp};
 use super::git::Repository;
 use crate::base::process::exchange;
+use crate::base::stamp::{Stamp, stamp};
 
 const LARGEST_FILE: u64 = 16 * 1024 * 1024;
 

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
@@ -12,6 +11,7 @@ use serde_json::{Value, json};
 use super::network::domain::Pattern;
 use super::rules::{Enabled, INHERITED, Layer, List, Switch};
 use super::{patterns, resolve, spelling};
+use crate::base::stamp::{Stamp, stamp};
 use crate::base::{paths, store};
 use crate::config::vet::{self, Vetter};
 use crate::config::{Problem, read_object};
@@ -41,13 +41,6 @@ pub fn profiles() -> Vec<OsString> {
 pub fn of_project(project: &Path) -> PathBuf {
     let mut files = profiles().into_iter().map(|profile| project.join(profile).join(NAME));
     files.find(|file| file.exists()).unwrap_or_else(|| project.join(".pi").join(NAME))
-}
-
-/// Changes whenever a file does.
-pub type Stamp = Option<(u64, u64, i64, i64)>;
-
-pub fn stamp(file: &Path) -> Stamp {
-    fs::metadata(file).ok().map(|meta| (meta.ino(), meta.len(), meta.ctime(), meta.ctime_nsec()))
 }
 
 #[derive(Clone, Default)]

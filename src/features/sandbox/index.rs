@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use notify::event::{EventKind, ModifyKind};
 
-use super::file::{Stamp, stamp};
 use super::lock;
+use crate::base::stamp::{Stamp, stamp};
 use crate::services::tree::TreeWatch;
 
 const MOST_FOLDERS: usize = 100_000;

@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use super::file::{self, File};
 use super::git;
 use super::rules::{List, Rules};
+use crate::base::stamp::stamp;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scope {
@@ -77,7 +78,7 @@ impl Ledger {
                 .into_iter()
                 .chain(main)
         {
-            if known.path != path || known.stamp != file::stamp(&path) {
+            if known.path != path || known.stamp != stamp(&path) {
                 (*known, is_changed) = (File::read(path), true);
             }
         }

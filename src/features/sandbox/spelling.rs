@@ -3,6 +3,7 @@
 use jsonc_parser::cst::{CstObject, CstRootNode};
 use serde_json::Value;
 
+use crate::base::text::head;
 use crate::config::vet;
 
 const REMARKS: [&str; 5] = ["comment", "comments", "description", "note", "notes"];
@@ -22,7 +23,7 @@ fn keys(schema: &Value, parent: &str) -> Vec<String> {
 
 /// The key may be meant for another section, so all of `layer` is searched.
 fn advice(name: &str, schema: &Value, layer: &Value) -> String {
-    let name = name[..name.floor_char_boundary(64)].to_lowercase();
+    let name = head(name, 64).to_lowercase();
     let last = |key: &str| key.rsplit('.').next().unwrap_or_default().to_lowercase();
     let scored =
         keys(layer, "").into_iter().map(|key| (strsim::osa_distance(&last(&name), &last(&key)), key));

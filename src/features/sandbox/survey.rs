@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use super::caches;
 use super::committed::Committed;
-use super::file::{Stamp, stamp};
 use super::git::{self, Repository};
 use super::index::Index;
 use super::places::{self, Access, Places};
@@ -15,6 +14,7 @@ use super::resolve;
 use super::rules::{List, Switch};
 use super::terms::Terms;
 use crate::base::paths;
+use crate::base::stamp::{Stamp, stamp};
 
 /// The folders and the patterns that an index was made for.
 type Scope = (Vec<PathBuf>, [Vec<String>; 2], Vec<PathBuf>);

@@ -137,7 +137,7 @@ impl Transcript {
             .trim()
             .lines()
             .take(MOST_LINES)
-            .map(|line| text::printable(&line[..line.floor_char_boundary(1000)]))
+            .map(|line| text::printable(text::head(line, 1000)))
             .collect();
         let lines = lines.join("\r\n  ");
         self.feed(format!("\x1b]8;;{HEADER_LINK}\x07\x1b[38;2;{r};{g};{b}m{pointer} \x1b[0;1m{lines}\x1b[0m\x1b]8;;\x07\r\n").as_bytes());

@@ -23,7 +23,7 @@ const LONGEST_STATUS: usize = 4096;
 /// Adds text that may carry colours. A colour from the settings outranks them.
 fn add_styled(reading: Reading, styled: &str, color: Option<&Paint>, look: &Look) -> Reading {
     let chosen = color.map(|paint| look.color(paint));
-    let runs = colored_runs(&styled[..styled.floor_char_boundary(LONGEST_STATUS)]).into_iter();
+    let runs = colored_runs(text::head(styled, LONGEST_STATUS)).into_iter();
     runs.fold(reading, |reading, (own, run)| {
         reading.and(Priority::Vital, run, Tone::Color(chosen.or(own).unwrap_or(look.text)))
     })

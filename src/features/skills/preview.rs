@@ -11,6 +11,7 @@ use super::ledger::Tally;
 use super::markdown;
 use crate::api::Context;
 use crate::base::paths;
+use crate::base::text::head;
 use crate::ui::draw;
 use crate::ui::look::Look;
 
@@ -65,7 +66,7 @@ impl Preview {
 
 /// The start of `text`, with the line breaks of a YAML block closed up.
 pub fn one_line(text: &str, bytes: usize) -> String {
-    text[..text.floor_char_boundary(bytes)].split_whitespace().collect::<Vec<_>>().join(" ")
+    head(text, bytes).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 pub fn wrapped(text: &str, style: impl Into<Style> + Copy, width: u16) -> Vec<Line<'static>> {
@@ -73,7 +74,7 @@ pub fn wrapped(text: &str, style: impl Into<Style> + Copy, width: u16) -> Vec<Li
 }
 
 fn instructions(body: &str, width: u16, look: &Look) -> Vec<Line<'static>> {
-    let shown = &body[..body.floor_char_boundary(MOST_BYTES)];
+    let shown = head(body, MOST_BYTES);
     let mut lines = Vec::new();
     for (line, is_fenced) in markdown::lines(shown) {
         let is_heading = line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');

@@ -74,7 +74,7 @@ impl StashPage {
             let mut seen = HashSet::new();
             let row = |(kind, draft): (Kind, Draft)| {
                 let whole = draft.expanded();
-                let glimpse = whole[..whole.floor_char_boundary(GLIMPSE)].to_owned();
+                let glimpse = text::head(&whole, GLIMPSE).to_owned();
                 (seen.insert(whole) || kind == Kind::Stashed).then_some(Row { kind, draft, glimpse })
             };
             self.rows = stacked

@@ -163,7 +163,7 @@ impl TasksPage {
         let (task, unmet) = (&self.tasks[at], &self.unmet[at]);
         let waits = (!unmet.is_empty()).then(|| format!("waits for {}", unmet.join(", ")));
         let head = [Some(task.id.clone()), Some(task.status.name().into()), waits].into_iter().flatten();
-        let glimpse = |text: &str| text[..text.floor_char_boundary(1_000)].to_owned();
+        let glimpse = |text: &str| text::head(text, 1_000).to_owned();
         let result =
             if task.result.is_empty() { String::new() } else { format!("Result: {}", glimpse(&task.result)) };
         let parts = [head.collect::<Vec<_>>().join(look.dot()), glimpse(&task.description), result];

@@ -11,7 +11,7 @@ use crate::base::job::lock;
 use crate::base::{paths, text};
 use crate::services::credentials;
 use crate::services::git::Repository;
-use crate::services::worktree::{BRANCH_PREFIX, Worktrees, git};
+use crate::services::git::worktree::{BRANCH_PREFIX, Worktrees, git};
 
 #[derive(Clone, Serialize)]
 pub struct Branch {

@@ -33,6 +33,7 @@ use crate::api::{
 };
 use crate::base::cancel::Cancel;
 use crate::base::job::Job;
+use crate::base::text::head;
 use crate::pi::gate::ToolCall;
 use crate::pi::protocol::PiEvent;
 
@@ -233,8 +234,7 @@ impl Teams {
         let Some(active) = self.active.as_mut().filter(|_| source != "extension") else { return };
         active.first_shown = active.run.roster().all.len();
         if !std::mem::replace(&mut active.has_goal, true) {
-            let (run, goal) =
-                (active.run.clone(), text[..text.floor_char_boundary(LONGEST_GOAL)].trim().to_owned());
+            let (run, goal) = (active.run.clone(), head(text, LONGEST_GOAL).trim().to_owned());
             cx.spawn(move || run.record(json!({ "goal": goal })));
         }
     }

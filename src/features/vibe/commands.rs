@@ -20,8 +20,7 @@ pub const MODEL: ModelSetting = ModelSetting {
 const MOST_GENERATED: u32 = 500;
 
 pub fn run(vibe: &mut Vibe, args: &str, cx: &mut Context) -> Result<()> {
-    let (word, rest) =
-        args.split_once(char::is_whitespace).map_or((args, ""), |(word, rest)| (word, rest.trim()));
+    let (word, rest) = text::first_word(args);
     match (&*word.to_lowercase(), rest) {
         ("", _) => {
             let status = match vibe.settings.theme() {

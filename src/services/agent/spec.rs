@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::text::is_among;
 use crate::pi::args::Args;
 use crate::pi::briefing::Briefing;
 
@@ -17,10 +18,6 @@ const NOT_INHERITED: &str = "--agent-dir --api-key --append-system-prompt --appr
 /// pi's own options that are inherited. Any other belongs to an extension.
 const INHERITED: &str = "--extension -e --no-context-files -nc --no-extensions -ne --no-mcp \
     --no-prompt-templates -np --no-skills -ns --no-themes --offline --prompt-template --skill";
-
-fn is_among(options: &str, name: &str) -> bool {
-    options.split(' ').any(|option| option == name)
-}
 
 /// What every agent takes from the pi that starts it. It can hold an API key, so store it privately.
 #[derive(Clone, Default, Deserialize, Serialize)]
@@ -50,8 +47,8 @@ impl Heritage {
             match &*name {
                 "--api-key" => heritage.api_key = first_provider.map(String::from).zip(value),
                 "--exclude-tools" | "-xt" => heritage.denied_tools.extend(value),
-                _ if is_among(NOT_INHERITED, name.split('=').next().unwrap_or_default()) => {}
-                _ if is_among(INHERITED, &name) => {
+                _ if is_among(name.split('=').next().unwrap_or_default(), NOT_INHERITED) => {}
+                _ if is_among(&name, INHERITED) => {
                     let anchored = |value: String| match origin.join(&value) {
                         path if path.exists() => path.to_string_lossy().into(),
                         _ => value,

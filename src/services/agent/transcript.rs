@@ -132,7 +132,7 @@ fn block(block: &Value) -> Option<Item> {
 }
 
 fn cut(text: String, limit: usize) -> String {
-    if text.len() > limit { format!("{}…", &text[..text.floor_char_boundary(limit)]) } else { text }
+    if text.len() > limit { format!("{}…", text::head(&text, limit)) } else { text }
 }
 
 /// What a tool call is about, as one printable line.

@@ -2,6 +2,7 @@
 
 mod repository;
 mod status;
+pub mod worktree;
 
 pub use self::repository::Repository;
 pub use self::status::Status;

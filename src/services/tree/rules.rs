@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -22,8 +21,7 @@ pub fn is_source(name: &str) -> bool {
 pub fn stamp(folder: &Path) -> u64 {
     let mut hasher = FixedState::default().build_hasher();
     for name in GIT_FILES.iter().chain(&OTHER_FILES) {
-        let meta = fs::metadata(folder.join(name)).ok();
-        meta.map(|meta| (meta.ino(), meta.len(), meta.mtime(), meta.mtime_nsec())).hash(&mut hasher);
+        crate::base::stamp::stamp(&folder.join(name)).hash(&mut hasher);
     }
     hasher.finish() | 1
 }

@@ -11,9 +11,11 @@ use super::{Cockpit, PAGE, caller};
 use crate::api::views::Choice;
 use crate::api::{Completion, Context, Level};
 use crate::base::cancel::Cancel;
+use crate::base::text::first_word;
 use crate::base::{paths, text};
 use crate::features::charts::chart::Kind;
 use crate::features::charts::cli;
+use crate::features::charts::cli::How;
 use crate::features::charts::runs::{Loaded, Run, Step};
 
 const VERBS: [(&str, &str); 9] = [
@@ -89,20 +91,6 @@ enum Order {
     Delete {
         run: String,
     },
-}
-
-#[derive(Debug, clap::Args)]
-struct How {
-    #[arg(long)]
-    branch: Vec<String>,
-    #[arg(long)]
-    ignore_replay_warnings: bool,
-    #[arg(long)]
-    wait: bool,
-}
-
-fn first_word(line: &str) -> (&str, &str) {
-    line.split_once(char::is_whitespace).map_or((line, ""), |(word, rest)| (word, rest.trim_start()))
 }
 
 fn parse(line: &str) -> Result<Order> {

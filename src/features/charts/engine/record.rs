@@ -50,8 +50,11 @@ pub struct Record {
     pub artifacts: Vec<Pin>,
 }
 
-fn even_if_null<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Box<Value>>, D::Error> {
-    Box::deserialize(from).map(Some)
+/// Tells a `null` from a missing key.
+pub fn even_if_null<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(from).map(Some)
 }
 
 /// An artifact as it was accepted.

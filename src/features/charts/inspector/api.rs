@@ -17,6 +17,7 @@ use super::http::{Body, Hurried, Reply, Request, TEXT};
 use super::{Server, layout, views};
 use crate::base::store;
 use crate::features::charts::engine::journal::MAIN;
+use crate::features::charts::engine::record::even_if_null;
 use crate::features::charts::runs::{Answer, Run, Snapshot};
 use crate::services::agent::Transcript;
 
@@ -36,10 +37,6 @@ struct Responding {
     event: String,
     #[serde(default, deserialize_with = "even_if_null")]
     output: Option<serde_json::Value>,
-}
-
-fn even_if_null<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<serde_json::Value>, D::Error> {
-    Deserialize::deserialize(from).map(Some)
 }
 
 #[derive(Deserialize)]

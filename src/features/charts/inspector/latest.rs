@@ -1,23 +1,20 @@
 //! What was last worked out from a run's log, kept until its files change.
 
-use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use foldhash::HashMap;
 
 use crate::base::job::lock;
+use crate::base::stamp::{Stamp, stamp};
 use crate::features::charts::runs::{Run, Snapshot};
 
 /// A deadline passes without a write, and a file's time is coarse.
 const FRESH_FOR: Duration = Duration::from_secs(2);
 
-type Stamp = [Option<(u64, SystemTime)>; 2];
-
-fn stamp(run: &Run) -> Stamp {
-    let mark = |file: &Path| file.metadata().and_then(|it| Ok((it.len(), it.modified()?))).ok();
-    [mark(&run.log_file()), mark(&run.news_file())]
+fn stamps(run: &Run) -> [Stamp; 2] {
+    [stamp(&run.log_file()), stamp(&run.news_file())]
 }
 
 /// The lock also keeps replays to one at a time.
@@ -27,8 +24,8 @@ pub struct Latest(Mutex<Known>);
 #[derive(Default)]
 struct Known {
     /// A page asks for several pieces of one.
-    snapshot: Option<(Stamp, Instant, Arc<Snapshot>)>,
-    gate_counts: HashMap<String, (Stamp, usize)>,
+    snapshot: Option<([Stamp; 2], Instant, Arc<Snapshot>)>,
+    gate_counts: HashMap<String, ([Stamp; 2], usize)>,
 }
 
 impl Latest {
@@ -37,7 +34,7 @@ impl Latest {
     }
 
     pub fn snapshot(&self, run: &Run, branch: &str) -> Result<Arc<Snapshot>> {
-        let (mut known, now, state) = (self.known(), stamp(run), run.status()?.state);
+        let (mut known, now, state) = (self.known(), stamps(run), run.status()?.state);
         if let Some((then, made, snapshot)) = &known.snapshot
             && (*then, &snapshot.run_id, &*snapshot.branch_id, snapshot.status.state)
                 == (now, &run.id, branch, state)
@@ -52,7 +49,7 @@ impl Latest {
 
     /// Of all its branches.
     pub fn gate_count(&self, run: &Run) -> usize {
-        let (mut known, now) = (self.known(), stamp(run));
+        let (mut known, now) = (self.known(), stamps(run));
         let (then, count) = known.gate_counts.entry(run.id.clone()).or_default();
         if *then != now {
             (*then, *count) = (now, run.open_gates().map_or(0, |gates| gates.len()));

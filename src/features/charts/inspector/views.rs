@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::latest::Latest;
+use crate::base::text::head;
 use crate::features::charts::chart::{FAILED, Kind};
 use crate::features::charts::runs::{Caller, Occurrence, Run, RunState, Snapshot, Step, Try, Visit};
 
@@ -67,7 +68,7 @@ impl Filter<'_> {
 }
 
 fn gist(text: &str) -> &str {
-    &text[..text.floor_char_boundary(LONGEST_GIST)]
+    head(text, LONGEST_GIST)
 }
 
 fn item_text(at: &Occurrence) -> Option<String> {

@@ -122,7 +122,7 @@ impl Pass {
     }
 
     fn record(&self, outcome: Outcome, layer: Layer, rule: &str, tool: &str, subject: &str) {
-        let subject = format!("{tool} {}", text::headline(&subject[..subject.floor_char_boundary(400)]));
+        let subject = format!("{tool} {}", text::headline(text::head(subject, 400)));
         let _ =
             self.news.send(Decision { at: SystemTime::now(), outcome, layer, rule: rule.into(), subject });
     }

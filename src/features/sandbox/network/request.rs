@@ -4,6 +4,7 @@ use std::io::{self, Read, Write};
 use std::net::IpAddr;
 
 use super::domain::{Host, Target};
+use crate::base::text::head;
 
 const LONGEST_HEAD: usize = 64 * 1024;
 const SOCKS: u8 = 5;
@@ -38,7 +39,7 @@ fn counted(client: &mut impl Read) -> io::Result<Vec<u8>> {
 }
 
 fn malformed(text: &str, cause: &str) -> String {
-    format!("{:?} is not a host: {cause}", &text[..text.floor_char_boundary(100)])
+    format!("{:?} is not a host: {cause}", head(text, 100))
 }
 
 impl Request {

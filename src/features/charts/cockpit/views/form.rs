@@ -90,7 +90,7 @@ impl Form {
     }
 
     pub fn titled(self, title: [&str; 2], intro: &str, verb: &'static str) -> Self {
-        let intro = intro[..intro.floor_char_boundary(2_000)].trim().into();
+        let intro = text::head(intro, 2_000).trim().into();
         Self { title: title.map(String::from), intro, verb, ..self }
     }
 
@@ -254,8 +254,7 @@ impl View<Context> for Overlay {
                 "",
             );
             let (typed, plain) = (row.field.value(), draw::after(value, 2));
-            let needed = draw::wrap(&format!("{}_", &typed[..typed.floor_char_boundary(1_000)]), plain.width)
-                .len() as u16;
+            let needed = draw::wrap(&format!("{}_", text::head(typed, 1_000)), plain.width).len() as u16;
             value.height = if is_focused { needed.clamp(1, 1 + SPARE_ROWS) } else { 1 }.min(list.height);
             let optional = if row.is_required { "" } else { ", optional" };
             let hint = match &row.kind {

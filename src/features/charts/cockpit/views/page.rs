@@ -98,7 +98,7 @@ impl ChartsPage {
     fn details(&self, room: Rect, cx: &mut Context) -> Vec<Line<'static>> {
         let look = cx.look();
         let wrapped = |text: &str, color| -> Vec<Line> {
-            let text = &text[..text.floor_char_boundary(2_000)];
+            let text = text::head(text, 2_000);
             draw::wrap(text, room.width).into_iter().map(|row| Line::styled(row, color)).collect()
         };
         match self.selected() {

@@ -1,0 +1,58 @@
+//! Who gets a key or a click: an overlay, a shortcut, a feature that listens, or pi.
+
+use super::Engine;
+use crate::api::{Event, Keyboard, Slot};
+use crate::base::outbox::Outbox;
+use crate::term::input::Input;
+
+impl Engine {
+    /// Offers a key, a click or a paste. Returns whether it was taken. What it makes a feature ask of
+    /// the editor goes to `to_pi`, in its place among the keys.
+    pub fn offer(&mut self, input: &Input, to_pi: &mut Outbox) -> bool {
+        self.cx.calls.in_band = Some(Vec::new());
+        let is_taken = self.dispatch(input);
+        for request in self.cx.calls.in_band.take().into_iter().flatten() {
+            to_pi.push(format!("\x1b_{};{request}\x1b\\", self.tag.as_str()).as_bytes());
+        }
+        is_taken
+    }
+
+    fn dispatch(&mut self, input: &Input) -> bool {
+        let keyboard = if self.is_live() { self.cx.keyboard } else { Keyboard::Unwatched };
+        let shortcut = self.cx.registry.shortcuts.iter().position(|shortcut| {
+            let is_allowed = !matches!(keyboard, Keyboard::Taken { except } if except != shortcut.name);
+            is_allowed && self.is_live() && self.cx.is_shortcut(shortcut.name, input)
+        });
+        if self.has_overlay() {
+            let overlays = &mut self.overlays;
+            if self.cx.contain("the overlay was closed", |cx| overlays.input(input, cx)).is_none() {
+                self.overlays.clear();
+            }
+        } else if let Some(index) = shortcut {
+            let outcome = self.cx.call(&self.cx.registry().shortcuts[index].run, "");
+            self.report(outcome);
+        } else if keyboard == Keyboard::Unwatched {
+            return false;
+        } else {
+            self.broadcast(&Event::Input(input));
+            if !std::mem::take(&mut self.cx.calls.is_key_kept) && keyboard == Keyboard::Watched {
+                return false;
+            }
+        }
+        self.needs_draw = true;
+        // The next key of this read must find any overlay that this one opened.
+        self.apply_requests();
+        true
+    }
+
+    /// Offers a click or a turn of the wheel on a line of a slot. Returns whether it was taken.
+    pub fn point(&mut self, slot: usize, line: u16, input: &Input) -> bool {
+        match (input.click(), input.scroll(1)) {
+            (Some(at), _) => self.broadcast(&Event::Click { slot: Slot(slot), line, column: at.x }),
+            (_, Some(rows)) => self.broadcast(&Event::Scroll { slot: Slot(slot), rows }),
+            _ => {}
+        }
+        self.apply_requests();
+        std::mem::take(&mut self.cx.calls.is_key_kept) || self.has_overlay()
+    }
+}
