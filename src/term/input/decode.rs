@@ -54,6 +54,8 @@ fn decode_csi(csi: Csi, bytes: &[u8]) -> Decoded {
                 None => parse(bytes),
             }
         }
+        // Columns and rows count from one, and terminput subtracts without looking.
+        (_, b'M' | b'm') if number(1) == 0 || number(2) == 0 => Decoded::Other,
         (None, _) | (Some(b'<'), b'M' | b'm') => parse(bytes),
         _ => Decoded::Other,
     }
@@ -89,7 +91,10 @@ fn latin(letter: char) -> char {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::testing::seeded;
 
     fn named(bytes: &str) -> String {
         match decode(bytes.as_bytes()) {
@@ -142,5 +147,21 @@ mod tests {
             assert_eq!(named(reply), "Other", "{reply:?}");
         }
         assert_eq!(named("\x1b[12;1R"), "CursorReport(11)");
+    }
+
+    #[test]
+    fn a_click_outside_the_screen_is_left_to_pi() {
+        for click in ["\x1b[<0;0;1M", "\x1b[<0;1;0m", "\x1b[32;0;0M"] {
+            assert_eq!(named(click), "Other", "{click:?}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded(2000))]
+
+        #[test]
+        fn any_numbers_decode(sequence in "\x1b\\[[<?]?((0|1|27|32|97|65536|99999999999)?[;:]){0,4}[019]?[MmuR~A]") {
+            decode(sequence.as_bytes());
+        }
     }
 }
