@@ -7,6 +7,7 @@ use super::find::ChartFile;
 use super::node::Module;
 use super::translate;
 use crate::base::store;
+use crate::base::text::is_among;
 
 const LARGEST_FILE: u64 = 8 << 20;
 
@@ -33,8 +34,39 @@ pub fn yaml(text: &str) -> Result<Value> {
         (budget.max_nodes, budget.max_events, budget.max_depth) = (2_000_000, 4_000_000, 100);
         budget.enforce_alias_anchor_ratio = false;
     }
-    let data: Value =
+    let mut data: Value =
         serde_saphyr::from_str_with_options(text, options).map_err(|error| anyhow!("{error}"))?;
     ensure!(data.is_object(), "expected a mapping with `initial` and `states`");
+    tidy(&mut data);
     Ok(data)
+}
+
+/// Reads what is only written differently in a state and those inside it: a key with nothing after it, a
+/// number in quotes, or one of our words in capitals. Whatever else is wrong is left to be reported.
+fn tidy(state: &mut Value) {
+    for part in ["", "/script", "/agent", "/user", "/validate/script", "/notify"] {
+        if let Some(Value::Object(keys)) = state.pointer_mut(part) {
+            keys.retain(|key, value| {
+                !(value.is_null() && is_among(key, "args env artifacts reads options input transitions"))
+            });
+        }
+    }
+    for count in ["/concurrency", "/retries", "/after/delayMs", "/onFailure/retries", "/onFailure/backoffMs"]
+    {
+        if let Some(value) = state.pointer_mut(count)
+            && let Some(number) = value.as_str().and_then(|text| text.trim().parse::<u64>().ok())
+        {
+            *value = number.into();
+        }
+    }
+    for word in ["final", "onReject"] {
+        if let Some(Value::String(text)) = state.get_mut(word) {
+            *text = text.trim().to_lowercase();
+        }
+    }
+    for group in ["states", "parallel"] {
+        if let Some(Value::Object(states)) = state.get_mut(group) {
+            states.values_mut().for_each(tidy);
+        }
+    }
 }

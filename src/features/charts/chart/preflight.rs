@@ -37,7 +37,9 @@ impl<'c> Faults<'c> {
 
 /// `what` is not there, with the nearest name that is.
 pub fn unknown<'n>(what: &str, name: &str, known: impl Iterator<Item = &'n String>) -> String {
-    let scored = known.take(500).map(|known| (strsim::jaro_winkler(name, known), known));
+    let scored = known
+        .take(500)
+        .map(|known| (strsim::jaro_winkler(&name.to_lowercase(), &known.to_lowercase()), known));
     match scored.filter(|(score, _)| *score > 0.85).max_by(|a, b| a.0.total_cmp(&b.0)) {
         Some((_, near)) => format!("there is no {what} `{name}`; did you mean `{near}`?"),
         None => format!("there is no {what} `{name}`"),

@@ -18,6 +18,31 @@ fn printing(value: &str, keys: &str) -> String {
 }
 
 #[test]
+fn empty_keys_quoted_numbers_and_capitals_change_nothing() {
+    let chart = |keys: &str, script: &str, delay: &str, end: &str| {
+        let work =
+            format!("{{script: {{command: x{script}}}, after: {{delayMs: {delay}, target: z}}{keys}}}");
+        load::yaml(&format!("initial: a\nstates: {{a: {work}, z: {{final: {end}}}}}")).unwrap()
+    };
+    assert_eq!(chart(", input: ", ", env: , args: ", "'50'", "Complete"), chart("", "", "50", "complete"));
+    assert!(faults("a: {user: hi, transitions: {OK: Z}}").contains("did you mean `z`?"));
+}
+
+#[test]
+fn a_chart_past_a_limit_is_refused() {
+    let deep = (0..DEEPEST).fold("{final: complete}".into(), |inner: String, _| {
+        format!("{{initial: a, states: {{a: {inner}}}}}")
+    });
+    assert!(faults(&format!("a: {deep}")).contains("states nest at most 16 deep"));
+    let states: serde_json::Map<_, _> =
+        (0..=MOST_STATES).map(|at| (format!("s{at}"), json!({ "final": "complete" }))).collect();
+    let wide = Chart::checked(&json!({ "id": "c", "initial": "s0", "states": states }));
+    assert_eq!(wide.err().unwrap().to_string(), "a chart has at most 20000 states");
+    let doubling: String = (1..40).map(|at| format!("a{at}: &a{at} [*a{0}, *a{0}]\n", at - 1)).collect();
+    assert!(load::yaml(&format!("a0: &a0 x\n{doubling}")).is_err());
+}
+
+#[test]
 fn each_fault_is_named_with_its_state() {
     let to = |target: &str| printing("visit()", &format!("transitions: {{OK: {target}}}"));
     let using = |value: &str| printing(value, "transitions: {OK: z}");
