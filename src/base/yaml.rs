@@ -12,8 +12,19 @@ use super::{paths, text};
 pub fn parse<T: DeserializeOwned>(file: &Path, yaml: &str) -> Result<T> {
     serde_saphyr::from_str(yaml).map_err(|error| {
         let line = error.location().map_or(1, |location| location.line());
-        at(file, line, &UserMessageFormatter.format_message(error.without_snippet()))
+        let cause = UserMessageFormatter.format_message(error.without_snippet());
+        match yaml.lines().nth(line.saturating_sub(1) as usize).and_then(|line| key_of(line.trim_start())) {
+            Some(key) => at(file, line, &format!("`{key}`: {cause}")),
+            None => at(file, line, &cause),
+        }
     })
+}
+
+/// The plain key that a line starts with.
+pub fn key_of(line: &str) -> Option<&str> {
+    let key = line.split_once(':')?.0.trim_end();
+    let is_plain = key.chars().all(|c| c.is_alphanumeric() || "_- ".contains(c));
+    (is_plain && key.starts_with(char::is_alphabetic)).then_some(key)
 }
 
 /// An error about a value that did parse.

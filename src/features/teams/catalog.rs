@@ -1,21 +1,24 @@
 //! The teams and agents that are defined: the user's, and over them a trusted project's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
+use indexmap::IndexMap;
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
 use crate::base::{paths, store, yaml};
-use crate::config::vet::suggest;
+use crate::config::vet::{is_same_name, suggest};
 use crate::services::agent::{Definition, is_name};
 
 pub const PROJECT_FOLDER: &str = ".pi/agents";
 const MOST_AT_ONCE: usize = 64;
+const LARGEST_FILE: u64 = 1 << 20;
+const KEYS: [&str; 6] =
+    ["description", "workspaceMode", "maxConcurrency", "cleanupWorktree", "members", "cross-team"];
 const EXAMPLE: [(&str, &str); 4] = [
     ("scout.md", include_str!("bundled/example/scout.md")),
     ("builder.md", include_str!("bundled/example/builder.md")),
@@ -23,7 +26,7 @@ const EXAMPLE: [(&str, &str); 4] = [
     ("teams.yaml", include_str!("bundled/example/teams.yaml")),
 ];
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Team {
     pub name: String,
     pub description: String,
@@ -51,18 +54,6 @@ impl Team {
         })?;
         Ok((agent, at < self.members.len()))
     }
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct Written {
-    description: Option<String>,
-    workspace_mode: Option<Spanned<String>>,
-    max_concurrency: Option<Spanned<Value>>,
-    cleanup_worktree: Option<bool>,
-    members: Option<Spanned<Value>>,
-    #[serde(rename = "cross-team", alias = "crossTeam")]
-    cross_team: Option<Spanned<Value>>,
 }
 
 #[derive(Default)]
@@ -105,7 +96,7 @@ impl Catalog {
         for file in
             folders.iter().flat_map(|folder| ["teams.yml", "teams.yaml"].map(|name| folder.join(name)))
         {
-            match store::read_text(&file, 1 << 20)
+            match store::read_text(&file, LARGEST_FILE)
                 .and_then(|text| text.map_or(Ok(Teams::new()), |text| parse(&file, &text, &agents)))
             {
                 Ok(teams) => catalog.teams.extend(teams),
@@ -135,58 +126,67 @@ impl Catalog {
 /// Each team, or what is wrong with it.
 type Teams = BTreeMap<String, Result<Arc<Team>, String>>;
 type Agents = BTreeMap<String, Result<Definition, String>>;
+type Written = IndexMap<String, Spanned<Value>>;
 
 fn parse(file: &Path, text: &str, agents: &Agents) -> Result<Teams> {
-    let written: Option<BTreeMap<String, Spanned<Written>>> = yaml::parse(file, text)?;
-    let teams = written.into_iter().flatten().map(|(name, written)| {
+    let whole: Spanned<Value> = yaml::parse(file, text)?;
+    if whole.value.is_null() {
+        return Ok(Teams::new());
+    }
+    if !whole.value.is_object() {
+        return Err(yaml::fault(file, &whole, "it must give each team's name, with its keys below"));
+    }
+    let outline: BTreeMap<String, Spanned<Value>> = yaml::parse(file, text)?;
+    if let Some((name, team)) =
+        outline.iter().find(|(_, team)| !team.value.is_object() && !team.value.is_null())
+    {
+        return Err(yaml::fault(
+            file,
+            team,
+            &format!("the team `{name}` must have keys, such as `members`, indented below it"),
+        ));
+    }
+    let written: BTreeMap<String, Spanned<Option<Written>>> = yaml::parse(file, text)?;
+    let teams = written.into_iter().map(|(name, written)| {
         let team = resolve(file, &name, &written, agents).map(Arc::new).map_err(|error| format!("{error:#}"));
         (name, team)
     });
     Ok(teams.collect())
 }
 
-fn resolve(file: &Path, name: &str, whole: &Spanned<Written>, agents: &Agents) -> Result<Team> {
-    let written = &whole.value;
-    let listed = |list: &Option<Spanned<Value>>| -> Result<Vec<Definition>> {
-        let Some(list) = list else { return Ok(Vec::new()) };
-        let names = yaml::names(&list.value)
-            .ok_or_else(|| yaml::fault(file, list, "this must be a list of agents' names"))?;
-        let find = |name: String| match agents.get(&name.to_lowercase()) {
-            Some(found) => found.clone().map_err(anyhow::Error::msg),
-            None if agents.is_empty() => {
-                Err(yaml::fault(file, list, &format!("no file beside it defines the agent {name:?}")))
+fn resolve(file: &Path, name: &str, whole: &Spanned<Option<Written>>, agents: &Agents) -> Result<Team> {
+    let mut team = Team { name: name.into(), max_concurrency: 1, ..Team::default() };
+    let mut seen = BTreeSet::new();
+    for (key, field) in whole.value.iter().flatten() {
+        let fault = |cause: &str| yaml::fault(file, field, &format!("`{key}` {cause}"));
+        let known = KEYS.into_iter().find(|known| is_same_name(known, key));
+        let known = known
+            .ok_or_else(|| fault(&format!("is no key of a team; {}", suggest(key, KEYS.into_iter()))))?;
+        if !seen.insert(known) {
+            return Err(fault("is written twice"));
+        }
+        let text = field.value.as_str().map_or_else(|| field.value.to_string(), |text| text.trim().into());
+        match (known, &*text.to_lowercase()) {
+            _ if field.value.is_null() => {}
+            ("description", _) => team.description = text,
+            ("workspaceMode", mode @ ("shared" | "worktree")) => team.has_worktrees = mode == "worktree",
+            ("workspaceMode", _) => return Err(fault("must be shared or worktree")),
+            ("cleanupWorktree", word) => {
+                team.cleans_up = word.parse().map_err(|_| fault("must be true or false"))?
             }
-            None => Err(yaml::fault(
-                file,
-                list,
-                &format!("there is no agent {name:?}; {}", suggest(&name, agents.keys().map(String::as_str))),
-            )),
-        };
-        names.into_iter().map(find).collect()
-    };
-    let has_worktrees =
-        match written.workspace_mode.as_ref().map(|mode| (mode, mode.value.trim().to_lowercase())) {
-            Some((mode, word)) if word != "shared" && word != "worktree" => {
-                return Err(yaml::fault(file, mode, "`workspaceMode` must be shared or worktree"));
+            ("maxConcurrency", number) => {
+                let limit = number.parse().ok().filter(|limit| (1..=MOST_AT_ONCE).contains(limit));
+                team.max_concurrency =
+                    limit.ok_or_else(|| fault(&format!("must be from 1 to {MOST_AT_ONCE}")))?;
             }
-            other => other.is_some_and(|(_, word)| word == "worktree"),
-        };
-    let limit = written.max_concurrency.as_ref().map(|limit| {
-        let number = limit.value.as_str().map_or(limit.value.to_string(), String::from).trim().parse().ok();
-        let cause = format!("`maxConcurrency` must be from 1 to {MOST_AT_ONCE}");
-        number
-            .filter(|number| (1..=MOST_AT_ONCE).contains(number))
-            .ok_or_else(|| yaml::fault(file, limit, &cause))
-    });
-    let team = Team {
-        name: name.into(),
-        description: written.description.as_deref().unwrap_or_default().trim().into(),
-        has_worktrees,
-        max_concurrency: limit.transpose()?.unwrap_or(1),
-        cleans_up: written.cleanup_worktree.unwrap_or(false),
-        members: listed(&written.members)?,
-        cross_team: listed(&written.cross_team)?,
-    };
+            _ => {
+                let names =
+                    yaml::names(&field.value).ok_or_else(|| fault("must be a list of agents' names"))?;
+                let list = if known == "members" { &mut team.members } else { &mut team.cross_team };
+                *list = names.iter().map(|name| find(name, file, field, agents)).collect::<Result<_>>()?;
+            }
+        }
+    }
     match () {
         _ if !is_name(name) => Err(yaml::fault(
             file,
@@ -198,6 +198,15 @@ fn resolve(file: &Path, name: &str, whole: &Spanned<Written>, agents: &Agents) -
         }
         _ => Ok(team),
     }
+}
+
+fn find(name: &str, file: &Path, list: &Spanned<Value>, agents: &Agents) -> Result<Definition> {
+    let cause = match agents.get(&name.to_lowercase()) {
+        Some(found) => return found.clone().map_err(anyhow::Error::msg),
+        None if agents.is_empty() => format!("no file beside it defines the agent {name:?}"),
+        None => format!("there is no agent {name:?}; {}", suggest(name, agents.keys().map(String::as_str))),
+    };
+    Err(yaml::fault(file, list, &cause))
 }
 
 /// Writes all of the example, or none of it.
@@ -214,7 +223,8 @@ pub fn write_example(folder: &Path) -> Result<()> {
         fs::create_dir_all(folder)
             .and_then(|()| EXAMPLE.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text)))
     };
-    write().with_context(|| format!("cannot write to {}", paths::display(folder)))
+    let undo = |_: &_| EXAMPLE.iter().for_each(|(name, _)| drop(fs::remove_file(folder.join(name))));
+    write().inspect_err(undo).with_context(|| format!("cannot write to {}", paths::display(folder)))
 }
 
 #[cfg(test)]
@@ -237,6 +247,8 @@ mod tests {
         let clean = team("a:\n  workspaceMode: worktree\n  maxConcurrency: 2\n  members:\n    - packer\n  cross-team:\n    - auditor\n").unwrap();
         let odd = "# teams\r\na:\r\n\r\n  workspaceMode: Worktree # default shared\r\n  maxConcurrency: 2 # default 1\r\n  members: [Packer]\r\n  cross-team: auditor\r\n";
         assert_eq!(team(odd).unwrap(), clean);
+        let respelled = "a:\n  description:\n  workspace_mode: ' WORKTREE'\n  MaxConcurrency: '2'\n  cleanupWorktree: 'False'\n  Members: packer\n  crossTeam: [auditor]\n";
+        assert_eq!(team(respelled).unwrap(), clean);
         assert!(clean.has_worktrees && clean.max_concurrency == 2 && !clean.agent("auditor").unwrap().1);
     }
 
@@ -247,11 +259,24 @@ mod tests {
             ("maxConcurrency: 0", "teams.yaml:3: `maxConcurrency` must be"),
             ("maxConcurrency: two", "teams.yaml:3: `maxConcurrency` must be"),
             ("workspaceMode: both", "teams.yaml:3: `workspaceMode` must be"),
-            ("workspacemode: worktree", "teams.yaml:3: "),
+            ("maxConcurrency: 65", "teams.yaml:3: `maxConcurrency` must be from 1 to 64"),
+            ("member: packer", "teams.yaml:3: `member` is no key of a team; did you mean \"members\"?"),
+            ("Description: y", "teams.yaml:3: `Description` is written twice"),
+            ("cleanupWorktree: perhaps", "teams.yaml:3: `cleanupWorktree` must be true or false"),
+            ("members: {packer: 1}", "teams.yaml:3: `members` must be a list"),
+            ("\nmembers: [packer]", "teams.yaml:4: the team `members` must have keys"),
             ("members: []", "teams.yaml:2: a has no `members`"),
         ] {
             let error = team(&format!("a:\n  description: x\n  {rest}\n")).unwrap_err();
             assert!(error.starts_with(start), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_costs_only_its_own_team_and_an_empty_file_has_none() {
+        assert_eq!(team("a:\n  colour: red\nb:\nc:\n  members: packer\n").unwrap().name, "c");
+        for empty in ["", "\n", "# nothing yet\n", "---\n"] {
+            assert_eq!(team(empty).unwrap_err(), "teams.yaml: none");
         }
     }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::catalog::{self, Catalog, PROJECT_FOLDER, Team};
 use super::run::Run;
-use super::{Active, DISPATCHER_TOOLS, Teams, VARIABLE, branches};
+use super::{Active, DISPATCHER_TOOLS, Teams, VARIABLE, branches, prompts};
 use crate::api::{Context, Level, Returned, value_at};
 use crate::base::job::Waker;
 use crate::base::{paths, text};
@@ -120,8 +120,12 @@ impl Teams {
                 cx.notify(Level::Info, &format!("Team {name} goes on, with its definitions read again."));
                 return Ok(());
             }
+            let known = prompts::known_skills(&cx.session().facts);
             cx.spawn_then(
-                move || begin(team, &project, &waker),
+                move || {
+                    team.agents().try_for_each(|agent| prompts::skills(agent, &known, &project).map(drop))?;
+                    begin(team, &project, &waker)
+                },
                 |teams: &mut Self, begun, cx| {
                     complain(begun.map(|begun| teams.activate(begun, cx)), cx);
                 },

@@ -188,16 +188,13 @@ impl Teams {
             heritage.is_trusted = *is_trusted;
         }
         run.note_confinement(cx.is_model_confined());
-        let skills = facts.commands.iter().filter(|command| command.kind == "skill");
         let minutes = cx.settings().get::<Settings>("wishcraft.teams").timeout_minutes;
         Some(Dispatcher {
             team: team.clone(),
             run: run.clone(),
             heritage,
             thinking: facts.thinking.clone(),
-            skills: skills
-                .map(|skill| (skill.name.trim_start_matches("skill:").into(), skill.path.clone()))
-                .collect(),
+            skills: prompts::known_skills(facts),
             deadline: (minutes > 0).then(|| Duration::from_mins(minutes.into())),
             can_ask: cx.can_ask(),
             remote: cx.remote(),

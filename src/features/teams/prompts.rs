@@ -8,6 +8,8 @@ use anyhow::{Context, Result};
 use super::catalog::Team;
 use crate::api::SystemPrompt;
 use crate::base::{paths, store, text, yaml};
+use crate::config::vet::closest;
+use crate::pi::protocol::Facts;
 use crate::services::agent::{Definition, Tools};
 use crate::services::board::Task;
 
@@ -91,6 +93,12 @@ pub fn tools(agent: &Definition) -> Tools {
     tools
 }
 
+/// The file of each of pi's skills, by its name in lower case.
+pub fn known_skills(facts: &Facts) -> BTreeMap<String, PathBuf> {
+    let skills = facts.commands.iter().filter(|command| command.kind == "skill");
+    skills.map(|skill| (skill.name.trim_start_matches("skill:").to_lowercase(), skill.path.clone())).collect()
+}
+
 /// The text of the agent's skills. `known` has the files of pi's, which outrank ours.
 pub fn skills(agent: &Definition, known: &BTreeMap<String, PathBuf>, project: &Path) -> Result<String> {
     let load = |name: &String| -> Result<String> {
@@ -107,7 +115,10 @@ pub fn skills(agent: &Definition, known: &BTreeMap<String, PathBuf>, project: &P
                 .map(|(_, text)| text.to_string()),
         };
         let text = text.with_context(|| {
-            format!("{} names the skill {name:?}, which pi does not have", paths::display(&agent.file))
+            let all = known.keys().map(String::as_str).chain(BUNDLED.map(|(own, _)| own));
+            let hint =
+                closest(name, all).map(|meant| format!("; did you mean {meant:?}?")).unwrap_or_default();
+            format!("{} names the skill {name:?}, which pi does not have{hint}", paths::display(&agent.file))
         })?;
         let body = yaml::frontmatter(&text).map_or(text, |(_, body)| body);
         let home = file

@@ -57,14 +57,13 @@ struct Frontmatter {
     toolset: Option<String>,
     #[serde(deserialize_with = "even_if_empty")]
     tools: Field,
-    #[serde(alias = "disallowed-tools", alias = "disallowed_tools")]
     disallowed_tools: Field,
     skills: Field,
     #[serde(deserialize_with = "even_if_empty")]
     extensions: Field,
     system_prompt_mode: Field<String>,
-    plan: Option<bool>,
-    timeout_minutes: Field<f64>,
+    plan: Field<String>,
+    timeout_minutes: Field<String>,
 }
 
 /// `tools:` with nothing after it must not read as every tool.
@@ -114,6 +113,7 @@ impl Definition {
         else {
             bail!("{}:1: it must start with frontmatter between two `---` lines", paths::display(file));
         };
+        let head = respell_keys(&head);
         let keys = yaml::parse::<Option<Frontmatter>>(file, &head)
             .or_else(|error| yaml::parse(file, &quote_prose(&head)).map_err(|_| error))?
             .unwrap_or_default();
@@ -144,8 +144,9 @@ impl Definition {
         let name = keys.name.as_ref().map(|name| name.value.trim()).or(default_name);
         let name = name.ok_or_else(|| anyhow!("{}:1: `name` is missing", paths::display(file)))?;
         let timeout = keys.timeout_minutes.map(|minutes| {
-            let span = Duration::try_from_secs_f64(minutes.value * 60.0).ok().filter(|span| !span.is_zero());
-            span.ok_or_else(|| yaml::fault(file, &minutes, "`timeoutMinutes` must be above 0"))
+            let seconds = minutes.value.trim().parse().map_or(0.0, |minutes: f64| minutes * 60.0);
+            let span = Duration::try_from_secs_f64(seconds).ok().filter(|span| !span.is_zero());
+            span.ok_or_else(|| yaml::fault(file, &minutes, "`timeoutMinutes` must be a number above 0"))
         });
         let filled =
             |text: Option<String>| text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
@@ -155,7 +156,7 @@ impl Definition {
             package: filled(keys.package),
             description: filled(keys.description).unwrap_or_default(),
             role: filled(keys.role),
-            model: filled(keys.model).filter(|model| model != "inherit"),
+            model: filled(keys.model).filter(|model| !model.eq_ignore_ascii_case("inherit")),
             thinking: word("thinking", keys.thinking, &LEVELS)?.map(|level| LEVELS[level].into()),
             toolset: filled(keys.toolset),
             tools: Tools {
@@ -166,24 +167,35 @@ impl Definition {
             extensions: list("extensions", keys.extensions)?,
             prompt_mode: word("systemPromptMode", keys.system_prompt_mode, &["append", "replace"])?
                 .map(|mode| [PromptMode::Append, PromptMode::Replace][mode]),
-            wants_plan: keys.plan.unwrap_or(false),
+            wants_plan: word("plan", keys.plan, &["true", "false", "yes", "no", "on", "off"])?
+                .is_some_and(|at| at % 2 == 0),
             timeout: timeout.transpose()?,
             body: body.trim().into(),
         })
     }
 }
 
+/// `Model` and `timeout_minutes` are our keys, and not another program's.
+fn respell_keys(head: &str) -> String {
+    const KEYS: &str = "name package description role model thinking toolset tools disallowedTools skills \
+        extensions systemPromptMode plan timeoutMinutes";
+    let respelled = |line: &str| {
+        let key = yaml::key_of(line)?;
+        Some(line.replacen(key, KEYS.split(' ').find(|ours| vet::is_same_name(ours, key))?, 1))
+    };
+    head.split_inclusive('\n').map(|line| respelled(line).unwrap_or_else(|| line.into())).collect()
+}
+
 /// Other programs' keys are ignored, but a slip in one of these would give the agent tools that were meant to be withheld.
 fn refuse_misspelt_keys(file: &Path, head: &str) -> Result<()> {
     const LIMITS: [&str; 4] = ["tools", "disallowedTools", "skills", "extensions"];
     for (index, line) in head.lines().enumerate() {
-        let key = line.split_once(':').map_or("", |(key, _)| key.trim_end());
-        let is_known =
-            LIMITS.contains(&key) || ["toolset", "disallowed-tools", "disallowed_tools"].contains(&key);
-        let is_other_spelling =
-            ["allowed-tools", "allowedTools"].iter().any(|other| vet::is_same_name(other, key));
+        let Some(key) = yaml::key_of(line).filter(|key| !LIMITS.contains(key) && *key != "toolset") else {
+            continue;
+        };
+        let is_other_spelling = vet::is_same_name("allowedTools", key);
         let meant = vet::closest(key, LIMITS.into_iter()).or(is_other_spelling.then_some("tools"));
-        if let Some(meant) = meant.filter(|_| !is_known && key.starts_with(char::is_alphabetic)) {
+        if let Some(meant) = meant {
             bail!("{}:{}: there is no key `{key}`; did you mean `{meant}`?", paths::display(file), index + 1);
         }
     }
@@ -248,6 +260,17 @@ mod tests {
     }
 
     #[test]
+    fn the_spelling_of_a_key_and_quotes_around_a_value_change_nothing() {
+        let clean =
+            parse("---\nname: a\nmodel: m\ndisallowedTools: bash\ntimeoutMinutes: 5\nplan: true\n---\n")
+                .unwrap();
+        let odd =
+            "---\nName : a\nMODEL: m\ndisallowed-tools: Bash\ntimeout_minutes: '5'\nPlan: \"Yes\"\n---\n";
+        assert_eq!(parse(odd).unwrap(), clean);
+        assert_eq!((clean.wants_plan, clean.timeout), (true, Some(Duration::from_mins(5))));
+    }
+
+    #[test]
     fn errors_name_the_file_and_the_line() {
         for (text, start) in [
             ("no frontmatter", "a.md:1: it must start"),
@@ -259,8 +282,12 @@ mod tests {
                 "---\nname: a\ncolor: red\ntool: read\n---\n",
                 "a.md:4: there is no key `tool`; did you mean `tools`?",
             ),
-            ("---\nname: a\nplan: perhaps\n---\n", "a.md:3: "),
-            ("---\nname: a\nname: b\n---\n", "a.md:3: "),
+            ("---\nname: a\nplan: perhaps\n---\n", "a.md:3: `plan` must be one of true, false"),
+            ("---\nname: a\nName: b\n---\n", "a.md:3: `name`: "),
+            ("---\nname: a\nmodel: [m]\n---\n", "a.md:3: `model`: "),
+            ("---\nname: a\ntimeoutMinutes: 1,5\n---\n", "a.md:3: `timeoutMinutes` must be a number"),
+            ("---\nname: a\ntools:read\n---\n", "a.md:3: "),
+            ("---\nname: a\ndescription: x\n  tools: read\n---\n", "a.md:4: "),
         ] {
             let error = parse(text).unwrap_err();
             assert!(error.starts_with(start), "{error}");
