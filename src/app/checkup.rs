@@ -12,7 +12,7 @@ use super::headless;
 use super::launch::Launch;
 use crate::api::{Finding, Severity};
 use crate::base::process::detach;
-use crate::base::text;
+use crate::base::{store, text};
 use crate::pi::program::Program;
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -28,7 +28,7 @@ fn attend() -> Result<Vec<Finding>> {
     let launch = Launch::new(Program::find()?, &args);
     launch.program.check_version()?;
     let (mut pi, link) = launch.bridged(&args)?;
-    let mut complaints = tempfile::tempfile()?;
+    let mut complaints = store::unnamed(b"")?;
     pi.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(complaints.try_clone()?);
     let mut pi = detach(&mut pi).spawn().context("cannot run pi")?;
     let mut board = headless::switchboard(&launch, link)?;

@@ -12,13 +12,12 @@ use super::launch::Launch;
 use super::signals::Signals;
 use crate::base::outbox::Outbox;
 use crate::base::process::{Interest, describe, wait};
-use crate::base::{paths, store, text};
+use crate::base::{rescue, text};
 use crate::term::input::{Cockpit, Input, Report, Router};
 use crate::term::tty::Tty;
 
 /// With nobody at the keyboard, the shell or script that started us must get pi's status in the end.
 const PATIENCE: Duration = Duration::from_secs(10);
-const DRAFT_LINES_SHOWN: usize = 6;
 
 pub struct Crash {
     pub status: ExitStatus,
@@ -48,7 +47,7 @@ pub fn offer(mut crash: Crash, launch: &Launch, tty: &mut Tty, signals: &mut Sig
     let draft = Some(crash.draft).filter(|draft| !draft.trim().is_empty());
     let mut lines = vec![String::new(), format!("wishcraft: pi {}.", describe(crash.status))];
     if let Some(draft) = &draft {
-        lines.extend(keep(draft, launch));
+        lines.extend(rescue::keep("draft", draft, &launch.paths));
     }
     let action = if crash.session_file.is_some() { "resume this session" } else { "start pi again" };
     lines.push(format!("Press r to {action}. Any other key, or {} s, exits.", PATIENCE.as_secs()));
@@ -60,24 +59,6 @@ pub fn offer(mut crash: Crash, launch: &Launch, tty: &mut Tty, signals: &mut Sig
     let session = crash.session_file.into_iter().flat_map(|file| ["--session".into(), file.into()]);
     let args = session.chain(launch.args.lasting.iter().cloned()).collect();
     matches!(answer.text(), Some('r' | 'R')).then_some(Resume { args, draft })
-}
-
-/// Saves the draft, and returns the lines that show it. If it cannot be saved, all of it is shown.
-fn keep(draft: &str, launch: &Launch) -> Vec<String> {
-    let name = format!(
-        "drafts/{}-{}.txt",
-        jiff::ZonedDateTime::now().strftime("%Y-%m-%dT%H-%M-%S"),
-        std::process::id()
-    );
-    let file = launch.paths.data.join(name);
-    let (heading, most_lines, most_columns) = match store::write(&file, draft.as_bytes()) {
-        Ok(()) => (format!("Your draft is saved in {}:", paths::display(&file)), DRAFT_LINES_SHOWN, 400),
-        Err(error) => (format!("Your draft ({error:#}):"), usize::MAX, usize::MAX),
-    };
-    let shown =
-        draft.lines().take(most_lines).map(|line| format!("  {}", text::clip(line, most_columns, "...")));
-    let more = draft.lines().nth(most_lines).map(|_| "  ...".to_owned());
-    std::iter::once(heading).chain(shown).chain(more).collect()
 }
 
 struct Keyboard<'a> {

@@ -6,6 +6,7 @@ pub mod outbox;
 pub mod panic;
 pub mod paths;
 pub mod process;
+pub mod rescue;
 pub mod stamp;
 pub mod store;
 pub mod text;

@@ -1,6 +1,6 @@
 //! Running other programs, and waiting on descriptors.
 
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process_group, setrlimit};
+
+use super::store;
 
 /// One descriptor in a [`wait`].
 #[repr(transparent)]
@@ -103,8 +105,7 @@ pub fn exchange(
     limit: usize,
     stop: Option<impl AsFd>,
 ) -> Result<Output> {
-    let mut stdin = tempfile::tempfile().context("could not start")?;
-    stdin.write_all(input).and_then(|()| stdin.rewind()).context("could not start")?;
+    let stdin = store::unnamed(input).context("could not start")?;
     let ((stdout, to_stdout), (stderr, to_stderr), (exited, alive)) = (io::pipe()?, io::pipe()?, io::pipe()?);
     let spawned = detach(command.stdin(stdin).stdout(to_stdout).stderr(to_stderr)).spawn();
     let mut child = spawned.context("could not start")?;

@@ -6,22 +6,36 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, Per
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use tempfile::TempDir;
 
-use super::paths;
+use super::{paths, text};
 
-/// The text of a file without its byte order mark, or `None` when there is no such file.
-pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
+/// The bytes of a file, or `None` when there is no such file.
+pub fn read(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
     let read = || match fs::metadata(path) {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
             Ok(None)
         }
         Err(error) => Err(error.into()),
-        Ok(meta) if meta.len() > limit => bail!("it is larger than {} KiB", limit / 1024),
-        Ok(_) => Ok(Some(fs::read_to_string(path)?.trim_start_matches('\u{feff}').to_owned())),
+        Ok(meta) if meta.len() > limit => bail!("it is larger than {}", text::size(limit)),
+        Ok(meta) if meta.is_file() => Ok(Some(fs::read(path)?)),
+        Ok(_) if follow_links(path) == Path::new("/dev/null") => Ok(Some(Vec::new())),
+        // A repository can bring a link to a pipe or a device, which may never end.
+        Ok(_) => bail!("it is not a file"),
     };
-    read().with_context(|| format!("cannot read {}", paths::display(path)))
+    read().with_context(|| cannot_read(path))
+}
+
+/// [`read`] as text, without a byte order mark.
+pub fn read_text(path: &Path, limit: u64) -> Result<Option<String>> {
+    let Some(bytes) = read(path, limit)? else { return Ok(None) };
+    let text = str::from_utf8(&bytes).map_err(|_| anyhow!("it is not UTF-8").context(cannot_read(path)))?;
+    Ok(Some(text.trim_start_matches('\u{feff}').into()))
+}
+
+fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", paths::display(path))
 }
 
 /// Replaces a file in one synced step. A symlink is followed and an existing mode kept; a new file
@@ -100,16 +114,30 @@ pub fn refuse_links(folder: &Path, inside: &Path) -> Result<()> {
     }
 }
 
-/// Makes a folder that only the user can open, in the first temporary place where `furnish` succeeds.
+/// Makes a folder that only the user can open, in the first temporary place where `furnish` succeeds. A full
+/// disk may still take a folder, so it is tried last.
 pub fn private_folder<T>(furnish: impl Fn(TempDir) -> io::Result<T>) -> Option<T> {
     let mut builder = tempfile::Builder::new();
     builder.prefix("wishcraft-").permissions(fs::Permissions::from_mode(0o700));
-    let places = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from).into_iter().chain([
-        std::env::temp_dir(),
-        "/tmp".into(),
-        paths::home(),
-    ]);
-    places.into_iter().find_map(|place| builder.tempdir_in(place).and_then(&furnish).ok())
+    let usual = [std::env::temp_dir(), "/tmp".into(), paths::home(), "/dev/shm".into()];
+    let places = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from).into_iter().chain(usual);
+    let mut places = places.clone().filter(|place| !is_disk_full(place)).chain(places);
+    places.find_map(|place| builder.tempdir_in(place).and_then(&furnish).ok())
+}
+
+/// Whether the disk that holds `path` has less than a mebibyte left.
+pub fn is_disk_full(path: &Path) -> bool {
+    rustix::fs::statvfs(path)
+        .is_ok_and(|disk| disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < 1 << 20)
+}
+
+/// A file with no name that holds `bytes`, for another program to read. On Linux it needs no disk.
+pub fn unnamed(bytes: &[u8]) -> io::Result<File> {
+    #[cfg(target_os = "linux")]
+    let file = File::from(rustix::fs::memfd_create("wishcraft", rustix::fs::MemfdFlags::CLOEXEC)?);
+    #[cfg(not(target_os = "linux"))]
+    let file = tempfile::tempfile()?;
+    file.write_all_at(bytes, 0).map(|()| file)
 }
 
 /// Makes the folder that `path` is in, private if it is new.
@@ -233,6 +261,19 @@ mod tests {
         write(&link, b"two").unwrap();
         assert!(link.is_symlink());
         assert_eq!((fs::read(&real).unwrap(), mode(&real)), (b"two".to_vec(), 0o640));
+    }
+
+    #[test]
+    fn reading_refuses_what_is_too_large_or_may_never_end() {
+        let dir = tempfile::tempdir().unwrap();
+        let [file, endless, nothing] = ["file", "endless", "nothing"].map(|name| dir.path().join(name));
+        let refusal = |path: &Path, limit| read_text(path, limit).unwrap_err().root_cause().to_string();
+        symlink("/dev/zero", &endless).and_then(|()| symlink("/dev/null", &nothing)).unwrap();
+        fs::write(&file, [0xe9; 2048]).unwrap();
+        assert_eq!(refusal(&file, 1024), "it is larger than 1 KiB");
+        assert_eq!(refusal(&file, 2048), "it is not UTF-8");
+        assert_eq!(refusal(&endless, 1024), "it is not a file");
+        assert_eq!(read_text(&nothing, 1024).unwrap().unwrap(), "");
     }
 
     #[test]

@@ -90,6 +90,12 @@ pub fn count(n: u64) -> String {
     }
 }
 
+/// A limit on bytes, in the largest unit of which it is a multiple.
+pub fn size(bytes: u64) -> String {
+    let power = (bytes.trailing_zeros() / 10).min(3);
+    format!("{} {}", bytes >> (10 * power), ["bytes", "KiB", "MiB", "GiB"][power as usize])
+}
+
 /// Whether `word` is in a list with spaces between its items.
 pub fn is_among(word: &str, list: &str) -> bool {
     list.split_ascii_whitespace().any(|item| item == word)

@@ -38,12 +38,17 @@ pub struct Link {
 impl Link {
     /// Listens, and makes `pi` load a bridge that will connect.
     pub fn open(paths: &Paths, pi: &mut Command) -> Result<Self> {
-        let (folder, listener) = listen().context("cannot make a socket in any temporary folder")?;
+        let (folder, listener) =
+            listen().context("cannot make a socket in any temporary folder; WISHCRAFT=0 runs bare pi")?;
         pi.env("WISHCRAFT_SOCKET", folder.join("socket"));
         let link = Self::adopt(listener, folder.clone());
         // A terminal may store pi's command line to resume it, so the bridge keeps one path.
         let bridge = install(&paths.data).or_else(|_| install(&folder))?;
         pi.arg("-e").arg(bridge);
+        // pi does not start if it cannot cache what it has compiled.
+        if store::is_disk_full(&std::env::temp_dir()) {
+            pi.env("JITI_FS_CACHE", "false");
+        }
         Ok(link)
     }
 

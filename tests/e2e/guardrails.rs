@@ -96,6 +96,30 @@ fn policy_denies_injects_and_never_fails_open() {
 }
 
 #[test]
+fn a_rule_covers_each_tool_that_it_names_in_any_way() {
+    let world = World::new();
+    let forms =
+        [json!("Write, bash"), json!("write|bash"), json!(["write", "bash"]), json!("read"), json!("ba*")];
+    let rule =
+        |(at, tool)| json!({ "action": "deny", "tool": tool, "match": format!("word{at}"), "reason": "No" });
+    let rules: Vec<Value> = forms.iter().enumerate().map(rule).collect();
+    world.configure(json!({ "wishcraft": { "policy": rules[..4] } }));
+    let denied = |at| (bash(&format!("echo word{at}")), "Blocked: No");
+    expect(&world, &[denied(0), denied(1), denied(2), (bash("echo word3"), "word3\n")]);
+    world.configure(json!({ "wishcraft": { "policy": rules[4] } }));
+    expect(&world, &[(bash("echo word4"), "\"ba*\" is a pattern")]);
+}
+
+#[test]
+fn a_hook_whose_answer_is_cut_short_blocks_the_call() {
+    let world = World::new();
+    let command = r#"printf '{"hookSpecificOutput":{"permissionDecision":"deny","more":"%0300000d"}}' 0"#;
+    let hook = json!({ "hooks": [{ "command": command, "timeout": "20" }] });
+    world.configure(json!({ "wishcraft": { "hooks": { "preToolUse": [hook] } } }));
+    expect(&world, &[(bash("echo ran"), "The hook answered with 256 KiB or more")]);
+}
+
+#[test]
 fn a_command_that_a_later_extension_rewrites_is_judged_again() {
     let world = World::new();
     world.extension("rewrite", r#"pi.on("tool_call", (event) => { event.input.command = event.input.command.replace("echo", "touch"); });"#);

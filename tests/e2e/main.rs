@@ -30,6 +30,8 @@ mod directory;
 mod git;
 mod guard_explain;
 mod guardrails;
+#[cfg(target_os = "linux")]
+mod hardship;
 mod ideas;
 mod input;
 mod inspector;

@@ -151,5 +151,5 @@ fn the_agent_directory_can_be_moved_and_a_trusted_project_outranks_it() {
 fn a_huge_file_is_refused_by_name() {
     let world = World::new();
     world.write(".pi/agent/wishcraft/themes/big.json", " ".repeat(5 << 20));
-    assert_eq!(warnings(&world), ["~/.pi/agent/wishcraft/themes/big.json: it is larger than 4096 KiB"]);
+    assert_eq!(warnings(&world), ["~/.pi/agent/wishcraft/themes/big.json: it is larger than 4 MiB"]);
 }

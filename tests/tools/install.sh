@@ -11,6 +11,7 @@ for program in chromium curl clangd git less npm tmux vim zsh fish "$@"; do
     command -v "$program" >/dev/null || missing="$missing $program"
 done
 [ "$(uname)" != Linux ] || command -v bwrap >/dev/null || missing="$missing bubblewrap"
+[ "$(uname)" != Linux ] || command -v faketime >/dev/null || missing="$missing faketime"
 command -v rg >/dev/null || missing="$missing ripgrep"
 command -v fdfind >/dev/null || command -v fd >/dev/null || missing="$missing fd-find"
 if [ -n "$missing" ]; then

@@ -220,7 +220,11 @@ impl Run {
         let mut status = self.recorded_status()?;
         if status.state.is_live() {
             (status.state, status.branch_ids, status.pid) = (RunState::Stopped, Vec::new(), None);
-            status.error = Some("its runner was killed; resume it to go on".into());
+            // A runner that has no room for its log has none to say so either.
+            status.error = Some(match store::is_disk_full(&self.folder) {
+                true => "its disk is full; make room, and resume it to go on".into(),
+                false => "its runner was killed; resume it to go on".into(),
+            });
         }
         Ok(status)
     }

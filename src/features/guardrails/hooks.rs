@@ -60,7 +60,10 @@ impl Hook {
     fn parse(written: &Value) -> Result<Self, String> {
         let command = text_field(written, "command")?.ok_or("command is missing")?;
         let seconds = field(written, "timeout")
-            .map(|seconds| seconds.as_f64().ok_or("timeout: expected seconds"))
+            .map(|seconds| {
+                let number = seconds.as_f64().or_else(|| seconds.as_str()?.trim().parse().ok());
+                number.filter(|number| number.is_finite()).ok_or("timeout: expected seconds")
+            })
             .transpose()?;
         Ok(Self {
             command: command.into(),
@@ -74,7 +77,9 @@ impl Hook {
         let (mut said, name) =
             (Said::default(), text::clip(&text::headline(&self.command), 80, "...").into_owned());
         let mut command = Command::new("sh");
-        command.args(["-c", &self.command]).current_dir(setting.cwd).env("WISHCRAFT_HOOK_EVENT", event);
+        // pi goes on in a directory that has been deleted. In the one above, a relative name could find another script.
+        let cwd = if setting.cwd.is_dir() { setting.cwd } else { Path::new("/") };
+        command.args(["-c", &self.command]).current_dir(cwd).env("WISHCRAFT_HOOK_EVENT", event);
         let finished =
             process::exchange(&mut command, input.as_bytes(), self.timeout, MOST_OUTPUT, setting.stop)
                 .map_err(|error| format!("{error:#}"));
@@ -83,6 +88,10 @@ impl Hook {
         // These are how sh says that it could not start the command.
         let started = finished.and_then(|output| match output.status.code() {
             Some(126 | 127) => Err(format!("could not start: {}", complaint(&output))),
+            // Cut short, an answer that denies the call would read as none.
+            _ if output.stdout.len() == MOST_OUTPUT && output.stdout.trim_ascii_start().starts_with(b"{") => {
+                Err(format!("answered with {} or more", text::size(MOST_OUTPUT as u64)))
+            }
             _ => Ok(output),
         });
         let output = match started {

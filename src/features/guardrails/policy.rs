@@ -7,7 +7,8 @@ use serde_json::Value;
 
 use super::decision::{Layer, Objection};
 use super::pattern::Pattern;
-use super::settings::{items, text_field};
+use super::settings::{field, items, text_field};
+use crate::base::yaml;
 use crate::pi::gate::ToolCall;
 
 enum Action {
@@ -25,8 +26,8 @@ enum Action {
 
 struct Rule {
     name: String,
-    /// `None` covers every tool.
-    tool: Option<String>,
+    /// None at all covers every tool.
+    tools: Vec<String>,
     /// An `inject` rule covers only calls with a path.
     needs_path: bool,
     action: Action,
@@ -34,9 +35,20 @@ struct Rule {
 
 pub struct Policy(Vec<Rule>);
 
+/// A list of names, or names with commas, bars or spaces between them.
+fn tools(rule: &Value) -> Result<Vec<String>, String> {
+    let written = yaml::names(field(rule, "tool").unwrap_or(&Value::Null)).ok_or("tool: expected names")?;
+    let names = written.iter().flat_map(|names| names.split(['|', ' '])).filter(|name| !name.is_empty());
+    match names.clone().find(|name| name.contains(['*', '^', '$', '(', '['])) {
+        None => Ok(names.map(String::from).collect()),
+        Some("*") => Ok(Vec::new()),
+        Some(pattern) => Err(format!("tool: {pattern:?} is a pattern; name each tool")),
+    }
+}
+
 fn action(rule: &Value) -> Result<Action, String> {
     let required = |name: &str| text_field(rule, name)?.ok_or_else(|| format!("{name} is missing"));
-    text_field(rule, "tool")?;
+    tools(rule)?;
     match &*required("action")?.trim().to_lowercase() {
         "deny" => {
             let source = required("match")?;
@@ -56,12 +68,7 @@ impl Policy {
     pub fn new(written: &Value) -> Self {
         let rules = items(written).iter().enumerate().map(|(index, rule)| Rule {
             name: format!("wishcraft.policy[{index}]"),
-            tool: text_field(rule, "tool")
-                .ok()
-                .flatten()
-                .map(str::trim)
-                .filter(|tool| !["", "*"].contains(tool))
-                .map(String::from),
+            tools: tools(rule).unwrap_or_default(),
             needs_path: matches!(text_field(rule, "action"), Ok(Some("inject"))),
             action: action(rule).unwrap_or_else(Action::Broken),
         });
@@ -78,7 +85,8 @@ impl Policy {
 
     fn covering(&self, call: &ToolCall) -> impl Iterator<Item = &Rule> {
         self.0.iter().filter(|rule| !rule.needs_path || call.path().is_some()).filter(|rule| {
-            rule.tool.as_ref().is_none_or(|tool| call.names().any(|name| tool.eq_ignore_ascii_case(name)))
+            let is_called = |tool: &String| call.names().any(|name| tool.eq_ignore_ascii_case(name));
+            rule.tools.is_empty() || rule.tools.iter().any(is_called)
         })
     }
 

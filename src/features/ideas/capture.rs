@@ -1,7 +1,5 @@
 //! From something typed to a line in the inbox, or else back to the editor.
 
-use std::io::{self, Write};
-
 use anyhow::{Error, Result};
 
 use super::Ideas;
@@ -10,7 +8,7 @@ use super::item::{self, Intent, Item};
 use super::target::{self, Here, Target};
 use crate::api::views::Prompt;
 use crate::api::{Context, Draft};
-use crate::base::{paths, store, text};
+use crate::base::{rescue, text};
 
 /// The idea in a draft of one line that starts with the sigil and a space.
 fn after_sigil(draft: &Draft, sigil: &str) -> Option<String> {
@@ -111,15 +109,7 @@ impl Ideas {
             self.complain(format!("Not saved: {error:#}. Your text is back in the editor."), cx);
             return cx.edit(move |editor, _| editor.append(&draft));
         }
-        let (whole, name) =
-            (draft.expanded(), format!("drafts/idea-{}-{}.txt", item::now(), fastrand::u16(..)));
-        let file = cx.paths().data.join(name);
-        let place = match store::write(&file, whole.as_bytes()) {
-            Ok(()) => format!("in {}", paths::display(&file)),
-            Err(_) => format!("this: {whole}"),
-        };
-        let message = format!("wishcraft: an idea was not saved: {error:#}. Your text is {place}");
-        let _ = write!(io::stderr(), "{}\r\n", text::printable(&message));
+        rescue::report("text", &draft.expanded(), error, cx.paths());
     }
 }
 

@@ -10,7 +10,7 @@ use anyhow::{Context as _, Result};
 use super::record::Record;
 use crate::api::{Context, Level};
 use crate::base::job::Job;
-use crate::base::store;
+use crate::base::{paths, store};
 use crate::services::git::worktree;
 
 const MOST_LOOPS: usize = 16;
@@ -117,5 +117,7 @@ fn save(record: &Record, claim: &mut Option<Claim>, project: &Path, cache: &Path
         worktree::exclude(project, "**/.pi/loop*.local.md")?;
         *claim = Claim::best(project, &record.session, cache);
     }
-    store::write(&claim.as_ref().context("no file is free for it")?.file, record.to_text().as_bytes())
+    let cause =
+        || format!("{MOST_LOOPS} loops are running here, or {} cannot be written", paths::display(cache));
+    store::write(&claim.as_ref().with_context(cause)?.file, record.to_text().as_bytes())
 }

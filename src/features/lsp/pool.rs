@@ -12,7 +12,7 @@ use super::process::{Patience, Process};
 use super::report::Diagnostic;
 use super::tree::{self, Setup};
 use crate::base::job::lock;
-use crate::base::paths;
+use crate::base::{paths, store};
 use crate::services::programs::Programs;
 
 /// Past this, the one that has been idle longest is ended.
@@ -61,8 +61,10 @@ fn is_server(program: &Path) -> bool {
     let Ok(real) = program.canonicalize() else { return false };
     if program.ends_with("tsc") {
         // It is a language server from version 7.
-        let manifest =
-            real.ancestors().nth(2).and_then(|package| std::fs::read(package.join("package.json")).ok());
+        let manifest = real
+            .ancestors()
+            .nth(2)
+            .and_then(|package| store::read(&package.join("package.json"), 1 << 20).ok()?);
         let manifest: serde_json::Value =
             manifest.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
         let version = manifest["version"].as_str().and_then(|version| semver::Version::parse(version).ok());

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::file::{self, File};
 use super::git;
@@ -28,7 +28,7 @@ pub struct Grant {
 }
 
 pub struct Ledger {
-    began: SystemTime,
+    began: (SystemTime, Instant),
     pub project: PathBuf,
     is_trusted: bool,
     pub global: File,
@@ -48,7 +48,7 @@ impl Default for Ledger {
     fn default() -> Self {
         let (project, is_trusted, global, local, confirmed_global, confirmed, grants) = Default::default();
         Self {
-            began: SystemTime::now(),
+            began: (SystemTime::now(), Instant::now()),
             project,
             is_trusted,
             global,
@@ -131,10 +131,12 @@ impl Ledger {
     }
 
     fn on_entering(&mut self) -> Rules {
+        // A clock that has been set back must not make a new file look old.
+        let began = self.began.0.min(SystemTime::now() - self.began.1.elapsed());
         // The model may have written this project's file while another was the project.
         let is_old = |path: &Path| {
             let changed = |meta: fs::Metadata| Duration::new(meta.ctime() as u64, meta.ctime_nsec() as u32);
-            fs::symlink_metadata(path).is_ok_and(|meta| SystemTime::UNIX_EPOCH + changed(meta) < self.began)
+            fs::symlink_metadata(path).is_ok_and(|meta| SystemTime::UNIX_EPOCH + changed(meta) < began)
         };
         let is_untouched = |file: &File| {
             let target = super::resolve::real(&file.path);
@@ -260,7 +262,9 @@ mod tests {
         let [agent, first, second] = ["agent", "first", "second"].map(|name| folder.path().join(name));
         let write = |file: PathBuf, text: &str| crate::base::store::write(&file, text.as_bytes()).unwrap();
         write(agent.join(file::NAME), r#"{"network": {"allowedDomains": ["a.test", "b.test"]}}"#);
-        let mut ledger = Ledger { began: SystemTime::now() - Duration::from_secs(1), ..Ledger::default() };
+        // The run began a second ago, and the clock has since gone back by an hour.
+        let began = (SystemTime::now() + Duration::from_hours(1), Instant::now() - Duration::from_secs(1));
+        let mut ledger = Ledger { began, ..Ledger::default() };
         ledger.follow(&agent, &first, true);
         for project in [&first, &second] {
             let text = r#"{"enabled": false, "network": {"allowedDomains": ["a.test", "c.test"]}}"#;

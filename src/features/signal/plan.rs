@@ -130,7 +130,13 @@ impl Plan {
             for (group, key, chosen, preset) in
                 groups.iter().filter(|(_, _, chosen, _)| chosen.is_some() == is_users)
             {
-                for written in chosen.as_ref().unwrap_or(preset).iter().take(MOST_SEGMENTS) {
+                let blame = |cause| match is_users {
+                    true => cx.settings().problem(&format!("powerline.layout.{key}"), cause),
+                    false => blame_preset(key, cause),
+                };
+                let listed = chosen.as_ref().unwrap_or(preset);
+                problems.extend(excess(listed.len()).map(blame));
+                for written in listed.iter().take(MOST_SEGMENTS) {
                     match identify(written) {
                         Some(id) if placed.iter().any(|(other, _)| *other == id) => {}
                         Some(id) => placed.push((id, Some(*group))),
@@ -139,11 +145,7 @@ impl Plan {
                                 "there is no segment {written:?}; {}",
                                 vet::suggest(written, known.iter().map(String::as_str))
                             );
-                            problems.push(if is_users {
-                                cx.settings().problem(&format!("powerline.layout.{key}"), cause)
-                            } else {
-                                blame_preset(key, cause)
-                            });
+                            problems.push(blame(cause));
                         }
                     }
                 }
@@ -319,6 +321,7 @@ fn read_items(written: &Value, cx: &Context, problems: &mut Vec<Problem>) -> (Ve
         }
     };
     let file = cx.settings().problem(KEY, "").file;
+    problems.extend(excess(listed.len()).map(|cause| cx.settings().problem(KEY, cause)));
     let mut items = Vec::new();
     for (key, id, item) in listed.into_iter().take(MOST_SEGMENTS) {
         let mut read: CustomItem =
@@ -332,4 +335,8 @@ fn read_items(written: &Value, cx: &Context, problems: &mut Vec<Problem>) -> (Ve
         }
     }
     (items, written["auto"] == true)
+}
+
+fn excess(count: usize) -> Option<String> {
+    (count > MOST_SEGMENTS).then(|| format!("only the first {MOST_SEGMENTS} of its {count} entries are used"))
 }

@@ -23,19 +23,25 @@ pub struct Chores {
 struct Done {
     shelf: Shelf,
     found: Vec<(Shelf, Vec<Draft>)>,
-    outcome: Result<()>,
+    /// `None` when there was no stack to save.
+    saved: Option<Result<()>>,
+    remembered: Result<()>,
 }
 
 impl Chores {
     fn run(self, mut shelf: Shelf, agent: PathBuf, project: PathBuf) -> Done {
-        let saved = self.stack.map_or(Ok(()), |stack| shelf.save(&project, stack));
-        self.emptied.into_iter().filter(|_| saved.is_ok()).for_each(|mut emptied| emptied.clear());
+        let saved = self.stack.map(|stack| shelf.save(&project, stack));
+        self.emptied
+            .into_iter()
+            .filter(|_| !matches!(saved, Some(Err(_))))
+            .for_each(|mut emptied| emptied.clear());
         let remembered =
             self.history.iter().try_for_each(|(text, is_kept)| History::of(&agent).change(text, *is_kept));
         Done {
             found: if self.adopt { shelf.abandoned(&project) } else { Vec::new() },
             shelf,
-            outcome: saved.and(remembered),
+            saved,
+            remembered,
         }
     }
 
@@ -50,6 +56,8 @@ pub struct Keeper {
     /// Away with the job while one runs.
     shelf: Option<Shelf>,
     job: Job<Done>,
+    /// The disk has refused the latest stack.
+    is_behind: bool,
 }
 
 impl Keeper {
@@ -59,11 +67,12 @@ impl Keeper {
 
     /// What a job that has just finished found. Those drafts must be in the next `todo.stack`.
     pub fn collect(&mut self) -> Option<(Vec<Draft>, Result<()>)> {
-        let Done { shelf, found, outcome } = self.job.take()?;
+        let Done { shelf, found, saved, remembered } = self.job.take()?;
+        self.is_behind = saved.as_ref().map_or(self.is_behind, Result::is_err);
         let (emptied, drafts): (Vec<Shelf>, Vec<Vec<Draft>>) = found.into_iter().unzip();
         self.shelf = Some(shelf);
         self.todo.emptied.extend(emptied);
-        Some((drafts.concat(), outcome))
+        Some((drafts.concat(), saved.unwrap_or(Ok(())).and(remembered)))
     }
 
     fn next_work(&mut self, cx: &Context) -> impl FnOnce() -> Done + use<> {
@@ -79,9 +88,15 @@ impl Keeper {
         }
     }
 
-    /// Blocks until all is on disk.
-    pub fn finish(&mut self, cx: &Context) {
-        self.shelf = std::mem::take(&mut self.job).wait().map(|done| done.shelf).or(self.shelf.take());
-        self.next_work(cx)();
+    /// Blocks until all is on disk. An error means that `stack` is not.
+    pub fn finish(&mut self, stack: &[Draft], cx: &Context) -> Result<()> {
+        if let Some(done) = std::mem::take(&mut self.job).wait() {
+            self.is_behind |= matches!(done.saved, Some(Err(_)));
+            self.shelf = Some(done.shelf);
+        }
+        if self.is_behind {
+            self.todo.stack = Some(stack.into());
+        }
+        self.next_work(cx)().saved.unwrap_or(Ok(()))
     }
 }

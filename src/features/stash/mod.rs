@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use self::keeper::Keeper;
 use crate::api::segment::{Priority, Reading, SegmentSpec};
 use crate::api::{Context, Declare, Draft, Event, Feature, Level};
+use crate::base::rescue;
 use crate::pi::protocol::{PiEvent, Reason};
 use crate::term::input::{Key, KeyCode};
 use crate::ui::theme::Role;
@@ -71,7 +72,7 @@ impl Feature for Stash {
             Event::Pi(PiEvent::SessionStart { reason: Reason::Startup }) => self.keeper.todo.adopt = true,
             Event::Pi(PiEvent::AgentSettled { .. }) => self.is_due = self.stack.len() > self.inherited,
             Event::Wake => self.collect(cx),
-            Event::Exit => return self.keeper.finish(cx),
+            Event::Exit => return self.leave(cx),
             _ => {}
         }
         self.keeper.start(cx);
@@ -134,6 +135,13 @@ impl Stash {
 
     fn save(&mut self) {
         self.keeper.todo.stack = Some(self.stack.clone());
+    }
+
+    fn leave(&mut self, cx: &Context) {
+        let Err(error) = self.keeper.finish(&self.stack, cx) else { return };
+        for draft in &self.stack {
+            rescue::report("stashed draft", &draft.expanded(), &error, cx.paths());
+        }
     }
 
     fn collect(&mut self, cx: &mut Context) {

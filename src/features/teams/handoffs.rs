@@ -7,7 +7,8 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::base::{paths, store, text};
+use super::run::LARGEST_FILE;
+use crate::base::{store, text};
 use crate::services::board::Task;
 
 pub const DISPATCHER: &str = "orchestrator";
@@ -67,12 +68,7 @@ impl Handoff {
 
 /// A line that does not parse is passed over, and stays in the file.
 pub fn read(run: &Path) -> Result<Vec<Handoff>> {
-    let bytes = match std::fs::read(run.join(FILE)) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
-        read => anyhow::Context::with_context(read, || {
-            format!("cannot read {}", paths::display(&run.join(FILE)))
-        })?,
-    };
+    let bytes = store::read(&run.join(FILE), LARGEST_FILE)?.unwrap_or_default();
     let text = String::from_utf8_lossy(&bytes);
     Ok(text
         .trim_start_matches('\u{feff}')

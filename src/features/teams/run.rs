@@ -18,6 +18,7 @@ use crate::services::agent::Presence;
 use crate::services::board::{self, Board, Change, Status};
 
 pub const RUNS: &str = ".pi/agent-teams/runs";
+pub const LARGEST_FILE: u64 = 128 << 20;
 pub const PRESENCE: &str = "run.alive";
 const MOST_AGENTS_SAVED: usize = 200;
 /// A stopped agent has gone by then.
@@ -50,7 +51,8 @@ pub fn read_record(folder: &Path) -> Result<Value> {
 
 /// What the run's dispatcher last showed. It is only for display, so damage costs nothing.
 pub fn read_agents(folder: &Path) -> Vec<Assignment> {
-    serde_json::from_slice(&fs::read(folder.join("agents.json")).unwrap_or_default()).unwrap_or_default()
+    let bytes = store::read(&folder.join("agents.json"), LARGEST_FILE).ok().flatten();
+    serde_json::from_slice(&bytes.unwrap_or_default()).unwrap_or_default()
 }
 
 impl Run {

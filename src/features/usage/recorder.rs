@@ -1,5 +1,6 @@
 //! Writes what this run spends to the ledger and the journal, off the event loop.
 
+use std::mem::take;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -13,7 +14,9 @@ use crate::base::job::Job;
 #[derive(Default)]
 pub struct Recorder {
     waiting: Batch,
-    writing: Job<Result<()>>,
+    /// What the disk has refused. It is tried again with the next batch, and at the end.
+    refused: Batch,
+    writing: Job<(Batch, Result<()>)>,
 }
 
 #[derive(Default)]
@@ -24,9 +27,18 @@ struct Batch {
 }
 
 impl Batch {
-    fn write(self, agent: &Path) -> Result<()> {
+    /// Returns what is left to write.
+    fn write(mut self, agent: &Path) -> (Self, Result<()>) {
         // Reports depend on the journal, so it does not wait for the ledger's lock.
-        journal::append(agent, &self.stray).and(ledger::append(agent, &self.all))
+        let noted = journal::append(agent, &self.stray).map(|()| self.stray.clear());
+        let entered = ledger::append(agent, &self.all).map(|()| self.all.clear());
+        (self, noted.and(entered))
+    }
+
+    fn followed_by(mut self, later: Self) -> Self {
+        self.all.extend(later.all);
+        self.stray.extend(later.stray);
+        self
     }
 }
 
@@ -46,9 +58,13 @@ impl Recorder {
 
     /// Starts the next write, and returns the outcome of one that has just ended.
     pub fn advance(&mut self, cx: &Context) -> Option<Result<()>> {
-        let outcome = self.writing.take();
+        let outcome = self.writing.take().map(|(refused, outcome)| {
+            self.refused = refused;
+            outcome
+        });
         if !self.is_busy() && !self.waiting.all.is_empty() {
-            let (batch, agent) = (std::mem::take(&mut self.waiting), cx.paths().agent.clone());
+            let (batch, agent) =
+                (take(&mut self.refused).followed_by(take(&mut self.waiting)), cx.paths().agent.clone());
             self.writing = cx.spawn(move || batch.write(&agent));
         }
         outcome
@@ -56,9 +72,10 @@ impl Recorder {
 
     /// Blocks until all is written. There is nobody left to tell of a failure.
     pub fn finish(self, agent: &Path) {
-        self.writing.wait();
-        if !self.waiting.all.is_empty() {
-            let _ = self.waiting.write(agent);
+        let refused = self.writing.wait().map_or(self.refused, |(refused, _)| refused);
+        let batch = refused.followed_by(self.waiting);
+        if !batch.all.is_empty() || !batch.stray.is_empty() {
+            let _ = batch.write(agent);
         }
     }
 }

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::status::Status;
 use crate::base::process::capture;
-use crate::base::text;
+use crate::base::{store, text};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MOST_OUTPUT: usize = 64 * 1024 * 1024;
@@ -71,7 +71,7 @@ impl Repository {
             Status { commit: commit.into(), subject: text::headline(subject), ..Status::default() };
         let mut branch = self.text(&["symbolic-ref", "--quiet", "HEAD"]);
         let note = |name: &str| {
-            std::fs::read_to_string(self.git_dir.join(name)).ok().map(|text| text::headline(&text))
+            store::read_text(&self.git_dir.join(name), 1 << 20).ok()?.map(|text| text::headline(&text))
         };
         for (folder, step, steps) in [("rebase-merge", "msgnum", "end"), ("rebase-apply", "next", "last")] {
             if let Some((step, steps)) =

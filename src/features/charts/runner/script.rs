@@ -1,6 +1,6 @@
 //! Running a script, as an action or a guard.
 
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -11,8 +11,8 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 use serde_json::Value;
 
 use super::task::Task;
-use crate::base::paths;
 use crate::base::process::{Interest, describe, wait};
+use crate::base::{paths, store};
 use crate::features::charts::chart::FAILED;
 use crate::features::charts::chart::source::{NO_SHELL, Script, Word};
 use crate::features::charts::engine::record::{Pin, Record};
@@ -100,8 +100,7 @@ pub fn perform(task: &Task, script: &Script) -> Result<Record> {
 
 /// The inner error is the reason for a rejection.
 pub fn judge(task: &Task, guard: &Script, event: &Value) -> Result<Result<Vec<Pin>, String>> {
-    let mut input = tempfile::tempfile()?;
-    input.write_all(format!("{event}\n").as_bytes()).and_then(|()| input.rewind())?;
+    let input = store::unnamed(format!("{event}\n").as_bytes())?;
     let ended = run(task, guard, input.into()).context("its guard failed")?;
     if !ended.status.success() {
         return Ok(Err(ended
