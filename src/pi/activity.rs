@@ -43,7 +43,7 @@ impl Phase {
             Self::Streaming => ("streaming", String::new()),
             Self::Compacting => ("compacting", String::new()),
             Self::Retrying { attempt } => ("retrying", format!("#{attempt}")),
-            Self::Waiting { title } => ("waiting for you", title),
+            Self::Waiting { title } => ("needs you", title),
             Self::Done => ("done", String::new()),
             Self::Stopped => ("stopped", String::new()),
             Self::Failed { cause } => ("failed", cause),

@@ -79,7 +79,12 @@ pub fn after(area: Rect, columns: u16) -> Rect {
     Rect { x: area.x + columns, width: area.width - columns, ..area }
 }
 
-/// Enough for a blank row and two of text.
+/// Parts a list from the detail of its selection, on the first row of `area`.
+pub fn rule(buffer: &mut Buffer, area: Rect, look: &Look) {
+    line(buffer, area, &Line::styled(look.pick("─", "-").repeat(area.width.into()), look.edge(0.2)), "");
+}
+
+/// Enough for a rule and two rows of text.
 pub const NOTE_ROWS: u16 = 3;
 
 /// Gives the last `rows` rows of `area` to a wrapped note, where there is room. Returns the rest.
@@ -92,6 +97,9 @@ pub fn with_note(buffer: &mut Buffer, area: Rect, rows: u16, note: &str, color: 
         },
         ..area
     };
+    if rest.height > 0 && !note.is_empty() {
+        rule(buffer, below(area, rest.height), look);
+    }
     for (row, part) in
         below(area, rest.height + u16::from(rest.height > 0)).rows().zip(wrap(note, area.width))
     {

@@ -16,6 +16,11 @@ pub fn centered(screen: Rect, width: u16, height: u16) -> Rect {
     Rect::new(screen.x + (screen.width - width) / 2, screen.y + (screen.height - height) / 2, width, height)
 }
 
+/// Where a question goes. On a narrow screen it takes every column, as a sliver beside it would be noise.
+pub fn dialog(screen: Rect, height: u16) -> Rect {
+    centered(screen, if screen.width < 90 { screen.width } else { 80 }, height)
+}
+
 /// The room inside the frame.
 pub fn inner(area: Rect) -> Rect {
     area.inner(Margin::new(2, 1))
@@ -57,11 +62,19 @@ pub fn draw(buffer: &mut Buffer, area: Rect, title: &[&str], hints: &[Hint], loo
     draw::line(buffer, Rect { y: bottom, ..edge }, &hint_line(hints, edge.width, look), look.ellipsis());
 }
 
+/// How many of the first hints fit in `width`.
+pub fn fitting(hints: &[(&str, &str)], width: u16) -> usize {
+    let ends = hints.iter().scan(0, |end, (key, action)| {
+        *end += text::width(key) + text::width(action) + 3;
+        Some(*end)
+    });
+    ends.take_while(|end| *end <= usize::from(width)).count()
+}
+
 /// As many hints as fit. The last, which says how to leave, always stays.
 pub fn hint_line(hints: &[(&str, &str)], width: u16, look: &Look) -> Line<'static> {
-    let size = |(key, action): &(&str, &str)| text::width(key) + text::width(action) + 3;
     let mut hints = hints.to_vec();
-    while hints.len() > 1 && hints.iter().map(size).sum::<usize>() > usize::from(width) {
+    while hints.len() > 1 && fitting(&hints, width) < hints.len() {
         hints.remove(hints.len() - 2);
     }
     let spans = |(key, action): (&str, &str)| {

@@ -137,8 +137,9 @@ impl Display {
             ("1", _) => Depth::True,
             ("0", _) => Depth::Ansi256,
             (_, "truecolor" | "24bit") => Depth::True,
+            // xterm names itself so although it has 256 colours, which pi uses.
             _ if is_basic
-                || matches!(&*term, "xterm" | "screen" | "rxvt")
+                || matches!(&*term, "screen" | "rxvt")
                 || term.ends_with("-16color")
                 || term.ends_with("-color") =>
             {

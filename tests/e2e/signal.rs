@@ -70,7 +70,7 @@ fn the_activity_follows_the_run(mode: Mode) {
     pi.see_signal(&["streaming"]);
     reply.tool("bash", json!({ "command": "until test -e go\ndo sleep 0.02; done" }));
     drop(reply);
-    pi.see_row(&["ponder-2", "waiting for you"])
+    pi.see_row(&["ponder-2", "needs you"])
         .send("\r")
         .see_signal(&["bash until test"])
         .submit("and then")
@@ -341,8 +341,7 @@ fn it_fits_the_terminals_font_and_colours() {
             .iter()
             .all(|color| *color == Color::Named(NamedColor::Foreground))
     );
-    let (sixteen, indexed) =
-        (cells_with("TERM", "xterm", false).1, cells_with("TERM", "xterm-256color", false).1);
+    let (sixteen, indexed) = (cells_with("TERM", "screen", false).1, cells_with("TERM", "xterm", false).1);
     assert!(sixteen.iter().all(is_named) && sixteen.contains(&Color::Named(NamedColor::Yellow)));
     assert!(
         indexed.iter().any(|color| matches!(color, Color::Indexed(16..)))
@@ -477,6 +476,6 @@ fn a_notification_comes_only_when_the_user_is_away(mode: Mode) {
     pi.see_bytes("\x1b[?1004h").submit("hello").see_signal(&["done"]);
     assert!(!contains(&pi.screen().raw, "]777;"));
     pi.send("\x1b[O").submit("again").see_bytes("\x1b]777;notify;pi in project;done\x07");
-    pi.submit("/ask ").see_bytes("\x1b]777;notify;pi in project;waiting for you: Proceed?\x07");
+    pi.submit("/ask ").see_bytes("\x1b]777;notify;pi in project;needs you: Proceed?\x07");
     assert_eq!(text(&pi.screen().raw).matches("]777;").count(), 2);
 }

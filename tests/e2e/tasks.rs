@@ -77,7 +77,7 @@ fn the_page_edits_the_board_follows_other_writers_and_brings_the_tool() {
 
     pi.command("/tasks")
         .see("No tasks yet")
-        .send("a")
+        .send("n")
         .see("New task")
         .paste("Pack\x1b]0;x\x07\rthe crates")
         .send("\r");

@@ -116,7 +116,7 @@ fn the_page_fits_a_small_ascii_terminal_without_colour() {
     pi.submit("go").see("thinking").send("\x1bpgt");
     stream_until(&reply, |reply| reply.text("word "), "a chart", || pi.screen().text().contains("###"));
     drop(reply);
-    pi.see_row(&["out", "in", "last answer"]).see("First token").see("Peak");
+    pi.see_row(&["out", "in", "last answer"]).see("to first token").see("Peak");
     assert!(pi.screen().text().is_ascii());
 }
 

@@ -100,6 +100,6 @@ impl View<Context> for Search {
     }
 
     fn hints(&self) -> Vec<Hint> {
-        vec![("↑↓", "choose"), ("enter", "go"), ("esc", "back")]
+        vec![("↑↓", "move"), ("enter", "choose"), ("esc", "back")]
     }
 }

@@ -94,7 +94,8 @@ impl View<Context> for Shell {
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
         let (look, registry) = (cx.look(), cx.registry());
         let mut inner = frame::inner(area);
-        if inner.height > 14 {
+        let has_margin = inner.height > 14;
+        if has_margin {
             inner = Rect { y: inner.y + 1, height: inner.height - 2, ..inner };
         }
         let has_sidebar = area.width >= ROOMY && usize::from(inner.height) >= registry.pages.len();
@@ -111,7 +112,15 @@ impl View<Context> for Shell {
         }
         let cursor = self.page(cx).filter(|_| !body.is_empty()).and_then(|page| page.draw(body, buffer, cx));
         let title = if self.search.is_some() { "Search" } else { registry.pages.get(self.current)?.title };
-        frame::draw(buffer, area, &["wishcraft", title], &self.hints(), &look);
+        let mut hints = self.hints();
+        if has_margin && frame::fitting(&hints, inner.width) < hints.len() {
+            // The page's own keys move up into the margin.
+            let own = self.page.as_ref().map_or(0, |page| page.hints().len());
+            let margin = Rect::new(inner.x - 1, inner.bottom(), inner.width + 2, 1);
+            let raised: Vec<Hint> = hints.drain(..frame::fitting(&hints, margin.width).min(own)).collect();
+            draw::line(buffer, margin, &frame::hint_line(&raised, margin.width, &look), "");
+        }
+        frame::draw(buffer, area, &["wishcraft", title], &hints, &look);
         cursor
     }
 

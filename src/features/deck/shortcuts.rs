@@ -54,8 +54,10 @@ impl View<Context> for Shortcuts {
         };
         let (note, color) = match (&self.refusal, self.picker.selected()) {
             (Some(refusal), _) => (refusal.clone(), look.error),
-            (_, Some(index)) => conflict(index)
-                .map_or((setting(index, cx), look.muted), |found| (found.text.clone(), look.warning)),
+            (_, Some(index)) => match conflict(index) {
+                Some(found) => (found.text.clone(), look.warning),
+                None => (format!("{} ({})", registry.shortcuts[index].about, setting(index, cx)), look.muted),
+            },
             _ => (String::new(), look.muted),
         };
         let list = draw::with_note(buffer, area, draw::NOTE_ROWS, &note, color, &look);

@@ -162,10 +162,8 @@ impl List {
 
 /// A rule with a caption set into it.
 fn draw_rule(area: Rect, buffer: &mut Buffer, caption: Option<Line>, look: &Look) {
-    let rule = |cells: u16| Line::styled(look.pick("─", "-").repeat(cells.into()), look.edge(0.2));
     let end = caption.map_or(area.x, |caption| draw::line(buffer, area, &caption, look.ellipsis()) + 1);
-    let rest = draw::after(area, end - area.x);
-    draw::line(buffer, rest, &rule(rest.width), "");
+    draw::rule(buffer, draw::after(area, end - area.x), look);
 }
 
 impl View<Context> for List {
@@ -235,7 +233,7 @@ impl View<Context> for List {
     }
 
     fn hints(&self) -> Vec<Hint> {
-        let more = self.reader.overflows().then_some(("pgdn", "read on"));
+        let more = self.reader.overflows().then_some(("pagedown", "the rest"));
         let letters: &[Hint] = match self.picker.hint() {
             _ if self.shown.is_empty() => return vec![("n", "new")],
             Some(filter) => &[("s", "send"), ("e", "edit"), ("n", "new"), filter, ("d", "delete")],

@@ -1,5 +1,6 @@
 //! The shell's terminal: Alacritty's emulator, with our headers between the commands.
 
+use std::ops::Range;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Instant;
 
@@ -191,10 +192,40 @@ impl Transcript {
     }
 
     pub fn text_of(&self, line: i32) -> String {
-        self.cells(line)
-            .filter(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER))
-            .map(|cell| cell.c)
-            .collect()
+        text_in(self.cells(line))
+    }
+
+    /// All that is kept, wrapped anew at `width`. Cells count on from line to line.
+    pub fn rewrapped(&self, width: u16) -> Vec<Range<usize>> {
+        let (columns, width) = (self.term.columns(), usize::from(width.max(2)));
+        let (mut rows, mut start) = (Vec::new(), 0);
+        let last = self.last_line();
+        for (index, line) in (self.first_line()..=last).enumerate() {
+            let end = index * columns + self.width_of(line);
+            while end - start > width {
+                let cut = start + width
+                    - usize::from(self.cell(start + width - 1).flags.contains(Flags::WIDE_CHAR));
+                rows.push(std::mem::replace(&mut start, cut)..cut);
+            }
+            let next = (index + 1) * columns;
+            if line == last || !self.cell(next - 1).flags.contains(Flags::WRAPLINE) {
+                rows.push(std::mem::replace(&mut start, next)..end);
+            }
+        }
+        rows
+    }
+
+    fn cell(&self, at: usize) -> &Cell {
+        let columns = self.term.columns();
+        &self.term.grid()[Line(self.first_line() + (at / columns) as i32)][Column(at % columns)]
+    }
+
+    /// The cells of one of the [rewrapped](Self::rewrapped) rows.
+    pub fn row(&self, cells: &Range<usize>) -> impl Iterator<Item = &Cell> {
+        cells
+            .clone()
+            .map(|at| self.cell(at))
+            .filter(|cell| !cell.flags.contains(Flags::LEADING_WIDE_CHAR_SPACER))
     }
 
     /// The first line of the latest command's output, unless that has been forgotten or cleared.
@@ -218,29 +249,31 @@ impl Transcript {
 
     /// Draws the lines from `top` down, and returns where the cursor is, if it shows among them.
     pub fn draw(&self, buffer: &mut Buffer, area: Rect, top: i32) -> Option<Position> {
-        let mut symbol = String::new();
         for (row, line) in area.rows().zip(top.max(self.first_line())..self.term.screen_lines() as i32) {
-            let cells = self.term.grid()[Line(line)][..].iter();
-            for (x, cell) in (row.left()..row.right())
-                .zip(cells)
-                .filter(|(_, cell)| !cell.flags.contains(Flags::WIDE_CHAR_SPACER))
-            {
-                symbol.clear();
-                symbol.push(if cell.flags.contains(Flags::HIDDEN) { ' ' } else { cell.c });
-                symbol.extend(cell.zerowidth().into_iter().flatten());
-                let modifiers = ATTRIBUTES
-                    .into_iter()
-                    .filter(|(flag, _)| cell.flags.intersects(*flag))
-                    .map(|(_, modifier)| modifier);
-                let style =
-                    Style::new().fg(color(cell.fg)).bg(color(cell.bg)).add_modifier(modifiers.collect());
-                draw::put(buffer, x, row.y, row.right(), &symbol, style);
-            }
+            draw_cells(buffer, row, self.term.grid()[Line(line)][..].iter());
         }
         let cursor = self.term.grid().cursor.point;
         let at =
             Position::new(area.x + cursor.column.0 as u16, area.y + u16::try_from(cursor.line.0 - top).ok()?);
         (self.mode().contains(TermMode::SHOW_CURSOR) && area.contains(at)).then_some(at)
+    }
+}
+
+pub fn text_in<'a>(cells: impl Iterator<Item = &'a Cell>) -> String {
+    cells.filter(|cell| !cell.flags.contains(Flags::WIDE_CHAR_SPACER)).map(|cell| cell.c).collect()
+}
+
+pub fn draw_cells<'a>(buffer: &mut Buffer, row: Rect, cells: impl Iterator<Item = &'a Cell>) {
+    let mut symbol = String::new();
+    let placed = (row.left()..row.right()).zip(cells);
+    for (x, cell) in placed.filter(|(_, cell)| !cell.flags.contains(Flags::WIDE_CHAR_SPACER)) {
+        symbol.clear();
+        symbol.push(if cell.flags.contains(Flags::HIDDEN) { ' ' } else { cell.c });
+        symbol.extend(cell.zerowidth().into_iter().flatten());
+        let modifiers = ATTRIBUTES.into_iter().filter(|(flag, _)| cell.flags.intersects(*flag));
+        let modifiers = modifiers.map(|(_, modifier)| modifier).collect();
+        let style = Style::new().fg(color(cell.fg)).bg(color(cell.bg)).add_modifier(modifiers);
+        draw::put(buffer, x, row.y, row.right(), &symbol, style);
     }
 }
 
@@ -280,6 +313,15 @@ mod tests {
 
     proptest! {
         #![proptest_config(seeded(300))]
+
+        #[test]
+        fn rewrapping_fits_and_loses_nothing(lines in prop::collection::vec("[ab日]{0,50}", 1..9), width in 2..30u16) {
+            let mut transcript = transcript(100, 9_999);
+            transcript.feed(lines.join("\r\n").as_bytes());
+            let rows: Vec<_> = transcript.rewrapped(width).iter().map(|row| text_in(transcript.row(row))).collect();
+            prop_assert!(rows.iter().all(|row| text::width(row) <= usize::from(width)));
+            prop_assert_eq!(rows.concat(), lines.concat());
+        }
 
         #[test]
         fn no_output_spoils_the_next_command(junk in prop::collection::vec(prop::sample::select(

@@ -6,6 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 
 use super::process::Shared;
+use super::transcript::{draw_cells, text_in};
 use super::{Shell, TOGGLE};
 use crate::api::Context;
 use crate::base::text;
@@ -81,25 +82,26 @@ impl View<Context> for ShellPage {
         };
         let transcript = transcript.lock();
         let list = draw::below(area, u16::from(self.query.is_some()));
-        let (first, end) = (transcript.first_line(), transcript.last_line() + 1);
+        let rows = transcript.rewrapped(list.width);
+        let lowered = |line: usize| text_in(transcript.row(&rows[line])).to_lowercase();
         let needle =
             self.query.as_ref().map(|query| query.value().to_lowercase()).filter(|needle| !needle.is_empty());
-        let holds = |line: &i32| {
-            needle.as_ref().is_some_and(|needle| transcript.text_of(*line).to_lowercase().contains(needle))
-        };
-        let matches: Vec<i32> = (first..end).rev().filter(holds).collect();
+        let holds = |line: &usize| needle.as_ref().is_some_and(|needle| lowered(*line).contains(needle));
+        let (total, height) = (rows.len(), usize::from(list.height));
+        let matches: Vec<usize> = (0..total).rev().filter(holds).collect();
         self.nth = self.nth.min(matches.len().saturating_sub(1));
         if let Some(line) = matches.get(self.nth).filter(|_| std::mem::take(&mut self.must_reveal)) {
-            self.scroll = ((end - line) as usize).saturating_sub(usize::from(list.height) / 2 + 1);
+            self.scroll = (total - line).saturating_sub(height / 2 + 1);
         }
-        let total = (end - first) as usize;
-        (self.scroll, self.height) = (self.scroll.min(total.saturating_sub(list.height.into())), list.height);
-        let top = (end - self.scroll as i32 - i32::from(list.height)).max(first);
-        transcript.draw(buffer, list, top);
-        pager::scrollbar(buffer, list, (top - first) as usize, total, &look);
+        (self.scroll, self.height) = (self.scroll.min(total.saturating_sub(height)), list.height);
+        let top = total.saturating_sub(self.scroll + height);
+        for (row, cells) in list.rows().zip(&rows[top..]) {
+            draw_cells(buffer, row, transcript.row(cells));
+        }
+        pager::scrollbar(buffer, list, top, total, &look);
 
-        for (row, line) in list.rows().zip(top..end).filter(|(_, line)| matches.contains(line)) {
-            let (lower, needle) = (transcript.text_of(line).to_lowercase(), needle.as_deref()?);
+        for (row, line) in list.rows().zip(top..total).filter(|(_, line)| matches.contains(line)) {
+            let (lower, needle) = (lowered(line), needle.as_deref()?);
             let color = if matches.get(self.nth) == Some(&line) { look.primary } else { look.muted };
             for (at, _) in lower.match_indices(needle) {
                 let found = Rect {

@@ -30,8 +30,7 @@ impl Panes {
 
     /// Draws a rule after `rows` of `area`, and returns the room for the list.
     pub fn above(&mut self, area: Rect, rows: u16, buffer: &mut Buffer, look: &Look) -> Rect {
-        let rule = Line::styled(look.pick("─", "-").repeat(area.width.into()), look.edge(0.2));
-        draw::line(buffer, draw::below(area, rows), &rule, "");
+        draw::rule(buffer, draw::below(area, rows), look);
         self.text = draw::below(area, rows + 1);
         Rect { height: rows.min(area.height), ..area }
     }
@@ -64,6 +63,6 @@ impl Panes {
     /// `first`, and the keys that letters stand for while they are not typed into the filter.
     pub fn hints(&self, first: Hint, letter: Hint) -> Vec<Hint> {
         let letters = self.picker.hint().into_iter().flat_map(|filter| [filter, letter]);
-        std::iter::once(first).chain(letters).chain([("pgdn", "read on")]).collect()
+        std::iter::once(first).chain(letters).chain([("pagedown", "the rest")]).collect()
     }
 }

@@ -228,7 +228,7 @@ impl View<Context> for TasksPage {
                 let file = paths::display(&self.clerk.board.file);
                 (
                     format!(
-                        "No tasks yet. Press a to add one, or ask the model to plan its work. They are kept in {file}."
+                        "No tasks yet. Press n to add one, or ask the model to plan its work. They are kept in {file}."
                     ),
                     look.muted,
                 )
@@ -280,7 +280,7 @@ impl View<Context> for TasksPage {
         });
         match self.selected() {
             _ if outcome != Outcome::Ignored => outcome,
-            _ if input.is("a") => {
+            _ if input.is("n") => {
                 self.clerk.edit(None, Part::Text, "", None, cx);
                 Outcome::Handled
             }
@@ -290,7 +290,7 @@ impl View<Context> for TasksPage {
     }
 
     fn hints(&self) -> Vec<Hint> {
-        let letters = [("a", "add"), ("s", "status"), ("o", "assignee"), ("d", "depends")];
+        let letters = [("n", "new"), ("s", "status"), ("o", "assignee"), ("d", "depends")];
         let letters = letters
             .into_iter()
             .take(if self.tasks.is_empty() { 1 } else { 4 })

@@ -80,7 +80,7 @@ fn describe(answer: &Answer, width: u16, look: &Look) -> Vec<Line<'static>> {
     let tokens = text::count(answer.tokens.round() as u64);
     let facts = [
         ("Answer", format!("{about}{tokens} tokens in {:.1}s", answer.writing.as_secs_f64())),
-        ("First token", format!("after {:.2}s", answer.wait.as_secs_f64())),
+        ("Wait", format!("{:.2}s to first token", answer.wait.as_secs_f64())),
     ];
     facts.iter().flat_map(|(label, value)| fact(label, value, look.text, width, look)).collect()
 }

@@ -32,7 +32,8 @@ fn describe(team: &Team) -> String {
         .agents()
         .enumerate()
         .map(|(at, agent)| format!("\n{}{}: {}", agent.name, across(at), text::headline(&agent.description)));
-    format!("{place}, {} at a time.{}", team.max_concurrency, agents.collect::<String>())
+    let (about, agents) = (text::headline(&team.description), agents.collect::<String>());
+    format!("{about}\n{place}, {} at a time.\n{agents}", team.max_concurrency).trim_start().into()
 }
 
 impl View<Context> for Defined {

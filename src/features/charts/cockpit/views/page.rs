@@ -167,6 +167,7 @@ impl View<Context> for ChartsPage {
             return None;
         }
         let list = Rect { height: area.height - (area.height * 2 / 5).min(8), ..area };
+        draw::rule(buffer, draw::below(area, list.height), &look);
         let room = draw::below(area, list.height + 1);
         for (row, line) in room.rows().zip(self.details(room, cx)) {
             draw::line(buffer, row, &line, look.ellipsis());
@@ -191,7 +192,7 @@ impl View<Context> for ChartsPage {
             (Item::Run(entry), Some('a')) if entry.gates().next().is_some() => {
                 (format!("answer {name}"), false)
             }
-            (Item::Run(entry), Some('s')) if entry.is_live() => (format!("stop {name}"), false),
+            (Item::Run(entry), Some('x')) if entry.is_live() => (format!("stop {name}"), false),
             (Item::Run(entry), Some('r')) if is_resumable(entry) => {
                 let branches: String =
                     entry.branches.iter().map(|card| format!(" --branch {}", card.id)).collect();
@@ -208,7 +209,7 @@ impl View<Context> for ChartsPage {
                 (format!("resume {name}{branches}"), true)
             }
             (Item::Run(entry), Some('n')) if !entry.is_live() => (format!("restart {name}"), true),
-            (Item::Run(entry), Some('m')) if entry.is_live() => {
+            (Item::Run(entry), Some('s')) if entry.is_live() => {
                 ask_for_rest(
                     "Steer",
                     "A message, after the state's name if several agents are at work.",
@@ -236,8 +237,8 @@ impl View<Context> for ChartsPage {
             Some(Item::Run(entry)) => vec![
                 (has_letters && entry.gates().next().is_some(), ("a", "answer")),
                 (true, ("enter", "inspect")),
-                (has_letters && entry.is_live(), ("s", "stop")),
-                (has_letters && entry.is_live(), ("m", "steer")),
+                (has_letters && entry.is_live(), ("s", "steer")),
+                (has_letters && entry.is_live(), ("x", "stop")),
                 (has_letters && is_resumable(entry), ("r", "resume")),
                 (has_letters && !entry.is_live(), ("n", "run anew")),
                 (true, ("ctrl+x", "delete")),
