@@ -43,6 +43,8 @@ pub(super) struct Calls {
     /// While the model is confined, the tools that the user has exempted.
     unconfined: Option<Vec<String>>,
     pub team_board: Option<std::path::PathBuf>,
+    /// Our tools that were first offered while pi was read-only.
+    pub latecomers: Vec<&'static str>,
     pub run_end: Cancel,
     /// Of the calls of our tools in this run.
     pub cancels: BTreeMap<String, Cancel>,

@@ -97,6 +97,8 @@ pub struct Context {
     pub(super) keys: Vec<Option<Key>>,
     pub(super) second_keys: BTreeMap<&'static str, Key>,
     pub(super) keyboard: Keyboard,
+    /// An overlay had the text cursor when the screen was last drawn.
+    pub(super) has_field: bool,
     pub(super) ghost: Vec<Cell>,
     pub(super) problems: Vec<Problem>,
     pub(super) size: Size,
@@ -221,6 +223,11 @@ impl Context {
     /// Whether some feature listens, so that the draft is not a prompt.
     pub fn is_editor_borrowed(&self) -> bool {
         self.keyboard != Keyboard::Unwatched
+    }
+
+    /// Whether typing goes to a field or a program, and not to pi's editor.
+    pub fn is_typing_elsewhere(&self) -> bool {
+        self.has_field || matches!(self.keyboard, Keyboard::Taken { .. })
     }
 
     /// Shows the first line of `text`, faintly, after the caret. It is never part of the draft.
@@ -371,6 +378,7 @@ impl Context {
         self.requests.push(Request::Open(overlay));
     }
 
+    /// Questions stay.
     pub fn close_overlays(&mut self) {
         self.requests.push(Request::CloseOverlays);
     }

@@ -76,6 +76,7 @@ impl Engine {
             display,
             keys: Vec::new(),
             keyboard: Keyboard::default(),
+            has_field: false,
             ghost: Vec::new(),
             second_keys: BTreeMap::new(),
             problems: Vec::new(),
@@ -187,6 +188,8 @@ impl Engine {
     fn retool(&mut self) {
         let tools = self.offered_tools();
         if tools != self.tools {
+            let is_new = |name: &&str| self.tools.iter().all(|tool| tool.name != *name);
+            self.cx.note_latecomers(tools.iter().map(|tool| tool.name).filter(is_new));
             self.tools.clone_from(&tools);
             self.cx.outputs.push(Output::Bridge(ToBridge::Tools(tools)));
         }
@@ -244,7 +247,7 @@ impl Engine {
             self.needs_draw = true;
             match self.cx.requests.remove(0) {
                 Request::Open(overlay) => self.overlays.push(overlay),
-                Request::CloseOverlays => self.overlays.clear(),
+                Request::CloseOverlays => self.overlays.keep_only_questions(),
                 Request::ShowPage { id, argument } => {
                     self.broadcast(&Event::ShowPage { id: &id, argument: &argument })
                 }
@@ -297,6 +300,7 @@ impl Engine {
         if layer.is_none() {
             self.overlays.clear();
         }
+        self.cx.has_field = layer.as_ref().is_some_and(|layer| layer.cursor.is_some());
         self.cx.outputs.push(Output::Overlay(layer));
         self.cx.outputs.push(Output::Ghost(self.cx.ghost.clone(), std::mem::take(&mut self.has_new_draft)));
         let layout: Vec<SlotLayout> =

@@ -43,6 +43,14 @@ impl Cancel {
         }
     }
 
+    /// A flag that is set when this one is, and can also be set alone.
+    pub fn child(&self) -> Self {
+        let child = Self::default();
+        let follower = child.clone();
+        self.on_set(move || follower.set());
+        child
+    }
+
     /// A descriptor that becomes readable when this is set.
     pub fn pipe(&self) -> io::Result<PipeReader> {
         let (reader, writer) = io::pipe()?;

@@ -45,6 +45,15 @@ impl Draft {
         self.splice(self.cursor()..self.cursor(), new);
     }
 
+    /// Brings back the markers and the cursor of `before`, which pi has expanded. Later typing stays.
+    pub fn refold(&mut self, before: Self) {
+        let Some(rest) = self.text.strip_prefix(&before.expanded()) else { return };
+        if self.markers().next().is_none() {
+            let tail = if rest.is_empty() { before.tail } else { self.tail.min(rest.chars().count()) };
+            *self = Self { text: before.text + rest, pastes: before.pastes, tail };
+        }
+    }
+
     /// Adds `other` at the end, on a line of its own. Its pastes get new numbers.
     pub fn append(&mut self, other: &Self) {
         if self.is_blank() {

@@ -1,6 +1,6 @@
 //! pi's state, as the bridge reports it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -34,6 +34,15 @@ pub struct Facts {
     pub commands: Vec<PiCommand>,
     /// The file that registered each tool, as the session started.
     pub tool_owners: BTreeMap<String, PathBuf>,
+    pub active_tools: BTreeSet<String>,
+}
+
+impl Facts {
+    /// Whether pi's tools that write have been switched off, and `read` has not.
+    pub fn is_read_only(&self) -> bool {
+        let is_off = |tool| self.tool_owners.contains_key(tool) && !self.active_tools.contains(tool);
+        is_off("edit") && is_off("write") && self.active_tools.contains("read")
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

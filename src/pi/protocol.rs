@@ -15,7 +15,7 @@ use super::tool::{Tool, ToolOutput};
 use crate::base::text::{headline, printable};
 
 /// Raised whenever a message changes shape.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -91,6 +91,11 @@ pub enum FromBridge {
         id: u64,
         cause: EditCause,
         draft: Draft,
+    },
+    /// Keys that came on the heels of one of our commands. The reply is those that pi is to have.
+    TypedAhead {
+        id: u64,
+        keys: Vec<String>,
     },
     /// The outcome of an [`ToBridge::Invoke`].
     Returned {

@@ -25,6 +25,7 @@ pub struct Tool {
     edit_keys: Option<BTreeMap<&'static str, &'static str>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     only_declared: Option<&'static [&'static str]>,
+    title_keys: &'static [&'static str],
 }
 
 impl Tool {
@@ -50,6 +51,7 @@ impl Tool {
             execution_mode: None,
             edit_keys: None,
             only_declared: None,
+            title_keys: &[],
         }
     }
 
@@ -61,6 +63,11 @@ impl Tool {
     /// Its rules in the system prompt.
     pub fn guidelines(self, prompt_guidelines: &'static [&'static str]) -> Self {
         Self { prompt_guidelines, ..self }
+    }
+
+    /// In the transcript, a call is headed by the texts under these keys, at any depth, and not by its JSON.
+    pub fn titled_by(self, title_keys: &'static [&'static str]) -> Self {
+        Self { title_keys, ..self }
     }
 
     /// No script may call it.

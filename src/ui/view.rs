@@ -13,6 +13,8 @@ pub enum Outcome {
     Ignored,
     Handled,
     Close,
+    /// Typing that was meant for whatever had the keyboard before this overlay opened.
+    Passed,
 }
 
 /// A key and what it does here.
@@ -34,14 +36,25 @@ pub trait View<C> {
         false
     }
 
+    /// A question opens unasked and waits for its answer, so no other overlay covers or closes it.
+    fn is_question(&self) -> bool {
+        false
+    }
+
     /// Where it goes when it is an overlay of its own.
     fn area(&self, screen: Rect) -> Rect {
         frame::centered(screen, 64, 16)
     }
 }
 
-/// Drawing goes from back to front. Input goes to the front overlay only, and never on to pi.
-pub struct Stack<C>(Vec<Box<dyn View<C>>>);
+/// Drawing goes from back to front. Input goes to the front overlay, and never on to pi.
+pub struct Stack<C>(Vec<Overlay<C>>);
+
+struct Overlay<C> {
+    view: Box<dyn View<C>>,
+    /// It had a text cursor when it was last drawn.
+    takes_text: bool,
+}
 
 impl<C> Default for Stack<C> {
     fn default() -> Self {
@@ -54,29 +67,45 @@ impl<C> Stack<C> {
         self.0.is_empty()
     }
 
-    pub fn push(&mut self, overlay: Box<dyn View<C>>) {
-        self.0.push(overlay);
+    pub fn push(&mut self, view: Box<dyn View<C>>) {
+        let behind = self.0.iter().take_while(|other| view.is_question() || !other.view.is_question());
+        self.0.insert(behind.count(), Overlay { view, takes_text: false });
     }
 
     pub fn clear(&mut self) {
         self.0.clear();
     }
 
-    pub fn input(&mut self, input: &Input, cx: &mut C) {
-        let outcome = self.0.last_mut().map(|front| front.input(input, cx));
-        if outcome == Some(Outcome::Close) || (outcome == Some(Outcome::Ignored) && is_cancel(input)) {
-            self.0.pop();
+    pub fn keep_only_questions(&mut self) {
+        self.0.retain(|overlay| overlay.view.is_question());
+    }
+
+    /// Returns false for typing that was [passed](Outcome::Passed) and found no field in any overlay.
+    pub fn input(&mut self, input: &Input, cx: &mut C) -> bool {
+        for at in (0..self.0.len()).rev() {
+            if at + 1 < self.0.len() && !self.0[at].takes_text {
+                continue;
+            }
+            match self.0[at].view.input(input, cx) {
+                Outcome::Passed => continue,
+                Outcome::Close => drop(self.0.remove(at)),
+                Outcome::Ignored if is_cancel(input) => drop(self.0.remove(at)),
+                Outcome::Ignored | Outcome::Handled => {}
+            }
+            return true;
         }
+        false
     }
 
     pub fn draw(&mut self, screen: Rect, cx: &mut C) -> Option<Layer> {
-        self.0.retain(|overlay| !overlay.is_over(cx));
-        let area = self.0.iter().map(|overlay| overlay.area(screen)).reduce(Rect::union)?;
+        self.0.retain(|overlay| !overlay.view.is_over(cx));
+        let area = self.0.iter().map(|overlay| overlay.view.area(screen)).reduce(Rect::union)?;
         let mut layer = Layer { cells: Buffer::empty(area), cursor: None };
-        for overlay in &mut self.0 {
-            let area = overlay.area(screen);
+        for Overlay { view, takes_text } in &mut self.0 {
+            let area = view.area(screen);
             area.positions().for_each(|position| layer.cells[position].reset());
-            layer.cursor = overlay.draw(area, &mut layer.cells, cx);
+            layer.cursor = view.draw(area, &mut layer.cells, cx);
+            *takes_text = layer.cursor.is_some();
         }
         Some(layer)
     }

@@ -59,9 +59,9 @@ fn what_was_being_typed_neither_answers_it_nor_is_lost() {
     terminal.submit("go").send("and then").see_draft("and then");
     reply.tool("ask", json!({ "questions": [{ "type": "text", "question": "Its name?" }] }));
     drop(reply);
-    terminal.see("typing stays in your draft").send(" fix it\r\r").see_draft("and then fix it");
+    terminal.see("typing stays where it was").send(" fix it\r\r").see_draft("and then fix it");
     terminal
-        .see("typing stays in your draft")
+        .see("typing stays where it was")
         .send("\t")
         .see("enter next")
         .send("half an answer")

@@ -37,7 +37,7 @@ states:
 "#;
 
 /// A project with charts.
-struct Studio(World);
+pub struct Studio(World);
 
 impl std::ops::Deref for Studio {
     type Target = World;
@@ -48,7 +48,7 @@ impl std::ops::Deref for Studio {
 }
 
 impl Studio {
-    fn trusted(charts: &[(&str, &str)]) -> Self {
+    pub fn trusted(charts: &[(&str, &str)]) -> Self {
         let studio = Self::untrusted(charts);
         studio.configure(json!({ "defaultProjectTrust": "always" }));
         studio

@@ -15,7 +15,7 @@ use crate::support::{eventually, text};
 const DOWN: &str = "\x1b[B";
 
 /// A repository with the team `crew`. Each agent has its name and more frontmatter.
-fn crew(keys: &str, agents: &[(&str, &str)]) -> World {
+pub fn crew(keys: &str, agents: &[(&str, &str)]) -> World {
     let world = World::new();
     for (name, more) in agents {
         world.write(
@@ -33,21 +33,21 @@ fn crew(keys: &str, agents: &[(&str, &str)]) -> World {
     world
 }
 
-fn dispatcher(world: &World) -> Reply {
+pub fn dispatcher(world: &World) -> Reply {
     world.model.reply_to("You dispatch work")
 }
 
-fn agent(world: &World, name: &str) -> Reply {
+pub fn agent(world: &World, name: &str) -> Reply {
     world.model.reply_to(&format!("You are {name},"))
 }
 
-fn requests_of(world: &World, name: &str) -> Vec<Value> {
+pub fn requests_of(world: &World, name: &str) -> Vec<Value> {
     let mut requests = world.model.requests();
     requests.retain(|request| request.to_string().contains(&format!("You are {name},")));
     requests
 }
 
-fn tool_names(request: &Value) -> Vec<&str> {
+pub fn tool_names(request: &Value) -> Vec<&str> {
     let tools = request["tools"].as_array().into_iter().flatten();
     tools.map(|tool| tool["function"]["name"].as_str().unwrap()).collect()
 }
@@ -65,7 +65,7 @@ fn statuses(run: &Value) -> Vec<&str> {
 }
 
 /// Puts tasks `t0`, `t1` and so on on the live run's board. A title that starts with "Then" depends on `t0`.
-fn plan(world: &World, titles: &[&str]) -> PathBuf {
+pub fn plan(world: &World, titles: &[&str]) -> PathBuf {
     let folder =
         PathBuf::from(eventually("a run", || latest_run(world)["folder"].as_str().map(String::from)));
     let task = |(at, title): (usize, &&str)| json!({ "id": format!("t{at}"), "title": title, "dependencies": title.starts_with("Then").then_some(["t0"]) });
@@ -76,7 +76,7 @@ fn plan(world: &World, titles: &[&str]) -> PathBuf {
     folder
 }
 
-fn dispatch(reply: Reply, orders: &[(&str, &str)]) {
+pub fn dispatch(reply: Reply, orders: &[(&str, &str)]) {
     for (agent, task) in orders {
         reply.tool(
             "dispatch_agent",
@@ -85,7 +85,7 @@ fn dispatch(reply: Reply, orders: &[(&str, &str)]) {
     }
 }
 
-fn start_team(world: &World) -> Terminal {
+pub fn start_team(world: &World) -> Terminal {
     let pi = world.start(&["--approve"]);
     pi.command("/team-select crew").see("Team crew is on");
     pi
@@ -331,6 +331,16 @@ fn after_a_crash_nothing_is_left_running_and_the_run_resumes_from_its_conversati
         let ids = family.iter().rev().filter_map(|process| rustix::process::Pid::from_raw(process.id as i32));
         ids.for_each(|id| rustix::process::kill_process(id, signal).unwrap_or_default());
     }
+    pi.exit();
+    processes::await_end(&family);
+
+    let held = agent(&world, "maker");
+    held.text("Still going");
+    let mut pi = resume();
+    pi.see_row(&["maker-1", "writing"]).escape().see_row(&["maker-1", "stopped"]).see("The user stopped");
+    pi.command("/new").see("New session").see_no("maker-1");
+    let family = processes::family(pi.id());
+    processes::signal(pi.id(), Signal::KILL);
     pi.exit();
     processes::await_end(&family);
 

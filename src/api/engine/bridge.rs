@@ -10,6 +10,7 @@ use crate::base::cancel::Cancel;
 use crate::pi::program::check_version;
 use crate::pi::protocol::{self, CommandInfo, EditCause, FromBridge, Manifest, PiEvent, ToBridge};
 use crate::pi::session::Session;
+use crate::term::input::Input;
 
 impl Engine {
     pub fn receive(&mut self, message: serde_json::Result<FromBridge>) {
@@ -90,6 +91,13 @@ impl Engine {
             Ok(FromBridge::Edit { id, cause, draft }) => {
                 let value = serde_json::to_value(self.edit(cause, draft)).unwrap_or_default();
                 self.cx.outputs.push(Output::Bridge(ToBridge::Reply { id, value }));
+            }
+            Ok(FromBridge::TypedAhead { id, mut keys }) => {
+                self.apply_requests();
+                keys.retain(|key| {
+                    !(self.is_capturing() && Input::parse(key).is_some_and(|key| self.dispatch(&key)))
+                });
+                self.cx.outputs.push(Output::Bridge(ToBridge::Reply { id, value: keys.into() }));
             }
             Ok(FromBridge::Returned { id, result }) => {
                 if let Some(then) = self.cx.calls.invocations.remove(&id) {
@@ -202,6 +210,7 @@ impl Engine {
         if has_moved || is_restyled {
             self.reconfigure();
         }
+        self.cx.activate_latecomers();
         self.broadcast(&Event::Facts);
     }
 

@@ -17,7 +17,7 @@ impl Engine {
         is_taken
     }
 
-    fn dispatch(&mut self, input: &Input) -> bool {
+    pub(super) fn dispatch(&mut self, input: &Input) -> bool {
         let keyboard = if self.is_live() { self.cx.keyboard } else { Keyboard::Unwatched };
         let shortcut = self.cx.registry.shortcuts.iter().position(|shortcut| {
             let is_allowed = !matches!(keyboard, Keyboard::Taken { except } if except != shortcut.name);
@@ -25,8 +25,16 @@ impl Engine {
         });
         if self.has_overlay() {
             let overlays = &mut self.overlays;
-            if self.cx.contain("the overlay was closed", |cx| overlays.input(input, cx)).is_none() {
-                self.overlays.clear();
+            match self.cx.contain("the overlay was closed", |cx| overlays.input(input, cx)) {
+                Some(true) => {}
+                Some(false) if matches!(keyboard, Keyboard::Taken { .. }) => {
+                    self.broadcast(&Event::Input(input))
+                }
+                Some(false) => {
+                    self.needs_draw = true;
+                    return false;
+                }
+                None => self.overlays.clear(),
             }
         } else if let Some(index) = shortcut {
             let outcome = self.cx.call(&self.cx.registry().shortcuts[index].run, "");

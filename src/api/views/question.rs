@@ -16,8 +16,6 @@ use crate::ui::picker::Picker;
 use crate::ui::view::{Outcome, View};
 use crate::ui::{draw, frame};
 
-const WIDTH: u16 = 84;
-
 #[derive(Clone, Default)]
 pub struct Question {
     pub title: String,
@@ -79,7 +77,7 @@ impl Context {
     }
 }
 
-/// Keeps an overlay from taking keys that were meant for the editor.
+/// Keeps an overlay from taking keys that were meant for the editor, a field or a program behind it.
 pub struct Stillness {
     armed_at: Instant,
 }
@@ -100,28 +98,16 @@ impl Stillness {
         cx.now() >= self.armed_at
     }
 
-    /// Sends typing to the draft, and drops any other key that comes too soon. Returns whether it took `input`.
-    pub fn absorb(&mut self, input: &Input, cx: &mut Context) -> bool {
-        let typed = match input {
-            Input::Paste(pasted) => Some(text::printable_paste(pasted, "    ")),
-            _ if input.is("ctrl+j") || input.is("shift+enter") => Some("\n".into()),
-            _ => input.text().map(String::from),
-        };
-        let is_typing = typed.is_some() || input.is("backspace");
+    /// Passes typing on, and drops any other key that comes too soon. `None` leaves `input` to the overlay.
+    pub fn absorb(&mut self, input: &Input, cx: &Context) -> Option<Outcome> {
+        let is_typing = input.text().is_some()
+            || matches!(input, Input::Paste(_))
+            || ["backspace", "ctrl+j", "shift+enter"].iter().any(|key| input.is(key));
         if !is_typing && cx.now() >= self.armed_at {
-            return false;
+            return None;
         }
         *self = Self::new(cx);
-        if is_typing {
-            cx.edit(move |draft, _| match typed {
-                Some(typed) => draft.insert(&typed),
-                None => draft.splice(
-                    draft.text.floor_char_boundary(draft.cursor().saturating_sub(1))..draft.cursor(),
-                    "",
-                ),
-            });
-        }
-        true
+        Some(if is_typing { Outcome::Passed } else { Outcome::Handled })
     }
 }
 
@@ -179,8 +165,12 @@ impl Dialog {
 
 impl View<Context> for Dialog {
     fn area(&self, screen: Rect) -> Rect {
-        let [reasons, call] = self.rows(frame::inner(frame::centered(screen, WIDTH, 12)).width);
-        frame::centered(screen, WIDTH, (reasons.len() + call.len()).min(20) as u16 + self.answer_rows() + 5)
+        let [reasons, call] = self.rows(frame::inner(frame::dialog(screen, 12)).width);
+        frame::dialog(screen, (reasons.len() + call.len()).min(20) as u16 + self.answer_rows() + 6)
+    }
+
+    fn is_question(&self) -> bool {
+        true
     }
 
     fn is_over(&self, _: &Context) -> bool {
@@ -193,7 +183,9 @@ impl View<Context> for Dialog {
         let [reasons, call] = self.rows(inner.width);
         let reasons = reasons.into_iter().map(|row| Line::styled(row, look.warning));
         let call = call.into_iter().map(|row| Line::styled(row, look.text).bold());
-        let above = inner.height.saturating_sub(self.answer_rows());
+        let has_margin =
+            usize::from(inner.height) > reasons.len() + call.len() + self.question.answers.len() + 3;
+        let above = inner.height.saturating_sub(self.answer_rows() + u16::from(has_margin));
         // With room for little, the call matters most.
         let lines: Vec<Line> = match reasons.len() + 3 > usize::from(above) {
             true => call.chain(reasons).collect(),
@@ -228,8 +220,8 @@ impl View<Context> for Dialog {
     }
 
     fn input(&mut self, input: &Input, cx: &mut Context) -> Outcome {
-        if self.stillness.absorb(input, cx) {
-            return Outcome::Handled;
+        if let Some(outcome) = self.stillness.absorb(input, cx) {
+            return outcome;
         }
         if input.is("pageup") || input.is("pagedown") {
             return self.pager.input(input);

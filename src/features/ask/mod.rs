@@ -25,7 +25,7 @@ impl Ask {
             let tool = Tool::new::<form::Params>(
                 "Ask the user questions that only they can answer, all in one call.",
             );
-            tool.snippet("Ask the user to decide or clarify").sequential()
+            tool.snippet("Ask the user to decide or clarify").titled_by(&["question"]).sequential()
         })
     }
 

@@ -16,7 +16,6 @@ use crate::ui::picker::Pick;
 use crate::ui::view::{Hint, Outcome, View};
 use crate::ui::{draw, frame};
 
-const WIDTH: u16 = 76;
 const FIELD_ROWS: usize = 3;
 const MOST_LIST_ROWS: usize = 12;
 const MOST_NOTE_ROWS: usize = 4;
@@ -24,7 +23,7 @@ const MOST_NOTE_ROWS: usize = 4;
 /// Who has the keyboard.
 #[derive(Clone, Copy, PartialEq)]
 enum Focus {
-    /// The user was writing a prompt, so only a key that no sentence has takes the keyboard from it.
+    /// The user was writing something else, so only a key that no sentence has takes the keyboard from it.
     Draft,
     /// Ours, once the keyboard has been still for a moment.
     Offered,
@@ -44,7 +43,8 @@ pub struct Wizard {
 
 impl Wizard {
     pub fn open(call: ToolUse, steps: Vec<Step>, cx: &mut Context) {
-        let focus = if cx.session().draft.text.is_empty() { Focus::Offered } else { Focus::Draft };
+        let is_writing = !cx.session().draft.text.is_empty() || cx.is_typing_elsewhere();
+        let focus = if is_writing { Focus::Draft } else { Focus::Offered };
         let waker = cx.waker().clone();
         call.cancel.on_set(move || waker.wake());
         cx.await_user(Some(text::headline(&steps[0].question)));
@@ -56,10 +56,10 @@ impl Wizard {
         self.focus == Focus::Taken || (self.focus == Focus::Offered && self.stillness.is_armed(cx))
     }
 
-    /// Returns whether `input` is for the questions. What is not goes to the draft, or is dropped.
-    fn claims(&mut self, input: &Input, cx: &mut Context) -> bool {
+    /// What becomes of `input` if it is not for the questions.
+    fn deflect(&mut self, input: &Input, cx: &mut Context) -> Option<Outcome> {
         if self.focus == Focus::Taken {
-            return true;
+            return None;
         }
         let is_typing = input.text().is_some() || matches!(input, Input::Paste(_));
         let wants_it = self
@@ -68,17 +68,18 @@ impl Wizard {
             .is_some_and(|step| step.is_writing() || (step.kind == Kind::Multi && input.is("space")));
         if self.has_keyboard(cx) && is_typing && wants_it {
             self.focus = Focus::Taken;
-            return true;
+            return None;
         }
         let had_keyboard = self.has_keyboard(cx);
-        if self.stillness.absorb(input, cx) {
+        if let Some(outcome) = self.stillness.absorb(input, cx) {
             self.focus = if is_typing { Focus::Draft } else { self.focus };
-            return false;
+            return Some(outcome);
         }
         if had_keyboard || input.is("tab") || input.is("up") || input.is("down") || input.click().is_some() {
             self.focus = Focus::Taken;
         }
-        had_keyboard || input.is("escape") || input.is("ctrl+c")
+        let is_ours = had_keyboard || input.is("escape") || input.is("ctrl+c");
+        (!is_ours).then_some(Outcome::Handled)
     }
 
     fn go_to(&mut self, at: usize) {
@@ -165,13 +166,16 @@ fn draw_choices(
 
 impl View<Context> for Wizard {
     fn area(&self, screen: Rect) -> Rect {
-        let width = frame::inner(frame::centered(screen, WIDTH, 12)).width;
+        let width = frame::inner(frame::dialog(screen, 12)).width;
         let answer: usize = self.answer_rows(width).iter().sum();
-        frame::centered(
+        frame::dialog(
             screen,
-            WIDTH,
             (self.prose(width, None).len().min(24) + answer + 4 + usize::from(answer > 0)) as u16,
         )
+    }
+
+    fn is_question(&self) -> bool {
+        true
     }
 
     fn is_over(&self, _: &Context) -> bool {
@@ -191,7 +195,7 @@ impl View<Context> for Wizard {
         let mut hints = match is_live {
             true => self.hints(),
             false if self.stillness.is_armed(cx) => {
-                vec![("tab", "answer; typing stays in your draft"), ("esc", "dismiss")]
+                vec![("tab", "answer; typing stays where it was"), ("esc", "dismiss")]
             }
             false => Vec::new(),
         };
@@ -219,8 +223,8 @@ impl View<Context> for Wizard {
     }
 
     fn input(&mut self, input: &Input, cx: &mut Context) -> Outcome {
-        if !self.claims(input, cx) {
-            return Outcome::Handled;
+        if let Some(outcome) = self.deflect(input, cx) {
+            return outcome;
         }
         if input.is("pageup") || input.is("pagedown") {
             return self.pager.input(input);
@@ -269,7 +273,7 @@ impl View<Context> for Wizard {
         let own: &[Hint] = match self.steps.get(self.at).map(|step| step.kind) {
             None => &[("enter", "send")],
             Some(Kind::Text) => &[("enter", "next"), ("ctrl+j", "new line")],
-            Some(Kind::Single) => &[("enter", "choose"), ("↑↓", "move")],
+            Some(Kind::Single) => &[("↑↓", "move"), ("enter", "choose")],
             Some(Kind::Multi) => &[("enter", "next"), ("space", "tick")],
         };
         own.iter()

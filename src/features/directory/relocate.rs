@@ -116,12 +116,14 @@ impl Move {
             ])
         };
         let [model, level] = choices()?;
+        let draft = self.pi.request(|answer, cx| cx.edit(move |draft, _| drop(answer.send(draft.clone()))));
         // If pi dies while it switches, it may already have added to either file.
         copy.is_kept = true;
         if self.ask("command.switchSession", [json!(copy.path)])?["cancelled"] == true {
             copy.is_kept = false;
             bail!("an extension cancelled it");
         }
+        self.pi.post(|cx| cx.edit(|now, _| now.refold(draft.unwrap_or_default())));
         if source.is_none() {
             self.ask(
                 "Object.assign",

@@ -108,7 +108,11 @@ impl Lsp {
         self.finder.as_ref().filter(|_| !self.languages.is_empty())?;
         let description =
             format!("Check files for errors with a language server: {}.", self.languages.join(", "));
-        Some(Tool::new::<Params>(description).snippet("Check changed files for errors without a build"))
+        Some(
+            Tool::new::<Params>(description)
+                .titled_by(&["paths"])
+                .snippet("Check changed files for errors without a build"),
+        )
     }
 }
 

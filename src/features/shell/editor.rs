@@ -58,7 +58,7 @@ impl Shell {
     pub(super) fn editor_key(&mut self, key: &str, draft: &mut Draft, cx: &mut Context) {
         let Some(command) = command_in(&draft.text, self.is_on).map(String::from) else { return };
         match key {
-            "escape" => self.set_mode(false, cx),
+            "escape" if self.is_on => self.set_mode(false, cx),
             // A shell's reflexes must not quit pi, and end the jobs with it.
             "ctrl+d" if draft.text.is_empty() => self.set_mode(false, cx),
             "ctrl+d" => return,

@@ -68,6 +68,7 @@ pub fn describe() -> Tool {
         "Task board. A dependency is an id, or #n in a batch",
         json!({ "type": "object", "properties": properties, "required": ["action"] }),
     )
+    .titled_by(&["action", "taskId", "title", "status"])
 }
 
 pub fn run(board: &Board, Params { action, task_id, tasks, fields }: Params) -> Result<ToolOutput> {

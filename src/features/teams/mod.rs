@@ -69,6 +69,13 @@ struct Active {
     saving: Job<()>,
 }
 
+impl Active {
+    /// Agents that are still at work stay.
+    fn clear_panel(&mut self) {
+        self.first_shown = self.run.roster().all.len();
+    }
+}
+
 #[derive(Default)]
 pub struct Teams {
     active: Option<Active>,
@@ -79,6 +86,8 @@ pub struct Teams {
     false_start: Option<String>,
     /// It hangs up once the latest call of `dispatch_agent` has its place.
     last_in_line: Option<mpsc::Receiver<()>>,
+    /// Stops the agents that were resumed, which belong to no turn of pi's.
+    resumed: Option<Cancel>,
     closing: Vec<Job<()>>,
     slot: Slot,
     /// The assignment on each line of the panel, below its heading.
@@ -130,9 +139,13 @@ impl Feature for Teams {
                 }
             }
             Event::Pi(PiEvent::Input { text, source }) => self.hear_prompt(text, source, cx),
+            Event::Pi(PiEvent::SessionStart { .. }) => self.active.iter_mut().for_each(Active::clear_panel),
             Event::Click { slot, line, .. } if *slot == self.slot => {
                 let clicked = line.checked_sub(1).and_then(|line| self.lines.get(usize::from(line)));
                 cx.show_page("teams", &clicked.map(usize::to_string).unwrap_or_default());
+            }
+            Event::Key { key: "escape", .. } if !cx.is_editor_borrowed() => {
+                self.resumed.iter().for_each(Cancel::set)
             }
             Event::Wake => self.save(cx),
             Event::Exit => {
@@ -158,22 +171,26 @@ impl Teams {
     /// The other tools stay active and are only kept out of sight, so there is no selection to restore or to lose.
     fn offer(&mut self, _: &mut Context) -> Option<Tool> {
         let tool = || Tool::new::<Request>("Give a task to an agent of the team, and wait for its report.");
-        self.active.as_ref().map(|_| tool().model_only().hiding_all_but(&DISPATCHER_TOOLS))
+        self.active
+            .as_ref()
+            .map(|_| tool().titled_by(&["agent", "task"]).model_only().hiding_all_but(&DISPATCHER_TOOLS))
     }
 
     fn dispatch(&mut self, call: ToolUse, cx: &mut Context) {
         let Some(dispatcher) = self.dispatcher(cx) else {
             return call.finish(Err(anyhow::anyhow!("No team is active.")));
         };
+        let may_write = cx.ensure_may_write();
         // Calls join the queue in the order in which the model made them.
         let (enlisting, enlisted) = mpsc::channel();
         let ahead = self.last_in_line.replace(enlisted);
         call.spawn(move |call| {
             let _ = ahead.map(|ahead| ahead.recv());
-            let stop = Cancel::default();
-            let stopped = stop.clone();
-            call.cancel.on_set(move || stopped.set());
-            let work = dispatcher.enlist(call.input()?, Kind::Dispatch, stop)?;
+            let request: Request = call.input()?;
+            if !prompts::is_read_only(dispatcher.team.agent(&request.agent)?.0) {
+                may_write?;
+            }
+            let work = dispatcher.enlist(request, Kind::Dispatch, call.cancel.child())?;
             drop(enlisting);
             let report = work()?;
             let usage = (report.usage.tokens() > 0).then(|| report.usage.to_pi());
@@ -229,7 +246,7 @@ impl Teams {
             return cx.answer(json!({ "action": "handled" }));
         }
         let Some(active) = self.active.as_mut().filter(|_| source != "extension") else { return };
-        active.first_shown = active.run.roster().all.len();
+        active.clear_panel();
         if !std::mem::replace(&mut active.has_goal, true) {
             let (run, goal) = (active.run.clone(), head(text, LONGEST_GOAL).trim().to_owned());
             cx.spawn(move || run.record(json!({ "goal": goal })));

@@ -23,7 +23,7 @@ const HARMLESS_TOOLS: [&str; 2] = ["manage_tasks", "ask"];
 
 pub fn dispatcher(team: &Team, prompt: &mut SystemPrompt) {
     let list = |agents: &[Definition]| -> String {
-        let access = |agent: &Definition| if has(agent, READ_ONLY) { " (read-only)" } else { "" };
+        let access = |agent: &Definition| if is_read_only(agent) { " (read-only)" } else { "" };
         agents
             .iter()
             .map(|agent| {
@@ -69,13 +69,17 @@ pub fn dispatcher(team: &Team, prompt: &mut SystemPrompt) {
     prompt.sections.extend(sections.map(|(tag, text)| (tag.into(), text.into())));
 }
 
+pub fn is_read_only(agent: &Definition) -> bool {
+    has(agent, READ_ONLY)
+}
+
 fn has(agent: &Definition, skill: &str) -> bool {
     agent.skills.iter().any(|name| name.eq_ignore_ascii_case(skill))
 }
 
 pub fn tools(agent: &Definition) -> Tools {
     let mut tools = agent.tools.clone();
-    if has(agent, READ_ONLY) {
+    if is_read_only(agent) {
         let is_allowed = |tool: &&str| {
             agent
                 .tools

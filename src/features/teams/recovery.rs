@@ -111,11 +111,16 @@ pub fn resume(found: Survey, cx: &mut Context) {
                 teams.active.iter_mut().for_each(|active| active.has_goal = !goal.is_empty());
                 let Some(dispatcher) = teams.dispatcher(cx) else { return };
                 let run = dispatcher.run.clone();
+                let stop = teams.resumed.insert(Cancel::default()).clone();
+                cx.claim_keys("teams", "", &["escape"]);
                 cx.spawn_then(
-                    move || go_on(&dispatcher, unfinished),
+                    move || go_on(&dispatcher, unfinished, &stop),
                     move |teams: &mut Teams, reports, cx| {
                         let is_active =
                             teams.active.as_ref().is_some_and(|active| Arc::ptr_eq(&active.run, &run));
+                        if is_active || teams.active.is_none() {
+                            cx.claim_keys("teams", "", &[]);
+                        }
                         tell_dispatcher(&goal, reports, is_active, cx);
                     },
                 );
@@ -126,12 +131,12 @@ pub fn resume(found: Survey, cx: &mut Context) {
     });
 }
 
-fn go_on(dispatcher: &Dispatcher, unfinished: Vec<Handoff>) -> Vec<Result<Report>> {
+fn go_on(dispatcher: &Dispatcher, unfinished: Vec<Handoff>, stop: &Cancel) -> Vec<Result<Report>> {
     std::thread::scope(|threads| {
         let start = |Handoff { to_agent, task_id, task, summary, model, instance_id, .. }| {
             let task = if task.is_empty() { summary } else { task };
             let request = Request { agent: to_agent, task_id, task, model, team_instance: instance_id };
-            let work = dispatcher.enlist(request, Kind::Resume, Cancel::default());
+            let work = dispatcher.enlist(request, Kind::Resume, stop.child());
             threads.spawn(move || work?())
         };
         let running: Vec<_> = unfinished.into_iter().map(start).collect();

@@ -2,7 +2,7 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as toolkit from "@earendil-works/pi-tui";
 import type { Component, TUI } from "@earendil-works/pi-tui";
 import type { Link } from "./link.ts";
-import type { Claim, Json } from "./protocol.ts";
+import type { Claim, Json, Manifest } from "./protocol.ts";
 
 /** pi's editor, or an extension's stand-in for it. */
 interface Editor extends Component {
@@ -36,12 +36,14 @@ export class Desk {
 	private tui: TUI | undefined;
 	private readonly link: Link;
 	private readonly request: string;
+	private readonly commands: string[];
 	private readonly guard: (action: () => void) => void;
 
-	constructor(link: Link, tag: string, guard: (action: () => void) => void) {
+	constructor(link: Link, { markerTag, commands }: Manifest, guard: (action: () => void) => void) {
 		this.link = link;
 		this.guard = guard;
-		this.request = `\x1b_${tag};`;
+		this.request = `\x1b_${markerTag};`;
+		this.commands = commands.map(({ name }) => `/${name}`);
 	}
 
 	open(tui: TUI, ctx: ExtensionContext): void {
@@ -75,8 +77,9 @@ export class Desk {
 			this.lend("pasted");
 		} else {
 			const claim = this.claims.find((each) => isClaimed(each, input, editor));
-			if (!claim) return false;
-			this.lend({ key: claim.key }, input);
+			if (claim) this.lend({ key: claim.key }, input);
+			else if (this.runsCommand(input)) this.pass(input);
+			else return false;
 		}
 		return true;
 	}
@@ -89,11 +92,36 @@ export class Desk {
 		void answer.then((changed) => {
 			this.isLent = false;
 			if (changed && editor) this.guard(() => write(this.find().editor ?? editor, changed));
-			else if (key !== undefined) this.replay(key);
-			this.tui?.requestRender();
-			// Even if wishcraft has gone meanwhile, every key that waited reaches pi.
-			for (const input of this.waiting.splice(0)) if (!this.take(input)) this.replay(String(input));
+			else if (key !== undefined) this.pass(key);
+			this.resume();
 		});
+	}
+
+	/** Even if wishcraft has gone meanwhile, every key that waited reaches pi. */
+	private resume(): void {
+		this.tui?.requestRender();
+		for (const input of this.waiting.splice(0)) if (!this.take(input)) this.replay(String(input));
+	}
+
+	private runsCommand(key: string): boolean {
+		return isSubmit(key) && this.commands.includes(/^\s*(\/\S+)/.exec(this.editor?.getText() ?? "")?.[1] ?? "");
+	}
+
+	/** Gives pi a key. If it runs a command of wishcraft's, the keys behind it may be for what that opens. */
+	private pass(key: string): void {
+		this.isLent = this.runsCommand(key);
+		// By then pi has called the command's handler.
+		if (this.isLent) setImmediate(() => void this.offerWaitingKeys());
+		this.replay(key);
+	}
+
+	private async offerWaitingKeys(): Promise<void> {
+		const request = this.waiting.findIndex((input) => typeof input === "number");
+		const keys = this.waiting.splice(0, request < 0 ? this.waiting.length : request);
+		const left = keys.length > 0 ? ((await this.link.ask("typedAhead", { keys })) as string[] | undefined) : undefined;
+		this.waiting.unshift(...(left ?? keys));
+		this.isLent = false;
+		this.resume();
 	}
 
 	private replay(data: string): void {
@@ -120,13 +148,17 @@ export class Desk {
 	}
 }
 
-function isClaimed({ prefix, key }: Claim, input: string, editor: Editor): boolean {
-	if (key === "tabbedPaste") return false;
+function isSubmit(input: string): boolean {
 	const keys = toolkit.getKeybindings();
 	// ctrl+j passes for Enter in a terminal without key codes.
-	const isKey = key === "submit" ? keys.matches(input, "tui.input.submit") && !keys.matches(input, "tui.input.newLine") : toolkit.matchesKey(input, key);
+	return keys.matches(input, "tui.input.submit") && !keys.matches(input, "tui.input.newLine");
+}
+
+function isClaimed({ prefix, key }: Claim, input: string, editor: Editor): boolean {
+	if (key === "tabbedPaste") return false;
+	const isKey = key === "submit" ? isSubmit(input) : toolkit.matchesKey(input, key);
 	// An open list of suggestions takes every key but the one for a follow-up.
-	const matches = (isKey && !editor.isShowingAutocomplete?.()) || (key === "submit" && keys.matches(input, "app.message.followUp"));
+	const matches = (isKey && !editor.isShowingAutocomplete?.()) || (key === "submit" && toolkit.getKeybindings().matches(input, "app.message.followUp"));
 	return matches && editor.getText().trimStart().startsWith(prefix);
 }
 

@@ -166,7 +166,7 @@ class Bridge {
 		const anyTime: Handlers = {
 			manifest: (manifest) => {
 				this.slots = new Slots(manifest.markerTag);
-				this.desk = new Desk(this.link, manifest.markerTag, (action) => this.guard(action));
+				this.desk = new Desk(this.link, manifest, (action) => this.guard(action));
 				this.offered = manifest.tools;
 				this.link.settle(0, manifest);
 			},

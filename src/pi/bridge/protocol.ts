@@ -3,7 +3,7 @@
 import type { AgentToolResult } from "@earendil-works/pi-coding-agent";
 import type { KeyId } from "@earendil-works/pi-tui";
 
-export const PROTOCOL = 3;
+export const PROTOCOL = 4;
 
 export interface Manifest {
 	markerTag: string;
@@ -24,6 +24,8 @@ export interface Tool {
 	executionMode?: "sequential";
 	/** While it is offered, the model is shown no tool but these. */
 	onlyDeclared?: string[];
+	/** The keys whose texts head a call in the transcript. */
+	titleKeys: string[];
 	/** It stands in for `edit`, which has these names for its keys. */
 	editKeys?: Record<string, string>;
 }

@@ -50,6 +50,7 @@ export class Session {
 		const { model, sessionManager: manager } = ctx;
 		const facts: Json = {
 			thinking: pi.getThinkingLevel(),
+			activeTools: pi.getActiveTools(),
 			isIdle: ctx.isIdle(),
 			hasPendingMessages: ctx.hasPendingMessages(),
 			tuiMode: this.tui?.mode,

@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import { resolve as resolvePath } from "node:path";
 import * as agent from "@earendil-works/pi-coding-agent";
 import type { ExtensionAPI, ExtensionToolContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import * as toolkit from "@earendil-works/pi-tui";
 import type { Link } from "./link.ts";
 import type { Json, Tool } from "./protocol.ts";
 
@@ -16,6 +17,22 @@ function renamed(value: unknown, pairs: [string, string][]): unknown {
 	if (Array.isArray(value)) return value.map((inner) => renamed(inner, pairs));
 	if (!value || typeof value !== "object") return value;
 	return Object.fromEntries(Object.entries(value).map(([key, inner]) => [pairs.find(([from]) => from === key)?.[1] ?? key, renamed(inner, pairs)]));
+}
+
+/** The strings under `key`, at any depth. */
+function textsAt(value: unknown, key: string): string[] {
+	if (!value || typeof value !== "object") return [];
+	return Object.entries(value).flatMap(([name, inner]) => (name === key ? [inner].flat().filter((each) => typeof each === "string") : textsAt(inner, key)));
+}
+
+function titled({ name, titleKeys }: Tool): ToolDefinition["renderCall"] {
+	return (input, theme, { expanded }) => {
+		const texts = titleKeys.map((key) => textsAt(input, key).join(", ")).filter((text) => text);
+		// When a renderer throws, pi shows the whole input.
+		if (expanded || texts.length === 0) throw new Error("no title");
+		const title = texts.join(" · ").replace(/[\s\p{Cc}]+/gu, " ");
+		return new toolkit.TruncatedText(`${theme.fg("toolTitle", theme.bold(name))} ${theme.fg("muted", title)}`, 0, 0);
+	};
 }
 
 /** The tools that wishcraft offers in one session. They run in Rust. */
@@ -54,11 +71,12 @@ export class Tools {
 	}
 
 	private register(tool: Tool, isOffered: boolean, cwd: string): void {
-		const { editKeys, onlyDeclared, exposure, ...declared } = tool;
+		const { editKeys, titleKeys: _, onlyDeclared, exposure, ...declared } = tool;
 		this.registered.set(tool.name, { tool, isOffered });
 		const own: ToolDefinition = {
 			...declared,
 			label: tool.name,
+			renderCall: titled(tool),
 			exposure: isOffered ? exposure : "hidden",
 			prepareLoadout: onlyDeclared && (({ declared: all }) => ({ hiddenDeclarations: all.map(({ name }) => name).filter((name) => !onlyDeclared.includes(name)) })),
 			execute: (id, input, signal, onUpdate, ctx) => this.run(tool.name, id, input, signal, onUpdate, ctx),

@@ -1,8 +1,9 @@
 //! Input that is meant for the cockpit.
 
 use ratatui::layout::Position;
-use terminput::{KeyCode, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
+use terminput::{KeyCode, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};
 
+use super::decode::{Decoded, decode};
 use super::key::Key;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -13,6 +14,17 @@ pub enum Input {
 }
 
 impl Input {
+    /// The key press or the paste that one whole sequence stands for.
+    pub fn parse(sequence: &str) -> Option<Self> {
+        if let Some(paste) = sequence.strip_prefix("\x1b[200~") {
+            return Some(Self::Paste(paste.strip_suffix("\x1b[201~")?.into()));
+        }
+        match decode(sequence.as_bytes()) {
+            Decoded::Key(key, KeyEventKind::Press | KeyEventKind::Repeat) => Some(Self::Key(key)),
+            _ => None,
+        }
+    }
+
     /// Whether this is the key that `name` spells, such as `ctrl+c`.
     pub fn is(&self, name: &str) -> bool {
         matches!(self, Self::Key(key) if name.parse() == Ok(*key))

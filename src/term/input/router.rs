@@ -6,7 +6,7 @@ use terminput::{KeyCode, KeyEventKind, KeyModifiers, MouseEvent, MouseEventKind}
 
 use super::decode::{Decoded, decode};
 use super::event::Input;
-use super::framer::{Frame, Framer, Kind};
+use super::framer::{Frame, Framer, Kind, PASTE_END, PASTE_START};
 use super::key::Key;
 use crate::term::color::Rgb;
 use crate::term::sequence::string_content;
@@ -87,7 +87,9 @@ impl State {
                 true
             }),
             Kind::PasteEnd => self.captured_paste.take().is_some_and(|paste| {
-                cockpit.offer(Input::Paste(String::from_utf8_lossy(&paste).into()));
+                if !cockpit.offer(Input::Paste(String::from_utf8_lossy(&paste).into())) {
+                    cockpit.forward(&[PASTE_START, &paste, PASTE_END].concat());
+                }
                 true
             }),
             Kind::Whole => match decode(frame.bytes) {

@@ -97,8 +97,8 @@ impl Feature for Cockpit {
             "Check, run, follow and branch charts, once there is one",
             Self::offer,
             |_, call, cx| {
-                let errand = Errand::new(cx);
-                call.spawn(move |call| tool::run(errand, call));
+                let (errand, may_write) = (Errand::new(cx), cx.ensure_may_write());
+                call.spawn(move |call| tool::run(errand, call, may_write));
             },
         );
         declare.glance("Charts", |cockpit, cx| views::panel::glance(cockpit.monitor.runs(), &cx.look()));

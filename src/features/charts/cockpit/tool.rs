@@ -84,12 +84,18 @@ pub fn describe() -> Tool {
          `view` gives the user a page. Only the user answers a gate: `respond` proposes an answer that they gave you.",
     )
     .snippet("Check, run and branch workflow charts")
+    .titled_by(&["action", "chartPath", "runId", "event"])
     .model_only()
     .sequential()
 }
 
-pub fn run(errand: Errand, call: &ToolUse) -> Result<ToolOutput> {
-    let outcome = call.input().and_then(|params| Call { errand, call, params }.carry_out());
+pub fn run(errand: Errand, call: &ToolUse, may_write: Result<()>) -> Result<ToolOutput> {
+    let outcome = call.input().and_then(|params: Params| {
+        if matches!((params.action, params.start), (Action::Run, _) | (Action::Rewind, Some(true))) {
+            may_write?;
+        }
+        Call { errand, call, params }.carry_out()
+    });
     Ok(match outcome {
         Ok(reply) => ToolOutput::text(digest::bounded(reply)),
         Err(error) => {

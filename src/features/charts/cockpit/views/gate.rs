@@ -19,7 +19,6 @@ use crate::ui::picker::Picker;
 use crate::ui::view::{Outcome, View};
 use crate::ui::{draw, frame};
 
-const WIDTH: u16 = 76;
 const LONGEST_PROMPT: usize = 64 << 10;
 
 pub struct GateDialog {
@@ -90,8 +89,12 @@ impl Drop for GateDialog {
 
 impl View<Context> for GateDialog {
     fn area(&self, screen: Rect) -> Rect {
-        let [prompt, notes] = self.rows(frame::inner(frame::centered(screen, WIDTH, 12)).width);
-        frame::centered(screen, WIDTH, (prompt.len() + notes.len()).min(20) as u16 + self.answer_rows() + 5)
+        let [prompt, notes] = self.rows(frame::inner(frame::dialog(screen, 12)).width);
+        frame::dialog(screen, (prompt.len() + notes.len()).min(20) as u16 + self.answer_rows() + 5)
+    }
+
+    fn is_question(&self) -> bool {
+        true
     }
 
     fn is_over(&self, _: &Context) -> bool {
@@ -133,8 +136,8 @@ impl View<Context> for GateDialog {
     }
 
     fn input(&mut self, input: &Input, cx: &mut Context) -> Outcome {
-        if self.stillness.absorb(input, cx) {
-            return Outcome::Handled;
+        if let Some(outcome) = self.stillness.absorb(input, cx) {
+            return outcome;
         } else if input.is("pageup") || input.is("pagedown") {
             return self.pager.input(input);
         }

@@ -56,7 +56,6 @@ impl View<Context> for Waiting {
         if input.is("escape") || input.is("ctrl+c") {
             return Outcome::Close;
         }
-        self.stillness.absorb(input, cx);
-        Outcome::Handled
+        self.stillness.absorb(input, cx).unwrap_or(Outcome::Handled)
     }
 }
