@@ -74,7 +74,8 @@ impl World {
         // tests/contract.sh tries other versions of pi, also ones that a release would refuse.
         let other_pi = std::env::var_os("WISHCRAFT_TEST_PI").map(PathBuf::from);
         if other_pi.is_some() {
-            world.env("WISHCRAFT_ANY_PI", "1");
+            // Some versions open with an animation, once.
+            world.env("WISHCRAFT_ANY_PI", "1").configure(json!({ "radiusIntroShown": true }));
         }
         let path = std::env::join_paths(
             other_pi
