@@ -6,6 +6,7 @@
 set -eu
 
 PI_PACKAGE=@earendil-works/pi-coding-agent
+PI_OLDEST=1.9.1
 PI_VERSION=1.11.0
 NODE_OLDEST=22.19.0
 NODE_VERSION=22.23.3
@@ -15,7 +16,7 @@ usage() {
     cat <<END
 Usage: install.sh [options] [-- arguments for pi]
 
-Builds wishcraft and installs it as <prefix>/bin/wishcraft. Where pi $PI_VERSION or Node $NODE_OLDEST
+Builds wishcraft and installs it as <prefix>/bin/wishcraft. Where pi $PI_OLDEST or Node $NODE_OLDEST
 is missing or older, a private copy goes into <prefix>/lib/wishcraft. Run it again to upgrade.
 
   --prefix DIR   Install below DIR instead of ~/.local
@@ -127,7 +128,7 @@ private_pi_version() { version_of env WISHCRAFT_PI="$links/pi" "$wishcraft"; }
 
 # wishcraft does the looking, because it knows a `pi` that is only itself under another name.
 has_own_pi() {
-    is_at_least "$PI_VERSION" "$(version_of env WISHCRAFT_PI="${WISHCRAFT_PI:-pi}" "$@" "$wishcraft")"
+    is_at_least "$PI_OLDEST" "$(version_of env WISHCRAFT_PI="${WISHCRAFT_PI:-pi}" "$@" "$wishcraft")"
 }
 
 # A standalone pi brings its own runtime, and answers even when `node` is broken.
@@ -161,7 +162,7 @@ provide_node_and_pi() {
     if has_own_pi; then drop_private pi; else keep_private pi "$PI_VERSION" "$PI_PACKAGE@$PI_VERSION"; fi
 
     pi_version=$(version_of "$wishcraft")
-    is_at_least "$PI_VERSION" "$pi_version" ||
+    is_at_least "$PI_OLDEST" "$pi_version" ||
         fail "${WISHCRAFT_PI:-the pi on PATH} is too old or does not run. Update it, or set WISHCRAFT_PI=$(quote "$links/pi")"
 }
 

@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::calls::Calls;
 use super::registry::{Method, Named, PageSpec};
 use super::{Feature, Finding, Level, Output, Page, Place, Registry, Remote, Severity, Slot};
-use crate::base::job::{Job, Waker};
+use crate::base::job::{self, Job, Waker};
 use crate::base::paths::Paths;
 use crate::config::catalog::Catalog;
 use crate::config::trust::Trust;
@@ -309,7 +309,7 @@ impl Context {
         then: impl FnOnce(&mut F, T, &mut Self) + Send + 'static,
     ) {
         let remote = self.remote();
-        let _ = std::thread::Builder::new().spawn(move || {
+        job::run(move || {
             let result = work();
             remote.tell(|feature, cx| then(feature, result, cx));
         });

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{Remote, Ticket};
 use crate::base::cancel::Cancel;
+use crate::base::job;
 use crate::base::paths;
 use crate::pi::gate::{Spawn, ToolCall, ToolResult};
 use crate::pi::protocol::ToBridge;
@@ -44,7 +45,7 @@ impl ToolUse {
 
     /// Finishes with what `work` returns on a thread of its own.
     pub fn spawn(self, work: impl FnOnce(&Self) -> Result<ToolOutput> + Send + 'static) {
-        let _ = std::thread::Builder::new().spawn(move || {
+        job::run(move || {
             let outcome = work(&self);
             self.finish(outcome);
         });

@@ -12,6 +12,30 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Runs `work` at once on another thread. With no thread to be had it is dropped, and this returns false.
+///
+/// One thread stays parked for the next piece of work, with its caches warm: a tool call passes several gates.
+pub fn run(work: impl FnOnce() + Send + 'static) -> bool {
+    type Work = Box<dyn FnOnce() + Send>;
+    static SPARE: Mutex<Option<Sender<Work>>> = Mutex::new(None);
+
+    fn next() -> Option<Work> {
+        let (sender, receiver) = mpsc::channel();
+        // The thread that this replaces ends.
+        *lock(&SPARE) = Some(sender);
+        receiver.recv().ok()
+    }
+
+    let (work, spare): (Work, _) = (Box::new(work), lock(&SPARE).take());
+    match spare {
+        Some(spare) => spare.send(work).is_ok(),
+        None => {
+            let serve = || std::iter::once(work).chain(std::iter::from_fn(next)).for_each(|work| work());
+            thread::Builder::new().spawn(serve).is_ok()
+        }
+    }
+}
+
 /// Readable whenever a [`Waker`] has been called since the last [`Bell::silence`].
 pub struct Bell {
     reader: UnixStream,
@@ -65,12 +89,12 @@ impl<T: Send + 'static> Job<T> {
     pub fn spawn(waker: &Waker, work: impl FnOnce() -> T + Send + 'static) -> Self {
         let (sender, receiver) = mpsc::channel();
         let waker = waker.clone();
-        let thread = thread::Builder::new().spawn(move || {
+        let has_started = run(move || {
             if sender.send(work()).is_ok() {
                 waker.wake();
             }
         });
-        Self(thread.is_ok().then_some(receiver))
+        Self(has_started.then_some(receiver))
     }
 
     /// A job whose result comes from somewhere other than a thread.

@@ -12,8 +12,8 @@ use semver::Version;
 
 use crate::base::paths;
 
-/// The oldest pi that the bridge is tested against.
-pub const OLDEST: Version = Version::new(1, 11, 0);
+/// The oldest pi that passes tests/contract.sh.
+pub const OLDEST: Version = Version::new(1, 9, 1);
 const PACKAGE: &str = "@earendil-works/pi-coding-agent";
 /// Where install.sh puts its private pi and Node, below its prefix.
 const PRIVATE: &str = "lib/wishcraft/node_modules/.bin";

@@ -45,19 +45,25 @@ fn clear(pi: &Terminal) {
     pi.send("\x05\x15").see_draft("");
 }
 
+/// Whether the `@` stays is pi's choice, and older versions keep it.
+#[track_caller]
+fn accept(pi: &Terminal, draft: &str) {
+    pi.send("\t").until(draft, |screen| screen.draft().replace('@', "") == draft);
+}
+
 #[test]
 fn at_finds_inserts_and_continues_as_pi_does_and_leaves_other_places_to_pi() {
     let world = project();
     give_pi_an_fd(&world);
     let pi = world.start(&[]);
     offers(&pi, "see (@praser.rs", "src/parser.rs");
-    pi.send("\t").see_draft("see (src/parser.rs");
+    accept(&pi, "see (src/parser.rs");
     clear(&pi);
 
     offers(&pi, "@mynotes", "my notes/");
-    pi.send("\t").see_draft("\"docs/my notes/\"");
+    accept(&pi, "\"docs/my notes/\"");
     offers(&pi, "pl", "docs/my notes/plan.md");
-    pi.send("\t").see_draft("\"docs/my notes/plan.md\"");
+    accept(&pi, "\"docs/my notes/plan.md\"");
     clear(&pi);
 
     world.sh("mkdir -p new/down && touch new/down/arrival.txt && mv src/parser.rs src/lexer.rs");
@@ -99,7 +105,7 @@ fn changed_read_and_picked_files_rise_and_that_outlasts_the_run() {
     offers(&pi, "@mod", "src/b/mod.rs");
     clear(&pi);
     offers(&pi, "@c/mod", "src/c/mod.rs");
-    pi.send("\t").see_draft("src/c/mod.rs");
+    accept(&pi, "src/c/mod.rs");
     eventually("the pick to count", || (first() == "src/c/mod.rs\n").then_some(()));
     clear(&pi);
     offers(&pi, "@", "src/c/mod.rs");

@@ -22,7 +22,7 @@ use self::pipeline::{Memory, Pass, Rules};
 use self::settings::{Config, Rulebook, Switches};
 use crate::api::segment::{Priority, Reading, SegmentSpec};
 use crate::api::{Context, Declare, Event, Feature, Finding, Level, Severity, Site, Ticket};
-use crate::base::job::{Bell, Job};
+use crate::base::job::{self, Bell, Job};
 use crate::base::{paths, text};
 use crate::config::vet;
 use crate::pi::gate::Gate;
@@ -175,7 +175,7 @@ impl Guardrails {
             notices: Vec::new(),
         };
         // If there is no thread to be had, the dropped ticket refuses.
-        let _ = std::thread::Builder::new().spawn(move || ticket.answer(pass.run(gate)));
+        job::run(move || ticket.answer(pass.run(gate)));
     }
 
     fn take_news(&mut self, cx: &mut Context) {
