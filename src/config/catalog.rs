@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::vet::{self, Vetter};
-use super::{Problem, merge, read_object};
+use super::{Problem, merge, read_edited};
 
 pub struct Catalog<T> {
     entries: Vec<(String, T)>,
@@ -38,8 +38,11 @@ impl<T: DeserializeOwned + JsonSchema> Catalog<T> {
             listing.filter(is_json).filter(|path| !name_of(path).starts_with('.')).collect();
         files.sort();
         for file in files {
-            match read_object(&file) {
-                Ok(written) => catalog.insert_vetted(&file, written, base),
+            match read_edited(&file) {
+                Ok((written, repeats)) => {
+                    catalog.problems.extend(repeats);
+                    catalog.insert_vetted(&file, written, base);
+                }
                 Err(problem) => catalog.problems.push(problem),
             }
         }

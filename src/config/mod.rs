@@ -3,19 +3,20 @@
 pub mod catalog;
 mod decorated;
 mod edit;
+mod repeats;
 pub mod schema;
 mod settings;
 pub mod trust;
 pub mod vet;
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use self::settings::{Origin, Settings};
-use crate::base::{paths, text};
+use crate::base::{paths, store, text};
 
 /// Settings and themes are a few kilobytes. Anything near this is some other file.
-const LARGEST_FILE: u64 = 4 * 1024 * 1024;
+pub const LARGEST_FILE: u64 = 4 * 1024 * 1024;
 
 /// Something wrong in a file of the user's. The rest of the file still applies.
 #[derive(Clone, Debug, PartialEq)]
@@ -39,15 +40,28 @@ impl fmt::Display for Problem {
 }
 
 /// Reads a JSON object. A missing or blank file is an empty one.
-pub fn read_object(file: &std::path::Path) -> Result<serde_json::Value, Problem> {
-    let text =
-        crate::base::store::read_text(file, LARGEST_FILE).map_err(|error| error.root_cause().to_string());
-    text.and_then(|text| parse_object(&text.unwrap_or_default())).map_err(|cause| Problem {
+pub fn read_object(file: &Path) -> Result<serde_json::Value, Problem> {
+    read(file).map(|(object, _)| object)
+}
+
+/// [`read_object`] for a file that people edit, with a problem for each key that is written twice.
+pub fn read_edited(file: &Path) -> Result<(serde_json::Value, Vec<Problem>), Problem> {
+    let (object, text) = read(file)?;
+    let problem = |key| Problem {
         file: file.into(),
-        key: String::new(),
-        cause,
+        key,
+        cause: "written twice; join the two".into(),
         is_minor: false,
-    })
+    };
+    Ok((object, repeats::find(&text).into_iter().map(problem).collect()))
+}
+
+fn read(file: &Path) -> Result<(serde_json::Value, String), Problem> {
+    let problem = |cause| Problem { file: file.into(), key: String::new(), cause, is_minor: false };
+    let text =
+        store::read_text(file, LARGEST_FILE).map_err(|error| problem(error.root_cause().to_string()))?;
+    let text = text.unwrap_or_default();
+    Ok((parse_object(&text).map_err(problem)?, text))
 }
 
 fn parse_object(text: &str) -> Result<serde_json::Value, String> {

@@ -138,6 +138,12 @@ impl Schema {
         }
     }
 
+    /// Whether a dotted key is ours, and not pi's.
+    pub fn has_section_of(&self, key: &str) -> bool {
+        let (first, sections) = (key.split('.').next().unwrap_or(key), self.root["properties"].as_object());
+        sections.is_some_and(|sections| sections.keys().any(|name| vet::is_same_name(name, first)))
+    }
+
     pub fn root(&self) -> &Value {
         &self.root
     }

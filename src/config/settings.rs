@@ -11,7 +11,7 @@ use super::edit::Edit;
 use super::schema::Schema;
 use super::trust::Trust;
 use super::vet::Vetter;
-use super::{Problem, decorated, merge, read_object};
+use super::{Problem, decorated, merge, read_edited};
 use crate::base::job::{Job, Waker};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,12 +30,11 @@ struct Layer {
     /// The last content that parsed, so that a half-saved file changes nothing.
     written: Value,
     vetted: Value,
-    failure: Option<Problem>,
 }
 
 impl Layer {
     fn new(file: PathBuf, origin: Origin, trust: Trust) -> Self {
-        Self { file, origin, trust, written: json!({}), vetted: json!({}), failure: None }
+        Self { file, origin, trust, written: json!({}), vetted: json!({}) }
     }
 }
 
@@ -83,8 +82,14 @@ impl Settings {
         self.imported = file.map_or(json!({}), |file| decorated::read(&file, &mut self.problems));
         self.merged = self.imported.clone();
         for layer in &mut self.layers {
-            layer.failure = read_object(&layer.file).map(|written| layer.written = written).err();
-            self.problems.extend(layer.failure.clone());
+            match read_edited(&layer.file) {
+                Ok((written, repeats)) => {
+                    layer.written = written;
+                    self.problems
+                        .extend(repeats.into_iter().filter(|repeat| self.schema.has_section_of(&repeat.key)));
+                }
+                Err(failure) => self.problems.push(failure),
+            }
             layer.vetted = layer.written.clone();
             for edit in self.unsaved.iter().filter(|edit| edit.file == layer.file) {
                 if let Some(edited) =
@@ -126,9 +131,9 @@ impl Settings {
         &self.own
     }
 
-    /// Why the user's own file cannot be read at all, if so.
-    pub fn global_failure(&self) -> Option<&Problem> {
-        self.layers[0].failure.as_ref()
+    /// What is wrong in the user's own file.
+    pub fn global_problems(&self) -> impl Iterator<Item = &Problem> {
+        self.problems.iter().filter(|problem| problem.file == self.layers[0].file)
     }
 
     /// The value in force at a dotted key, if any file sets it. pi's own keys are here too.

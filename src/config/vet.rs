@@ -47,6 +47,12 @@ pub fn is_same_name(a: &str, b: &str) -> bool {
     letters(a).eq(letters(b))
 }
 
+/// Whether a key stands in for a comment, which JSON lacks.
+pub fn is_remark(name: &str) -> bool {
+    const REMARKS: [&str; 5] = ["comment", "comments", "description", "note", "notes"];
+    name.starts_with(['$', '/', '#', '_']) || REMARKS.iter().any(|remark| is_same_name(remark, name))
+}
+
 /// The end of an error about `name`: the likely intent, or else all the choices.
 pub fn suggest<'a>(name: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
     match closest(name, known.clone()) {
@@ -66,6 +72,12 @@ pub fn conform(value: &mut Value, schema: &Value, key: &str, vetter: &mut Vetter
     let alternatives = branches(schema);
     if let Some(long) = expand_shorthand(value, schema) {
         *value = long;
+    }
+    if value.is_string()
+        && alternatives.iter().any(|branch| branch["items"]["type"] == "string")
+        && takes_no_text(&alternatives)
+    {
+        *value = json!([value.take()]);
     }
     match value {
         Value::String(text) => {
@@ -118,11 +130,14 @@ pub fn expand_shorthand(value: &Value, schema: &Value) -> Option<Value> {
 
 /// `"true"` or `"30"` where no text is allowed can only mean one thing.
 fn unquote(text: &str, alternatives: &[&Value]) -> Option<Value> {
+    let literal: Value = text.trim().to_lowercase().parse().ok()?;
+    (takes_no_text(alternatives) && (literal.is_boolean() || literal.is_number())).then_some(literal)
+}
+
+fn takes_no_text(alternatives: &[&Value]) -> bool {
     let kinds: Vec<String> =
         alternatives.iter().filter_map(|branch| Some(branch.get("type")?.to_string())).collect();
-    let literal: Value = text.trim().to_lowercase().parse().ok()?;
-    let takes_no_text = !kinds.is_empty() && !kinds.iter().any(|kind| kind.contains("string"));
-    (takes_no_text && (literal.is_boolean() || literal.is_number())).then_some(literal)
+    !kinds.is_empty() && !kinds.iter().any(|kind| kind.contains("string"))
 }
 
 fn conform_object(object: &mut Map<String, Value>, schema: &Value, key: &str, vetter: &mut Vetter) {
@@ -157,7 +172,20 @@ fn conform_object(object: &mut Map<String, Value>, schema: &Value, key: &str, ve
         }
         if !property.is_null() {
             conform(&mut value, property, &path, vetter);
-        } else if !(vetter.is_shared && key.is_empty() || name.starts_with('$')) {
+        } else if vetter.is_shared && key.is_empty() {
+            // Any other key may be pi's or an extension's.
+            let sections = known().filter(|name| schema["properties"][name].get("properties").is_some());
+            let (first, is_dotted) = name.split_once('.').map_or((&*name, false), |(first, _)| (first, true));
+            match closest(first, sections) {
+                Some(meant) if is_dotted => vetter.report(
+                    &path,
+                    format!("ignored; put the rest of the key inside a {meant:?} object"),
+                    false,
+                ),
+                Some(meant) => vetter.report(&path, format!("unknown key; did you mean {meant:?}?"), false),
+                None => {}
+            }
+        } else if !name.starts_with('$') {
             match closest(&name, known()) {
                 Some(meant) => vetter.report(&path, format!("unknown key; did you mean {meant:?}?"), false),
                 None => vetter.report(&path, "unknown key".into(), true),

@@ -96,6 +96,25 @@ fn policy_denies_injects_and_never_fails_open() {
 }
 
 #[test]
+fn a_slip_that_hides_a_rule_stops_calls_and_names_its_key() {
+    let world = World::new();
+    let start = world.settings().to_string();
+    for (rest, cause) in [
+        (r#""wishcraft": {"policy": [RULE]}, "wishcraft": {}"#, "wishcraft: written twice"),
+        (r#""wishcraft": {"policy": [RULE], "policy": []}"#, "wishcraft.policy: written twice"),
+        (r#""wishcraft": {"polcy": [RULE]}"#, "wishcraft.polcy: unknown key"),
+        (r#""wishcraft": {"policies": [RULE]}"#, "wishcraft.policies: unknown key"),
+        (r#""wishcraf": {"policy": [RULE]}"#, "wishcraf: unknown key"),
+        (r#""wishcraft.policy": [RULE]"#, "wishcraft.policy: ignored"),
+        (r#""wishcraft": {"policy": [RULE], "readHint": true}"#, "Blocked: it matches ran"),
+    ] {
+        let rest = rest.replace("RULE", r#"{"action": "deny", "match": "ran"}"#);
+        world.write(".pi/agent/settings.json", format!("{}, {rest}}}", start.strip_suffix('}').unwrap()));
+        expect(&world, &[(bash("echo ran"), cause)]);
+    }
+}
+
+#[test]
 fn a_rule_covers_each_tool_that_it_names_in_any_way() {
     let world = World::new();
     let forms =

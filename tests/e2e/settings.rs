@@ -59,7 +59,7 @@ fn each_mistake_names_its_file_key_and_cause_and_the_rest_applies() {
 #[test]
 fn a_file_as_people_save_it_reads_like_a_clean_one() {
     let world = World::new();
-    let powerline = json!({ "Preset": " Compact ", "separator": "POWERLINE_THIN", "Layout": { "LEFT": ["Model", "Path"] }, "path": { "Mode": "Full", "maxLength": "40" }, "git": { "showBranch": "False" } });
+    let powerline = json!({ "Preset": " Compact ", "disabledSegments": "git", "separator": "POWERLINE_THIN", "Layout": { "LEFT": ["Model", "Path"] }, "path": { "Mode": "Full", "maxLength": "40" }, "git": { "showBranch": "False" } });
     world.configure(json!({ "powerline": powerline }));
     world.write(
         ".pi/agent/settings.json",
@@ -148,8 +148,13 @@ fn the_agent_directory_can_be_moved_and_a_trusted_project_outranks_it() {
 }
 
 #[test]
-fn a_huge_file_is_refused_by_name() {
+fn a_key_that_is_written_twice_is_reported_unless_it_is_pis() {
     let world = World::new();
-    world.write(".pi/agent/wishcraft/themes/big.json", " ".repeat(5 << 20));
-    assert_eq!(warnings(&world), ["~/.pi/agent/wishcraft/themes/big.json: it is larger than 4 MiB"]);
+    world.write(
+        ".pi/agent/settings.json",
+        r#"{"theme": "dark", "theme": "dark", "powerline": "chef", "powerline": {}}"#,
+    );
+    world.write(".pi/agent/wishcraft/presets/mine.json", r#"{"left": ["model"], "left": []}"#);
+    let preset = "~/.pi/agent/wishcraft/presets/mine.json: left: written twice; join the two";
+    assert_eq!(warnings(&world), [preset, "powerline: written twice; join the two"]);
 }

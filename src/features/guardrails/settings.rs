@@ -4,6 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::base::store;
+use crate::config::{LARGEST_FILE, Problem, Settings, vet};
+
 #[derive(Clone, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Switches {
@@ -65,18 +68,21 @@ pub struct Rulebook {
 pub struct Config {
     pub switches: Switches,
     pub rulebook: Rulebook,
-    /// Why the file does not parse, if it may hold rules that we cannot see.
+    /// A mistake in the file that may hide rules from us.
     pub unreadable: Option<String>,
 }
 
 impl Config {
-    pub fn read(settings: &crate::config::Settings) -> Self {
-        let may_hold_rules =
-            |text: String| ["policy", "hooks"].iter().any(|key| text.to_lowercase().contains(key));
-        let unreadable = settings.global_failure().filter(|problem| {
-            std::fs::read(&problem.file)
-                .map_or(true, |bytes| may_hold_rules(String::from_utf8_lossy(&bytes).replace('\0', "")))
-        });
+    pub fn read(settings: &Settings) -> Self {
+        let may_hold_rules = |problem: &&Problem| match store::read(&problem.file, LARGEST_FILE) {
+            Ok(Some(bytes)) => {
+                let text = String::from_utf8_lossy(&bytes).replace('\0', "").to_lowercase();
+                ["polic", "hook", "\"deny\""].iter().any(|word| text.contains(word))
+            }
+            _ => true,
+        };
+        let unreadable =
+            settings.global_problems().find(|problem| is_above_rules(&problem.key)).filter(may_hold_rules);
         Self {
             switches: settings.get("wishcraft"),
             rulebook: settings.get("wishcraft"),
@@ -85,12 +91,19 @@ impl Config {
     }
 }
 
+/// Whether the rules are, or were meant to be, at or below this dotted key. An empty one is the whole file.
+fn is_above_rules(key: &str) -> bool {
+    let meant = [&["wishcraft"][..], &["policy", "policies", "hooks"]];
+    let names = key.split('.').map(|part| part.split('[').next().unwrap_or(part));
+    names
+        .zip(meant)
+        .all(|(name, meant)| name.is_empty() || vet::closest(name, meant.iter().copied()).is_some())
+}
+
 /// A key of an object, however its letters are cased.
 pub fn field<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
     let mut fields = object.as_object()?.iter();
-    fields
-        .find(|(key, value)| crate::config::vet::is_same_name(key, name) && !value.is_null())
-        .map(|(_, value)| value)
+    fields.find(|(key, value)| vet::is_same_name(key, name) && !value.is_null()).map(|(_, value)| value)
 }
 
 pub fn text_field<'a>(object: &'a Value, name: &str) -> Result<Option<&'a str>, String> {

@@ -14,13 +14,12 @@ use super::{patterns, resolve, spelling};
 use crate::base::stamp::{Stamp, stamp};
 use crate::base::{paths, store};
 use crate::config::vet::{self, Vetter};
-use crate::config::{Problem, read_object};
+use crate::config::{LARGEST_FILE, Problem, read_edited};
 
 pub const NAME: &str = "sandbox.json";
 /// Holds what the user allowed for one project, where that project's own file would not be believed.
 const PROJECTS: &str = "projects";
 const MOST_ENTRIES: usize = 1000;
-const LARGEST_FILE: u64 = 4 * 1024 * 1024;
 /// Keys of other sandboxes' files that have no meaning here.
 const IGNORED: [&str; 6] = [
     "ignoreViolations",
@@ -57,19 +56,15 @@ pub struct File {
 impl File {
     pub fn read(path: PathBuf) -> Self {
         let mut file = Self { stamp: stamp(&path), path, ..Self::default() };
-        let object = match fs::metadata(&file.path) {
-            Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR)) => return file,
-            // Opening a pipe would never return.
-            Ok(meta) if !meta.is_file() => Err(file.problem("", "it is not a file".into())),
-            _ => read_object(&file.path),
-        };
-        match object {
-            Ok(object) => {
+        if fs::metadata(&file.path)
+            .is_err_and(|error| matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENOTDIR)))
+        {
+            return file;
+        }
+        match read_edited(&file.path) {
+            Ok((object, repeats)) => {
                 file.take(object);
-                let text = store::read_text(&file.path, LARGEST_FILE).ok().flatten().unwrap_or_default();
-                if let Some(key) = spelling::repeated_key(&text) {
-                    file.complain(&key, "written twice; join the two");
-                }
+                file.problems.extend(repeats);
             }
             Err(problem) => (file.problems, file.is_unreadable) = (vec![problem], true),
         }
@@ -175,6 +170,9 @@ fn entry(list: List, text: &str) -> Result<String, String> {
         _ if text.is_empty() || text == INHERITED => Ok(text.into()),
         _ if text.contains('\0') => Err("it holds a NUL".into()),
         List::Strip if text.contains('$') => Err("name the variable without its $".into()),
+        List::Strip if text.contains(' ') || (text.contains(',') && !text.contains('{')) => {
+            Err("give each variable an entry of its own".into())
+        }
         List::AllowedDomains | List::DeniedDomains => text.parse::<Pattern>().map(|_| text.to_lowercase()),
         List::AllowWrite | List::AllowRead if folder.contains('*') => {
             Err("a wildcard cannot allow a path; name the folder".into())
@@ -264,6 +262,11 @@ mod tests {
             (r#"{"projects": {"/p": {"fs": {}}}}"#, "projects./p.fs: unknown key; choose from filesystem"),
             (r#"{"projects": {"p": {}}}"#, "projects.p: expected a project's whole path"),
             (r#"{"env": {"strip": ["A"], "strip": []}}"#, "env.strip: written twice"),
+            (r#"{"env": {"strip": ["A,B"]}}"#, "env.strip[0]: give each variable"),
+            (
+                &json!({ "env": { "strip": vec!["A"; MOST_ENTRIES + 1] } }).to_string(),
+                "a list of at most 1000",
+            ),
             (r#"{"env": {"strip": ["$A"]}}"#, "env.strip[0]: name the variable"),
             (r#"{"filesystem": {"denyRead": ["$HOMES/a"]}}"#, "denyRead[0]: only a leading $HOME"),
             (r#"{"filesystem": {"allowWrite": ["/a/${USER}"]}}"#, "allowWrite[0]: only a leading $HOME"),

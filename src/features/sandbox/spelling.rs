@@ -1,16 +1,9 @@
 //! Mistakes in a sandbox.json that would otherwise protect nothing, and say nothing.
 
-use jsonc_parser::cst::{CstObject, CstRootNode};
 use serde_json::Value;
 
 use crate::base::text::head;
-use crate::config::vet;
-
-const REMARKS: [&str; 5] = ["comment", "comments", "description", "note", "notes"];
-
-fn is_remark(name: &str) -> bool {
-    name.starts_with(['$', '/', '#', '_']) || REMARKS.iter().any(|remark| vet::is_same_name(remark, name))
-}
+use crate::config::vet::{self, is_remark};
 
 /// Every key of `schema`, with the sections that it is in.
 fn keys(schema: &Value, parent: &str) -> Vec<String> {
@@ -61,22 +54,6 @@ pub fn take_unknown(value: &mut Value, schema: &Value, layer: &Value, parent: &s
         property.is_some()
     });
     found
-}
-
-/// A key that is written twice, of which JSON keeps only the last.
-pub fn repeated_key(text: &str) -> Option<String> {
-    fn search(object: &CstObject, parent: &str) -> Option<String> {
-        let mut seen = std::collections::BTreeSet::new();
-        object.properties().into_iter().find_map(|property| {
-            let name = property.name()?.decoded_value().ok()?;
-            let key = vet::join(parent, &name);
-            if !is_remark(&name) && !seen.insert(name) {
-                return Some(key);
-            }
-            search(&property.object_value()?, &key)
-        })
-    }
-    search(&CstRootNode::parse(text, &Default::default()).ok()?.object_value()?, "")
 }
 
 /// A path with `~` for a leading `$HOME`. No shell reads it, so any other variable would be taken for a name.
