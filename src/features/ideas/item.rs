@@ -90,9 +90,10 @@ pub fn now() -> i64 {
     Timestamp::now().as_millisecond()
 }
 
-/// Not every program that writes a time writes a whole number.
+/// Not every program that writes a time writes a whole number, and `date +%s` gives seconds.
 fn milliseconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<i64, D::Error> {
-    Ok(f64::deserialize(deserializer)? as i64)
+    let time = f64::deserialize(deserializer)?;
+    Ok(if (1e9..1e10).contains(&time) { time * 1e3 } else { time } as i64)
 }
 
 /// `text` as it is stored, or why it cannot be.
@@ -131,6 +132,21 @@ impl Item {
             review_status: (intent == Intent::Idea).then_some(Review::Idea),
             tags: None,
             claimed_by: None,
+        })
+    }
+
+    /// Our words may be in capitals, and a time in quotes.
+    pub fn from_line(line: &[u8]) -> serde_json::Result<Self> {
+        serde_json::from_slice(line).or_else(|_| {
+            let mut fields: Value = serde_json::from_slice(line)?;
+            for key in ["/intent", "/status", "/reviewStatus", "/target/kind", "/createdAt", "/updatedAt"] {
+                if let Some(value) = fields.pointer_mut(key)
+                    && let Some(word) = value.as_str().map(|text| text.trim().to_lowercase())
+                {
+                    *value = word.parse().map_or(word.into(), Value::Number);
+                }
+            }
+            Self::deserialize(fields)
         })
     }
 
@@ -270,6 +286,13 @@ pub mod tests {
         after.set_status(Status::Queued, None);
         let expected = line.replace(r#""failed","error":"no""#, r#""queued""#);
         assert_eq!(String::from_utf8(before.rewrite(line.as_bytes(), &after).unwrap()).unwrap(), expected);
+    }
+
+    #[test]
+    fn a_line_that_a_script_wrote_reads_like_ours() {
+        let ours = br#"{"id":"a","text":"X","createdAt":1700000000000,"target":{"kind":"global"},"intent":"idea","status":"queued"}"#;
+        let odd = br#"{"id":"a","text":"X","createdAt":"1700000000","target":{"kind":"Global"},"intent":"IDEA","status":" queued"}"#;
+        assert_eq!(Item::from_line(odd).unwrap(), Item::from_line(ours).unwrap());
     }
 
     #[test]

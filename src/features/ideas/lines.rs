@@ -53,7 +53,7 @@ pub fn scan(path: &Path, mut visit: impl FnMut(Item, &Line) -> Result<()>) -> Re
         next += bytes.len() as u64;
         let rest = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes);
         let line = Line { json: rest.trim_ascii_end(), start: next - rest.len() as u64, next };
-        match serde_json::from_slice(line.json) {
+        match Item::from_line(line.json) {
             Ok(item) if line.json.trim_ascii_start().starts_with(b"{") => visit(item, &line)?,
             _ if line.json.is_empty() => {}
             other => {
