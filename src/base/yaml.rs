@@ -55,3 +55,32 @@ pub fn names(value: &Value) -> Option<Vec<String>> {
     let names = parts.iter().flat_map(|part| part.split(',')).map(str::trim);
     Some(names.filter(|name| !name.is_empty()).map(String::from).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    #[test]
+    fn depth_and_aliases_are_bounded() {
+        let doubling: String = (1..40).map(|at| format!("a{at}: &a{at} [*a{0}, *a{0}]\n", at - 1)).collect();
+        for text in [format!("a0: &a0 x\n{doubling}"), "[".repeat(10_000) + &"]".repeat(10_000)] {
+            assert!(parse::<Value>("a.yaml".as_ref(), &text).unwrap_err().to_string().starts_with("a.yaml:"));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded(500))]
+
+        #[test]
+        fn frontmatter_keeps_its_line_numbers_with_any_ending(text in "\n{0,2}(--- ?\n|a: é\n|\n|-\n){0,8}") {
+            let split = frontmatter(&text);
+            prop_assert_eq!(&frontmatter(&format!("\u{feff}{}", text.replace('\n', "\r\n"))), &split);
+            for (line, original) in split.iter().flat_map(|(head, _)| head.lines().zip(text.lines())) {
+                prop_assert!(line.is_empty() || line == original);
+            }
+        }
+    }
+}

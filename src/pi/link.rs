@@ -174,6 +174,16 @@ mod tests {
     use super::*;
     use crate::testing::{chunks, seeded};
 
+    #[test]
+    fn a_message_that_is_too_long_closes_the_link() {
+        let (folder, listener) = listen().unwrap();
+        let mut bridge = UnixStream::connect(folder.join("socket")).unwrap();
+        let mut link = Link::adopt(listener, folder);
+        link.inbox = vec![0; LONGEST_MESSAGE];
+        bridge.write_all(b"more").unwrap();
+        assert!(link.receive().is_empty() && link.is_closed());
+    }
+
     proptest! {
         #![proptest_config(seeded(64))]
 

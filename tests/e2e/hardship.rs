@@ -76,6 +76,14 @@ impl Disk {
         assert_eq!(self.run(&["sh", "-c", "mount --bind -o ro ~/.pi/agent ~/.pi/agent"]), "");
     }
 
+    #[track_caller]
+    fn assert_ends_as_bare_pi(&self) {
+        for args in [&["-p", "go"][..], &["--no-session", "-p", "go"]] {
+            let status = |program| self.command(&[&[program], args].concat()).output().unwrap().status;
+            assert_eq!(status(WISHCRAFT), status("pi"), "{args:?}");
+        }
+    }
+
     /// What the model gets for one call in print mode.
     fn call(&self, tool: &str, input: Value) -> String {
         self.world.model.reply().tool(tool, input);
@@ -105,6 +113,7 @@ fn a_first_start_on_a_full_disk_has_its_hooks_shell_sandbox_and_doctor() {
     disk.run(&["pi", "--no-session", "-p", "warm"]);
     disk.fill();
     assert_eq!(disk.run(&["pi", "--no-session", "-p", "bare"]), "Answer to bare.\n");
+    disk.assert_ends_as_bare_pi();
     assert_eq!(disk.call("bash", json!({ "command": "echo allowed" })), "allowed\n");
     assert!(disk.call("bash", json!({ "command": "echo forbidden" })).contains("Not that"));
     assert!(disk.run(&[WISHCRAFT, "ctl", "doctor"]).contains("attached"));
@@ -219,10 +228,7 @@ fn a_read_only_agent_directory_costs_nothing_that_was_typed() {
     pi.see("saved in ~/data/wishcraft/drafts/");
     assert_eq!(disk.run(&["sh", "-c", "cat ~/data/wishcraft/drafts/*"]), "set aside");
 
-    for args in [&["-p", "go"][..], &["--no-session", "-p", "go"]] {
-        let works = |program| disk.command(&[&[program], args].concat()).output().unwrap().status.success();
-        assert_eq!(works(WISHCRAFT), works("pi"), "{args:?}");
-    }
+    disk.assert_ends_as_bare_pi();
     assert!(disk.run(&[WISHCRAFT, "ctl", "usage"]).contains("Today"));
 }
 

@@ -210,6 +210,18 @@ fn get(url: &str, path: &str) -> Value {
 }
 
 #[test]
+fn a_connection_too_many_is_turned_away() {
+    let project = Project::new();
+    let mut inspector = Owned::spawn(&mut project.0.command(WISHCRAFT, &["ctl", "chart", "view"]));
+    let url = inspector.first_line();
+    let connect = |_| TcpStream::connect(url.split('/').nth(2).unwrap()).unwrap();
+    let mut connections: Vec<TcpStream> = (0..=64).map(connect).collect();
+    let mut reply = String::new();
+    connections[64].read_to_string(&mut reply).unwrap();
+    assert!(reply.starts_with("HTTP/1.1 503"), "{reply}");
+}
+
+#[test]
 fn only_the_users_link_answers_and_only_while_the_inspector_is_held() {
     let project = Project::new();
     let run = project.start(&["survey", r#"names:=["a"]"#, "--wait"]);

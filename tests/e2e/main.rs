@@ -39,6 +39,7 @@ mod install;
 mod integrations;
 mod launch;
 mod lifecycle;
+mod limits;
 mod looping;
 mod lsp;
 mod neighbours;

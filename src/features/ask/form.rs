@@ -151,3 +151,24 @@ pub fn answered(steps: &[Step]) -> ToolOutput {
 pub fn cancelled() -> ToolOutput {
     ToolOutput::text("The user closed the questions without answering.").details(json!({ "cancelled": true }))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_form_past_a_limit_is_refused() {
+        let refusal = |questions: usize, options: usize, length: usize| {
+            let options: Vec<String> = (0..options).map(|at| at.to_string()).collect();
+            let question = json!({ "type": "single", "question": "q".repeat(length), "options": options });
+            let params = Params::deserialize(json!({ "questions": vec![question; questions] })).unwrap();
+            steps(params).err().map(|error| error.to_string())
+        };
+        assert_eq!(refusal(20, 100, 10_000), None);
+        assert_eq!(refusal(21, 2, 1).unwrap(), "questions must hold from 1 to 20.");
+        assert_eq!(refusal(1, 101, 1).unwrap(), "questions[0] has more than 100 options.");
+        assert_eq!(refusal(1, 2, 10_001).unwrap(), "questions[0] has a text of more than 10000 bytes.");
+    }
+}

@@ -122,6 +122,14 @@ mod tests {
         assert_eq!(parse(br#"["a\ud83d \\ud83d"]"#), json!(["a\u{fffd} \\ud83d"]));
     }
 
+    #[test]
+    fn a_record_that_is_too_long_costs_only_itself() {
+        let (mut lines, mut taken) = (Lines::default(), Vec::new());
+        lines.line = vec![b' '; Lines::LONGEST];
+        lines.feed(b"1\n2\n", |record| taken.push(record));
+        assert_eq!(taken, [2]);
+    }
+
     proptest! {
         #![proptest_config(seeded(128))]
 

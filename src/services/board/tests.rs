@@ -25,6 +25,13 @@ fn moved_to(status: Status) -> Change {
 }
 
 #[test]
+fn a_board_refuses_more_tasks_than_it_holds() {
+    let (_folder, board) = board();
+    let error = board.add((0..100_001).map(|_| new("task", [])).collect()).unwrap_err();
+    assert_eq!(error.to_string(), "A board holds at most 100000 tasks");
+}
+
+#[test]
 fn what_other_writers_left_survives_and_damage_is_never_overwritten() {
     let (_folder, board) = board();
     let odd = r#"{"id":"a", "status":"Pending","big":1e999999,"result":null}"#;

@@ -128,3 +128,48 @@ impl Screen {
         self.stage.restore();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use ratatui::layout::Rect;
+
+    use super::*;
+    use crate::testing::{chunks, seeded};
+
+    const GREETING: &str = "\x1b[>7u\x1b[?u";
+    /// Pieces of what pi writes, and of what it never would.
+    const OUTPUT: &str = "(\x1b\\[\\?(2026|1049|25|7)[hl]|\x1b\\[[0-9;]{0,3}[ABCGHJKLm]|\x1b_Ga=T;|\x1b[\\]7\\\\]?|[\r\n\t\x07 a日]){0,30}";
+
+    proptest! {
+        #![proptest_config(seeded(500))]
+
+        #[test]
+        fn without_a_slot_every_byte_is_relayed(output in OUTPUT, lengths in prop::collection::vec(1..9usize, 1..5)) {
+            let (mut screen, whole) = (Screen::new(Size::new(9, 4), MarkerTag::new(1)), format!("{GREETING}{output}\x1b\\\x1b\\"));
+            for piece in chunks(whole.as_bytes(), &lengths) {
+                screen.relay(piece);
+                screen.paint();
+            }
+            prop_assert_eq!(screen.outbox().take(), whole.into_bytes());
+        }
+
+        #[test]
+        fn any_output_survives_slots_overlays_and_resizes(
+            steps in prop::collection::vec((OUTPUT, 0..12u16, 0..5u16, any::<bool>()), 1..6),
+        ) {
+            let mut screen = Screen::new(Size::new(9, 4), MarkerTag::new(1));
+            screen.relay(GREETING.as_bytes());
+            screen.set_slot(0, Buffer::with_lines(["日本"]));
+            for (output, width, height, is_covered) in steps {
+                screen.resize(Size::new(width, height));
+                let cells = Buffer::empty(Rect::new(0, 0, width, height));
+                screen.set_overlay(is_covered.then_some(Layer { cells, cursor: None }));
+                screen.relay(format!("\x1b[?2026h\x1b]7719;1;0;0;4\x07    \x1b]7719;1\x07\x1b[?2026l{output}\x1b\\\x1b\\").as_bytes());
+                screen.paint();
+            }
+            screen.restore();
+            prop_assert!(!String::from_utf8_lossy(&screen.outbox().take()).contains("7719"));
+        }
+    }
+}

@@ -95,9 +95,11 @@ impl Workspace {
             Err(error) if error.kind() == io::ErrorKind::NotFound => bail!("it was not written"),
             opened => opened?,
         };
+        let check = |size| (size <= LARGEST).then_some(()).context("it is larger than 2 GiB");
+        check(file.metadata()?.len())?;
         let mut copy = tempfile::NamedTempFile::new_in(store::create_parent(&self.store.join("new"))?)?;
         let (hash, size) = digest((&mut file).take(LARGEST + 1), &mut copy)?;
-        ensure!(size <= LARGEST, "it is larger than 2 GiB");
+        check(size)?;
         let stored = object(&self.store, &hash)?;
         if !stored.exists() {
             let folder = store::create_parent(&stored)?;

@@ -126,6 +126,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn too_many_mounts_are_refused() {
+        let layout = Layout {
+            pins: (0..=MOST_MOUNTS).map(|at| format!("/{at}").into()).collect(),
+            ..Layout::default()
+        };
+        let error = args(&layout, &[], &Rules::default()).unwrap_err();
+        assert!(error.to_string().contains("need 2501 mounts here, and the most is 2500"));
+    }
+
+    #[test]
     fn the_fix_fits_the_cause() {
         let only = |name: &'static str, value: &'static str| {
             move |asked: &str| if asked.ends_with(name) { value.into() } else { String::new() }

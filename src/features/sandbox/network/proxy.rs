@@ -13,7 +13,7 @@ use filedescriptor::pollfd;
 use super::domain::{Host, Target, Verdict};
 use super::request::{Dialect, Request};
 
-const MOST_CONNECTIONS: usize = 512;
+const MOST_CONNECTIONS: usize = if cfg!(test) { 4 } else { 512 };
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub trait Judge: Send + Sync {
@@ -154,4 +154,36 @@ fn join(client: &TcpStream, server: &TcpStream) -> io::Result<()> {
         pour(server, client);
         Ok(())
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use super::*;
+
+    struct Unasked;
+
+    impl Judge for Unasked {
+        fn permit(&self, _: &Target, _: Option<&str>) -> Result<(), String> {
+            unreachable!()
+        }
+
+        fn judge_resolved(&self, _: IpAddr, _: u16) -> Verdict {
+            unreachable!()
+        }
+
+        fn note_refusal(&self, _: &str) {}
+    }
+
+    #[test]
+    fn a_connection_too_many_is_closed() {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        let (address, (end, _running)) = (listener.local_addr().unwrap(), io::pipe().unwrap());
+        thread::spawn(move || serve(&[Door { listener, forward: None }], &[&end], Arc::new(Unasked)));
+        let mut clients: Vec<_> =
+            (0..=MOST_CONNECTIONS).map(|_| TcpStream::connect(address).unwrap()).collect();
+        clients[MOST_CONNECTIONS].set_read_timeout(Some(PATIENCE / 2)).unwrap();
+        assert_eq!(clients[MOST_CONNECTIONS].read(&mut [0]).unwrap(), 0);
+    }
 }

@@ -181,6 +181,17 @@ mod tests {
         assert!(read(b"GET / HTTP/1.1\r\nHost: a.test\r\n\r\n").unwrap().target.is_err());
     }
 
+    #[test]
+    fn a_head_that_never_ends_is_refused() {
+        let (mut client, mut proxy) = UnixStream::pair().unwrap();
+        std::thread::spawn(move || {
+            client
+                .write_all(b"GET http://a.test/")
+                .and_then(|()| io::copy(&mut io::repeat(b'a'), &mut client))
+        });
+        assert_eq!(Request::read(&mut proxy).err().unwrap().kind(), io::ErrorKind::InvalidData);
+    }
+
     proptest! {
         #![proptest_config(seeded(300))]
 

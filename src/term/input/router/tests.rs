@@ -153,6 +153,15 @@ fn a_paste_that_never_ends_is_closed_and_its_late_rest_is_still_a_paste() {
 }
 
 #[test]
+fn an_overlay_takes_the_start_of_a_huge_paste() {
+    let mut rig = Rig::new(true);
+    rig.read("\x1b[200~").read(vec![b'a'; LARGEST_CAPTURED_PASTE + 1]).read("\x1b[201~");
+    assert!(
+        rig.toy.received == [Input::Paste("a".repeat(LARGEST_CAPTURED_PASTE))] && rig.pi_got().is_empty()
+    );
+}
+
+#[test]
 fn a_huge_reply_passes_an_open_overlay() {
     let reply = format!("\x1b]52;c;{}\x1b\\", "QUJD".repeat(50_000));
     let mut rig = Rig::new(true);
