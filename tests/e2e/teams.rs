@@ -107,6 +107,27 @@ fn pi_of(pi: &Terminal, workspace: &str) -> u32 {
 }
 
 #[test]
+fn an_instance_past_the_last_is_refused() {
+    let world = crew("", &[("maker", "")]);
+    let pi = start_team(&world);
+    plan(&world, &["One"]);
+    let order = json!({ "agent": "maker", "taskId": "t0", "task": "Do it", "teamInstance": 1_000 });
+    dispatcher(&world).tool("dispatch_agent", order);
+    pi.submit("go").see("teamInstance is at most 999");
+}
+
+#[test]
+fn a_skill_that_pi_does_not_have_is_named_before_the_team_starts() {
+    let world = crew("", &[("checker", "skills: Brew, readonly")]);
+    world.write(".pi/agent/skills/brew/SKILL.md", "---\nname: brew\ndescription: Brews\n---\nGrind.");
+    let pi = world.start(&["--approve"]);
+    pi.command("/team-select crew").see_words(
+        r#"checker.md names the skill "readonly", which pi does not have; did you mean "read-only"?"#,
+    );
+    assert_eq!(latest_run(&world), Value::Null);
+}
+
+#[test]
 fn four_agents_work_at_once_in_worktrees_and_each_ends_as_its_run_did() {
     let agents = [
         ("maker", "tools: write, edit"),
