@@ -349,8 +349,11 @@ mod tests {
             detect("TERM=xterm-kitty POWERLINE_NERD_FONTS=0 NO_COLOR=1"),
             (Charset::Ascii, Depth::None)
         );
-        assert_eq!(detect("TERM=xterm POWERLINE_NERD_FONTS=1 NO_COLOR="), (Charset::NerdFont, Depth::Ansi16));
-        assert_eq!(detect("TERM=xterm-256color"), (Charset::Unicode, Depth::Ansi256));
+        assert_eq!(
+            detect("TERM=screen POWERLINE_NERD_FONTS=1 NO_COLOR="),
+            (Charset::NerdFont, Depth::Ansi16)
+        );
+        assert_eq!(detect("TERM=xterm"), (Charset::Unicode, Depth::Ansi256));
         assert_eq!(detect("TERM=linux"), (Charset::Ascii, Depth::Ansi16));
     }
 

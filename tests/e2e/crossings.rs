@@ -69,7 +69,11 @@ fn typing_under_a_question_goes_on_into_the_field_behind_it() {
     let (pi, reply) = (world.start(&[]), world.model.reply());
     pi.submit("tidy up").see_draft("").command("/idea").see("New idea").send("cache").see("cache");
     raise_guard(reply);
-    pi.see("Allow bash?").see("enter choose").send(" the parser").see_no("enter choose").see("enter choose");
+    pi.see("Allow bash?")
+        .see("enter choose")
+        .send(" the parser")
+        .see("stop typing to answer")
+        .see("enter choose");
     pi.escape()
         .see_no("Allow bash?")
         .see("cache the parser")

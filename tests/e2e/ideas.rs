@@ -327,7 +327,7 @@ fn the_page_edits_deletes_restores_and_runs_with_a_skill() {
     assert_eq!(stored(&world, edited, "/reviewStatus", "in-progress")["tags"], json!(["deep work", "ui"]));
     pi.send("pcurr\r").see("Moved idea aa11 to @current.");
 
-    pi.send("dd")
+    pi.send("d\x18")
         .see("Deleted idea bb22")
         .see_no("wick")
         .send("uu")

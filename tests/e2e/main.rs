@@ -23,6 +23,7 @@ macro_rules! in_both_modes {
 mod ask;
 mod chart_cockpit;
 mod charts;
+mod crossings;
 mod ctl;
 mod cursor;
 mod deck;

@@ -70,5 +70,3 @@ fn an_overlay_of_pis_is_not_painted_over(mode: Mode) {
     assert!(framed.into_iter().all(|line| line.matches('│').count() >= 2));
     pi.escape().see_no("Overlay Test").send("hello\r").see_row(&["scripted-1", "done"]);
 }
-#[path = "crossings.rs"]
-mod crossings;

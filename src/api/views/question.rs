@@ -13,7 +13,7 @@ use crate::base::text;
 use crate::term::input::Input;
 use crate::ui::pager::Pager;
 use crate::ui::picker::Picker;
-use crate::ui::view::{Outcome, View};
+use crate::ui::view::{Hint, Outcome, View};
 use crate::ui::{draw, frame};
 
 #[derive(Clone, Default)]
@@ -80,6 +80,7 @@ impl Context {
 /// Keeps an overlay from taking keys that were meant for the editor, a field or a program behind it.
 pub struct Stillness {
     armed_at: Instant,
+    has_absorbed: bool,
 }
 
 impl Stillness {
@@ -87,7 +88,7 @@ impl Stillness {
     const PAUSE: Duration = Duration::from_millis(700);
 
     pub fn new(cx: &Context) -> Self {
-        Self { armed_at: cx.now() + Self::PAUSE }
+        Self { armed_at: cx.now() + Self::PAUSE, has_absorbed: false }
     }
 
     /// If not, the overlay is drawn again once it is.
@@ -98,6 +99,15 @@ impl Stillness {
         cx.now() >= self.armed_at
     }
 
+    /// `keys` once they count. Until then, whoever has pressed one is told why nothing happened.
+    pub fn hints(&self, keys: Vec<Hint>, cx: &mut Context) -> Vec<Hint> {
+        match self.is_armed(cx) {
+            true => keys,
+            false if self.has_absorbed => vec![("stop typing", "to answer")],
+            false => Vec::new(),
+        }
+    }
+
     /// Passes typing on, and drops any other key that comes too soon. `None` leaves `input` to the overlay.
     pub fn absorb(&mut self, input: &Input, cx: &Context) -> Option<Outcome> {
         let is_typing = input.text().is_some()
@@ -106,7 +116,7 @@ impl Stillness {
         if !is_typing && cx.now() >= self.armed_at {
             return None;
         }
-        *self = Self::new(cx);
+        *self = Self { has_absorbed: true, ..Self::new(cx) };
         Some(if is_typing { Outcome::Passed } else { Outcome::Handled })
     }
 }
@@ -192,9 +202,9 @@ impl View<Context> for Dialog {
             false => reasons.chain([Line::default()]).chain(call).collect(),
         };
         let is_cut = lines.len() >= usize::from(above);
-        let hints = [("↑↓", "move"), ("enter", "choose"), ("pagedown", "the rest"), ("esc", "no")];
-        let hints: Vec<_> =
-            hints.into_iter().filter(|(key, _)| is_armed && (is_cut || *key != "pagedown")).collect();
+        let mut hints = vec![("↑↓", "move"), ("enter", "choose"), ("pagedown", "the rest"), ("esc", "no")];
+        hints.retain(|(key, _)| is_cut || *key != "pagedown");
+        let hints = self.stillness.hints(hints, cx);
         frame::draw(buffer, area, &[&text::headline(&self.question.title)], &hints, &look);
         let top = u16::from(usize::from(above) > lines.len() + 1);
         self.pager.draw(

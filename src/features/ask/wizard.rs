@@ -194,10 +194,9 @@ impl View<Context> for Wizard {
         let above = prose.len().min(room) as u16;
         let mut hints = match is_live {
             true => self.hints(),
-            false if self.stillness.is_armed(cx) => {
-                vec![("tab", "answer; typing stays where it was"), ("esc", "dismiss")]
-            }
-            false => Vec::new(),
+            false => self
+                .stillness
+                .hints(vec![("tab", "answer; typing stays where it was"), ("esc", "dismiss")], cx),
         };
         if is_live && prose.len() > room {
             hints.insert(1, ("pagedown", "the rest"));

@@ -222,6 +222,7 @@ impl View<Context> for List {
             (_, Some('n')) => Ideas::ask_for_idea(cx),
             (_, Some('u')) => Ideas::with(cx, Ideas::undo_delete),
             (_, letter) => {
+                let letter = if input.is("ctrl+x") { Some('d') } else { letter };
                 let action = ACTIONS.iter().find(|(action, _)| action.chars().next() == letter);
                 let Some(((action, _), item)) = action.and_then(|action| Some((action, current()?))) else {
                     return Outcome::Ignored;
@@ -236,7 +237,7 @@ impl View<Context> for List {
         let more = self.reader.overflows().then_some(("pagedown", "the rest"));
         let letters: &[Hint] = match self.picker.hint() {
             _ if self.shown.is_empty() => return vec![("n", "new")],
-            Some(filter) => &[("s", "send"), ("e", "edit"), ("n", "new"), filter, ("d", "delete")],
+            Some(filter) => &[("s", "send"), ("e", "edit"), ("n", "new"), filter, ("ctrl+x", "delete")],
             None => &[],
         };
         [("enter", "actions")].into_iter().chain(more).chain(letters.iter().copied()).collect()

@@ -199,12 +199,14 @@ impl Transcript {
     pub fn rewrapped(&self, width: u16) -> Vec<Range<usize>> {
         let (columns, width) = (self.term.columns(), usize::from(width.max(2)));
         let (mut rows, mut start) = (Vec::new(), 0);
+        let is_wide = |at| self.cell(at).flags.contains(Flags::WIDE_CHAR);
         let last = self.last_line();
         for (index, line) in (self.first_line()..=last).enumerate() {
             let end = index * columns + self.width_of(line);
+            // A line's length leaves out the second half of a wide character at its end.
+            let end = end + usize::from(end > start && is_wide(end - 1));
             while end - start > width {
-                let cut = start + width
-                    - usize::from(self.cell(start + width - 1).flags.contains(Flags::WIDE_CHAR));
+                let cut = start + width - usize::from(is_wide(start + width - 1));
                 rows.push(std::mem::replace(&mut start, cut)..cut);
             }
             let next = (index + 1) * columns;

@@ -59,7 +59,8 @@ impl Item {
                 true => text::clip(&format!("{}{ellipsis} ", piece.text), room, ellipsis).into_owned(),
                 false => String::new(),
             };
-            is_marked = !kept.is_empty();
+            // The word before a space is whole, and needs no mark.
+            is_marked = !kept.is_empty() || piece.text.starts_with(' ');
             excess = excess.saturating_sub(piece.width - text::width(&kept));
             *piece = Piece::new(kept.into(), piece.color, piece.priority);
         }
@@ -152,6 +153,15 @@ mod tests {
 
     const PRIORITIES: [Priority; 5] =
         [Priority::Trivia, Priority::Low, Priority::Normal, Priority::High, Priority::Vital];
+
+    #[test]
+    fn a_label_that_fits_stays_whole_when_its_detail_goes() {
+        let pieces =
+            ["needs you", " Allow bash?"].map(|text| Piece::new(text.into(), Color::Reset, Priority::Vital));
+        let mut item = Item { entry: 0, priority: Priority::Vital, is_right: false, pieces: pieces.into() };
+        item.cut_to(10, "…");
+        assert_eq!(item.pieces.iter().map(|piece| &*piece.text).collect::<String>(), "needs you");
+    }
 
     proptest! {
         #![proptest_config(seeded(500))]

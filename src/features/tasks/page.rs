@@ -166,6 +166,7 @@ impl TasksPage {
         let glimpse = |text: &str| text::head(text, 1_000).to_owned();
         let result =
             if task.result.is_empty() { String::new() } else { format!("Result: {}", glimpse(&task.result)) };
+        let head = head.chain([text::headline(&task.title)]);
         let parts = [head.collect::<Vec<_>>().join(look.dot()), glimpse(&task.description), result];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
     }

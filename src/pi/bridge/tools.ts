@@ -30,8 +30,8 @@ function titled({ name, titleKeys }: Tool): ToolDefinition["renderCall"] {
 		const texts = titleKeys.map((key) => textsAt(input, key).join(", ")).filter((text) => text);
 		// When a renderer throws, pi shows the whole input.
 		if (expanded || texts.length === 0) throw new Error("no title");
-		const title = texts.join(" · ").replace(/[\s\p{Cc}]+/gu, " ");
-		return new toolkit.TruncatedText(`${theme.fg("toolTitle", theme.bold(name))} ${theme.fg("muted", title)}`, 0, 0);
+		const title = texts.join(" · ").replace(/[\s\p{Cc}]+/gu, " ").replace(/^(.{120}).+/u, "$1…");
+		return new toolkit.Text(`${theme.fg("toolTitle", theme.bold(name))} ${theme.fg("muted", title)}`, 0, 0);
 	};
 }
 

@@ -110,7 +110,8 @@ impl View<Context> for GateDialog {
             prompt.chain(notes.into_iter().map(|row| Line::styled(row, look.warning))).collect();
         let above = inner.height.saturating_sub(self.answer_rows() + 2).max(1);
         let mut hints = vec![("↑↓", "move"), ("enter", "choose"), ("pagedown", "the rest"), ("esc", "later")];
-        hints.retain(|(key, _)| is_armed && (*key != "pagedown" || lines.len() > usize::from(above)));
+        hints.retain(|(key, _)| *key != "pagedown" || lines.len() > usize::from(above));
+        let hints = self.stillness.hints(hints, cx);
         let place = match self.gate.branch_id.as_str() {
             "main" => self.gate.state.clone(),
             branch => format!("{} on {branch}", self.gate.state),
