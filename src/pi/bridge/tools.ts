@@ -27,7 +27,7 @@ function textsAt(value: unknown, key: string): string[] {
 
 function titled({ name, titleKeys }: Tool): ToolDefinition["renderCall"] {
 	return (input, theme, { expanded }) => {
-		const texts = titleKeys.map((key) => textsAt(input, key).join(", ")).filter((text) => text);
+		const texts = titleKeys.flatMap((key) => textsAt(input, key)).filter((text) => text);
 		// When a renderer throws, pi shows the whole input.
 		if (expanded || texts.length === 0) throw new Error("no title");
 		const title = texts.join(" · ").replace(/[\s\p{Cc}]+/gu, " ").replace(/^(.{120}).+/u, "$1…");
