@@ -132,3 +132,18 @@ fn a_chart_fails_at_what_is_too_large() {
     exceed(&world, ".pi/agent/hypercharts/c.chart.json", 8);
     assert_says(&world, &["chart", "inspect", "c"], &["larger than 8 MiB"]);
 }
+
+#[test]
+fn what_a_chart_or_a_team_has_produced_is_bounded_too() {
+    let world = World::new();
+    let chart = r#"import { chart, final, script } from "@surprisal/hyperchart";
+        const a = { kind: "state", action: script("true", ["x".repeat(33 << 20)]), transitions: { OK: "z" } };
+        export default chart({ kind: "chart", id: "vast", initial: "a", states: { a, z: final() } });"#;
+    world.write(".pi/agent/hypercharts/vast.chart.ts", chart);
+    assert_says(&world, &["chart", "inspect", "vast"], &["larger than 32 MiB"]);
+
+    let run = "project/.pi/agent-teams/runs/crew/run-1-00000000";
+    world.write(&format!("{run}/run.json"), "{}");
+    exceed(&world, &format!("{run}/handoffs.ndjson"), 128);
+    assert_says(&world, &["teams"], &["handoffs.ndjson: it is larger than 128 MiB"]);
+}

@@ -121,3 +121,16 @@ fn save(record: &Record, claim: &mut Option<Claim>, project: &Path, cache: &Path
         || format!("{MOST_LOOPS} loops are running here, or {} cannot be written", paths::display(cache));
     store::write(&claim.as_ref().with_context(cause)?.file, record.to_text().as_bytes())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_has_files_for_sixteen_loops() {
+        let folder = tempfile::tempdir().unwrap();
+        let claim = || Claim::best(folder.path(), "session", folder.path());
+        let held: Vec<Claim> = std::iter::from_fn(claim).take(MOST_LOOPS + 1).collect();
+        assert_eq!(held.len(), 16);
+    }
+}

@@ -186,11 +186,14 @@ fn respell_keys(head: &str) -> String {
     head.split_inclusive('\n').map(|line| respelled(line).unwrap_or_else(|| line.into())).collect()
 }
 
-/// Other programs' keys are ignored, but a slip in one of these would give the agent tools that were meant to be withheld.
+/// Other programs' keys are ignored, but a slip in one of these would change the agent's reach or cost unseen.
 fn refuse_misspelt_keys(file: &Path, head: &str) -> Result<()> {
-    const LIMITS: [&str; 4] = ["tools", "disallowedTools", "skills", "extensions"];
+    const LIMITS: [&str; 7] =
+        ["tools", "disallowedTools", "skills", "extensions", "model", "thinking", "timeoutMinutes"];
+    const LOOKALIKES: [&str; 2] = ["toolset", "mode"];
     for (index, line) in head.lines().enumerate() {
-        let Some(key) = yaml::key_of(line).filter(|key| !LIMITS.contains(key) && *key != "toolset") else {
+        let Some(key) = yaml::key_of(line).filter(|key| !LIMITS.contains(key) && !LOOKALIKES.contains(key))
+        else {
             continue;
         };
         let is_other_spelling = vet::is_same_name("allowedTools", key);
@@ -268,6 +271,8 @@ mod tests {
             "---\nName : a\nMODEL: m\ndisallowed-tools: Bash\ntimeout_minutes: '5'\nPlan: \"Yes\"\n---\n";
         assert_eq!(parse(odd).unwrap(), clean);
         assert_eq!((clean.wants_plan, clean.timeout), (true, Some(Duration::from_mins(5))));
+        assert!(parse("---\nname: a\nmodle: m\n---\n").unwrap_err().contains("did you mean `model`?"));
+        assert!(parse("---\nname: a\nmode: subagent\n---\n").is_ok());
     }
 
     #[test]

@@ -11,7 +11,7 @@ use super::key::Key;
 use crate::term::color::Rgb;
 use crate::term::sequence::string_content;
 
-/// An overlay's text field has no use for more.
+/// An overlay's text field has no use for more, so a larger paste goes to pi.
 const LARGEST_CAPTURED_PASTE: usize = 16 * 1024 * 1024;
 
 /// Something that the terminal says about itself.
@@ -82,10 +82,15 @@ impl State {
                 self.captured_paste = (cockpit.is_capturing() && frame.sent == 0).then(Vec::new);
                 self.captured_paste.is_some()
             }
-            Kind::Pasted => self.captured_paste.as_mut().is_some_and(|paste| {
-                paste.extend(frame.bytes.iter().take(LARGEST_CAPTURED_PASTE - paste.len()));
+            Kind::Pasted => {
+                let Some(paste) = &mut self.captured_paste else { return false };
+                paste.extend(frame.bytes);
+                if let Some(paste) = self.captured_paste.take_if(|paste| paste.len() > LARGEST_CAPTURED_PASTE)
+                {
+                    cockpit.forward(&[PASTE_START, &paste].concat());
+                }
                 true
-            }),
+            }
             Kind::PasteEnd => self.captured_paste.take().is_some_and(|paste| {
                 if !cockpit.offer(Input::Paste(String::from_utf8_lossy(&paste).into())) {
                     cockpit.forward(&[PASTE_START, &paste, PASTE_END].concat());

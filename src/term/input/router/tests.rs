@@ -153,12 +153,10 @@ fn a_paste_that_never_ends_is_closed_and_its_late_rest_is_still_a_paste() {
 }
 
 #[test]
-fn an_overlay_takes_the_start_of_a_huge_paste() {
-    let mut rig = Rig::new(true);
-    rig.read("\x1b[200~").read(vec![b'a'; LARGEST_CAPTURED_PASTE + 1]).read("\x1b[201~");
-    assert!(
-        rig.toy.received == [Input::Paste("a".repeat(LARGEST_CAPTURED_PASTE))] && rig.pi_got().is_empty()
-    );
+fn a_paste_too_large_for_an_overlay_goes_to_pi_whole() {
+    let (mut rig, huge) = (Rig::new(true), "a".repeat(LARGEST_CAPTURED_PASTE + 1));
+    rig.read("\x1b[200~").read(&huge).read("rest\x1b[201~");
+    assert!(rig.toy.received.is_empty() && rig.pi_got() == format!("\x1b[200~{huge}rest\x1b[201~"));
 }
 
 #[test]
