@@ -101,3 +101,11 @@ fn a_timed_loop_survives_a_reload_and_follows_a_move() {
     pi.command("/loop /cd ..").see("Now in ~/project.").see("Loop paused: its task started no run.");
     assert_eq!(world.model.prompts(), ["check the build", "tick", "tick"]);
 }
+
+#[test]
+fn leaving_the_conversation_says_what_becomes_of_its_loop() {
+    let world = World::new();
+    let pi = world.start(&[]);
+    pi.command("/loop 1h look around").see_signal(&["1/100 next"]);
+    pi.command("/new").see("The loop stays, paused, with the conversation that you left.");
+}

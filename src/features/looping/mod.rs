@@ -180,6 +180,10 @@ impl Looping {
             }
             return;
         }
+        if self.current.is_some() {
+            cx.notify(Level::Info, "The loop stays, paused, with the conversation that you left.");
+        }
+        let facts = &cx.session().facts;
         let is_new = self.session.is_empty() && cx.starts_blank();
         (self.current, self.keeper, self.session) = (None, None, facts.session_id.clone());
         if is_new {

@@ -25,8 +25,9 @@ pub struct Chart {
 impl Chart {
     /// Columns sit on whole steps, so the shape slides along without shimmering.
     pub fn new(width: u16, end: Duration, rate_at: impl Fn(Duration) -> f64) -> Self {
-        let newest = end.div_duration_f64(STEP) as u32;
-        let rate = |age: u16| newest.checked_sub(age.into()).map_or(0.0, |step| rate_at(step * STEP));
+        let newest = end.div_duration_f64(STEP).ceil() as u32;
+        let rate =
+            |age: u16| newest.checked_sub(age.into()).map_or(0.0, |step| rate_at(end.min(step * STEP)));
         Self { rates: (0..width.saturating_sub(GUTTER)).rev().map(rate).collect() }
     }
 
@@ -103,6 +104,11 @@ mod tests {
     use super::*;
     use crate::testing::seeded;
     use crate::ui::look::{Display, MotionLevel};
+
+    #[test]
+    fn an_answer_shorter_than_a_step_shows() {
+        assert_eq!(Chart::new(40, STEP / 2, |at| if at.is_zero() { 0.0 } else { 90.0 }).peak(), 90.0);
+    }
 
     proptest! {
         #![proptest_config(seeded(200))]

@@ -99,7 +99,7 @@ export class Desk {
 
 	/** Even if wishcraft has gone meanwhile, every key that waited reaches pi. */
 	private resume(): void {
-		this.tui?.requestRender();
+		drawSoon(this.tui);
 		for (const input of this.waiting.splice(0)) if (!this.take(input)) this.replay(String(input));
 	}
 
@@ -152,6 +152,12 @@ function isSubmit(input: string): boolean {
 	const keys = toolkit.getKeybindings();
 	// ctrl+j passes for Enter in a terminal without key codes.
 	return keys.matches(input, "tui.input.submit") && !keys.matches(input, "tui.input.newLine");
+}
+
+/** The answer to a key comes just after the frame for that key, and pi's next would be 16 ms away. */
+export function drawSoon(tui: TUI | undefined): void {
+	tui?.requestRender();
+	(tui as { requestImmediateRender?(): void } | undefined)?.requestImmediateRender?.();
 }
 
 function isClaimed({ prefix, key }: Claim, input: string, editor: Editor): boolean {

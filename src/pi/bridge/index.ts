@@ -9,7 +9,7 @@
 import * as agent from "@earendil-works/pi-coding-agent";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem, AutocompleteProvider, AutocompleteSuggestions, Component, TUI } from "@earendil-works/pi-tui";
-import { Desk } from "./desk.ts";
+import { Desk, drawSoon } from "./desk.ts";
 import { Gates } from "./gates.ts";
 import { invoke } from "./invoke.ts";
 import { Link } from "./link.ts";
@@ -189,7 +189,10 @@ class Bridge {
 			},
 		};
 		const inSession: Handlers | undefined = session && {
-			notify: ({ text, level }) => session.ctx.ui.notify(text, level),
+			notify: ({ text, level }) => {
+				session.ctx.ui.notify(text, level);
+				drawSoon(session.tui);
+			},
 			setStatus: ({ key, text }) => session.ctx.ui.setStatus(key, text ?? undefined),
 			addContext: ({ kind, text }) => session.pi.sendMessage({ customType: kind, content: text, display: true }, { triggerTurn: false }),
 			invoke: ({ id, name, args }) =>
