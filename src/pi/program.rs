@@ -13,7 +13,7 @@ use semver::Version;
 use crate::base::paths;
 
 /// The oldest pi that passes tests/contract.sh.
-pub const OLDEST: Version = Version::new(1, 9, 1);
+const OLDEST: Version = Version::new(1, 9, 1);
 const PACKAGE: &str = "@earendil-works/pi-coding-agent";
 /// Where install.sh puts its private pi and Node, below its prefix.
 const PRIVATE: &str = "lib/wishcraft/node_modules/.bin";

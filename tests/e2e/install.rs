@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::terminal::Terminal;
 use crate::support::world::{ROOT, TOOLS, WISHCRAFT, World};
@@ -113,10 +113,10 @@ fn a_machine_with_old_node_and_no_pi_ends_in_pi_with_signal() {
     };
     // A cold build may take longer than a terminal waits.
     let output = command(&["--run", "--", "--version"]).output().unwrap();
-    let oldest = format!("{}\n", wishcraft::pi::program::OLDEST);
+    let tested: Value = serde_json::from_str(include_str!("../tools/package.json")).unwrap();
     assert_eq!(
-        String::from_utf8_lossy(&output.stdout),
-        oldest,
+        String::from_utf8_lossy(&output.stdout).trim(),
+        tested["dependencies"]["@earendil-works/pi-coding-agent"],
         "{}",
         String::from_utf8_lossy(&output.stderr)
     );
