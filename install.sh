@@ -21,7 +21,7 @@ is missing or older, a private copy goes into <prefix>/lib/wishcraft. Run it aga
 
   --prefix DIR   Install below DIR instead of ~/.local
   --git URL      Build this repository instead of the checkout
-  --alias        Make \`pi\` mean wishcraft, in the rc file of \$SHELL (bash, zsh, fish or sh)
+  --alias        Make \`pi\` and \`wishcraft\` start it, in the rc file of \$SHELL (bash, zsh, fish or sh)
   --run          Start pi under wishcraft afterwards, with the arguments after --
   --uninstall    Remove what this script installed. Settings, sessions and other data stay
   --help         Show this
@@ -166,10 +166,16 @@ provide_node_and_pi() {
         fail "${WISHCRAFT_PI:-the pi on PATH} is too old or does not run. Update it, or set WISHCRAFT_PI=$(quote "$links/pi")"
 }
 
-sh_alias() { printf 'alias pi=%s %s\n' "$(quote "$(quote "$wishcraft")")" "$ALIAS_MARK"; }
+# Its own name too, because the prefix need not be on PATH, and messages say `wishcraft ctl`.
+sh_alias() {
+    target=$(quote "$(quote "$wishcraft")")
+    printf 'alias pi=%s wishcraft=%s %s\n' "$target" "$target" "$ALIAS_MARK"
+}
 
 fish_alias() {
-    printf "function pi; '%s' \$argv; end %s\n" "$(printf '%s\n' "$wishcraft" | sed "s/[\\\\']/\\\\&/g")" "$ALIAS_MARK"
+    target=$(printf '%s\n' "$wishcraft" | sed "s/[\\\\']/\\\\&/g")
+    printf "function %s; '%s' \$argv; end; " pi "$target" wishcraft "$target"
+    printf '%s\n' "$ALIAS_MARK"
 }
 
 choose_rc() {
@@ -209,7 +215,7 @@ add_alias() {
         printf '%s\n' "$alias_line" >>"$rc"
     fi
     record aliased "$rc"
-    say "in new shells, pi means wishcraft ($rc)"
+    say "in new shells, both pi and wishcraft start it ($rc)"
 }
 
 set_up() {

@@ -239,12 +239,14 @@ fn the_alias_works_in_each_shell_and_is_undone() {
         machine.install(&["--prefix", prefix, "--alias"]);
         assert_eq!(fs::read(&real).unwrap(), once);
 
-        let session = match shell {
-            "fish" => "pi ctl version".into(),
-            _ => format!("shopt -s expand_aliases; . ~/{rc}; eval pi ctl version"),
-        };
-        let output = machine.world.command(program, &["-c", &session]).output().unwrap();
-        assert!(output.stdout.starts_with(b"wishcraft "), "{shell}: {output:?}");
+        for name in ["pi", "wishcraft"] {
+            let session = match shell {
+                "fish" => format!("{name} ctl version"),
+                _ => format!("shopt -s expand_aliases; . ~/{rc}; eval {name} ctl version"),
+            };
+            let output = machine.world.command(&program, &["-c", &session]).output().unwrap();
+            assert!(output.stdout.starts_with(b"wishcraft "), "{name} in {shell}: {output:?}");
+        }
     }
     machine.install(&["--prefix", prefix, "--uninstall"]);
     for (_, rc) in shells {
