@@ -38,9 +38,14 @@ impl Rgb {
         self.contrast(Self::BLACK) > self.contrast(Self::WHITE)
     }
 
+    /// Black or white, whichever reads better on this colour.
+    pub fn ink(self) -> Self {
+        if self.is_light() { Self::BLACK } else { Self::WHITE }
+    }
+
     /// This colour, darkened or lightened just enough to have `contrast` against `background`.
     pub fn readable_on(self, background: Self, contrast: f32) -> Self {
-        let far = if background.is_light() { Self::BLACK } else { Self::WHITE };
+        let far = background.ink();
         (0..25u8)
             .map(|step| self.mix(far, f32::from(step) / 25.0))
             .find(|color| color.contrast(background) >= contrast)

@@ -169,7 +169,7 @@ pub struct Look {
     pub success: Color,
     pub warning: Color,
     pub error: Color,
-    /// The background of a selected row, where the terminal has the colours for one.
+    /// The background of a selected row, where the terminal has the colours for one and its own is known.
     pub selection: Option<Color>,
 }
 
@@ -205,7 +205,9 @@ impl Look {
         [look.primary, look.secondary, look.muted, look.dim, look.success, look.warning, look.error] =
             ["primary", "secondary", "muted", "dim", "success", "warning", "error"]
                 .map(|name| look.color(&Paint::Named(name)));
-        look.selection = look.has_tints().then(|| background.mix(look.hues[0], 0.16).into());
+        // pi too says "dark" when it cannot tell, and a dark band would hide a light terminal's text.
+        let is_known = display.background.is_some() || pi.is_light;
+        look.selection = (is_known && look.has_tints()).then(|| background.mix(look.hues[0], 0.16).into());
         look
     }
 
@@ -219,6 +221,11 @@ impl Look {
     /// Whether there are colours enough for a background close to the terminal's own.
     pub fn has_tints(&self) -> bool {
         self.depth >= Depth::Ansi256
+    }
+
+    /// `color` as text on a tint. The terminal's own would not do, because the background may be a wrong guess.
+    pub fn on_tint(&self, color: Color) -> Color {
+        if color == Color::Reset { self.background.mix(self.background.ink(), 0.88).into() } else { color }
     }
 
     pub fn color(&self, paint: &Paint) -> Color {
@@ -242,7 +249,7 @@ impl Look {
             Paint::Named("secondary") if self.hues[1] != self.background => return self.hues[1],
             Paint::Named(name) => *name,
         };
-        let ink = if self.background.is_light() { Rgb::BLACK } else { Rgb::WHITE };
+        let ink = self.background.ink();
         let fallback = match name {
             "success" => Rgb(74, 190, 120),
             "warning" => Rgb(234, 179, 8),
@@ -355,6 +362,20 @@ mod tests {
         );
         assert_eq!(detect("TERM=xterm"), (Charset::Unicode, Depth::Ansi256));
         assert_eq!(detect("TERM=linux"), (Charset::Ascii, Depth::Ansi16));
+    }
+
+    #[test]
+    fn the_terminals_own_text_never_stands_on_a_guessed_background() {
+        let theme = theme::load("/nonexistent".as_ref()).iter().next().unwrap().1.clone();
+        let look = |background, is_light| {
+            let pi_theme = Some(PiTheme { is_light, ..PiTheme::default() });
+            let display = Display { background, pi_theme, ..Display::detect(|_| None) };
+            Look::new(theme.clone(), &display, MotionLevel::Full)
+        };
+        let guess = look(None, false);
+        assert_eq!(guess.selection, None);
+        assert!(matches!(guess.on_tint(guess.text), Color::Rgb(r, g, b) if Rgb(r, g, b).is_light()));
+        assert!(look(Some(Rgb::BLACK), false).selection.is_some() && look(None, true).selection.is_some());
     }
 
     #[test]

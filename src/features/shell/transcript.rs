@@ -94,7 +94,7 @@ impl Transcript {
 
     /// The answers to what programs have asked the terminal.
     pub fn take_answers(&mut self) -> String {
-        let ink = if self.background.is_light() { Rgb::BLACK } else { Rgb::WHITE };
+        let ink = self.background.ink();
         let answer = |question| match question {
             Event::PtyWrite(answer) => Some(answer),
             Event::ColorRequest(index @ 256.., format) => {

@@ -251,7 +251,8 @@ impl Brush {
     ) -> u16 {
         let width = buffer.area.width;
         let end = item.pieces.iter().fold(start, |x, piece| {
-            draw::put(buffer, x, line, width, &piece.text, Style { bg: tint, ..piece.color.into() })
+            let color = if tint.is_some() { self.look.on_tint(piece.color) } else { piece.color };
+            draw::put(buffer, x, line, width, &piece.text, Style { bg: tint, ..color.into() })
         });
         hits.push(Hit { line, columns: start..end, entry: item.entry });
         end
