@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::term::color::Rgb;
 
@@ -18,6 +18,7 @@ pub struct Facts {
     pub session_file: Option<PathBuf>,
     pub session_dir: PathBuf,
     pub session_name: Option<String>,
+    #[serde(deserialize_with = "real_model")]
     pub model: Option<Model>,
     pub provider_count: Option<u32>,
     pub thinking: Option<String>,
@@ -58,6 +59,11 @@ pub struct Model {
     pub input: Vec<String>,
     /// The provider's name for each thinking level. Null rules a level out.
     pub thinking_level_map: BTreeMap<String, serde_json::Value>,
+}
+
+/// Until a model is set up, pi holds a placeholder.
+fn real_model<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Model>, D::Error> {
+    Ok(Option::<Model>::deserialize(from)?.filter(|model| model.provider != "unknown"))
 }
 
 impl Model {

@@ -84,10 +84,8 @@ impl Doctor {
             findings.push(ok("pi", format!("{} at {}", session.pi_version, paths::display(cx.pi_path()))));
             findings.push(ok("bridge", format!("attached, wishcraft {}", env!("CARGO_PKG_VERSION"))));
             findings.push(match &session.facts.model {
-                Some(model) if model.provider != "unknown" => {
-                    ok("model", format!("{}/{}", model.provider, model.id))
-                }
-                _ => Finding::new(Severity::Note, "model", "none is set up; use /login in pi"),
+                Some(model) => ok("model", model.key()),
+                None => Finding::new(Severity::Note, "model", "none is set up; use /login in pi"),
             });
         }
         findings.extend(cx.problems().map(Finding::from));

@@ -52,7 +52,7 @@ fn thinking(cx: &Context) -> Option<&str> {
 
 fn model(options: &Options, is_experimental: bool, look: &Look, cx: &Context) -> Option<Reading> {
     let session = cx.session();
-    let Some(model) = session.facts.model.as_ref().filter(|model| model.provider != "unknown") else {
+    let Some(model) = session.facts.model.as_ref() else {
         return Some(Reading::of("no model", look.warning));
     };
     let mut reading = match options.display {

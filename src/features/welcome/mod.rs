@@ -93,7 +93,7 @@ impl Welcome {
         let (look, glances) = (cx.look(), cx.glances());
         let label =
             |label: &str| draw::column(&format!("  {}", label.to_lowercase()), LABEL_WIDTH + 2, "", look.dim);
-        let model = cx.session().facts.model.as_ref().filter(|model| model.provider != "unknown");
+        let model = cx.session().facts.model.as_ref();
         let model = model.map_or("no model yet: /login".into(), |model| {
             format!("{}{}{}", model.name, look.dot(), model.provider)
         });
