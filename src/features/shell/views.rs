@@ -52,6 +52,7 @@ impl View<Context> for Zoom {
 pub struct ShellPage {
     /// How many lines the view is above the end.
     scroll: usize,
+    /// Of the output, and 0 while there is no shell.
     height: u16,
     query: Option<Field>,
     /// Which match is shown, counting back from the newest.
@@ -145,6 +146,8 @@ impl View<Context> for ShellPage {
     fn hints(&self) -> Vec<Hint> {
         if self.query.is_some() {
             vec![("↑↓", "older, newer match")]
+        } else if self.height == 0 {
+            Vec::new()
         } else {
             vec![("↑↓", "scroll"), ("f", "find")]
         }

@@ -116,7 +116,11 @@ impl View<Context> for Library {
     }
 
     fn hints(&self) -> Vec<Hint> {
-        self.panes.hints(("enter", "insert"), ("n", "new"))
+        match self.panes.picker.is_filtering() {
+            _ if !self.skills.is_empty() => self.panes.hints(("enter", "insert"), ("n", "new")),
+            true => Vec::new(),
+            false => vec![("n", "new")],
+        }
     }
 }
 

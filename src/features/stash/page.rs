@@ -191,6 +191,9 @@ impl View<Context> for StashPage {
     }
 
     fn hints(&self) -> Vec<Hint> {
+        if self.rows.is_empty() {
+            return Vec::new();
+        }
         let idea = (if self.picker.is_filtering() { "ctrl+t" } else { "i" }, "to idea");
         [("enter", "use"), idea, ("ctrl+x", "forget")].into_iter().chain(self.picker.hint()).collect()
     }
