@@ -26,6 +26,30 @@ fn keys_and_the_mouse_reach_every_page(mode: Mode) {
 }
 
 #[test]
+fn a_menu_that_is_too_long_for_the_screen_scrolls() {
+    let mut world = World::new();
+    (world.profile.columns, world.profile.rows) = (120, 27);
+    let pi = world.start(&[]);
+    pi.send("\x1bp").see("h Home").see_no("d Diagnostics");
+    pi.send("\x1b[Z").see("d Diagnostics").see_no("h Home").click("o Settings").see("wishcraft › Settings");
+    pi.send("g").until("the whole menu", |screen| {
+        pages().iter().all(|(title, jump)| screen.text().contains(&format!("{jump} {title}")))
+    });
+}
+
+#[test]
+fn a_newcomer_is_offered_nothing_that_is_not_there() {
+    let world = World::new();
+    std::fs::remove_file(world.home.join(".pi/agent/models.json")).unwrap();
+    let pi = world.start(&[]);
+    pi.submit("/effort").see("No model is selected");
+    pi.send("\x1bp").see("none: use /login");
+    pi.send("gz").see("› Stash").see_no("forget");
+    pi.send("gb").see("No shell has started").see_no("f find");
+    pi.send("gk").see("no skills").see("n new").see_no("insert");
+}
+
+#[test]
 fn every_page_fits_from_forty_by_twelve_and_survives_less() {
     let mut world = World::new();
     (world.profile.columns, world.profile.rows) = (40, 12);

@@ -10,7 +10,7 @@ use crate::api::{Context, Page};
 use crate::term::input::Input;
 use crate::ui::look::Look;
 use crate::ui::view::{Hint, Outcome, View};
-use crate::ui::{draw, frame};
+use crate::ui::{draw, frame, pager};
 
 const MENU_WIDTH: u16 = 17;
 /// Narrower than this, the menu shows only while a jump is pending.
@@ -27,6 +27,8 @@ pub struct Shell {
     is_jumping: bool,
     area: Rect,
     menu: Rect,
+    /// The first entry that shows.
+    menu_top: usize,
 }
 
 impl Shell {
@@ -40,6 +42,7 @@ impl Shell {
             is_jumping: false,
             area: Rect::ZERO,
             menu: Rect::ZERO,
+            menu_top: 0,
         }
     }
 
@@ -75,8 +78,9 @@ impl Shell {
         }
     }
 
-    /// Entries go on in a second column when the screen is low.
+    /// Entries go on in a second column where the menu is wide enough for one.
     fn menu_entry(&self, index: usize) -> Rect {
+        let Some(index) = index.checked_sub(self.menu_top) else { return Rect::ZERO };
         let height = usize::from(self.menu.height.max(1));
         let column = draw::after(self.menu, MENU_WIDTH.saturating_mul((index / height) as u16));
         draw::row(Rect { width: column.width.min(MENU_WIDTH), ..column }, index % height)
@@ -98,7 +102,12 @@ impl View<Context> for Shell {
         if has_margin {
             inner = Rect { y: inner.y + 1, height: inner.height - 2, ..inner };
         }
-        let has_sidebar = area.width >= ROOMY && usize::from(inner.height) >= registry.pages.len();
+        // A sidebar that is too low scrolls, and gives way to the whole menu while a jump is pending.
+        let (count, rows) = (registry.pages.len(), usize::from(inner.height));
+        let has_sidebar = area.width >= ROOMY && has_margin && (rows >= count || !self.is_jumping);
+        let last_top = if has_sidebar { count.saturating_sub(rows) } else { 0 };
+        self.menu_top =
+            self.menu_top.clamp((self.current + 1).saturating_sub(rows.max(1)), self.current).min(last_top);
         self.area = area;
         self.menu = match has_sidebar {
             true => Rect { width: MENU_WIDTH, ..inner },
@@ -109,6 +118,15 @@ impl View<Context> for Shell {
         let body = draw::after(inner, self.menu.width + if has_sidebar { 2 } else { 0 });
         for y in (inner.top()..inner.bottom()).filter(|_| has_sidebar) {
             draw::put(buffer, self.menu.right() - 1, y, body.x, look.pick("│", "|"), look.edge(0.2));
+        }
+        if has_sidebar {
+            pager::scrollbar(
+                buffer,
+                Rect { width: MENU_WIDTH - 1, ..self.menu },
+                self.menu_top,
+                count,
+                &look,
+            );
         }
         let cursor = self.page(cx).filter(|_| !body.is_empty()).and_then(|page| page.draw(body, buffer, cx));
         let title = if self.search.is_some() { "Search" } else { registry.pages.get(self.current)?.title };
