@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_saphyr::Spanned;
@@ -88,27 +88,19 @@ impl Definition {
         files.into_iter().filter_map(|file| read(&file).map(|found| (file, found))).collect()
     }
 
-    pub fn read(file: &Path) -> Result<Self> {
-        Self::parse(
-            file,
-            &store::read_text(file, LARGEST)?
-                .with_context(|| format!("there is no {}", paths::display(file)))?,
-        )
-    }
-
-    /// As [`Self::read`], but a definition needs no `name`, nor any frontmatter.
+    /// For a file that was asked for by name, and so needs no frontmatter.
     pub fn read_named_by_file(file: &Path) -> Result<Self> {
         let text = store::read_text(file, LARGEST)?.unwrap_or_default();
-        Self::parse_as(file, &text, file.file_stem().and_then(|stem| stem.to_str()))
+        Self::parse_as(file, &text, true)
     }
 
     /// An error names the file and the line.
     pub fn parse(file: &Path, text: &str) -> Result<Self> {
-        Self::parse_as(file, text, None)
+        Self::parse_as(file, text, false)
     }
 
-    fn parse_as(file: &Path, text: &str, default_name: Option<&str>) -> Result<Self> {
-        let is_bare = default_name.is_some() && !text.trim_start().starts_with("---");
+    fn parse_as(file: &Path, text: &str, is_asked_for: bool) -> Result<Self> {
+        let is_bare = is_asked_for && !text.trim_start().starts_with("---");
         let Some((head, body)) = yaml::frontmatter(text).or(is_bare.then(|| ("\n".into(), text.into())))
         else {
             bail!("{}:1: it must start with frontmatter between two `---` lines", paths::display(file));
@@ -141,7 +133,9 @@ impl Definition {
                 "`name` must be at most 64 letters, digits, `.`, `_` and `-`",
             ));
         }
-        let name = keys.name.as_ref().map(|name| name.value.trim()).or(default_name);
+        let stem =
+            file.file_stem().and_then(|stem| stem.to_str()).filter(|stem| is_asked_for || is_name(stem));
+        let name = keys.name.as_ref().map(|name| name.value.trim()).or(stem);
         let name = name.ok_or_else(|| anyhow!("{}:1: `name` is missing", paths::display(file)))?;
         let timeout = keys.timeout_minutes.map(|minutes| {
             let seconds = minutes.value.trim().parse().map_or(0.0, |minutes: f64| minutes * 60.0);
@@ -276,10 +270,17 @@ mod tests {
     }
 
     #[test]
+    fn the_file_names_an_agent_that_does_not_name_itself() {
+        let text = "---\ndescription: Writes\n---\n";
+        assert_eq!(parse(text).unwrap().name, "a");
+        let error = Definition::parse("a b.md".as_ref(), text).unwrap_err();
+        assert_eq!(error.to_string(), "a b.md:1: `name` is missing");
+    }
+
+    #[test]
     fn errors_name_the_file_and_the_line() {
         for (text, start) in [
             ("no frontmatter", "a.md:1: it must start"),
-            ("---\nmodel: m\n---\n", "a.md:1: `name` is missing"),
             ("---\nname: ../up\n---\n", "a.md:2: `name` must"),
             ("\n---\nname: a\nthinking: hard\n---\n", "a.md:4: `thinking` must be one of off,"),
             ("---\nname: a\ntools: {read: 1}\n---\n", "a.md:3: `tools` must be a list"),
