@@ -106,6 +106,26 @@ fn hang_up(mut terminal: Terminal) {
 }
 
 #[test]
+fn a_gate_says_where_the_files_are_that_it_asks_about() {
+    let chart = r#"
+initial: draft
+states:
+  draft:
+    script: {command: sh, args: [-c, 'echo x > page.md'], artifacts: {page: page.md}}
+    transitions: {OK: review}
+  review: {user: "Publish ${{ artifactOf(draft) }}?", transitions: {YES: done}}
+  done: {final: complete}
+"#;
+    let studio = Studio::trusted(&[("guide", chart)]);
+    let pi = studio.start(&[]);
+    pi.submit("/hyperchart run guide").see("Publish page.md?").see("Workspace:").see("workspaces/main");
+    let status = text(&studio.run(&["ctl", "chart", "status"]).stdout);
+    assert!(status.contains("workspaces/main"), "{status}");
+    choose(&pi, "guide › review", 1);
+    pi.see_words("is complete");
+}
+
+#[test]
 fn the_tool_and_its_skill_come_only_with_a_chart_or_a_wish_and_the_examples_are_sound() {
     let studio = Studio::trusted(&[]);
     let is_offered = |prompt: &str| {

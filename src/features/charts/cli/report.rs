@@ -109,9 +109,8 @@ pub fn status(snapshots: &[Snapshot], notice: Option<&Notice>) -> String {
                 format!("  wishcraft ctl chart respond {run_id} {branch_id} {} {event}", gate.seq_id)
             }));
         }
-        lines.extend(
-            (!state.is_live()).then(|| format!("Workspace: {}", paths::display(&snapshot.workspace))),
-        );
+        let is_needed = !state.is_live() || snapshot.gates.iter().any(|gate| gate.workspace.is_some());
+        lines.extend(is_needed.then(|| format!("Workspace: {}", paths::display(&snapshot.workspace))));
     }
     if let Some(Notice { payload, .. }) = notice {
         lines.extend(payload.message.clone());

@@ -37,6 +37,9 @@ pub struct Gate {
     pub deadline: Option<u64>,
     /// Its branch is running. Otherwise an answer is kept for the resume.
     pub is_live: bool,
+    /// Where the files are that the question may be about, in a chart that makes any.
+    #[serde(skip)]
+    pub workspace: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -114,6 +117,7 @@ impl Run {
         machine: &Machine,
         status: &Status,
     ) -> Vec<Gate> {
+        let has_files = machine.chart.states.iter().any(|state| state.artifacts().next().is_some());
         let gate = |id: usize| {
             let (instance, user) = (&machine.instances[id], machine.state(id).source.user.as_ref()?);
             let Phase::Running { seq_id, since } = instance.phase else { return None };
@@ -138,6 +142,7 @@ impl Run {
                 asked_at: since,
                 deadline,
                 is_live: status.state == RunState::Running && status.branch_ids.contains(&branch.branch_id),
+                workspace: has_files.then(|| self.workspace(&branch.branch_id)),
             };
             (is_open && !file(self, &branch.branch_id, seq_id).exists()).then_some(gate)
         };

@@ -9,7 +9,7 @@ use ratatui::text::{Line, Span};
 use crate::api::views::Stillness;
 use crate::api::{Context, Remote};
 use crate::base::cancel::Cancel;
-use crate::base::text;
+use crate::base::{paths, text};
 use crate::features::charts::cockpit::Cockpit;
 use crate::features::charts::folder::now;
 use crate::features::charts::runs::{Gate, Run};
@@ -55,8 +55,8 @@ impl GateDialog {
         }));
     }
 
-    /// The prompt, and then what else there is to know.
-    fn rows(&self, width: u16) -> [Vec<String>; 2] {
+    /// The prompt, any warnings, and where the files are.
+    fn rows(&self, width: u16) -> [Vec<String>; 3] {
         let prompt = self.gate.prompt.trim();
         let (kept, rest) = prompt.split_at(prompt.floor_char_boundary(LONGEST_PROMPT));
         let left = self.gate.deadline.map(|at| Duration::from_millis(at.saturating_sub(self.opened_at)));
@@ -68,7 +68,12 @@ impl GateDialog {
                 .map(|reason| format!("Your last answer was rejected: {}", text::clip(reason, 2_000, "..."))),
             left.map(|left| format!("It closes within {}.", text::duration(left))),
         ];
-        [draw::wrap(kept, width), notes.iter().flatten().flat_map(|note| draw::wrap(note, width)).collect()]
+        let files = self.gate.workspace.iter().map(|folder| format!("Workspace: {}", paths::display(folder)));
+        [
+            draw::wrap(kept, width),
+            notes.iter().flatten().flat_map(|note| draw::wrap(note, width)).collect(),
+            files.flat_map(|files| draw::wrap(&files, width)).collect(),
+        ]
     }
 
     fn answer_rows(&self) -> u16 {
@@ -89,8 +94,11 @@ impl Drop for GateDialog {
 
 impl View<Context> for GateDialog {
     fn area(&self, screen: Rect) -> Rect {
-        let [prompt, notes] = self.rows(frame::inner(frame::dialog(screen, 12)).width);
-        frame::dialog(screen, (prompt.len() + notes.len()).min(20) as u16 + self.answer_rows() + 5)
+        let rows = self.rows(frame::inner(frame::dialog(screen, 12)).width);
+        frame::dialog(
+            screen,
+            rows.iter().map(Vec::len).sum::<usize>().min(20) as u16 + self.answer_rows() + 5,
+        )
     }
 
     fn is_question(&self) -> bool {
@@ -104,10 +112,10 @@ impl View<Context> for GateDialog {
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
         let (look, is_armed) = (cx.look(), self.stillness.is_armed(cx));
         let inner = draw::below(frame::inner(area), u16::from(area.height > self.answer_rows() + 5));
-        let [prompt, notes] = self.rows(inner.width);
-        let prompt = prompt.into_iter().map(|row| Line::styled(row, look.text));
-        let lines: Vec<Line> =
-            prompt.chain(notes.into_iter().map(|row| Line::styled(row, look.warning))).collect();
+        let parts = self.rows(inner.width).into_iter().zip([look.text, look.warning, look.muted]);
+        let lines: Vec<Line> = parts
+            .flat_map(|(rows, color)| rows.into_iter().map(move |row| Line::styled(row, color)))
+            .collect();
         let above = inner.height.saturating_sub(self.answer_rows() + 2).max(1);
         let mut hints = vec![("↑↓", "move"), ("enter", "choose"), ("pagedown", "the rest"), ("esc", "later")];
         hints.retain(|(key, _)| *key != "pagedown" || lines.len() > usize::from(above));
