@@ -67,7 +67,12 @@ fn a_password_that_a_question_interrupts_never_shows() {
 fn typing_under_a_question_goes_on_into_the_field_behind_it() {
     let world = World::new();
     let (pi, reply) = (world.start(&[]), world.model.reply());
-    pi.submit("tidy up").see_draft("").command("/idea").see("New idea").send("cache").see("cache");
+    pi.submit("tidy up")
+        .see_signal(&["thinking"])
+        .command("/idea")
+        .see("New idea")
+        .send("cache")
+        .see("cache");
     raise_guard(reply);
     pi.see("Allow bash?")
         .see("enter choose")
@@ -87,7 +92,7 @@ fn typing_under_a_question_goes_on_into_a_dialog_of_pis() {
     let world = World::new();
     world.extension("name", r#"pi.registerCommand("who", { handler: async (_, ctx) => ctx.ui.notify(`Hello, ${await ctx.ui.input("Your name?")}.`) });"#);
     let (pi, reply) = (world.start(&[]), world.model.reply());
-    pi.submit("tidy up").see_draft("").command("/who").see("Your name?").send("Ad").see("> Ad");
+    pi.submit("tidy up").see_signal(&["thinking"]).command("/who").see("Your name?").send("Ad").see("> Ad");
     raise_guard(reply);
     pi.see("enter choose")
         .send("a")
