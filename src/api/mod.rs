@@ -89,6 +89,12 @@ pub enum Event<'a> {
     /// pi is about to summarise, if that is [wanted](Context::want). The ticket's subject is pi's event, and its
     /// answer a `CompactionResult`. Without one pi makes its own.
     Compact(&'a RefCell<Option<Ticket>>),
+    /// A prompt with images is on its way to the model, if that is [wanted](Context::want). The ticket's subject
+    /// is the images, and its answer content blocks to add to the prompt.
+    Attached {
+        count: usize,
+        ticket: &'a RefCell<Option<Ticket>>,
+    },
     /// pi's editor wants suggestions for the line before its cursor, if that is [wanted](Context::want). The
     /// answer is pi's `AutocompleteSuggestions`. Without one pi makes its own.
     Suggest {

@@ -15,7 +15,7 @@ use super::tool::{Tool, ToolOutput};
 use crate::base::text::{headline, printable};
 
 /// Raised whenever a message changes shape.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -78,6 +78,11 @@ pub enum FromBridge {
     /// The reply is pi's `CompactionResult`, or null for pi to make one.
     Compact {
         id: u64,
+    },
+    /// A prompt has this many images. The reply is content blocks to add to it, or null.
+    Attached {
+        id: u64,
+        count: usize,
     },
     /// The line before the cursor. The reply is pi's `AutocompleteSuggestions`, or null for pi to make them.
     Suggest {
@@ -164,6 +169,7 @@ pub struct Wants {
     /// [`FromBridge::Suggest`], while the line before the cursor holds this.
     pub suggest: Option<&'static str>,
     pub compact: bool,
+    pub attached: bool,
     /// The terminal's cursor is shown at the caret, and pi draws none.
     pub real_cursor: bool,
     /// [`Gate::Spawn`](super::gate::Gate::Spawn), before each command of the model's.

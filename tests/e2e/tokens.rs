@@ -197,3 +197,44 @@ fn other_models_describe_images_and_summarise_and_pi_takes_over_when_they_fail()
     let requests = world.model.requests();
     assert_eq!([&requests[before]["model"], &requests.last().unwrap()["model"]], ["scripted-1", "blind-3"]);
 }
+
+#[test]
+fn a_prompts_images_are_described_only_to_a_model_that_cannot_see() {
+    let world = World::new();
+    world.configure(json!({ "wishcraft": { "models": { "image": "loopback/ponder-2" } } }));
+    for name in ["one", "two"] {
+        world.write(&format!("project/{name}.png"), include_bytes!("../../docs/screenshot.png"));
+    }
+    let run = |args: &[&str]| {
+        let before = world.model.requests().len();
+        assert!(world.run(args).status.success());
+        world.model.requests().split_off(before)
+    };
+    let has_image = |request: &Value| request.to_string().contains("data:image/png;base64,iVBOR");
+
+    world.model.reply().text("A terminal.");
+    world.model.reply().fail(400, "No credit");
+    let requests = run(&["--model", "blind-3", "-p", "@one.png", "@two.png", "what are these?"]);
+    let [first, second, blind] = &requests[..] else { panic!("{requests:?}") };
+    assert!(has_image(first) && has_image(second) && second["model"] == "ponder-2");
+    let prompt = blind.to_string();
+    assert!(prompt.contains("what are these?") && prompt.contains("image omitted"), "{prompt}");
+    assert_eq!(prompt.matches(r"describes it:]\nA terminal.").count(), 1, "{prompt}");
+
+    let requests = run(&["-c", "--model", "ponder-2", "-p", "@one.png", "and this?"]);
+    let [seeing] = &requests[..] else { panic!("{requests:?}") };
+    assert_eq!(seeing.to_string().matches("data:image/png").count(), 3);
+}
+
+#[test]
+fn esc_stops_the_describing_of_a_prompts_image() {
+    let world = World::new();
+    world.configure(json!({ "wishcraft": { "models": { "image": "loopback/ponder-2" } } }));
+    world.write("project/shot.png", include_bytes!("../../docs/screenshot.png"));
+    let unfinished = world.model.reply();
+    let pi = world.start(&["--model", "blind-3", "@shot.png", "what is this?"]);
+    eventually("the request", || world.model.requests().pop());
+    pi.see("what is this?").escape().see("did not describe the image");
+    drop(unfinished);
+    pi.see_no("Working").submit("never mind").see("Answer to never mind.");
+}

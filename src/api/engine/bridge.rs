@@ -84,6 +84,9 @@ impl Engine {
             Ok(FromBridge::Compact { id }) => {
                 self.broadcast(&Event::Compact(&Some(self.cx.ticket(id)).into()))
             }
+            Ok(FromBridge::Attached { id, count }) => {
+                self.broadcast(&Event::Attached { count, ticket: &Some(self.cx.ticket(id)).into() })
+            }
             Ok(FromBridge::Suggest { id, text }) => {
                 self.broadcast(&Event::Suggest { text: &text, ticket: &Some(self.cx.ticket(id)).into() })
             }

@@ -1,16 +1,16 @@
 //! Other models for two jobs: describing images to a model that cannot see, and writing summaries.
 
+mod images;
+
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::images::Describer;
 use crate::api::views::{Choice, ModelSetting};
-use crate::api::{Aside, Completion, Context, Declare, Event, Feature, Level, Site, Stage, Ticket, value_at};
-use crate::pi::gate::ToolResult;
-use crate::pi::tool::text_block;
+use crate::api::{Completion, Context, Declare, Event, Feature, Level, Ticket, value_at};
 
 const IMAGE: ModelSetting = ModelSetting {
     key: "wishcraft.models.image",
@@ -26,13 +26,11 @@ const COMPACT: ModelSetting = ModelSetting {
 };
 const JOBS: [(&str, &str); 2] =
     [("Image", "describes images to a text-only model"), ("Compact", "writes the summary at a compaction")];
-const DESCRIBE: &str = "Describe this image for a programmer who cannot see it. Transcribe all of its text exactly, \
-    then give its layout, colours and anything that looks wrong.";
 
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 struct Models {
-    /// The `provider/id` that describes images in tool results to a model that cannot see them.
+    /// The `provider/id` that describes images to a model that cannot see them.
     #[schemars(extend("x-needs-trust" = true))]
     image: Option<String>,
     /// The `provider/id` that writes compaction summaries.
@@ -75,6 +73,12 @@ impl Feature for Auxiliary {
                     .into_iter()
                     .for_each(|(ticket, model)| compact(ticket, model, cx));
             }
+            Event::Attached { count, ticket } => {
+                if let Some((ticket, model)) = ticket.take().zip(self.models.image.clone()) {
+                    Describer(model).describe_attached(*count, ticket);
+                }
+                return;
+            }
             _ => return,
         }
         let is_blind = cx
@@ -83,10 +87,9 @@ impl Feature for Auxiliary {
             .model
             .as_ref()
             .is_some_and(|model| !model.input.iter().any(|kind| kind == "image"));
-        cx.set_stage(
-            "images",
-            self.models.image.clone().filter(|_| is_blind).map(|model| Arc::new(Describer(model)) as _),
-        );
+        let describer = self.models.image.clone().filter(|_| is_blind).map(Describer);
+        cx.want(|wants| wants.attached = describer.is_some());
+        cx.set_stage("images", describer.map(|describer| Arc::new(describer) as _));
     }
 }
 
@@ -110,40 +113,4 @@ fn compact(ticket: Ticket, model: String, cx: &mut Context) {
             cx.notify(Level::Warning, &format!("{model} wrote no summary, so pi writes its own: {cause}"))
         }
     });
-}
-
-struct Describer(String);
-
-impl Stage for Describer {
-    fn amend(&self, result: &mut ToolResult, site: &Site) -> bool {
-        let mut has_changed = false;
-        let blocks = result.content.as_array_mut().filter(|_| result.call.parent_tool_call_id.is_none());
-        for block in blocks.into_iter().flatten().filter(|block| block.is_u64()) {
-            let aside = Aside {
-                kind: "image",
-                model: self.0.clone(),
-                content: vec![text_block(DESCRIBE.into()), value_at(&format!("{}.{block}", site.blocks))],
-                max_tokens: 4096,
-                deadline: Duration::from_secs(60),
-            };
-            let model = self.0.clone();
-            let described = site.remote.request(|text, cx| {
-                cx.ask_model(aside, move |answer, cx| match answer {
-                    Ok(answer) => drop(text.send(answer)),
-                    Err(cause) => {
-                        cx.notify(Level::Warning, &format!("{model} did not describe the image: {cause}"))
-                    }
-                })
-            });
-            if let Some(description) = described {
-                *block = text_block(format!("[The image, as {} describes it:]\n{description}", self.0));
-                has_changed = true;
-            }
-        }
-        // pi would tell the user that the model saw only a placeholder.
-        if let Some(details) = result.details.as_object_mut().filter(|_| has_changed) {
-            details.remove("imageUnsupportedByModel");
-        }
-        has_changed
-    }
 }

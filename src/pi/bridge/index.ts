@@ -54,6 +54,12 @@ class Bridge {
 			const compaction = this.wants.compact && (await this.link.ask("compact", {}, event.signal, event));
 			return compaction ? { compaction: compaction as agent.CompactionResult } : undefined;
 		});
+		pi.on("message_end", async ({ message }, ctx) => {
+			if (!this.wants.attached || message.role !== "user" || typeof message.content === "string") return undefined;
+			const images = message.content.filter(({ type }) => type === "image");
+			const added = images.length > 0 && (await this.link.ask("attached", { count: images.length }, ctx.signal, images));
+			return added ? { message: { ...message, content: [...message.content, ...(added as typeof images)] } } : undefined;
+		});
 	}
 
 	private register(pi: ExtensionAPI, manifest: Manifest, tools: Tools): void {

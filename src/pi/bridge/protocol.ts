@@ -3,7 +3,7 @@
 import type { AgentToolResult } from "@earendil-works/pi-coding-agent";
 import type { KeyId } from "@earendil-works/pi-tui";
 
-export const PROTOCOL = 4;
+export const PROTOCOL = 5;
 
 export interface Manifest {
 	markerTag: string;
@@ -47,6 +47,7 @@ export interface Wants {
 	/** Suggestions, while the line before the cursor holds this. */
 	suggest?: string;
 	compact?: boolean;
+	attached?: boolean;
 	realCursor?: boolean;
 	spawn?: boolean;
 }
