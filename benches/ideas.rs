@@ -60,7 +60,7 @@ impl Cockpit {
     }
 
     fn receive(&mut self, message: Value) {
-        self.engine.receive(serde_json::from_value(message));
+        self.engine.receive(Ok(serde_json::from_value(message).unwrap()));
     }
 
     fn run_until(&mut self, is_awaited: impl Fn(&Output) -> bool) {
@@ -117,7 +117,7 @@ fn capture() {
         milliseconds(|| match contestant {
             0 => {
                 cockpit.receive(
-                    json!({ "edit": { "id": 1, "cause": "submit", "draft": { "text": "# one more" } } }),
+                    json!({ "edit": { "id": 1, "cause": { "key": "submit" }, "draft": { "text": "# one more" } } }),
                 );
                 cockpit.run_until(|output| {
                     matches!(output, Output::Bridge(ToBridge::Notify { text, .. }) if text.starts_with("Saved"))

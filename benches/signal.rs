@@ -46,7 +46,8 @@ fn frame(preset: &str, width: u16) -> (f64, usize) {
         json!({ "entries": [{ "id": "1", "message": { "role": "assistant", "usage": usage } }] }),
         json!({ "event": { "type": "agent_start" } }),
     ];
-    let receive = |engine: &mut Engine, message: Value| engine.receive(serde_json::from_value(message));
+    let receive =
+        |engine: &mut Engine, message: Value| engine.receive(Ok(serde_json::from_value(message).unwrap()));
     messages.into_iter().for_each(|message| receive(&mut engine, message));
 
     let (mut times, mut sizes, mut now) = (Vec::new(), Vec::new(), Instant::now());

@@ -86,7 +86,7 @@ impl Rig {
     }
 
     fn receive(&mut self, message: Value) {
-        self.engine.receive(serde_json::from_value(message));
+        self.engine.receive(Ok(serde_json::from_value(message).unwrap()));
     }
 
     fn type_and_erase(&mut self, query: &str) -> Vec<f64> {
