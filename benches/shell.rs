@@ -82,6 +82,8 @@ fn flood() {
     let mut wires =
         [Wire::start(&mut tmux(&world, "PS1=READY bash --norc"), b"READY"), bash_mode(&mut world, "bash")];
     let [tmux, ours_time] = race(3, |host| {
+        // Keys that reach a command as it ends would come back as a draft, unsent.
+        wires[host].drain(Duration::from_millis(40));
         wires[host].time(b"yes - | head -50; echo WIPED | tr A-Z a-z\r", b"wiped");
         wires[host].settle(b"seq 10000000; echo DRAINED | tr A-Z a-z");
         wires[host].time(b"\r", b"drained")

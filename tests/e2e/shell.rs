@@ -1,6 +1,7 @@
 //! Bash mode, with the four shells that it drives.
 
 use alacritty_terminal::vte::ansi::{Color, NamedColor};
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::emulator::Emulator;
@@ -141,6 +142,26 @@ fn keys_go_to_the_running_command(shell: &str) {
     pi.see_draft("echo typed ahead").send("\r").see("\ntyped ahead\n");
     assert!(!contains(&pi.screen().raw, "hunter2"));
     assert_eq!(world.sh("grep -rl hunter2 ~ || true"), "");
+}
+
+#[test]
+fn keys_that_meet_the_end_of_a_command_keep_their_order() {
+    let mut world = World::new();
+    let pi = enter(&mut world, "bash");
+    let waiting = |file: &str| format!("echo for-{file}; until test -e {file}; do sleep 0.02; done");
+    pi.paste(&format!("{}; touch over", waiting("go"))).send("\r").see("\nfor-go");
+    pi.send("echo").see("for-go\necho");
+    // When wishcraft goes on, it finds both the command's end and the keys.
+    processes::signal(pi.id(), Signal::STOP);
+    world.write("project/go", "");
+    eventually("the command's end", || world.project.join("over").exists().then_some(()));
+    pi.send(" one two");
+    processes::signal(pi.id(), Signal::CONT);
+    pi.see_draft("echo one two").send("\x03").see_draft("");
+
+    pi.send(format!("{}; exit\recho first\recho second\recho thi", waiting("leave"))).see_draft("echo thi");
+    world.write("project/leave", "");
+    pi.see("starts a new one").see_draft("echo first\necho second\necho thi");
 }
 
 in_both_modes!(vim_and_less_get_the_screen_and_pis_comes_back_exactly);

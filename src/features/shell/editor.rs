@@ -18,6 +18,12 @@ pub fn paste(pasted: &str, draft: &mut Draft) {
     draft.insert(&text::printable_paste(pasted, TAB));
 }
 
+/// One a line, ahead of what has been typed since.
+pub fn put_back(commands: &[String], draft: &mut Draft) {
+    let gap = if draft.text.is_empty() { "" } else { "\n" };
+    draft.splice(0..0, &(commands.join("\n").replace('\t', TAB) + gap));
+}
+
 impl Shell {
     pub(super) fn claim_keys(&self, cx: &mut Context) {
         let (prefix, mode_keys): (_, &[&str]) = if self.is_on { ("", &MODE_KEYS) } else { ("!", &[]) };

@@ -1,7 +1,6 @@
 //! Input as an xterm would send it, for programs in the shell.
 
 use alacritty_terminal::term::TermMode;
-use alacritty_terminal::vte::{Parser, Perform};
 use terminput::{Encoding, Event, KeyEvent, MouseEventKind};
 
 use crate::term::input::{Input, Key, KeyCode, KeyModifiers};
@@ -66,34 +65,9 @@ fn xterm(event: Event) -> Vec<u8> {
     event.encode(&mut buffer, Encoding::Xterm).map(|length| buffer[..length].into()).unwrap_or_default()
 }
 
-/// The text among bytes that no program read, without arrows, pastes' brackets and the terminal's own replies.
-pub fn typed_text(bytes: &str) -> String {
-    struct Text(String);
-    impl Perform for Text {
-        fn print(&mut self, c: char) {
-            self.0.extend((!c.is_control()).then_some(c));
-        }
-
-        fn execute(&mut self, byte: u8) {
-            self.0.extend(matches!(byte, b'\r' | b'\n').then_some('\n'));
-        }
-    }
-    let mut text = Text(String::new());
-    Parser::new().advance(&mut text, bytes.as_bytes());
-    text.0.trim_end_matches('\n').into()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn only_text_comes_back_from_unread_input() {
-        assert_eq!(
-            typed_text("ls\x1b[?6c -l\x1b[A\x1b]11;rgb:0/0/0\x1b\\\r\x1b[200~é\x1b[201~\r"),
-            "ls -l\né"
-        );
-    }
 
     #[test]
     fn keys_are_what_an_xterm_sends() {

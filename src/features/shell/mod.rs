@@ -12,6 +12,7 @@ mod settings;
 mod suggest;
 mod transcript;
 mod unfinished;
+mod unread;
 mod views;
 
 use std::path::PathBuf;
@@ -25,6 +26,7 @@ use self::pane::Pane;
 use self::session::{Happened, Session};
 use self::settings::ShellSettings;
 pub use self::suggest::Index as HistoryIndex;
+use self::unread::Unread;
 use crate::api::segment::{Priority, Reading, SegmentSpec};
 use crate::api::{
     Completion, Context, Declare, Draft, Event, Feature, Finding, Level, Place, Severity, Slot,
@@ -52,6 +54,7 @@ pub struct Shell {
     /// The running program's last line, and since when it has looked like that.
     stillness: Option<(String, Instant)>,
     ghost: Ghost,
+    unread: Unread,
     /// The entries that a session starts with are old news.
     has_entries: bool,
 }
@@ -216,16 +219,18 @@ impl Shell {
         let Some(session) = &mut self.session else { return };
         for happened in session.take_news(cx) {
             match happened {
-                Happened::Finished(run) if run.is_setup => {}
                 Happened::Finished(run) => {
-                    self.ghost.suggester.record(&run.command, &run.cwd, run.status.unwrap_or(0), cx)
-                }
-                Happened::Unread(keys) => {
-                    let typed = keys::typed_text(&keys);
-                    if !typed.is_empty() {
-                        cx.edit(move |draft, _| draft.splice(0..0, &typed));
+                    self.unread = Unread::after(if self.is_on { &cx.session().draft.text } else { "" });
+                    if !run.is_setup {
+                        self.ghost.suggester.record(&run.command, &run.cwd, run.status.unwrap_or(0), cx);
                     }
                 }
+                Happened::Unread(keys) => {
+                    if let Some(edit) = self.unread.give_back(&keys) {
+                        cx.edit(|draft, _| edit(draft));
+                    }
+                }
+                Happened::NeverRun(commands) => cx.edit(move |draft, _| editor::put_back(&commands, draft)),
             }
         }
         self.claim_keys(cx);

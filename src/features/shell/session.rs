@@ -30,6 +30,8 @@ pub struct Run {
 pub enum Happened {
     Finished(Run),
     Unread(String),
+    /// These were waiting their turn when the shell ended.
+    NeverRun(Vec<String>),
 }
 
 pub struct Session {
@@ -162,7 +164,10 @@ impl Session {
         for news in self.process.iter().flat_map(Process::take_news).collect::<Vec<_>>() {
             match news {
                 News::Ready => self.is_ready = true,
-                News::Unread(keys) => happened.push(Happened::Unread(keys)),
+                News::Unread(keys) => match happened.last_mut() {
+                    Some(Happened::Unread(before)) => *before += &keys,
+                    _ => happened.push(Happened::Unread(keys)),
+                },
                 News::Finished { status, cwd } => {
                     happened.extend(self.finish(status));
                     self.cwd = cwd.unwrap_or_else(|| self.cwd.clone());
@@ -173,12 +178,9 @@ impl Session {
                     self.transcript.lock().remark(&remark);
                     self.process = None;
                     happened.extend(self.finish(status.code().unwrap_or(1)));
-                    happened.extend(
-                        self.waiting
-                            .drain(..)
-                            .filter(|(_, is_setup)| !is_setup)
-                            .map(|(command, _)| Happened::Unread(command)),
-                    );
+                    let users = self.waiting.drain(..).filter(|(_, is_setup)| !is_setup);
+                    let commands: Vec<String> = users.map(|(command, _)| command).collect();
+                    happened.extend((!commands.is_empty()).then_some(Happened::NeverRun(commands)));
                 }
             }
         }
