@@ -5,7 +5,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use crate::measure::wire::{Wire, tmux};
-use crate::measure::{cpu_time, median, ours, race, report, resident, wake_ups};
+use crate::measure::{cpu_time, median, ours, private, race, report, resident, wake_ups};
 use crate::support::processes;
 use crate::support::terminal::Terminal;
 use crate::support::world::{Mode, WISHCRAFT, World};
@@ -17,6 +17,7 @@ const HANDSHAKE: &str = r"\033[?1049h\033[?2004h\033[>7u\033[?u";
 
 pub const PARTS: crate::Parts = &[
     ("launch", launch),
+    ("request", request),
     ("echo", echo),
     ("deck", deck),
     ("flood", flood),
@@ -51,6 +52,15 @@ fn launch() {
             ours / bare <= 1.07,
         );
     }
+}
+
+fn request() {
+    let world = World::new();
+    let [bare, ours] = ["pi", WISHCRAFT].map(|program| {
+        assert!(world.command(program, &["-p", "hello"]).output().unwrap().status.success());
+        world.model.requests().last().unwrap().to_string().len()
+    });
+    report("the first request", format!("{ours} bytes, bare pi {bare}"), "2.5 KB more", ours <= bare + 2_500);
 }
 
 /// A shell script under one of the [`HOSTS`].
@@ -191,7 +201,8 @@ fn stream_and_idle(name: &str, world: &World, must_sleep: bool) -> Terminal {
     pi.see("done").send("\x1bp").see("Directory").escape().see_no("Directory");
     idle(name, &pi, must_sleep);
     let memory = resident(&ours);
-    report(&format!("memory, {name}"), format!("{memory:.1} MiB"), "15 MiB", memory < 15.0);
+    let figure = format!("{memory:.1} MiB, of which {:.1} are private", private(&ours));
+    report(&format!("memory, {name}"), figure, "15 MiB", memory < 15.0);
     pi
 }
 

@@ -138,7 +138,16 @@ pub fn wake_ups(processes: &[Process]) -> u64 {
 
 /// Resident mebibytes, counting pages that the processes share once for each.
 pub fn resident(processes: &[Process]) -> f64 {
+    mebibytes(processes, "VmRSS:")
+}
+
+/// The part of [`resident`] that is not pages of the binary or a library, which all instances share.
+pub fn private(processes: &[Process]) -> f64 {
+    mebibytes(processes, "RssAnon:")
+}
+
+fn mebibytes(processes: &[Process], name: &str) -> f64 {
     let status =
         |process: &Process| fs::read_to_string(format!("/proc/{}/status", process.id)).unwrap_or_default();
-    processes.iter().map(|process| field(&status(process), "VmRSS:")).sum::<u64>() as f64 / 1024.0
+    processes.iter().map(|process| field(&status(process), name)).sum::<u64>() as f64 / 1024.0
 }
