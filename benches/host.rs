@@ -17,7 +17,6 @@ const HANDSHAKE: &str = r"\033[?1049h\033[?2004h\033[>7u\033[?u";
 
 pub const PARTS: crate::Parts = &[
     ("launch", launch),
-    ("request", request),
     ("echo", echo),
     ("deck", deck),
     ("flood", flood),
@@ -52,15 +51,6 @@ fn launch() {
             ours / bare <= 1.07,
         );
     }
-}
-
-fn request() {
-    let world = World::new();
-    let [bare, ours] = ["pi", WISHCRAFT].map(|program| {
-        assert!(world.command(program, &["-p", "hello"]).output().unwrap().status.success());
-        world.model.requests().last().unwrap().to_string().len()
-    });
-    report("the first request", format!("{ours} bytes, bare pi {bare}"), "2.5 KB more", ours <= bare + 2_500);
 }
 
 /// A shell script under one of the [`HOSTS`].

@@ -57,6 +57,8 @@ fn main() -> ExitCode {
             if filters.is_empty() || filters.iter().any(|filter| name.starts_with(filter)) {
                 println!("\n{name}");
                 run();
+                // An engine in this process follows pi into a folder that is gone by now.
+                std::env::set_current_dir(support::world::ROOT).unwrap();
             }
         }
     }

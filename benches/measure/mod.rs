@@ -41,8 +41,6 @@ pub fn install_peer(package: &str) -> PathBuf {
     if !folder.join("node_modules/.package-lock.json").exists() {
         let mut npm = Command::new("npm");
         npm.args(["install", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error", package]);
-        // An engine in this process may have followed pi into a folder that is gone by now.
-        npm.current_dir(ROOT);
         assert!(npm.arg("--prefix").arg(&folder).status().unwrap().success(), "cannot install {package}");
     }
     folder
