@@ -127,11 +127,9 @@ fn keys_go_to_the_running_command(shell: &str) {
     run(&pi, "export KEPT=yes", 0);
     let asking = r#"sh -c 'stty -echo; printf "Password: "; read word; stty echo; echo "${#word} letters"'"#;
     pi.paste(asking).send("\r").see("\nPassword:").send("hunter2\r").see("7 letters").see("esc leave");
-    pi.paste("sh -c 'echo began; sleep 600'")
-        .send("\r")
-        .see("\nbegan")
-        .send("\x03")
-        .see_row(&["✗ 130", "esc leave"]);
+    // One process, because dash loses a ctrl+c that comes while it starts a program.
+    world.write("began", "began\n");
+    pi.paste("cat ~/began -").send("\r").see("\nbegan").send("\x03").see_row(&["✗ 130", "esc leave"]);
     run(&pi, "echo kept=$KEPT", 0);
     pi.see("kept=yes")
         .paste("sh -c 'echo waiting; until test -e go; do sleep 0.02; done'")
