@@ -285,8 +285,12 @@ impl Engine {
         self.run_errands();
         self.apply_requests();
         self.cx.send_answers();
-        if self.is_attached && self.cx.is_interactive() && std::mem::take(&mut self.needs_draw) {
-            self.draw();
+        // Drawing may itself ask for something, such as an overlay, and no later event need come.
+        for _ in 0..2 {
+            if self.is_attached && self.cx.is_interactive() && std::mem::take(&mut self.needs_draw) {
+                self.draw();
+                self.apply_requests();
+            }
         }
         std::mem::take(&mut self.cx.outputs)
     }

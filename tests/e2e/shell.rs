@@ -209,6 +209,10 @@ fn a_question_about_a_long_output_gets_the_screen() {
         .send("y\r")
         .see_row(&["✓", "esc leave"]);
     assert_eq!(world.sh("git status --short"), "M  file\n");
+
+    // Long after the start, when nothing else wakes the loop.
+    pi.send("sleep 1; seq 100; read -p 'Go on? '\r").see("100\nGo on?").see_no("scripted-1");
+    pi.send("\r").see_row(&["✓", "esc leave"]);
 }
 
 #[test]
