@@ -135,7 +135,7 @@ fn anything_else_that_starts_with_the_sigil_is_a_prompt() {
     let mut world = World::new();
     world.profile.has_kitty_keys = false;
     world.sh("touch file-a file-b");
-    let pi = world.start(&["# from the command line"]);
+    let pi = world.launch(&["# from the command line"]);
     let mut expected = vec!["# from the command line".to_owned()];
     pi.see("Answer to").see_signal(&["done"]);
     let pasted = "line\n".repeat(20) + "end";

@@ -169,6 +169,9 @@ fn in_regular_mode_pis_rows_stay_in_place_behind_an_overlay() {
     let world = World::in_mode(Mode::Regular);
     let shell = world.shell();
     shell.send("seq 7; pi\r").see(" ready").send("x").see_draft("x");
-    let before = shell.screen().find(" ~/p");
-    assert_eq!(shell.send("\x1bp").see("Directory").screen().lines()[before.unwrap().0][..4], *" ~/p");
+    let (row, _) = shell.see(" ~/p").screen().find(" ~/p").unwrap();
+    // The first frame may come before the terminal has said where its cursor was.
+    shell.send("\x1bp").until("the footer in its row behind the Deck", |screen| {
+        screen.text().contains("Directory") && screen.lines()[row].starts_with(" ~/p")
+    });
 }

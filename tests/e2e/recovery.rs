@@ -28,7 +28,7 @@ fn after_kill_9_the_terminal_is_restored_and_the_status_is_pis(mode: Mode) {
 
 fn one_key_resumes_the_session_with_the_draft(mode: Mode) {
     let world = World::in_mode(mode);
-    let mut pi = world.start(&["--tools", "read", "the first prompt"]);
+    let mut pi = world.launch(&["--tools", "read", "the first prompt"]);
     let log = "a pasted line\n".repeat(50);
     pi.see("Answer to the first prompt.").see("done").send("look: ").paste(&log).see("[paste #1");
     processes::signal(pi.pi_id(), Signal::KILL);

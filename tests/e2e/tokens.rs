@@ -232,7 +232,7 @@ fn esc_stops_the_describing_of_a_prompts_image() {
     world.configure(json!({ "wishcraft": { "models": { "image": "loopback/ponder-2" } } }));
     world.write("project/shot.png", include_bytes!("../../docs/screenshot.png"));
     let unfinished = world.model.reply();
-    let pi = world.start(&["--model", "blind-3", "@shot.png", "what is this?"]);
+    let pi = world.launch(&["--model", "blind-3", "@shot.png", "what is this?"]);
     eventually("the request", || world.model.requests().pop());
     pi.see("what is this?").escape().see("did not describe the image");
     drop(unfinished);

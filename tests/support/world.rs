@@ -226,7 +226,7 @@ impl World {
         terminal
     }
 
-    /// Starts wishcraft, and waits for Signal.
+    /// Starts wishcraft, and waits for Signal to be idle. With a prompt in `args` it may never be: use `launch`.
     #[track_caller]
     pub fn start(&self, args: &[&str]) -> Terminal {
         let terminal = self.launch(args);
