@@ -168,7 +168,8 @@ fn images_are_hidden_under_an_overlay_and_come_back_without_being_sent_again() {
 fn in_regular_mode_pis_rows_stay_in_place_behind_an_overlay() {
     let world = World::in_mode(Mode::Regular);
     let shell = world.shell();
-    shell.send("seq 7; pi\r").see(" ready").send("x").see_draft("x");
+    // The welcome moves the footer down.
+    shell.send("seq 7; pi\r").see(" ready").see("✦ wishcraft").send("x").see_draft("x");
     let (row, _) = shell.see(" ~/p").screen().find(" ~/p").unwrap();
     // The first frame may come before the terminal has said where its cursor was.
     shell.send("\x1bp").until("the footer in its row behind the Deck", |screen| {
