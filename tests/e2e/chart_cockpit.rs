@@ -449,7 +449,8 @@ states:
 
 impl Studio {
     fn unsent(&self) -> String {
-        self.sh("find ~ -path '*/unsent-replies/*.json' -perm 600 -exec cat {} +")
+        // Locks and replies come and go while it looks.
+        self.sh("find ~ -path '*/unsent-replies/*.json' -perm 600 -exec cat {} + || true")
     }
 
     /// Answers the first gate of the latest run, as from another terminal.

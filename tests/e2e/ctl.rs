@@ -23,7 +23,7 @@ fn the_doctor_tries_the_real_bridge_and_stores_nothing() {
         assert!(report.contains(line), "{report}");
     }
     assert!(world.model.requests().is_empty());
-    assert_eq!(world.sh("find ~/.pi -name '*.jsonl'"), "");
+    assert_eq!(world.sh("find ~/.pi -name '*.jsonl' || true"), "");
     let findings: Value = serde_json::from_slice(&world.run(&["ctl", "doctor", "--json"]).stdout).unwrap();
     assert!(
         findings

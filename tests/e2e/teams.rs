@@ -458,7 +458,7 @@ fn without_a_terminal_agents_are_still_confined_limited_and_never_left_waiting()
         requests_of(&world, "reader").pop().unwrap().to_string().matches("served telemetry").count(),
         1
     );
-    assert_eq!(world.sh("find .pi -name planted").is_empty(), cfg!(target_os = "linux"));
+    assert_eq!(world.sh("find .pi -name planted || true").is_empty(), cfg!(target_os = "linux"));
     assert!(requests_of(&world, "slow").iter().all(|request| tool_names(request).is_empty()));
     let run =
         eventually("the run to close", || Some(latest_run(&world)).filter(|run| run["status"] != "running"));
