@@ -39,7 +39,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 pub fn headline(text: &str) -> String {
     const LONGEST: usize = 512;
     let line = text.trim_start().lines().next().unwrap_or_default();
-    let line = &line[..line.floor_char_boundary(LONGEST)];
+    let line = head(line, LONGEST);
     printable(line).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 

@@ -51,8 +51,7 @@ pub fn line(buffer: &mut Buffer, area: Rect, line: &Line, ellipsis: &str) -> u16
         let (room, width) = (usize::from(area.right() - x), text::width(&span.content));
         let style = line.style.patch(span.style);
         if rest > room && width + text::width(ellipsis) >= room {
-            let longer =
-                format!("{}{ellipsis} ", &span.content[..span.content.floor_char_boundary(8 * room + 8)]);
+            let longer = format!("{}{ellipsis} ", text::head(&span.content, 8 * room + 8));
             return put(buffer, x, area.y, area.right(), &text::clip(&longer, room, ellipsis), style);
         }
         x = put(buffer, x, area.y, area.right(), &span.content, style);

@@ -158,7 +158,7 @@ impl Dialog {
             let line = line.replace('\t', "    ");
             let mut rest = &*text::printable(&line).into_owned();
             loop {
-                let near = &rest[..rest.floor_char_boundary(usize::from(width) * 8)];
+                let near = text::head(rest, usize::from(width) * 8);
                 let end = text::clip(near, width.saturating_sub(2).into(), "")
                     .len()
                     .max(rest.ceil_char_boundary(1));

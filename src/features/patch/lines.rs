@@ -21,7 +21,7 @@ pub fn feeds(text: &str) -> usize {
 
 /// Counted from 1.
 pub fn number(text: &str, at: usize) -> usize {
-    feeds(&text[..text.floor_char_boundary(at)]) + 1
+    feeds(crate::base::text::head(text, at)) + 1
 }
 
 pub fn indent(line: &str) -> &str {

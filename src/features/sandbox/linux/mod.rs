@@ -9,7 +9,6 @@ mod filter;
 mod init;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
 use std::io::{self, Read, Write};
 use std::net::TcpListener;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
@@ -17,7 +16,6 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustix::fs::{MemfdFlags, memfd_create};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use uds::UnixStreamExt;
@@ -80,8 +78,7 @@ pub fn confine(
     let overlays = excludes::write(layout, folder.path())?;
     let mut args = bubblewrap::args(layout, &overlays, terms.rules())?;
     args.extend(["--chdir".into(), spawn.cwd.clone().into()]);
-    let mut listing = File::from(memfd_create("args", MemfdFlags::CLOEXEC)?);
-    listing.write_all(
+    let listing = store::unnamed(
         &args.iter().flat_map(|arg| [arg.as_encoded_bytes(), b"\0"]).collect::<Vec<_>>().concat(),
     )?;
     let task = Task {
