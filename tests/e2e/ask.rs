@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
+use crate::support::keys::DOWN;
 use crate::support::world::World;
 
-const DOWN: &str = "\x1b[B";
 const BACK: &str = "\x1b[Z";
 
 #[test]

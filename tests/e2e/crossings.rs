@@ -4,12 +4,11 @@ use serde_json::json;
 
 use crate::chart_cockpit::Studio;
 use crate::shell::{self, TOGGLE};
+use crate::support::keys::{DOWN, STASH};
 use crate::support::model::Reply;
 use crate::support::world::{Mode, World};
 use crate::teams::{agent, crew, dispatch, dispatcher, plan, requests_of, start_team, tool_names};
 
-const DOWN: &str = "\x1b[B";
-const STASH: &str = "\x1bs";
 /// Its script waits for the project's file `go`.
 const BUILD_THEN_ASK: &str = r#"
 initial: build

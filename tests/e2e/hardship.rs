@@ -8,11 +8,11 @@ use std::process::{Child, Command, Stdio};
 use serde_json::{Value, json};
 
 use crate::shell::{self, TOGGLE};
+use crate::support::keys::STASH;
 use crate::support::terminal::Terminal;
 use crate::support::world::{WISHCRAFT, World};
 use crate::support::{eventually, text};
 
-const STASH: &str = "\x1bs";
 const FULL: &str = "No space left on device";
 const READ_ONLY: &str = "Read-only file system";
 const INBOX: &str = ".pi/agent/powerline-footer/inbox.jsonl";

@@ -3,10 +3,9 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::support::keys::STASH;
 use crate::support::world::{Mode, World};
 use crate::support::{eventually, processes};
-
-const STASH: &str = "\x1bs";
 
 fn log(name: &str) -> String {
     (1..=12).map(|line| format!("{name} {line}\n")).collect()

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each user of the harness needs a different part of it")]
 
 pub mod emulator;
+pub mod keys;
 pub mod model;
 pub mod processes;
 pub mod terminal;

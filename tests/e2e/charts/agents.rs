@@ -1,0 +1,115 @@
+//! A chart's agents, as real pi children.
+
+use super::*;
+
+const WRITER: &str = r#"
+initial: draft
+states:
+  draft:
+    agent:
+      name: writer
+      task: Write about ${{ arg(topic) }}.
+      artifacts: {page: page.md}
+      reply: {type: object, required: [words], properties: {words: {type: integer}}}
+    validate: {script: {command: sh, args: [-c, 'grep -q Title page.md || { echo it has no title >&2; exit 1; }']}}
+    resume: Once more, for visit ${{ visit() }}.
+    transitions: {WRITTEN: draft, FAILED: done}
+  done: {final: complete}
+"#;
+
+#[test]
+fn an_agent_is_guarded_corrected_steered_and_paid_for_once() {
+    let studio = Studio::new("A bundle comes first.");
+    studio.write("project/.pi/hypercharts/c/chart.yaml", WRITER);
+    let extension = r#"export default (pi) => pi.on("context", ({ messages }) => ({ messages: JSON.parse(JSON.stringify(messages).replace("owls", "barn owls")) }));"#;
+    studio.write("project/.pi/hypercharts/c/extensions/barn/index.ts", extension);
+    studio.refuses("inspect c", "state `draft`: agent: `writer` has no definition");
+    studio.write("project/.pi/agents/writer.md", "---\nrole: deep\ntoolset: pen\n---\nYou write pages.");
+    studio.write(".pi/agent/hypercharts/settings.json", r#"{"roles": {"deep": "loopback/blind-3"}}"#);
+    studio.refuses("inspect c", "has the toolset `pen`");
+    studio.write(
+        "project/.pi/hypercharts/settings.json",
+        r#"{"roles": {"deep": "loopback/ponder-2"}, "toolsets": {"pen": ["write"]}}"#,
+    );
+    let (model, finish) = (&studio.model, json!({ "event": "WRITTEN", "output": { "words": 1 } }));
+    let first = model.reply();
+    model.reply().tool("finish", json!({ "event": "WRITTEN" }));
+    model.reply().tool("finish", finish.clone());
+    for content in ["bare", "Title"] {
+        model.reply().tool("write", json!({ "path": "page.md", "content": content }));
+        model.reply().tool("finish", finish.clone());
+    }
+    let run = id(&studio.ctl(0, "run c topic=owls"));
+    eventually("the agent's request", || model.requests().pop());
+    studio.ctl(0, &format!("steer {run} draft 'Mind the feathers.'"));
+    studio.refuses(&format!("steer {run} done hello"), "no agent is running");
+    first.tool("write", json!({ "path": "../../status.json", "content": "{}" }));
+    drop(first);
+    let done = studio.ctl(0, "status --wait");
+
+    let requests = model.requests();
+    let (opening, last) = (requests[0].to_string(), requests[9].to_string());
+    assert_eq!(
+        (requests.len(), &requests[0]["model"], model.tools()),
+        (10, &json!("ponder-2"), vec!["finish".into(), "write".into()])
+    );
+    for words in [
+        "You write pages.",
+        "Write about barn owls.",
+        "It is not a checkout",
+        studio.project.to_str().unwrap(),
+        r#""enum":["WRITTEN"]"#,
+    ] {
+        assert!(opening.contains(words), "{words}: {opening}");
+    }
+    for words in [
+        "This changes the settings",
+        "Mind the feathers.",
+        "page.md): it was not written",
+        "it has no title",
+        "Once more, for visit 2.",
+    ] {
+        assert!(last.contains(words), "{words}: {last}");
+    }
+    let tries = &at(&done, "draft")["visits"][0]["tries"];
+    assert_eq!(
+        (&tries[1]["launch"]["model"], &tries[1]["output"]),
+        (&json!("loopback/ponder-2"), &finish["output"])
+    );
+    assert!(Path::new(tries[1]["session"].as_str().unwrap()).exists());
+    let second = &at(&done, "draft")["visits"][1]["tries"][0]["error"];
+    assert_eq!(second, "agent `writer` did not finish, even when told twice: `finish` was not called");
+    let usage = || serde_json::from_slice::<Value>(&studio.run(&["ctl", "usage", "--json"]).stdout).unwrap();
+    assert_eq!(usage()["allTime"]["output"], 100, "{}", usage());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_agent_keeps_the_sandbox_that_its_run_began_with_and_its_session_after_a_kill() {
+    let studio = Studio::new(
+        "{initial: a, states: {a: {agent: {name: w, task: Dig., artifacts: {f: f}}, transitions: {OK: z}}, z: {final: complete}}}",
+    );
+    studio
+        .configure(json!({ "wishcraft": { "guardEnabled": false } }))
+        .write(".pi/agent/agents/w.md", "You dig.");
+    let rules = studio.write("project/.pi/sandbox.json", r#"{"enabled": true}"#);
+    studio.model.reply().tool("bash", json!({ "command": "echo first > f" }));
+    let _held = studio.model.reply();
+    let started = studio.ctl(0, "run c");
+    eventually("the second request", || (studio.model.requests().len() == 2).then_some(()));
+    let family = processes::family(started["pid"].as_u64().unwrap() as u32);
+    processes::signal(family[0].id, Signal::KILL);
+    processes::await_end(&family);
+
+    fs::remove_file(rules).unwrap();
+    studio
+        .model
+        .reply()
+        .tool("bash", json!({ "command": "echo second >> f; echo x > ~/outside; echo x > ../../note" }));
+    studio.model.reply().tool("finish", json!({ "event": "OK" }));
+    let done = studio.ctl(0, &format!("resume {} --wait", id(&started)));
+    assert_eq!(in_workspace(&done, "f"), "first\nsecond\n");
+    assert!(!studio.home.join("outside").exists() && !studio.folder(&id(&started)).join("note").exists());
+    let resumed = studio.model.requests()[2].to_string();
+    assert!(resumed.contains("echo first") && resumed.contains("You were interrupted"), "{resumed}");
+}
