@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
 
-use super::assignment;
+use super::detect::assignment;
 use super::mask::{self, END, Run, Secret, Shape};
 
 /// Beyond this many, a mask is recognised only by its looks, as after a resume.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 
-use super::mask::{Secret, Style};
+use super::detect::{self, Scanner, Secret, Style, values};
 
 const GRAM: usize = 4;
 const STRIDE: usize = 3;
@@ -67,6 +67,21 @@ impl Known {
         self.entries.push(Entry { value: value.into(), style, only_in: only_in.map(Path::to_owned) });
     }
 
+    /// What `scanner` finds in `text`, and every other place that holds a known value.
+    pub fn scan(&mut self, text: &[u8], scanner: &mut Scanner, path: Option<&Path>) -> Vec<Secret> {
+        let named = scanner.scan(text);
+        for Secret { range, style } in &named {
+            if *style != Style::Entropy && values::is_distinctive(&text[range.clone()]) {
+                self.insert(&text[range.clone()], *style, None);
+            }
+        }
+        let mut found = Vec::new();
+        self.find(text, path, &mut found);
+        found.extend(named);
+        detect::settle(&mut found);
+        found
+    }
+
     pub fn find(&self, line: &[u8], path: Option<&Path>, found: &mut Vec<Secret>) {
         if self.entries.is_empty() {
             return;
@@ -101,7 +116,9 @@ impl Known {
             let mut starts = memchr::memchr_iter(value[0], &line[from..]).map(|offset| from + offset);
             starts.find(|&start| value.starts_with(&line[start..]))
         });
-        starts.min().unwrap_or(line.len())
+        let mut found = Vec::new();
+        self.find(line, None, &mut found);
+        starts.chain(found.iter().map(|secret| secret.range.start)).min().unwrap_or(line.len())
     }
 }
 

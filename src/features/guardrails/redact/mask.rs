@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{formats, text};
+pub use super::detect::{Secret, Style};
+use super::text;
 
 /// How many characters a long secret shows at each end.
 pub const END: usize = 3;
@@ -11,20 +12,7 @@ const LONG: usize = 16;
 /// No mask has a shorter run of symbols, so `***` and `???` are never taken for one.
 pub const SHORTEST: usize = 4;
 
-/// Which layer found a secret. Where two find the same one, the earlier names it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Style {
-    Format,
-    Named,
-    Entropy,
-}
-
 impl Style {
-    /// The style of a value that its name gave away.
-    pub fn of_named(value: &[u8]) -> Self {
-        if formats::length_at(value, 0) == Some(value.len()) { Self::Format } else { Self::Named }
-    }
-
     fn symbol(self) -> u8 {
         match self {
             Self::Format => b'*',
@@ -32,13 +20,6 @@ impl Style {
             Self::Entropy => b'?',
         }
     }
-}
-
-/// Where a text holds a secret.
-#[derive(Clone, Debug)]
-pub struct Secret {
-    pub range: Range<usize>,
-    pub style: Style,
 }
 
 impl Secret {

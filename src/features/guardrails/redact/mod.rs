@@ -3,33 +3,27 @@
 //! Text is judged a line at a time, front to back, and a verdict never depends on a later line. That is
 //! why a stream and the whole text come out the same.
 
-mod assignment;
 mod command;
-mod entropy;
+mod detect;
 mod escapes;
-mod formats;
 mod issued;
 mod known;
 mod mask;
-mod names;
-mod pem;
 mod restore;
-mod scan;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod text;
-mod values;
 
 use std::borrow::Cow;
 use std::path::Path;
 
 use serde_json::Value;
 
+use self::detect::{Scanner, assignment, values};
 use self::issued::Issued;
 use self::known::Known;
 use self::mask::{Secret, Style};
-use self::scan::Scanner;
 pub use self::stream::{Stream, filter};
 
 /// Remembers the secrets that it has met and the masks that it has issued.
@@ -56,7 +50,7 @@ impl Redactor {
 
     /// `path` is the file that the text came from, if known. Borrowed means nothing was found.
     pub fn redact<'a>(&mut self, text: &'a str, path: Option<&Path>) -> Cow<'a, str> {
-        match self.mask(text.as_bytes(), &mut Scanner::new(path)) {
+        match self.mask(text.as_bytes(), &mut Scanner::new(path), path) {
             Some(masked) => Cow::Owned(text::into_string(masked)),
             None => Cow::Borrowed(text),
         }
@@ -111,20 +105,20 @@ impl Redactor {
     /// Judges a member as its line in a JSON file would be, so that both get the same mask.
     fn mask_member(&mut self, key: &str, string: &str, path: Option<&Path>) -> Option<String> {
         if key.is_empty() || string.len() > assignment::LONGEST_VALUE || string.contains('\n') {
-            return self.mask(string.as_bytes(), &mut Scanner::new(path)).map(text::into_string);
+            return self.mask(string.as_bytes(), &mut Scanner::new(path), path).map(text::into_string);
         }
         let key: String = key.chars().filter(|&c| c.is_ascii() && text::is_name(c as u8)).collect();
         let quote = ['"', '\'', '`'].into_iter().find(|&quote| !string.contains(quote)).unwrap_or('"');
         let line = format!("\"{key}\": {quote}{string}{quote}");
-        let masked = self.mask(line.as_bytes(), &mut Scanner::new(path))?;
+        let masked = self.mask(line.as_bytes(), &mut Scanner::new(path), path)?;
         let masked = text::into_string(masked[key.len() + 5..masked.len() - 1].to_vec());
         (masked != string).then_some(masked)
     }
 
     /// `text` with its secrets masked, if it has any. `scanner` carries on from the text before.
-    fn mask(&mut self, text: &[u8], scanner: &mut Scanner) -> Option<Vec<u8>> {
+    fn mask(&mut self, text: &[u8], scanner: &mut Scanner, path: Option<&Path>) -> Option<Vec<u8>> {
         let plain = escapes::Plain::of(text);
-        let secrets = scanner.scan(plain.text(), &mut self.known);
+        let secrets = self.known.scan(plain.text(), scanner, path);
         if secrets.is_empty() {
             return None;
         }

@@ -10,11 +10,11 @@ use foldhash::HashSet;
 use memchr::memmem;
 use serde_json::Value;
 
+use super::detect::{Scanner, assignment, values};
 use super::issued::Issued;
 use super::known::Known;
 use super::mask::{self, END, Run, Shape, Style};
-use super::scan::Scanner;
-use super::{assignment, text, values};
+use super::text;
 
 const LARGEST_FILE: u64 = 256 << 20;
 /// How many lines above a mask may tell it from an equal one.
@@ -68,11 +68,7 @@ impl File {
     fn read(path: &Path, known: &mut Known) -> Self {
         let is_readable = fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE);
         let disk = if is_readable { fs::read(path).unwrap_or_default() } else { Vec::new() };
-        let mut found = Scanner::new(Some(path)).scan(&disk, known);
-        if !found.is_empty() {
-            // Now a value is found above the line that names it too.
-            found = Scanner::new(Some(path)).scan(&disk, known);
-        }
+        let found = known.scan(&disk, &mut Scanner::new(Some(path)), Some(path));
         let (mut view, mut secrets, mut copied) = (Vec::new(), Vec::new(), 0);
         for secret in found {
             let ((hidden, symbol), shape) = (secret.hidden(&disk), secret.shape(&disk));

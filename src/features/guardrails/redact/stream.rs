@@ -5,8 +5,8 @@ use std::io::{self, ErrorKind, Read, Write};
 
 use anyhow::Result;
 
+use super::detect::Scanner;
 use super::escapes::Plain;
-use super::scan::Scanner;
 use super::{Redactor, text};
 
 /// A longer unfinished line waits for its end: judging it anew for each chunk would be quadratic.
@@ -17,7 +17,7 @@ const LONGEST_LINE: usize = 64 << 20;
 /// A program's output, in chunks cut anywhere.
 #[derive(Default)]
 pub struct Stream {
-    scanner: Scanner<'static>,
+    scanner: Scanner,
     /// The unfinished line, whose first `shown` bytes have been passed on.
     line: Vec<u8>,
     shown: usize,
@@ -42,7 +42,9 @@ impl Stream {
         self.line.extend_from_slice(rest);
         if (1..=LONGEST_PREVIEWED).contains(&self.line.len()) {
             let plain = Plain::of(&self.line);
-            let settled = plain.original_position(self.scanner.settled_length(plain.text(), &redactor.known));
+            let settled =
+                self.scanner.settled_length(plain.text()).min(redactor.known.unfinished_start(plain.text()));
+            let settled = plain.original_position(settled);
             output.extend_from_slice(self.line.get(self.shown..settled).unwrap_or_default());
             self.shown = self.shown.max(settled);
         }
@@ -51,7 +53,7 @@ impl Stream {
 
     fn flush(&mut self, redactor: &mut Redactor) -> Vec<u8> {
         let lines = std::mem::take(&mut self.line);
-        let mut output = redactor.mask(&lines, &mut self.scanner).unwrap_or(lines);
+        let mut output = redactor.mask(&lines, &mut self.scanner, None).unwrap_or(lines);
         output.drain(..std::mem::take(&mut self.shown).min(output.len()));
         output
     }

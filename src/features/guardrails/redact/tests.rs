@@ -18,8 +18,9 @@ fn token(seed: u64) -> String {
 }
 
 fn block(title: &str) -> String {
-    let body: String = (1..4).map(|seed| random(seed, 64) + "\n").collect();
-    format!("-----BEGIN {title}-----\n{body}{}==\n-----END {title}-----\n", random(9, 10))
+    let first = if title == "CERTIFICATE" { 500 } else { 0 };
+    let body: String = (1..4).map(|seed| random(first + seed, 64) + "\n").collect();
+    format!("-----BEGIN {title}-----\n{body}{}==\n-----END {title}-----\n", random(first + 9, 10))
 }
 
 fn private_key() -> String {
@@ -282,7 +283,9 @@ proptest! {
         text in prop_oneof![document(), jumble()],
         lengths in prop::collection::vec(1..40usize, 1..4),
     ) {
+        // A stream cannot take back a value that it has shown above the line that names it.
         let (mut stream, mut redactor) = (Stream::default(), Redactor::new([]));
+        redactor.redact(&text, None);
         let pieces = chunks(text.as_bytes(), &lengths);
         let mut output: Vec<u8> = pieces.iter().flat_map(|piece| stream.push_bytes(piece, &mut redactor)).collect();
         output.extend(stream.finish(&mut redactor).bytes());

@@ -1,17 +1,48 @@
-//! Runs every layer over each line, and settles what they disagree on.
+//! Finds secrets by how they look and by what stands beside them. It remembers no values.
+//!
+//! Text is judged a line at a time, front to back, so a stream and the whole text give the same findings.
+
+pub mod assignment;
+mod entropy;
+mod formats;
+mod names;
+mod pem;
+pub mod values;
 
 use std::cmp::Reverse;
 use std::ops::Range;
 use std::path::Path;
 
-use super::known::Known;
-use super::mask::{self, Secret, Style};
-use super::pem::{self, Block};
-use super::{assignment, entropy, formats, text, values};
+use self::pem::Block;
+use super::text;
+
+/// No secret is shorter.
+pub const SHORTEST: usize = 4;
+
+/// Which layer found a secret. Where two find the same one, the earlier names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Style {
+    Format,
+    Named,
+    Entropy,
+}
+
+impl Style {
+    /// The style of a value that its name gave away.
+    pub fn of_named(value: &[u8]) -> Self {
+        if formats::length_at(value, 0) == Some(value.len()) { Self::Format } else { Self::Named }
+    }
+}
+
+/// Where a text holds a secret.
+#[derive(Clone, Debug)]
+pub struct Secret {
+    pub range: Range<usize>,
+    pub style: Style,
+}
 
 #[derive(Default)]
-pub struct Scanner<'a> {
-    path: Option<&'a Path>,
+pub struct Scanner {
     /// Whether the file is known to be full of harmless random text.
     expects_noise: bool,
     block: Block,
@@ -19,13 +50,12 @@ pub struct Scanner<'a> {
     is_after_return: bool,
 }
 
-impl<'a> Scanner<'a> {
-    pub fn new(path: Option<&'a Path>) -> Self {
+impl Scanner {
+    pub fn new(path: Option<&Path>) -> Self {
         let name = path.and_then(Path::file_name).unwrap_or_default().as_encoded_bytes();
         let has_ending = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending.as_bytes()));
         let is_public = has_ending(&[".crt", ".cer", ".pub"]);
         Self {
-            path,
             expects_noise: is_public
                 || has_ending(&[".lock", "-lock.json", "-lock.yaml", ".sum", ".map", ".svg"]),
             block: if is_public { Block::Body { is_private: false } } else { Block::None },
@@ -33,8 +63,8 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// The secrets in whole lines of `text`, in order and apart. Each is known from its next line on.
-    pub fn scan(&mut self, text: &[u8], known: &mut Known) -> Vec<Secret> {
+    /// The secrets in whole lines of `text`, in order and apart.
+    pub fn scan(&mut self, text: &[u8]) -> Vec<Secret> {
         let (mut secrets, mut found) = (Vec::new(), Vec::new());
         let marker_from =
             |from: usize| pem::marker_in(&text[from..]).map_or(usize::MAX, |offset| from + offset);
@@ -47,17 +77,12 @@ impl<'a> Scanner<'a> {
                 if has_marker {
                     next_marker = marker_from(end);
                 }
-                self.scan_line(line, has_marker, known, &mut found);
+                self.scan_line(line, has_marker, &mut found);
             }
             if let Some(&ending) = text.get(end) {
                 self.is_after_return = ending == b'\r';
             }
             for Secret { range, style } in found.drain(..) {
-                // A guess is not worth spreading, and a key's lines are found again by themselves.
-                let value = &line[range.clone()];
-                if style != Style::Entropy && self.block == Block::None && values::is_distinctive(value) {
-                    known.insert(value, style, None);
-                }
                 secrets.push(Secret { range: start + range.start..start + range.end, style });
             }
             start = end + 1;
@@ -65,9 +90,7 @@ impl<'a> Scanner<'a> {
         secrets
     }
 
-    fn scan_line(&mut self, line: &[u8], has_marker: bool, known: &Known, found: &mut Vec<Secret>) {
-        known.find(line, self.path, found);
-        let remembered = found.len();
+    fn scan_line(&mut self, line: &[u8], has_marker: bool, found: &mut Vec<Secret>) {
         self.block.advance(line, has_marker, |range| found.push(Secret { range, style: Style::Format }));
         let is_body = matches!(self.block, Block::Body { .. });
         if has_marker || !is_body {
@@ -76,24 +99,20 @@ impl<'a> Scanner<'a> {
             assignment::find(line, |range| found.push(Secret { range, style: Style::Named }));
         }
         if found.len() > 1 {
-            found[remembered..].sort_by_key(|secret| secret.style);
+            found.sort_by_key(|secret| secret.style);
             settle(found);
         }
     }
 
     /// How much of an unfinished line will be shown as it is, whatever follows.
-    pub fn settled_length(&self, line: &[u8], known: &Known) -> usize {
+    pub fn settled_length(&self, line: &[u8]) -> usize {
         if self.block != Block::None {
             return 0;
         }
         // Test runners print dots one at a time, and no token starts with one.
         let last_word = text::run_start(line, line.len(), |byte| text::is_token(byte) || byte == b'=');
         let last_word = text::run_end(line, last_word, |byte| byte == b'.' || byte == b'=');
-        let mut found = Vec::new();
-        known.find(line, self.path, &mut found);
         let doubts = [
-            Some(known.unfinished_start(line)),
-            found.iter().map(|secret| secret.range.start).min(),
             long_words(line).next().map(|word| word.start),
             pem::marker_in(line),
             assignment::spaced_password(line),
@@ -146,7 +165,7 @@ fn scan_word(line: &[u8], word: Range<usize>, mut may_guess: bool, found: &mut V
 }
 
 /// Joins findings that overlap or touch. Of two equal ones, the first keeps its style.
-fn settle(found: &mut Vec<Secret>) {
+pub fn settle(found: &mut Vec<Secret>) {
     found.sort_by_key(|secret| (secret.range.start, Reverse(secret.range.end)));
     found.dedup_by(|next, kept| {
         let overlaps = next.range.start <= kept.range.end;
@@ -155,5 +174,5 @@ fn settle(found: &mut Vec<Secret>) {
         }
         overlaps
     });
-    debug_assert!(found.iter().all(|secret| secret.range.len() >= mask::SHORTEST));
+    debug_assert!(found.iter().all(|secret| secret.range.len() >= SHORTEST));
 }

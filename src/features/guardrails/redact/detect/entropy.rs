@@ -2,7 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::{mask, names, text};
+use super::{names, text};
 
 /// Shorter ones are mostly identifiers, longer ones data.
 const LENGTHS: RangeInclusive<usize> = 32..=100;
@@ -68,7 +68,7 @@ fn is_announced(before: &[u8]) -> bool {
         &before[text::run_start(before, end, |byte| text::is_name(byte) || b"*#?".contains(&byte))..end];
     let is_assigned = before[end..].iter().any(|byte| b"=:".contains(byte));
     names::announces_public_value(name)
-        && mask::runs(name).next().is_none()
+        && !name.iter().any(|byte| b"*#?".contains(byte))
         && (is_assigned || name.len() < 16)
 }
 

@@ -1,7 +1,7 @@
 //! Whether the value under a sensitive name is a secret, or code, prose or a placeholder.
 
 use super::names::{self, Holds};
-use super::{entropy, mask, text};
+use super::{SHORTEST, entropy, text};
 
 /// How a value is written, which says how likely it is to be code.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,7 @@ const STAND_INS: &str = "true false null none nil undefined yes off empty unset 
     include omit same origin basic bearer enter insert replace with a";
 
 pub fn is_secret(name: &[u8], holds: Holds, value: &[u8], syntax: Syntax) -> bool {
-    if text::char_count(value) < mask::SHORTEST || is_placeholder(value) || is_location(value) {
+    if text::char_count(value) < SHORTEST || is_placeholder(value) || is_location(value) {
         return false;
     }
     let has_digit = value.iter().any(u8::is_ascii_digit);
@@ -133,13 +133,13 @@ fn is_placeholder(value: &[u8]) -> bool {
             | [b'(', .., b')']
             | [b'%', .., b'%']
     );
-    let is_template = ["${", "$(", "{{", "#{", "{}", "<%", "...", "…", "xxxx", "XXXX", "***"]
+    let is_template = ["${", "$(", "{{", "#{", "{}", "<%", "...", "…", "xxxx", "XXXX", "***", "###", "???"]
         .iter()
         .any(|marker| text::contains(value, marker))
         || value.starts_with(b"%s")
         || value.starts_with(b"%(")
         || value.ends_with(b"%s");
-    if is_variable || is_bracketed || is_template || mask::runs(value).next().is_some() {
+    if is_variable || is_bracketed || is_template {
         return true;
     }
     let is_prose = value.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_-. :".contains(&byte));

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::{entropy, mask, text};
+use super::{SHORTEST, entropy, text};
 
 static MARKER: LazyLock<Finder> = LazyLock::new(|| Finder::new("-----BEGIN "));
 /// The widths at which OpenSSL and OpenSSH wrap a key.
@@ -75,7 +75,7 @@ impl Block {
                 start += usize::from(text::is_escape_letter(line, start));
                 let end = text::run_end(line, start, text::is_base64);
                 let is_body = matches!(block, Self::Body { .. });
-                if end - start >= if is_body { mask::SHORTEST } else { 16 } {
+                if end - start >= if is_body { SHORTEST } else { 16 } {
                     block = Self::Body { is_private };
                     if is_private {
                         found(start..end);
@@ -116,9 +116,8 @@ impl Block {
         let body = bare_base64(line, end)?;
         let value = &line[body.clone()];
         let is_mixed = value.iter().any(u8::is_ascii_uppercase);
-        let is_last = matches!(self, Self::Body { .. })
-            && value.len() >= mask::SHORTEST
-            && value.len().is_multiple_of(2);
+        let is_last =
+            matches!(self, Self::Body { .. }) && value.len() >= SHORTEST && value.len().is_multiple_of(2);
         (is_mixed && (value.len() >= 16 || is_last && !entropy::is_words(value))
             || is_last && value.ends_with(b"="))
         .then_some(body)
@@ -130,7 +129,7 @@ fn bare_base64(line: &[u8], end: usize) -> Option<Range<usize>> {
     let mut start = text::run_start(line, end, text::is_base64);
     // Lines of base64 have an even length, so this `+` is a diff's.
     start += usize::from((end - start) % 2 == 1 && line[start] == b'+');
-    if end - start < mask::SHORTEST {
+    if end - start < SHORTEST {
         return None;
     }
     let margin = &line[..start];
