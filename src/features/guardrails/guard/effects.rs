@@ -107,6 +107,12 @@ impl Shell<'_> {
         if word == "/dev/null" {
             return;
         }
+        self.log_written(word);
+        self.alter(word);
+    }
+
+    /// Any change to a path, be it only to its mode or to what a folder holds.
+    pub fn alter(&mut self, word: &str) {
         let Some(written) = self.locate(word) else { return };
         let (map, real) = (self.map, resolve(&written));
         self.findings.add_if(places::is_device(&real), Id::OverwriteDevice);

@@ -147,6 +147,7 @@ impl Shell<'_> {
             ":-" | "-" | ":=" | "=" | ":?" | "?" => value,
             "%" | "%%" if word::is_literal(&operand) => value.strip_suffix(&operand).unwrap_or(&value).into(),
             "#" | "##" if word::is_literal(&operand) => value.strip_prefix(&operand).unwrap_or(&value).into(),
+            _ if value.contains(SECRET) || text(node, source).contains(SECRET) => SECRET.into(),
             _ => word::unknown(),
         }
     }

@@ -8,6 +8,7 @@ mod braces;
 mod cli;
 mod effects;
 mod expand;
+mod files;
 mod heredoc;
 mod options;
 mod places;
@@ -25,11 +26,13 @@ mod word;
 use std::path::Path;
 
 pub use self::cli::GuardArgs;
+pub use self::files::Files;
 use self::places::Map;
 pub use self::places::Places;
-pub use self::rules::{RULES, Rule, Verdict};
+pub use self::rules::{COMMIT_SECRET, RULES, Rule, SHARE_SECRET, Verdict};
 use self::shell::Shell;
 use self::syntax::Syntax;
+pub use self::word::SECRET;
 
 pub struct Guard {
     map: Map,
@@ -49,7 +52,15 @@ impl Guard {
         shell.findings.rules()
     }
 
-    /// The same for a tool that writes this path, spelled as the model gave it.
+    /// The files that the command names, and those that it would write.
+    pub fn files_of(&mut self, command: &str, cwd: &Path) -> Files {
+        let mut shell = Shell::new(&self.map, &mut self.syntax, cwd);
+        shell.log = Some(Default::default());
+        shell.act_out(command);
+        shell.log.unwrap_or_default().into()
+    }
+
+    /// The rules met by a tool that writes this path, spelled as the model gave it.
     pub fn judge_write(&mut self, path: &str, cwd: &Path) -> Vec<&'static Rule> {
         let readings = self.map.readings_of_tool_path(path, cwd);
         let mut shell = Shell::new(&self.map, &mut self.syntax, cwd);

@@ -75,6 +75,14 @@ rules! {
     "This changes the settings, hooks, extensions or instructions of pi or wishcraft"
     ["echo {} > ~/.pi/agent/settings.json", "cp tool.ts .pi/extensions/", "sed -i 1d ~/.pi/agent/AGENTS.md"];
 
+    CommitSecret "commit-secret" Ask
+    "This puts a secret from an ignored or outside file into a file that Git would commit; refer to an environment variable instead"
+    [];
+
+    ShareSecret "share-secret" Ask
+    "This hands a secret to another extension's tool"
+    [];
+
     DecideChart "decide-chart" Ask
     "This runs a chart's code, answers its gate or deletes its run, which is for the user to decide"
     ["wishcraft ctl chart respond ship-1 main 7 YES", "wishcraft ctl chart run ship"];
@@ -135,6 +143,10 @@ rules! {
     "This is too long or too deeply nested to be judged; split it into simpler commands"
     ["echo {a,b}{a,b}{a,b}{a,b}{a,b}{a,b}{a,b}{a,b}{a,b}{a,b}{a,b}{a,b}{a,b}"];
 }
+
+/// The pipeline raises these two, since it alone knows where a secret came from.
+pub static COMMIT_SECRET: &Rule = &RULES[Id::CommitSecret as usize];
+pub static SHARE_SECRET: &Rule = &RULES[Id::ShareSecret as usize];
 
 /// The rules met so far.
 #[derive(Default)]

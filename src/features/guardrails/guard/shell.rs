@@ -9,6 +9,7 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use tree_sitter::Node;
 
+use super::files::FileLog;
 use super::places::Map;
 use super::rules::{Findings, Id};
 use super::scope::{Position, Variables};
@@ -26,6 +27,8 @@ const FUEL_PER_STEP: usize = 32;
 pub struct Shell<'a> {
     pub map: &'a Map,
     pub findings: Findings,
+    /// Kept only when the files are asked for.
+    pub log: Option<FileLog>,
     pub position: Position,
     pub variables: Variables,
     /// What `pushd` left.
@@ -55,6 +58,7 @@ impl<'a> Shell<'a> {
         Self {
             map,
             findings: Findings::default(),
+            log: None,
             position: Position { cwd: Some(cwd.into()), ..Position::default() },
             variables: Variables::default(),
             directories: Vec::new(),
@@ -292,7 +296,10 @@ impl<'a> Shell<'a> {
         let Some(target) = target else { return };
         match operator {
             "<<<" => streams.input = Some(target),
-            "<" => streams.input = Some(secrets::contents(&target).into()),
+            "<" => {
+                self.log_named(&target);
+                streams.input = Some(secrets::contents(&target).into());
+            }
             "<&" | ">&" if target.bytes().all(|byte| byte.is_ascii_digit()) => {}
             _ => {
                 let socket = target.strip_prefix("/dev/tcp/").or_else(|| target.strip_prefix("/dev/udp/"));

@@ -55,7 +55,7 @@ pub fn judge(shell: &mut Shell, name: &str, args: &[String], input: &str) -> Opt
         "tar" => {
             let options = parse("-C -f --directory --file");
             if options.has("-x --extract") || args.first().is_some_and(|letters| letters.starts_with('x')) {
-                shell.write(options.value("-C --directory").unwrap_or("."));
+                shell.alter(options.value("-C --directory").unwrap_or("."));
             }
         }
         "chmod" | "chown" | "chgrp" => permissions(shell, name, args),
@@ -85,8 +85,14 @@ fn transfer(shell: &mut Shell, name: &str, options: &Options) {
     if is_rsync && (options.has("-n --dry-run") || super::network::is_remote(destination)) {
         return;
     }
-    shell.write(destination);
-    let is_folder = destination.ends_with('/') || shell.locate(destination).is_some_and(|path| path.is_dir());
+    let is_folder = folder.is_some()
+        || destination.ends_with('/')
+        || shell.locate(destination).is_some_and(|path| path.is_dir());
+    if is_folder {
+        shell.alter(destination)
+    } else {
+        shell.write(destination)
+    }
     for source in sources {
         if is_folder {
             shell.write(&format!("{destination}/{}", basename(source)));
@@ -116,7 +122,7 @@ fn permissions(shell: &mut Shell, name: &str, args: &[String]) {
         };
         let is_outside = shell.locate(path).is_some_and(|path| !is_inside(&resolve(&path)));
         shell.findings.add_if(is_outside, Id::Permissions);
-        shell.write(path);
+        shell.alter(path);
     }
 }
 

@@ -28,6 +28,7 @@ impl Shell<'_> {
             if program.chars().all(|c| c == UNSET) {
                 return shell.run(args, input);
             }
+            shell.log_arguments(if program.contains('/') { argv } else { args });
             let name = word::basename(program);
             if let Some(output) = builtins::run(shell, name, args, input) {
                 return output;

@@ -1,0 +1,87 @@
+//! The files that a command names, and those that it writes.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexSet;
+
+use super::places::tidy;
+use super::shell::Shell;
+use super::word::{self, OPAQUE};
+
+const MOST_NAMED: usize = 256;
+const LONGEST_PATH: usize = 4096;
+
+/// Absolute paths, each once, in the order in which the command comes to them.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Files {
+    /// Whatever could be a path, whether or not there is such a file.
+    pub named: Vec<PathBuf>,
+    pub written: Vec<PathBuf>,
+}
+
+#[derive(Default)]
+pub struct FileLog {
+    named: IndexSet<PathBuf>,
+    written: IndexSet<PathBuf>,
+}
+
+impl From<FileLog> for Files {
+    fn from(log: FileLog) -> Self {
+        Self { named: log.named.into_iter().collect(), written: log.written.into_iter().collect() }
+    }
+}
+
+impl Shell<'_> {
+    pub fn log_arguments(&mut self, args: &[String]) {
+        if self.log.is_none() {
+            return;
+        }
+        for arg in args {
+            if !arg.starts_with('-') {
+                self.log_named(arg);
+            }
+            // `--env-file=.env`, `if=.env`, `@.env`
+            arg.split_once('=').into_iter().for_each(|(_, value)| self.log_named(value));
+            arg.strip_prefix('@').into_iter().for_each(|file| self.log_named(file));
+        }
+    }
+
+    pub fn log_named(&mut self, word: &str) {
+        if self.log.as_ref().is_some_and(|log| log.named.len() < MOST_NAMED) {
+            let paths = self.paths(word);
+            let named = &mut self.log.get_or_insert_default().named;
+            named.extend(paths);
+            named.truncate(MOST_NAMED);
+        }
+    }
+
+    pub fn log_written(&mut self, word: &str) {
+        if self.log.is_some() {
+            let paths = self.paths(word);
+            self.log.get_or_insert_default().written.extend(paths);
+        }
+    }
+
+    fn paths(&self, word: &str) -> Vec<PathBuf> {
+        let is_path = word.len() <= LONGEST_PATH && !word.contains(OPAQUE) && !word.contains('\n');
+        self.locate(word).filter(|_| is_path).map(|path| expand(&tidy(&path))).unwrap_or_default()
+    }
+}
+
+/// The paths that a glob matches. One without wildcards stands for itself, and the disk is not asked.
+pub fn expand(pattern: &Path) -> Vec<PathBuf> {
+    let mut paths = vec![PathBuf::new()];
+    for part in pattern.iter().map(|part| part.to_string_lossy()) {
+        if word::is_literal(&part) {
+            paths.iter_mut().for_each(|path| path.push(&*part));
+            continue;
+        }
+        let part = word::blur_brackets(part.into());
+        let entries = paths.iter().flat_map(fs::read_dir).flatten().flatten();
+        let matching = entries.filter(|entry| word::matches(&part, &entry.file_name().to_string_lossy()));
+        paths = matching.map(|entry| entry.path()).take(MOST_NAMED).collect();
+        paths.sort();
+    }
+    paths
+}
