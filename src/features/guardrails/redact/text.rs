@@ -56,6 +56,15 @@ pub fn before(text: &[u8], end: usize, length: usize) -> &[u8] {
     &text[end.saturating_sub(length)..end]
 }
 
+/// `text` up to `length` bytes after `start`. Looking ahead no further keeps a scan linear.
+pub fn until(text: &[u8], start: usize, length: usize) -> &[u8] {
+    &text[..text.len().min(start + length)]
+}
+
+pub fn skip_blanks(text: &[u8], start: usize) -> usize {
+    run_end(text, start, is_blank)
+}
+
 /// Whether the byte at `index` is the letter of a written-out `\n`, `\r` or `\t`.
 pub fn is_escape_letter(text: &[u8], index: usize) -> bool {
     index > 0 && text[index - 1] == b'\\' && matches!(text.get(index), Some(b'n' | b'r' | b't'))
@@ -65,13 +74,27 @@ pub fn contains(text: &[u8], needle: &str) -> bool {
     text.windows(needle.len()).any(|window| window == needle.as_bytes())
 }
 
+pub fn find_ignoring_case(text: &[u8], needle: &str) -> Option<usize> {
+    text.windows(needle.len()).position(|window| window.eq_ignore_ascii_case(needle.as_bytes()))
+}
+
+pub fn starts_with_ignoring_case(text: &[u8], prefix: &str) -> bool {
+    text.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix.as_bytes()))
+}
+
 pub fn ends_with_ignoring_case(text: &[u8], suffix: &str) -> bool {
     before(text, text.len(), suffix.len()).eq_ignore_ascii_case(suffix.as_bytes())
 }
 
 /// Whether `word` is in `list`, whose entries are separated by spaces. Case is ignored.
 pub fn is_among(word: &[u8], list: &str) -> bool {
-    list.as_bytes().split(|&byte| byte == b' ').any(|entry| entry.eq_ignore_ascii_case(word))
+    let (list, Some(first)) = (list.as_bytes(), word.first()) else { return false };
+    memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), list).any(|start| {
+        (start == 0 || list[start - 1] == b' ')
+            && list.get(start + word.len()).is_none_or(|&byte| byte == b' ')
+            && list[start..].get(..word.len()).is_some_and(|entry| entry.eq_ignore_ascii_case(word))
+            && !word.contains(&b' ')
+    })
 }
 
 pub fn char_count(text: &[u8]) -> usize {

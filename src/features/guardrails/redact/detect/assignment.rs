@@ -1,180 +1,118 @@
-//! Secrets that what stands before them gives away: `name = value`, `--name value`, a URL's password.
+//! Values that follow a name and a sign: `name = value`, `"name": "value"`, `<name>value</name>`.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use memchr::memmem::Finder;
-
-use super::names::{self, Holds};
+use super::names::{self, Label};
 use super::values::{self, Syntax};
-use super::{entropy, text};
+use super::{entropy, literal, margin, text};
 
 pub const LONGEST_VALUE: usize = 8192;
-const LONGEST_NAME: usize = 96;
-/// A rejected value shorter than this is searched for assignments of its own.
-const LONGEST_REVISITED: usize = 64;
-
-/// The positions of the bytes that may separate a name from its value.
-pub fn separators(line: &[u8]) -> impl Iterator<Item = usize> {
-    memchr::memchr3_iter(b'=', b':', b'>', line)
-}
-
-pub fn find(line: &[u8], mut found: impl FnMut(Range<usize>)) {
-    let mut examined = 0;
-    for separator in separators(line) {
-        if separator < examined {
-            continue;
-        }
-        let verdict = if line[separator..].starts_with(b"://") {
-            url_password(line, separator + 3)
-        } else {
-            Name::before(line, separator).and_then(|name| name.value(line, separator))
-        };
-        match verdict {
-            Some((value, true)) => {
-                examined = value.end;
-                found(value);
-            }
-            Some((value, false)) if value.len() > LONGEST_REVISITED => examined = value.end,
-            _ => {}
-        }
-    }
-    if let Some(start) = spaced_password(line) {
-        let value =
-            start..text::run_end(line, start, |byte| byte > b' ' && byte != b'\\' && !text::is_quote(byte));
-        if values::is_secret(b"password", Holds::Password, &line[value.clone()], Syntax::Inline) {
-            found(value);
-        }
-    }
-}
-
-/// Where a password starts that only a space separates from its name: after `--password`, or in `.netrc`.
-pub fn spaced_password(line: &[u8]) -> Option<usize> {
-    static WORD: LazyLock<Finder> = LazyLock::new(|| Finder::new("password "));
-    let word = WORD.find(line)?;
-    let before = text::before(line, word, LONGEST_NAME);
-    let is_netrc = is_margin(before) || before.split(|&byte| byte == b' ').rev().nth(2) == Some(b"login");
-    (is_netrc || before.ends_with(b"--")).then_some(word + WORD.needle().len())
-}
-
-/// Whether a secret may yet follow the separator, in a line that is not complete.
-pub fn is_open(line: &[u8], separator: usize) -> bool {
-    let rest = &line[separator..];
-    let is_in_url =
-        rest.iter().zip(b"://").all(|(a, b)| a == b) && !rest.iter().any(|&byte| text::is_blank(byte));
-    let has_password = rest.starts_with(b"://") && url_password(line, separator + 3).is_some();
-    is_in_url || has_password || Name::before(line, separator).is_some()
-}
 
 /// Whether `position` is where a value would be taken for a secret.
 pub fn expects_secret(text: &[u8], position: usize) -> bool {
-    let before = text::before(text, position, 2 * LONGEST_NAME);
+    let before = text::before(text, position, 2 * names::LONGEST);
     let end = text::run_start(before, before.len(), |byte| {
         text::is_blank(byte) || text::is_quote(byte) || byte == b'\\'
     });
     let word = &before[text::run_start(before, before.len(), |byte| !byte.is_ascii_whitespace())..];
-    let is_in_url = word.ends_with(b":") && text::contains(word, "://");
-    is_in_url
-        || matches!(before[..end].last(), Some(b'=' | b':' | b'>')) && Name::before(before, end - 1).is_some()
+    word.ends_with(b":") && text::contains(word, "://")
+        || matches!(before[..end].last(), Some(b'=' | b':' | b'>'))
+            && Field::before(before, end - 1).is_some_and(|field| Label::of(&before[field.range]).is_some())
 }
 
-/// Whether a long word follows `Bearer` or a flag such as `--token`.
-pub fn is_argument(line: &[u8], word: &Range<usize>) -> bool {
-    let Some(before) = text::before(line, word.start, LONGEST_NAME).strip_suffix(b" ") else { return false };
-    let name = &before[text::run_start(before, before.len(), text::is_name)..];
-    let value = &line[word.clone()];
-    (name == b"Bearer" || name.starts_with(b"--") && names::holds(name).is_some())
-        && !entropy::is_words(value)
-        && values::is_secret(name, Holds::Token, value, Syntax::Inline)
+/// A name, and the sign that gives it a value.
+pub struct Field {
+    pub range: Range<usize>,
+    pub separator: usize,
 }
 
-fn url_password(line: &[u8], start: usize) -> Option<(Range<usize>, bool)> {
-    let window = &line[..line.len().min(start + 1024)];
-    let end = text::run_end(window, start, |byte| !b" \t/\"'`<>\\".contains(&byte));
-    let at = start + memchr::memrchr(b'@', &line[start..end])?;
-    let colon = start + memchr::memchr(b':', &line[start..at])?;
-    let password = &line[colon + 1..at];
-    // `postgres:postgres@` is a default, and `host:8080?to=a@b` has no password.
-    let is_secret = password != &line[start..colon]
-        && line.get(text::run_end(line, colon + 1, |byte| byte.is_ascii_digit())) != Some(&b'?')
-        && values::is_secret(b"", Holds::Password, password, Syntax::Variable);
-    Some((colon + 1..at, is_secret))
+fn is_between(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'"' | b'\'' | b'\\' | b']')
 }
 
-/// A sensitive name.
-struct Name {
-    range: Range<usize>,
-    holds: Holds,
-}
-
-impl Name {
-    #[inline]
-    fn before(line: &[u8], separator: usize) -> Option<Self> {
-        let offset = separator.saturating_sub(LONGEST_NAME);
-        let before = &line[offset..separator];
-        let end = text::run_start(before, before.len(), |byte| {
-            matches!(byte, b' ' | b'\t' | b'"' | b'\'' | b'\\' | b']')
-        });
-        if !names::may_end_sensitive(&before[..end]) {
-            return None;
-        }
-        let mut start = text::run_start(before, end, text::is_name);
-        start += usize::from(text::is_escape_letter(before, start));
-        // A diff's `-`, or the `file-12-` of grep's context lines, is no part of the name.
-        let numbered =
-            before[start..end].windows(2).rposition(|pair| pair[0].is_ascii_digit() && pair[1] == b'-');
-        start += numbered.map_or(0, |index| index + 2);
-        start = text::run_end(&before[..end], start, |byte| byte == b'-');
-        let is_element = start > 0 && before[start - 1] == b'<' && end == before.len();
-        if line[separator] == b'>' && !is_element {
-            return None;
-        }
-        Some(Self { holds: names::holds(&before[start..end])?, range: offset + start..offset + end })
+impl Field {
+    /// The field that `name` starts, if a sign follows it.
+    pub fn named(line: &[u8], name: Range<usize>) -> Option<Self> {
+        let mut separator = text::run_end(text::until(line, name.end, names::LONGEST), name.end, is_between);
+        // Make has `?=`, Ruby `||=`, and C `name[32] =`.
+        separator += match line[separator..] {
+            [b'?', b'=', ..] => 1,
+            [b'|', b'|', b'=', ..] => 2,
+            [b'[', ..] => {
+                let end = text::run_end(line, separator + 1, |byte| byte.is_ascii_digit());
+                if line[end..].starts_with(b"] =") { end + 2 - separator } else { 0 }
+            }
+            _ => 0,
+        };
+        Self::new(line, name, separator)
     }
 
-    /// The value after the separator, and whether it is a secret.
-    fn value(&self, line: &[u8], separator: usize) -> Option<(Range<usize>, bool)> {
-        let line = &line[..line.len().min(separator + LONGEST_VALUE)];
-        let name = &line[self.range.clone()];
-        let after = match line[separator..] {
-            [b'=', b'=', ..] | [b':', b':', ..] => return None,
-            [b':', b'=', ..] | [b'=', b'>', ..] => separator + 2,
-            _ => separator + 1,
+    /// The field whose sign is at `separator`.
+    pub fn before(line: &[u8], separator: usize) -> Option<Self> {
+        let offset = separator.saturating_sub(names::LONGEST);
+        let before = &line[offset..separator];
+        let end = text::run_start(before, before.len(), is_between);
+        let start = text::run_start(before, end, text::is_name);
+        (start < end).then(|| Self::new(line, offset + start..offset + end, separator))?
+    }
+
+    fn new(line: &[u8], range: Range<usize>, separator: usize) -> Option<Self> {
+        let is_field = match line[separator..] {
+            [b'=', b'=', ..] | [b':', b':', ..] | [b':', b'/', b'/', ..] => false,
+            [b'=' | b':', ..] => true,
+            [b'>', ..] => range.end == separator && opens_element(line, range.start),
+            _ => false,
         };
-        let start = text::run_end(line, after, text::is_blank);
+        is_field.then_some(Self { range, separator })
+    }
+
+    fn after(&self, line: &[u8]) -> usize {
+        self.separator + if let [b':', b'=', ..] | [b'=', b'>', ..] = line[self.separator..] { 2 } else { 1 }
+    }
+
+    /// Where the value starts, with its quote if it has one.
+    pub fn value_start(&self, line: &[u8]) -> usize {
+        let start = text::skip_blanks(line, self.after(line));
+        if line[self.separator] == b':' { skip_annotation(line, start) } else { start }
+    }
+
+    pub fn value(&self, line: &[u8]) -> Option<(Range<usize>, Syntax)> {
+        let (separator, name) = (self.separator, &line[self.range.clone()]);
+        let line = text::until(line, separator, LONGEST_VALUE);
+        let start = self.value_start(line);
         let is_tight = line[separator] == b'=' && self.range.end == separator && start == separator + 1;
         // Minified code has `A="a",B="b"` and `exports.A=b`.
         let is_variable =
             is_tight && names::is_variable(name) && text::before(line, self.range.start, 1) != b",";
-        let start = if line[separator] == b':' { skip_type(line, start) } else { start };
-        let (value, syntax) = match line[start..] {
-            [] => return None,
-            _ if line[separator] == b'>' => {
-                let end = start + memchr::memchr(b'<', &line[start..]).unwrap_or(line.len() - start);
-                (start..end, if line[end..].starts_with(b"</") { Syntax::Quoted } else { Syntax::Inline })
+        // After a type, only a string is no code.
+        let is_typed = start > separator + 2 && line[..start].ends_with(b" = ");
+        let (value, syntax) = if line[separator] == b'>' {
+            (literal::element_text(line, start)?, Syntax::Quoted)
+        } else if let Some(quote) = literal::opening(line, start) {
+            // In `"password: " + name` the quote closes a string.
+            if self.is_inside_string(line, separator, line[quote]) {
+                return None;
             }
-            [b'\\', b'"', ..] => {
-                (start + 2..text::run_end(line, start + 2, |byte| byte != b'\\'), Syntax::Quoted)
+            match literal::at(line, start) {
+                Some(literal) => (literal.value, if is_variable { Syntax::Variable } else { Syntax::Quoted }),
+                None => (start..line.len(), Syntax::Unclosed),
             }
-            [quote, ..] if text::is_quote(quote) => {
-                // In `"password: " + name` the quote closes a string.
-                if self.is_inside_string(line, separator, quote) {
-                    return None;
-                }
-                let value = start + 1..closing_quote(line, start + 1, quote);
-                if value.end == line.len() {
-                    return Some((value, false));
-                }
-                (value, if is_variable { Syntax::Variable } else { Syntax::Quoted })
-            }
-            // `PASSWORD= command` sets nothing.
-            _ if start > after && line[separator] == b'=' && self.range.end == separator => return None,
-            _ => self.unquoted(line, skip_scheme(line, start), is_tight, is_variable),
+        } else if let Some(value) = self.braced(line, start) {
+            (value, Syntax::Quoted)
+        } else if start == line.len() || is_typed || start > separator + 1 && is_variable_alone(line, self) {
+            return None;
+        } else {
+            self.unquoted(line, skip_scheme(line, start), is_tight, is_variable)
         };
-        let value = skip_scheme(&line[..value.end], value.start)..value.end;
-        let text = &line[value.clone()];
-        let is_secret = !text.eq_ignore_ascii_case(name) && values::is_secret(name, self.holds, text, syntax);
-        Some((value, is_secret))
+        Some((skip_scheme(&line[..value.end], value.start)..value.end, syntax))
+    }
+
+    /// ODBC quotes with braces: `;PWD={a;b}`.
+    fn braced(&self, line: &[u8], start: usize) -> Option<Range<usize>> {
+        (text::before(line, self.range.start, 1) == b";" && line.get(start) == Some(&b'{')).then_some(())?;
+        let value = start + 1..start + memchr::memchr(b'}', &text::until(line, start, 128)[start..])?;
+        // In Python the braces hold a variable.
+        line[value.clone()].iter().any(u8::is_ascii_digit).then_some(value)
     }
 
     fn is_inside_string(&self, line: &[u8], separator: usize, quote: u8) -> bool {
@@ -193,16 +131,27 @@ impl Name {
         is_tight: bool,
         is_variable: bool,
     ) -> (Range<usize>, Syntax) {
-        let before = text::before(line, self.range.start, LONGEST_NAME);
-        let starts_line = is_margin(before);
-        let is_query = matches!(before.last(), Some(b'?' | b'&' | b';'));
+        let before = text::before(line, self.range.start, 1);
+        let starts_line = margin::starts_line(line, self.range.start);
+        let is_query = matches!(before.last(), Some(b'?' | b'&' | b';'))
+            || is_tight && before.last().is_some_and(|&byte| text::is_quote(byte));
+        if starts_line && !is_variable && !self.is_statement(line) {
+            let whole = start..setting_end(line, start);
+            let is_spaced = line[whole.clone()].contains(&b' ');
+            if values::is_jumble(&line[whole.clone()]) && !is_spaced
+                || is_spaced && values::is_passphrase(&line[whole.clone()])
+            {
+                return (whole, Syntax::Setting);
+            }
+        }
         let mut end = text::run_end(line, start, |byte| {
             let ends_parameter = byte == b';' && !(starts_line && is_variable) || byte == b'&' && is_query;
             let ends_string = text::is_quote(byte) && !(starts_line && is_variable && byte == b'\'');
             !(byte <= b' ' || ends_string || byte == b'\\' || ends_parameter || byte == b',' && !starts_line)
         });
         let rest = &line[text::run_end(line, end, text::is_blank)..];
-        let mut ends_line = rest.is_empty() || rest[0] == b'#';
+        let mut ends_line =
+            rest.is_empty() || rest[0] == b'#' || starts_line && rest.starts_with(b"; ") && line[end] != b';';
         while end > start
             && b",;)}]".contains(&line[end - 1])
             && !(is_variable && starts_line && ends_line && line[end - 1] != b',')
@@ -217,56 +166,61 @@ impl Name {
             || value.ends_with(b"')")
             || value.ends_with(b"']")
             || text::ends_with_ignoring_case(value, &String::from_utf8_lossy(&line[self.range.clone()]));
-        let is_member =
-            [&b"self."[..], b"this."].iter().any(|owner| line[self.range.start..].starts_with(owner));
-        // INI files do not indent `password = word`, and programs do.
-        let is_indented = before.ends_with(b"  ") || matches!(before, [b'\t'] | [.., b'\t' | b':', b'\t']);
-        let is_statement = is_member || is_indented && line[self.range.end..].starts_with(b" =");
         let syntax = if is_variable && !is_code {
             Syntax::Variable
-        } else if ends_line && !is_statement && (starts_line || is_tight) {
+        } else if ends_line && !self.is_statement(line) && (starts_line || is_tight) {
             Syntax::Setting
         } else {
             Syntax::Inline
         };
         (start..end, syntax)
     }
-}
 
-/// Whether a name that follows `before` starts its line, but for indentation, a comment sign, `export`,
-/// and what grep, `cat -n` and diffs put there.
-fn is_margin(before: &[u8]) -> bool {
-    let before = before.strip_suffix(b"export ").unwrap_or(before);
-    let end =
-        text::run_start(before, before.len(), |byte| b" \t+-#<>|".contains(&byte) || byte.is_ascii_digit());
-    let margin = &before[..end];
-    let is_file_name = !margin.iter().any(|&byte| text::is_blank(byte) || text::is_quote(byte));
-    margin.is_empty() || is_file_name && (margin.ends_with(b":") || before[end..].starts_with(b"-"))
-}
-
-fn closing_quote(line: &[u8], mut from: usize, quote: u8) -> usize {
-    while let Some(offset) = line.get(from..).and_then(|rest| memchr::memchr2(quote, b'\\', rest)) {
-        if line[from + offset] == quote {
-            return from + offset;
-        }
-        from += offset + 2;
+    fn is_statement(&self, line: &[u8]) -> bool {
+        let before = text::before(line, self.range.start, 2);
+        let is_member =
+            [&b"self."[..], b"this."].iter().any(|owner| line[self.range.start..].starts_with(owner));
+        // INI files do not indent `password = word`, and programs do.
+        let is_indented = matches!(before, b"  " | b"\t" | b"\t\t" | b":\t");
+        is_member || is_indented && line[self.range.end..].starts_with(b" =")
     }
-    line.len()
 }
 
-/// Steps over the type in `API_KEY: &str = "..."`.
-fn skip_type(line: &[u8], start: usize) -> usize {
-    let rest = |kind: &str| line[start..].strip_prefix(kind.as_bytes())?.strip_prefix(b" = ");
-    ["str", "&str", "&'static str", "string", "String"]
-        .into_iter()
-        .find_map(rest)
-        .map_or(start, |rest| line.len() - rest.len())
+/// Whether the name at `start` is that of an opening tag, which may have a namespace.
+pub fn opens_element(line: &[u8], start: usize) -> bool {
+    let before = text::before(line, start, 16);
+    let namespace = before.strip_suffix(b":").map(|rest| text::run_start(rest, rest.len(), text::is_name));
+    before[..namespace.unwrap_or(before.len())].ends_with(b"<")
+}
+
+/// `PASSWORD= command` sets nothing.
+fn is_variable_alone(line: &[u8], field: &Field) -> bool {
+    matches!(line[field.range.end..], [b'=', b' ' | b'\t', ..])
+}
+
+/// Where an unquoted value ends that takes up the rest of its line, but for a comment.
+pub fn setting_end(line: &[u8], start: usize) -> usize {
+    let window = text::until(line, start, 256);
+    let comment = window[start..].windows(2).position(|pair| pair == b" #");
+    text::run_start(line, comment.map_or(window.len(), |length| start + length), text::is_blank).max(start)
+}
+
+/// Steps over the type in `API_KEY: &str = "..."`, and over YAML's anchors and `!!` tags.
+fn skip_annotation(line: &[u8], start: usize) -> usize {
+    let window = text::until(line, start, 40);
+    let end = text::run_end(window, start, |byte| text::is_name(byte) || b"&'[]<>|?! ".contains(&byte));
+    if line[..end].ends_with(b" ") && line[end..].starts_with(b"= ") && end > start {
+        return end + 2;
+    }
+    let end = text::run_end(window, start, |byte| text::is_name(byte) || b"&!".contains(&byte));
+    let is_marked = matches!(line[start..], [b'&', ..] | [b'!', b'!', ..]) && line.get(end) == Some(&b' ');
+    if is_marked && !line[start..].starts_with(b"&mut ") { end + 1 } else { start }
 }
 
 /// Steps over the `Bearer` of an `Authorization` header.
-fn skip_scheme(line: &[u8], start: usize) -> usize {
-    let starts_with = |scheme: &&str| {
-        line.get(start..start + scheme.len()).is_some_and(|word| word.eq_ignore_ascii_case(scheme.as_bytes()))
-    };
-    start + ["Bearer ", "Basic ", "Token "].into_iter().find(starts_with).map_or(0, str::len)
+pub fn skip_scheme(line: &[u8], start: usize) -> usize {
+    let schemes =
+        ["Bearer ", "Basic ", "Token ", "Bot ", "ApiKey ", "Api-Key ", "Key ", "SSWS ", "Splunk ", "OAuth "];
+    let is_used = |scheme: &&str| text::starts_with_ignoring_case(&line[start..], scheme);
+    start + schemes.into_iter().find(is_used).map_or(0, str::len)
 }

@@ -61,6 +61,14 @@ pub fn is_random(value: &[u8]) -> bool {
     changes * 5 >= value.len() * 2 && !is_alphabet && !is_words(value) && bits_per_byte(value) >= expected
 }
 
+/// A milder test than `is_random`, for text that has a prefix to vouch for it.
+pub fn is_scrambled(value: &[u8]) -> bool {
+    let count = |class: fn(&u8) -> bool| value.iter().filter(|byte| class(byte)).count();
+    count(u8::is_ascii_uppercase).min(count(u8::is_ascii_lowercase)) * 8 >= value.len()
+        && count(u8::is_ascii_alphanumeric) * 6 >= value.len() * 5
+        && !is_words(value)
+}
+
 /// Whether the name before a value says that it is public. A secret there is no name, masked or not.
 fn is_announced(before: &[u8]) -> bool {
     let end = text::run_start(before, before.len(), |byte| b" \t=:\"'`".contains(&byte));

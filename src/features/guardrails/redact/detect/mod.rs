@@ -1,23 +1,55 @@
 //! Finds secrets by how they look and by what stands beside them. It remembers no values.
 //!
 //! Text is judged a line at a time, front to back, so a stream and the whole text give the same findings.
+//! The exception is a value above its name, which is found only if both come in one piece of text.
 
+mod accounts;
 pub mod assignment;
+mod calls;
+mod clients;
+mod continuation;
+mod cookies;
+mod cues;
+mod encoded;
 mod entropy;
+mod files;
+mod findings;
 mod formats;
+mod literal;
+mod manifests;
+mod margin;
 mod names;
 mod pem;
+mod phrases;
+mod providers;
+mod records;
+mod tables;
+#[cfg(test)]
+pub mod tests;
+mod unfinished;
 pub mod values;
+mod words;
 
 use std::cmp::Reverse;
 use std::ops::Range;
 use std::path::Path;
 
+use self::assignment::Field;
+use self::continuation::Continuation;
+use self::cues::Cues;
+use self::files::Kind;
+use self::findings::Findings;
+use self::manifests::Manifest;
+use self::names::Label;
 use self::pem::Block;
+use self::records::Record;
+use self::tables::Table;
 use super::text;
 
 /// No secret is shorter.
 pub const SHORTEST: usize = 4;
+/// A rejected value shorter than this is searched for names of its own.
+const LONGEST_REVISITED: usize = 256;
 
 /// Which layer found a secret. Where two find the same one, the earlier names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +62,9 @@ pub enum Style {
 impl Style {
     /// The style of a value that its name gave away.
     pub fn of_named(value: &[u8]) -> Self {
-        if formats::length_at(value, 0) == Some(value.len()) { Self::Format } else { Self::Named }
+        let is_token = formats::length_at(value, 0) == Some(value.len())
+            || formats::unprefixed(value, &(0..value.len())).is_some();
+        if is_token { Self::Format } else { Self::Named }
     }
 }
 
@@ -41,126 +75,145 @@ pub struct Secret {
     pub style: Style,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Scanner {
-    /// Whether the file is known to be full of harmless random text.
-    expects_noise: bool,
-    block: Block,
+    kind: Kind,
     /// A `\n` that follows a `\r` ends no second line, even in the next chunk.
     is_after_return: bool,
+    // What earlier lines have left open.
+    block: Block,
+    continuation: Option<Continuation>,
+    record: Option<Record>,
+    manifest: Option<Manifest>,
+    table: Option<Table>,
 }
 
 impl Scanner {
     pub fn new(path: Option<&Path>) -> Self {
-        let name = path.and_then(Path::file_name).unwrap_or_default().as_encoded_bytes();
-        let has_ending = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending.as_bytes()));
-        let is_public = has_ending(&[".crt", ".cer", ".pub"]);
-        Self {
-            expects_noise: is_public
-                || has_ending(&[".lock", "-lock.json", "-lock.yaml", ".sum", ".map", ".svg"]),
-            block: if is_public { Block::Body { is_private: false } } else { Block::None },
-            is_after_return: false,
-        }
+        let kind = path.map(Kind::of).unwrap_or_default();
+        let block = if kind == Kind::Public { Block::Body { is_private: false } } else { Block::None };
+        Self { kind, block, ..Self::default() }
     }
 
     /// The secrets in whole lines of `text`, in order and apart.
     pub fn scan(&mut self, text: &[u8]) -> Vec<Secret> {
-        let (mut secrets, mut found) = (Vec::new(), Vec::new());
-        let marker_from =
-            |from: usize| pem::marker_in(&text[from..]).map_or(usize::MAX, |offset| from + offset);
-        let (mut start, mut next_marker) = (0, marker_from(0));
-        for end in memchr::memchr2_iter(b'\n', b'\r', text).chain([text.len()]) {
-            let line = &text[start..end];
-            let is_line = !line.is_empty() || end < text.len() && !self.is_after_return;
-            if is_line {
-                let has_marker = next_marker < end;
-                if has_marker {
-                    next_marker = marker_from(end);
-                }
-                self.scan_line(line, has_marker, &mut found);
-            }
-            if let Some(&ending) = text.get(end) {
-                self.is_after_return = ending == b'\r';
-            }
-            for Secret { range, style } in found.drain(..) {
-                secrets.push(Secret { range: start + range.start..start + range.end, style });
-            }
-            start = end + 1;
+        let mut found = Findings::new(text);
+        if self.kind == Kind::OneValue && !text.is_empty() {
+            self.kind = Kind::Ordinary;
+            files::find_only_value(&mut found);
         }
-        secrets
+        let mut cues = Cues::new(text);
+        let mut start = usize::from(self.is_after_return && text.starts_with(b"\n"));
+        while start < text.len() {
+            // With nothing left open, only a line with a cue can hold a secret.
+            let Some(first) = (if self.is_idle() { cues.next(start) } else { Some(start) }) else { break };
+            start += memchr::memrchr2(b'\n', b'\r', &text[start..first]).map_or(0, |index| index + 1);
+            let end =
+                memchr::memchr2(b'\n', b'\r', &text[first..]).map_or(text.len(), |length| first + length);
+            found.move_to(start..end);
+            self.scan_line(cues.within(first..end), &mut found);
+            start = end + if text[end..].starts_with(b"\r\n") { 2 } else { 1 };
+        }
+        self.is_after_return = text.last().map_or(self.is_after_return, |&last| last == b'\r');
+        found.finish()
     }
 
-    fn scan_line(&mut self, line: &[u8], has_marker: bool, found: &mut Vec<Secret>) {
-        self.block.advance(line, has_marker, |range| found.push(Secret { range, style: Style::Format }));
+    fn is_idle(&self) -> bool {
+        matches!(
+            self,
+            Self { block: Block::None, continuation: None, record: None, manifest: None, table: None, .. }
+        )
+    }
+
+    fn scan_line(&mut self, cues: u8, found: &mut Findings) {
+        let line = found.line;
+        let has_marker = cues & cues::BLOCK != 0 && pem::marker_in(line).is_some();
+        let was_in_block = self.block != Block::None;
+        self.block.advance(line, has_marker, |range| found.add(range, Style::Format));
+        self.carry_on(found);
         let is_body = matches!(self.block, Block::Body { .. });
-        if has_marker || !is_body {
-            let may_guess = !self.expects_noise && !has_marker;
-            long_words(line).for_each(|word| scan_word(line, word, may_guess, found));
-            assignment::find(line, |range| found.push(Secret { range, style: Style::Named }));
+        if is_body && was_in_block && !has_marker {
+            return;
         }
-        if found.len() > 1 {
-            found.sort_by_key(|secret| secret.style);
-            settle(found);
+        let may_guess = !matches!(self.kind, Kind::Noisy | Kind::Public) && !has_marker && !is_body;
+        if cues & cues::LONG != 0 {
+            words::long(line)
+                .for_each(|word| words::judge(word, may_guess, self.kind != Kind::Decoded, found));
+        }
+        self.follow(cues, found);
+    }
+
+    /// Gives the line to whatever an earlier one has left open.
+    #[inline]
+    fn carry_on(&mut self, found: &mut Findings) {
+        self.continuation.take_if(|continuation| !continuation.advance(found));
+        self.record.take_if(|record| !record.advance(found));
+        self.manifest.take_if(|manifest| !manifest.advance(found));
+        self.table.take_if(|table| !table.advance(found));
+    }
+
+    fn follow(&mut self, cues: u8, found: &mut Findings) {
+        let has = |cue| cues & cue != 0;
+        if has(cues::NAME) {
+            self.follow_names(found);
+        }
+        if has(cues::CLIENT) {
+            clients::find(found);
+        }
+        if has(cues::CALL) {
+            calls::find_logins(found);
+        }
+        if has(cues::ACCOUNT) {
+            accounts::find_in_addresses(found);
+        }
+        if has(cues::FIELDS) {
+            accounts::find_in_list(found);
+            cookies::find_in_jar(found);
+        }
+        if has(cues::BLOCK) {
+            self.block.open_putty(found.line);
+        }
+        if has(cues::TILDE) {
+            let line = found.line;
+            let secrets = cues::positions(line, cues::TILDE).filter(|&at| line[at - 1..].starts_with(b"Q~"));
+            secrets
+                .filter_map(|at| formats::entra_secret(line, at - 1))
+                .for_each(|range| found.add(range, Style::Format));
         }
     }
 
-    /// How much of an unfinished line will be shown as it is, whatever follows.
-    pub fn settled_length(&self, line: &[u8]) -> usize {
-        if self.block != Block::None {
-            return 0;
-        }
-        // Test runners print dots one at a time, and no token starts with one.
-        let last_word = text::run_start(line, line.len(), |byte| text::is_token(byte) || byte == b'=');
-        let last_word = text::run_end(line, last_word, |byte| byte == b'.' || byte == b'=');
-        let doubts = [
-            long_words(line).next().map(|word| word.start),
-            pem::marker_in(line),
-            assignment::spaced_password(line),
-            assignment::separators(line).find(|&at| assignment::is_open(line, at)).map(|at| at + 1),
-        ];
-        doubts.into_iter().flatten().fold(last_word, usize::min)
-    }
-}
-
-/// The words that are long enough to be tokens. It looks at the far end first, so most bytes are skipped.
-fn long_words(line: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    let mut from = 0;
-    std::iter::from_fn(move || {
-        loop {
-            let window = line.get(from..from + formats::SHORTEST)?;
-            if let Some(gap) = window.iter().rposition(|&byte| !text::is_token(byte)) {
-                from += gap + 1;
+    fn follow_names(&mut self, found: &mut Findings) {
+        let (line, mut examined, mut attempts) = (found.line, 0, 0..4);
+        for name in names::candidates(line) {
+            if name.start < examined {
                 continue;
             }
-            let start = from + usize::from(text::is_escape_letter(line, from));
-            from = text::run_end(line, from + formats::SHORTEST, text::is_token);
-            let start = text::run_end(line, start, |byte| byte == b'.');
-            if start < from {
-                return Some(start..from);
+            let Some(label) = Label::of(&line[name.clone()]) else {
+                examined = cookies::find_in_header(&name, found).unwrap_or(examined);
+                phrases::find_after_keyword(&name, found);
+                self.record = Record::open_at_flag(&name, found).or(self.record.take());
+                continue;
+            };
+            if self.table.is_none() && attempts.next().is_some() {
+                self.table = Table::open(line, &name);
+                self.table.iter().for_each(|table| table.find_in_statement(found));
             }
+            if let Some(field) = Field::named(line, name.clone()) {
+                if let Some((value, syntax)) = field.value(line)
+                    && (found.judge(label, value.clone(), syntax) || value.len() > LONGEST_REVISITED)
+                {
+                    examined = value.end;
+                    continue;
+                }
+                calls::find_in_expression(label, &field, found);
+                self.continuation = Continuation::open(label, &field, line).or(self.continuation.take());
+            } else {
+                phrases::find_after_name(label, &name, found);
+                calls::find_after_name(label, &name, found);
+                self.manifest = Manifest::open(&name, found).or(self.manifest.take());
+            }
+            self.record = Record::open(label, &name, found).or(self.record.take());
         }
-    })
-}
-
-fn scan_word(line: &[u8], word: Range<usize>, mut may_guess: bool, found: &mut Vec<Secret>) {
-    // In a long stretch of base64, any prefix turns up by chance after a `+` or `/`.
-    let is_data = word.len() > 512;
-    let mut start = word.start;
-    while start + formats::SHORTEST <= word.end {
-        if let Some(length) = formats::length_at(&line[..word.end], start) {
-            found.push(Secret { range: start..start + length, style: Style::Format });
-            (start, may_guess) = (start + length, false);
-        }
-        if is_data {
-            break;
-        }
-        start = text::run_end(line, start, |byte| byte.is_ascii_alphanumeric()) + 1;
-    }
-    if assignment::is_argument(line, &word) {
-        let end = text::run_end(line, word.end, |byte| byte == b'=');
-        found.push(Secret { range: word.start..end, style: Style::Named });
-    } else if may_guess && let Some(range) = entropy::find(line, word) {
-        found.push(Secret { range, style: Style::Entropy });
     }
 }
 

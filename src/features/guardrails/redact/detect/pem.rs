@@ -1,17 +1,19 @@
 //! Private keys: the one kind of secret that spans lines. Each line of one gets a mask of its own.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::{SHORTEST, entropy, text};
+use super::{SHORTEST, encoded, entropy, text};
 
 static MARKER: LazyLock<Finder> = LazyLock::new(|| Finder::new("-----BEGIN "));
 /// The widths at which OpenSSL and OpenSSH wrap a key.
 const KEY_WIDTHS: [usize; 2] = [64, 70];
 /// The width at which `base64` and mail wrap any data.
 const DATA_WIDTH: usize = 76;
+/// The widths at which people wrap it.
+const ANY_WIDTH: RangeInclusive<usize> = 40..=80;
 /// How many lines of headers may come between the marker and the body.
 const HEADER_LINES: u8 = 4;
 
@@ -42,7 +44,7 @@ impl Block {
             return;
         }
         *self = match *self {
-            Self::None if line.len() < KEY_WIDTHS[0] => return,
+            Self::None if line.len() < *ANY_WIDTH.start() => return,
             Self::None => Self::enter_midway(line, &mut found),
             Self::Opening { is_private, .. } | Self::Body { is_private } => match self.body_of(line) {
                 Some(body) => {
@@ -59,6 +61,15 @@ impl Block {
                 },
             },
         };
+    }
+
+    /// PuTTY's files announce the private half with a count of its lines.
+    pub fn open_putty(&mut self, line: &[u8]) {
+        if line[..text::run_start(line, line.len(), |byte| byte.is_ascii_digit())]
+            .ends_with(b"Private-Lines: ")
+        {
+            *self = Self::Opening { is_private: true, lines_left: 0 };
+        }
     }
 
     /// Reads a line with markers, which holds whole keys if it is from a JSON or `.env` file.
@@ -94,13 +105,23 @@ impl Block {
 
     /// A read or a search may start below the marker. Then only a line's width says what it is.
     fn enter_midway(line: &[u8], found: &mut impl FnMut(Range<usize>)) -> Self {
+        // A certificate or a picture may start after a tag or a quote, and be wrapped at any width.
+        let last = &line[text::run_start(line, line.len(), text::is_token)..];
+        if ANY_WIDTH.contains(&last.len()) && encoded::starts_private_key(last) == Some(false) {
+            return Self::Body { is_private: false };
+        }
         let Some(body) = bare_base64(line, line.len()).filter(|body| body.len() >= KEY_WIDTHS[0]) else {
             return Self::None;
         };
-        let is_private = KEY_WIDTHS.contains(&body.len());
-        if !(is_private || body.len() == DATA_WIDTH) || !entropy::is_random(&line[body.clone()]) {
+        let value = &line[body.clone()];
+        if !KEY_WIDTHS.contains(&value.len()) && value.len() != DATA_WIDTH {
             return Self::None;
         }
+        let is_private = match encoded::starts_private_key(value) {
+            Some(is_private) => is_private,
+            None if entropy::is_random(value) => value.len() != DATA_WIDTH,
+            None => return Self::None,
+        };
         if is_private {
             found(body);
         }
