@@ -31,6 +31,11 @@ impl Programs {
     }
 
     pub fn find(&self, name: &str) -> Option<PathBuf> {
-        which::which_global(self.given(name).unwrap_or_else(|| name.into())).ok()
+        self.find_all(name).next()
+    }
+
+    /// In the order of `PATH`.
+    pub fn find_all(&self, name: &str) -> impl Iterator<Item = PathBuf> + use<> {
+        which::which_all_global(self.given(name).unwrap_or_else(|| name.into())).into_iter().flatten()
     }
 }

@@ -7,11 +7,16 @@ here=$(cd "$(dirname "$0")" && pwd)
 tools=$here/../../target/tools
 
 missing=
-for program in chromium curl clangd git less npm tmux vim zsh fish "$@"; do
+for program in chromium curl clangd git gopls less npm tmux vim zsh fish "$@"; do
     command -v "$program" >/dev/null || missing="$missing $program"
 done
 [ "$(uname)" != Linux ] || command -v bwrap >/dev/null || missing="$missing bubblewrap"
 [ "$(uname)" != Linux ] || command -v faketime >/dev/null || missing="$missing faketime"
+command -v go >/dev/null || missing="$missing golang-go"
+# rustup has a program of this name even when it lacks the server.
+rust-analyzer --version >/dev/null 2>&1 || [ -x /usr/bin/rust-analyzer ] || missing="$missing $(
+    apt-cache show rust-analyzer 2>/dev/null | grep -q . && echo rust-analyzer || echo rust-web-analyzer
+)"
 command -v rg >/dev/null || missing="$missing ripgrep"
 command -v fdfind >/dev/null || command -v fd >/dev/null || missing="$missing fd-find"
 if [ -n "$missing" ]; then

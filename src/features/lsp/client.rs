@@ -6,9 +6,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
+use super::cargo::Check;
+use super::coverage;
 use super::languages::Language;
 use super::process::{Patience, Process, State};
-use super::report::Diagnostic;
+use super::report::{Diagnostic, Gap, Outcome};
 use super::tree::Tree;
 use crate::base::{paths, text};
 
@@ -18,6 +20,7 @@ const QUIET: [Duration; 2] = [Duration::from_millis(300), Duration::from_millis(
 /// The codes for a request that was cancelled or overtaken by a change.
 const TRY_AGAIN: [i64; 3] = [-32800, -32801, -32802];
 const INITIALIZE: u64 = 1;
+const UNREADABLE: &str = "sent diagnostics that cannot be read";
 
 pub struct Source {
     pub file: PathBuf,
@@ -32,6 +35,8 @@ pub struct Client {
     settings: Value,
     tree: Tree,
     is_ready: bool,
+    /// The kind of semantic token with which clangd marks inactive code.
+    inactive_kind: Option<u64>,
     last_id: u64,
     version: i64,
     /// They stay open between checks, so that the server keeps their project loaded.
@@ -66,7 +71,7 @@ impl Client {
             "capabilities": {
                 "textDocument": {
                     "synchronization": { "didSave": true },
-                    "publishDiagnostics": { "versionSupport": true },
+                    "publishDiagnostics": { "versionSupport": true, "tagSupport": { "valueSet": [1] } },
                     "diagnostic": { "dynamicRegistration": true },
                 },
                 "workspace": { "configuration": true, "didChangeWatchedFiles": { "dynamicRegistration": true } },
@@ -82,6 +87,7 @@ impl Client {
             settings: options.get("settings").cloned().unwrap_or_else(|| json!({})),
             tree,
             is_ready: false,
+            inactive_kind: None,
             last_id: INITIALIZE,
             version: 0,
             open: Vec::new(),
@@ -96,6 +102,9 @@ impl Client {
                 result_of(reply).inspect_err(|error| self.process.state().end = Some(error.to_string()))?;
             let provider = &result["capabilities"]["diagnosticProvider"];
             self.process.state().can_pull |= provider.is_object() || provider == true;
+            let kinds = result["capabilities"]["semanticTokensProvider"]["legend"]["tokenTypes"].as_array();
+            let comment = kinds.into_iter().flatten().zip(0..).find(|(kind, _)| *kind == "comment");
+            self.inactive_kind = comment.map(|(_, at)| at).filter(|_| self.language.name == "C/C++");
             self.process.notify("initialized", json!({}));
             self.process.notify("workspace/didChangeConfiguration", json!({ "settings": self.settings }));
             self.is_ready = true;
@@ -109,30 +118,115 @@ impl Client {
         self.process.reply(self.last_id, patience)
     }
 
-    /// An error is the predicate of a sentence about the server.
+    /// Runs `cargo` too, if one is given. An error leaves out the server's name, so that it can be put first.
     pub fn check(
         &mut self,
         sources: &[Source],
+        cargo: Option<&Path>,
         quiet: Option<Duration>,
         patience: &Patience,
-    ) -> Vec<Result<Vec<Diagnostic>>> {
+    ) -> Vec<Result<Outcome>> {
+        // Less would take a server's first, empty list for its last.
+        let quiet = quiet.map(|quiet| quiet.max(QUIET[0]));
         self.reopen(sources, patience);
-        let check = |source: &Source| {
-            let items = self.diagnostics(&source.file, quiet, patience)?;
-            if let Some(trouble) = &self.process.state().trouble {
-                bail!("could not load the project: {trouble}");
-            }
-            serde_json::from_value(items).context("sent diagnostics that cannot be read")
+        let compiled = cargo.map(|cargo| Check::run(cargo, &self.root, patience));
+        let mut outcomes: Vec<_> =
+            sources.iter().map(|source| self.examine(source, compiled.as_ref(), quiet, patience)).collect();
+        self.probe(sources, &mut outcomes, quiet, patience);
+        outcomes
+    }
+
+    fn examine(
+        &mut self,
+        Source { file, kind, text }: &Source,
+        compiled: Option<&Check>,
+        quiet: Option<Duration>,
+        patience: &Patience,
+    ) -> Result<Outcome> {
+        let cargo_gap = compiled.and_then(|check| check.gap(file).filter(|_| !check.rejects(file)));
+        let mut items = match self.diagnostics(file, quiet, patience) {
+            Ok(items) => items,
+            // cargo has used up the time, and says so itself.
+            Err(_) if cargo_gap.is_some() && Instant::now() >= patience.deadline => Vec::new(),
+            Err(error) => return Err(error),
         };
-        sources.iter().map(check).collect()
+        items.extend(compiled.into_iter().flat_map(|check| check.diagnostics(file)));
+        let mut found = parse(items)?;
+        let mut gaps = coverage::take_gaps(&mut found, text, compiled.is_some());
+
+        let state = self.process.state();
+        if let Some(trouble) = &state.trouble {
+            bail!("could not load the project: {trouble}");
+        }
+        // Where cargo ran, it knows better than a status that can be out of date.
+        let warning = state.warning.as_ref().filter(|_| compiled.is_none());
+        let load_error = state.load_error.as_ref().filter(|_| !gaps.is_empty());
+        let fault = warning.or(state.failures.values().next()).or(load_error);
+        let cause = cargo_gap.or(fault.map(|fault| format!("the project did not load: {fault}")));
+        drop(state);
+        if let Some(cause) = cause {
+            gaps = vec![Gap::Whole(cause)];
+        }
+
+        if *kind == "go" {
+            gaps.extend(coverage::ignored_by_go(file, &self.root));
+        }
+        if let Some(comment) = self.inactive_kind {
+            let reply = self.request("textDocument/semanticTokens/full", about(file), patience)?;
+            gaps.extend(coverage::inactive_gap(
+                coverage::inactive_lines(&reply["result"]["data"], comment),
+                text,
+            ));
+        }
+        // Only TypeScript's own server knows this request.
+        if kind.starts_with("typescript")
+            && self.root.join("tsconfig.json").exists()
+            && self.request("custom/projectInfo", about(file), patience)?["result"]["configFilePath"] == ""
+        {
+            gaps.push(Gap::Part("the project's own options, because no tsconfig.json includes it".into()));
+        }
+        Ok(Outcome { found, gaps })
+    }
+
+    /// A server that is told to ignore a file calls it clean. So each clean one gets an error, in memory only.
+    fn probe(
+        &mut self,
+        sources: &[Source],
+        outcomes: &mut [Result<Outcome>],
+        quiet: Option<Duration>,
+        patience: &Patience,
+    ) {
+        self.version += 1;
+        let mut probed = Vec::new();
+        for (Source { file, kind, text }, outcome) in sources.iter().zip(outcomes) {
+            if outcome.as_ref().is_ok_and(|outcome| !outcome.has_error() && outcome.void().is_none())
+                && let Some((error, gap)) = coverage::probe(self.language, kind)
+            {
+                self.process.state().published.remove(file);
+                let document = json!({ "uri": paths::to_url(file), "version": self.version });
+                let changes = json!([{ "text": format!("{text}\n\n{error}\n") }]);
+                self.process.notify(
+                    "textDocument/didChange",
+                    json!({ "textDocument": document, "contentChanges": changes }),
+                );
+                probed.push((file, outcome, gap));
+            }
+        }
+        for (file, outcome, gap) in probed {
+            match (self.diagnostics(file, quiet, patience).and_then(parse), &mut *outcome) {
+                (Ok(found), _) if found.iter().any(Diagnostic::is_error) => {}
+                (Ok(_), Ok(outcome)) => outcome.gaps.push(gap),
+                (Ok(_), Err(_)) => {}
+                (Err(error), _) => *outcome = Err(error),
+            }
+        }
     }
 
     /// Opening a file anew is the one thing that makes every server look at it again.
     fn reopen(&mut self, sources: &[Source], patience: &Patience) {
         let closed = std::mem::take(&mut self.open);
         for file in &closed {
-            self.process
-                .notify("textDocument/didClose", json!({ "textDocument": { "uri": paths::to_url(file) } }));
+            self.process.notify("textDocument/didClose", about(file));
         }
         if self.version > 0 {
             let before = std::mem::replace(&mut self.tree, Tree::survey(self.language, &self.root));
@@ -154,22 +248,14 @@ impl Client {
         self.version += 1;
         let mut state = self.process.state();
         state.replies.clear();
-        // What cargo found stays valid until it is published again.
-        state.published.retain(|_, _| self.language.is_rust());
+        state.published.clear();
+        // rust-analyzer reads changed files in its own time.
+        state.last_work = self.language.is_rust().then(Instant::now).or(state.last_work);
         drop(state);
         for Source { file, kind, text } in sources {
             let document = json!({ "uri": paths::to_url(file), "languageId": kind, "version": self.version, "text": text });
             self.process.notify("textDocument/didOpen", json!({ "textDocument": document }));
             self.open.push(file.clone());
-        }
-        if self.language.is_rust() && self.await_rest(Duration::ZERO, patience).is_ok() {
-            for file in &self.open {
-                self.process.notify(
-                    "textDocument/didSave",
-                    json!({ "textDocument": { "uri": paths::to_url(file) } }),
-                );
-            }
-            self.process.state().last_work = Some(Instant::now());
         }
     }
 
@@ -177,7 +263,12 @@ impl Client {
         self.process.wait(patience, |state| rested(state, state.last_work, quiet))
     }
 
-    fn diagnostics(&mut self, file: &Path, quiet: Option<Duration>, patience: &Patience) -> Result<Value> {
+    fn diagnostics(
+        &mut self,
+        file: &Path,
+        quiet: Option<Duration>,
+        patience: &Patience,
+    ) -> Result<Vec<Value>> {
         // A server can offer pulling at any time, as pyright does once it has its settings.
         let published = self.process.wait(patience, |state| match state.published.get(file) {
             _ if state.can_pull => Ok(None),
@@ -189,21 +280,16 @@ impl Client {
             _ => Err(None),
         })?;
         if let Some(published) = published {
-            return Ok(published);
+            return serde_json::from_value(published).context(UNREADABLE);
         }
-        let rest = if self.language.is_rust() { quiet.unwrap_or(QUIET[1]) } else { Duration::ZERO };
+        let rest = if self.language.is_rust() { quiet.unwrap_or(QUIET[0]) } else { Duration::ZERO };
         self.await_rest(rest, patience)?;
-        let mut items = self.pull(file, patience)?;
-        if let Some(list) = self.process.state().published.get(file).filter(|_| self.language.is_rust()) {
-            items.extend(list.diagnostics.as_array().into_iter().flatten().cloned());
-        }
-        Ok(items.into())
+        self.pull(file, patience)
     }
 
     fn pull(&mut self, file: &Path, patience: &Patience) -> Result<Vec<Value>> {
         loop {
-            let params = json!({ "textDocument": { "uri": paths::to_url(file) } });
-            let reply = self.request("textDocument/diagnostic", params, patience)?;
+            let reply = self.request("textDocument/diagnostic", about(file), patience)?;
             if !reply["error"]["code"].as_i64().is_some_and(|code| TRY_AGAIN.contains(&code)) {
                 let items =
                     result_of(reply)?.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take);
@@ -219,6 +305,14 @@ impl Drop for Client {
     fn drop(&mut self) {
         self.process.kill();
     }
+}
+
+fn about(file: &Path) -> Value {
+    json!({ "textDocument": { "uri": paths::to_url(file) } })
+}
+
+fn parse(items: Vec<Value>) -> Result<Vec<Diagnostic>> {
+    serde_json::from_value(items.into()).context(UNREADABLE)
 }
 
 /// Whether a live server has had no work, and nothing to say, for `quiet` since `last`.

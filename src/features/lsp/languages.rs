@@ -139,7 +139,7 @@ impl Language {
         if file.starts_with(cwd) { cwd } else { file.parent().unwrap_or(file) }.into()
     }
 
-    /// rust-analyzer answers before it has loaded the project, and publishes cargo's findings apart.
+    /// rust-analyzer answers before it has loaded the project, and leaves most errors to cargo.
     pub fn is_rust(&self) -> bool {
         self.name == "Rust"
     }
@@ -148,8 +148,8 @@ impl Language {
     /// of the project's code.
     pub fn options(&self, is_trusted: bool) -> Value {
         match self.name {
-            // A folder of its own keeps its checks from waiting for the user's builds.
-            "Rust" if is_trusted => json!({ "cargo": { "targetDir": true } }),
+            // A folder of its own keeps its work from waiting for the user's builds.
+            "Rust" if is_trusted => json!({ "cargo": { "targetDir": true }, "checkOnSave": false }),
             "Rust" => json!({
                 "cargo": { "buildScripts": { "enable": false } },
                 "procMacro": { "enable": false },
@@ -163,6 +163,8 @@ impl Language {
                 "gradle": { "offline": { "enabled": true } },
                 "maven": { "offline": { "enabled": true } },
             } } } }),
+            // It publishes in stages. This way they follow at once, and are reported as work.
+            "Go" => json!({ "verboseWorkDoneProgress": true, "diagnosticsDelay": "0s" }),
             "Ruby" => json!({ "diagnostics": true, "settings": { "solargraph": { "diagnostics": true } } }),
             // It calls every file clean unless told to validate, and would fetch schemas.
             "JSON" => {

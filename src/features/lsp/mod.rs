@@ -1,6 +1,8 @@
 //! The `lsp_diagnostics` tool: what a language server finds wrong in some files.
 
+mod cargo;
 mod client;
+mod coverage;
 mod languages;
 mod pool;
 mod process;

@@ -9,7 +9,7 @@ use anyhow::{Result, anyhow, bail};
 use super::client::{Client, Source};
 use super::languages::{LANGUAGES, Language};
 use super::process::{Patience, Process};
-use super::report::Diagnostic;
+use super::report::Outcome;
 use super::tree::{self, Setup};
 use crate::base::job::lock;
 use crate::base::{paths, store};
@@ -47,10 +47,12 @@ impl Finder {
             let folders = root.ancestors().take_while(|folder| self.trusts(folder));
             let mut own = folders.map(|folder| folder.join("node_modules/.bin").join(command[0]));
             let own = own.find(|program| self.programs.given(command[0]).is_none() && program.is_file());
-            let installed = self.programs.find(command[0]).filter(|program| Some(program) != own.as_ref());
+            // rustup's placeholder can stand in front of a real rust-analyzer.
+            let installed = self.programs.find_all(command[0]).find(|program| is_server(program));
+            let installed = installed.filter(|program| Some(program) != own.as_ref());
             own.into_iter()
-                .chain(installed)
                 .filter(|program| is_server(program))
+                .chain(installed)
                 .map(|program| (program, *command))
         })
     }
@@ -115,11 +117,14 @@ impl Pool {
         finder: &Finder,
         quiet: Option<Duration>,
         patience: &Patience,
-    ) -> Vec<Result<Vec<Diagnostic>>> {
+    ) -> Vec<Result<Outcome>> {
         let seat = self.seat(batch);
         match self.ready(&mut lock(&seat), batch, finder, patience) {
             Ok(Server { name, client, .. }) => {
-                let outcomes = client.check(&batch.sources, quiet, patience).into_iter();
+                let runs_cargo = batch.language.is_rust() && finder.trusts(&batch.root);
+                let cargo =
+                    runs_cargo.then(|| finder.programs.find("cargo").unwrap_or_else(|| "cargo".into()));
+                let outcomes = client.check(&batch.sources, cargo.as_deref(), quiet, patience).into_iter();
                 outcomes.map(|outcome| outcome.map_err(|error| anyhow!("{name} {error}"))).collect()
             }
             Err(error) => batch.sources.iter().map(|_| Err(anyhow!("{error}"))).collect(),

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 
-use super::wire;
+use super::{coverage, wire};
 use crate::base::cancel::Cancel;
 use crate::base::job::lock;
 use crate::base::{paths, process, text};
@@ -24,6 +24,14 @@ const VARIABLES: &str = "PATH HOME USER LOGNAME SHELL LANG LC_* TZ TMPDIR XDG_* 
     NODE_OPTIONS NVM_DIR VOLTA_HOME VIRTUAL_ENV CONDA_PREFIX PYTHON* PYENV_* CARGO_HOME CARGO_TARGET_DIR RUSTUP_* \
     RUSTFLAGS RUSTC* GOPATH GOROOT GOFLAGS GOPROXY GOPRIVATE GOCACHE GOMODCACHE GOOS GOARCH GOTOOLCHAIN GOWORK CGO_* \
     JAVA_HOME JDTLS_* GEM_HOME GEM_PATH RUBY* RBENV_* LUA_* ASDF_* MISE_DATA_DIR NIX_*";
+const OFFLINE: [(&str, &str); 5] = [
+    ("npm_config_offline", "true"),
+    ("CARGO_NET_OFFLINE", "true"),
+    ("GOPROXY", "off"),
+    ("RUSTUP_AUTO_INSTALL", "0"),
+    // rust-analyzer has rustup add the standard library's source, and rustup has no offline mode.
+    ("RUSTUP_DIST_SERVER", "file:///nonexistent"),
+];
 const KEPT_STDERR: usize = 4096;
 
 pub struct Published {
@@ -41,8 +49,14 @@ pub struct State {
     /// The tokens of the work that it has begun and not ended.
     pub work: HashSet<String>,
     pub last_work: Option<Instant>,
-    /// Why rust-analyzer could not load the project.
+    /// Why it could not load the project.
     pub trouble: Option<String>,
+    /// Why rust-analyzer could load only some of it.
+    pub warning: Option<String>,
+    /// gopls shows a failure as work that lasts until it is mended. These are by token.
+    pub failures: HashMap<String, String>,
+    /// What the go command last said when it failed, which may since have been mended.
+    pub load_error: Option<String>,
     stderr: Vec<u8>,
     /// How it ended, as the predicate of a sentence.
     pub end: Option<String>,
@@ -73,6 +87,27 @@ pub struct Patience {
     pub cancel: Cancel,
 }
 
+/// A server or a compiler, which gets no keys, downloads nothing, and ends with the thread that starts it.
+pub fn command(program: &Path, root: &Path) -> Command {
+    let is_passed = |name: &str| {
+        let fits = |pattern: &str| {
+            pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start))
+        };
+        VARIABLES.split(' ').any(fits)
+    };
+    let mut command = Command::new(program);
+    command.current_dir(root).env_clear();
+    command.envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_passed)));
+    command.envs(OFFLINE);
+    #[cfg(target_os = "linux")]
+    // SAFETY: `prctl` is async-signal-safe.
+    unsafe {
+        use std::os::unix::process::CommandExt;
+        command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?));
+    }
+    command
+}
+
 #[derive(Clone)]
 pub struct Process {
     shared: Arc<Shared>,
@@ -82,24 +117,10 @@ pub struct Process {
 impl Process {
     /// `options` answers the server's questions about its settings.
     pub fn start(program: &Path, args: &[&str], root: &Path, options: Value) -> Result<Self> {
-        let is_passed = |name: &str| {
-            let fits = |pattern: &str| {
-                pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start))
-            };
-            VARIABLES.split(' ').any(fits)
-        };
-        let mut command = Command::new(program);
-        command.args(args).current_dir(root).env_clear();
-        command.envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_passed)));
-        // A check must not download a project's dependencies.
-        command.envs([("npm_config_offline", "true"), ("CARGO_NET_OFFLINE", "true"), ("GOPROXY", "off")]);
-        process::detach(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
-        #[cfg(target_os = "linux")]
-        // SAFETY: `prctl` is async-signal-safe.
-        unsafe {
-            use std::os::unix::process::CommandExt;
-            command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?));
-        }
+        let mut command = command(program, root);
+        process::detach(
+            command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()),
+        );
         let (outbox, queue) = mpsc::channel();
         let process = Self { shared: Arc::default(), outbox };
         let (own, (started, start)) = (process.clone(), mpsc::channel());
@@ -164,7 +185,7 @@ impl Process {
         self.send(match method {
             "workspace/configuration" => {
                 let setting = |item: &Value| match item["section"].as_str() {
-                    Some("rust-analyzer") => options.clone(),
+                    Some("rust-analyzer" | "gopls") => options.clone(),
                     Some(section) => options["settings"].get(section).cloned().unwrap_or_else(|| json!({})),
                     None => json!({}),
                 };
@@ -233,6 +254,12 @@ impl Process {
     }
 }
 
+/// The last line has the cause, and the first ones the steps that led to it.
+fn go_complaint(message: &str) -> String {
+    let last = message.trim_end().lines().next_back().unwrap_or_default();
+    text::headline(last.rsplit("stderr: ").next().unwrap_or(last))
+}
+
 impl State {
     /// Stands for rust-analyzer's loading among the tokens of work.
     pub const LOADING: &str = "loading";
@@ -250,14 +277,32 @@ impl State {
                 self.can_pull |= added.any(|each| each["method"] == "textDocument/diagnostic");
             }
             "$/progress" => {
-                if let Some(kind @ ("begin" | "end")) = params["value"]["kind"].as_str() {
-                    self.set_busy(params["token"].to_string(), kind == "begin");
+                let (token, value) = (params["token"].to_string(), &params["value"]);
+                let message = || text::headline(value["message"].as_str().unwrap_or_default());
+                match value["kind"].as_str() {
+                    Some("begin") if value["title"] == "Error loading workspace" => {
+                        self.failures.insert(token, message());
+                    }
+                    Some("begin") => self.set_busy(token, true),
+                    Some("end") => {
+                        if value["message"]
+                            .as_str()
+                            .is_some_and(|said| said.starts_with("Error loading packages"))
+                        {
+                            self.load_error =
+                                Some(go_complaint(value["message"].as_str().unwrap_or_default()));
+                        }
+                        self.failures.remove(&token);
+                        self.set_busy(token, false);
+                    }
+                    _ => {}
                 }
             }
             "experimental/serverStatus" => {
                 self.set_busy(Self::LOADING.into(), params["quiescent"] != true);
                 let cause = params["message"].as_str().unwrap_or("no cause was given");
                 self.trouble = (params["health"] == "error").then(|| text::headline(cause));
+                self.warning = coverage::fault_in_status(cause).filter(|_| params["health"] == "warning");
             }
             _ => {}
         }

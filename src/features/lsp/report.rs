@@ -1,8 +1,9 @@
 //! What the model is told.
 
 use std::fmt::Write;
+use std::ops::RangeInclusive;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -29,13 +30,41 @@ const SEVERITIES: [(Severity, &str); 4] = [
     (Severity::Hint, "hint"),
 ];
 
+/// What a check of one file came to.
+pub struct Outcome {
+    pub found: Vec<Diagnostic>,
+    pub gaps: Vec<Gap>,
+}
+
+/// Code that a server has passed over.
+pub enum Gap {
+    /// With the cause.
+    Whole(String),
+    /// Which part, and why.
+    Part(String),
+}
+
+impl Outcome {
+    pub fn has_error(&self) -> bool {
+        self.found.iter().any(Diagnostic::is_error)
+    }
+
+    /// Why there is no result at all. Errors are worth having even from a check that fell short.
+    pub fn void(&self) -> Option<&str> {
+        let whole =
+            self.gaps.iter().find_map(|gap| if let Gap::Whole(cause) = gap { Some(&**cause) } else { None });
+        whole.filter(|_| !self.has_error())
+    }
+}
+
 #[derive(Deserialize)]
 pub struct Diagnostic {
     range: Range,
     severity: Option<usize>,
-    source: Option<String>,
+    pub source: Option<String>,
     #[serde(default)]
-    code: Value,
+    pub code: Value,
+    tags: Option<Vec<u32>>,
     /// A string, or markup with a `value`.
     message: Value,
 }
@@ -43,6 +72,7 @@ pub struct Diagnostic {
 #[derive(Deserialize)]
 struct Range {
     start: Position,
+    end: Option<Position>,
 }
 
 #[derive(Deserialize)]
@@ -52,6 +82,24 @@ struct Position {
 }
 
 impl Diagnostic {
+    pub fn is_error(&self) -> bool {
+        self.rank() == 0
+    }
+
+    /// Whether it is a hint that an editor shows by greying out the code.
+    pub fn is_faded(&self) -> bool {
+        self.rank() == SEVERITIES.len() - 1 && self.tags.as_ref().is_some_and(|tags| tags.contains(&1))
+    }
+
+    pub fn lines(&self) -> RangeInclusive<usize> {
+        let Range { start, end } = &self.range;
+        start.line as usize..=end.as_ref().unwrap_or(start).line as usize
+    }
+
+    pub fn message(&self) -> &str {
+        self.message.get("value").unwrap_or(&self.message).as_str().unwrap_or_default()
+    }
+
     /// An index into [`SEVERITIES`]. One that gives none counts as an error.
     fn rank(&self) -> usize {
         self.severity.unwrap_or(1).clamp(1, SEVERITIES.len()) - 1
@@ -66,15 +114,7 @@ impl Diagnostic {
             Value::Number(code) => format!(" ({code})"),
             _ => String::new(),
         };
-        let (mut message, mut words) = (
-            String::new(),
-            self.message
-                .get("value")
-                .unwrap_or(&self.message)
-                .as_str()
-                .unwrap_or_default()
-                .split_whitespace(),
-        );
+        let (mut message, mut words) = (String::new(), self.message().split_whitespace());
         while message.len() < LONGEST_MESSAGE
             && let Some(word) = words.next()
         {
@@ -87,17 +127,18 @@ impl Diagnostic {
 }
 
 /// Totals first. The call fails if no file could be checked.
-pub fn render(
-    files: Vec<(&str, Result<Vec<Diagnostic>>)>,
-    wanted: &[Severity],
-    notes: &[String],
-) -> ToolOutput {
+pub fn render(files: Vec<(&str, Result<Outcome>)>, wanted: &[Severity], notes: &[String]) -> ToolOutput {
     let is_wanted = |rank: usize| wanted.contains(&SEVERITIES[rank].0);
     let (mut counts, mut checked, mut shown, mut body, total) = ([0; 4], 0, 0, String::new(), files.len());
+    let mut partial = 0;
     for (path, outcome) in files {
         let path = text::printable(path);
-        let found = match outcome {
-            Ok(found) => found,
+        let outcome = outcome.and_then(|outcome| match outcome.void() {
+            Some(cause) => bail!("{cause}"),
+            None => Ok(outcome),
+        });
+        let Outcome { found, gaps } = match outcome {
+            Ok(outcome) => outcome,
             Err(error) => {
                 let _ = write!(body, "\n{path}: NOT CHECKED: {}", text::printable(&format!("{error:#}")));
                 continue;
@@ -111,12 +152,20 @@ pub fn render(
         lines.iter().for_each(|(rank, ..)| counts[*rank] += 1);
         lines.retain(|(rank, ..)| is_wanted(*rank));
         checked += 1;
-        if !lines.is_empty() {
+        partial += usize::from(!gaps.is_empty());
+        if !lines.is_empty() || !gaps.is_empty() {
             let room = lines.len().min(MOST_SHOWN - shown);
             let _ = write!(body, "\n{path}");
             lines[..room].iter().for_each(|(.., line)| body.extend(["\n  ", line]));
             body.extend((room < lines.len()).then(|| format!("\n  and {} more", lines.len() - room)));
             shown += room;
+        }
+        for gap in gaps {
+            let (heading, words) = match &gap {
+                Gap::Whole(cause) => ("NOT CHECKED in full", cause),
+                Gap::Part(part) => ("NOT CHECKED", part),
+            };
+            let _ = write!(body, "\n  {heading}: {}", text::printable(words));
         }
     }
     let tally = |is_listed: bool| {
@@ -136,9 +185,10 @@ pub fn render(
         (checked < total)
             .then(|| format!("; {} could not be checked", text::plural(total - checked, "file"))),
     );
+    text.extend((partial > 0).then(|| format!("; {} checked only in part", text::plural(partial, "file"))));
     text.extend([".", &body]);
     notes.iter().for_each(|note| text.extend(["\n", note]));
     let [errors, warnings, infos, hints] = counts;
-    let details = json!({ "checked": checked, "failed": total - checked, "errors": errors, "warnings": warnings, "infos": infos, "hints": hints });
+    let details = json!({ "checked": checked, "failed": total - checked, "partial": partial, "errors": errors, "warnings": warnings, "infos": infos, "hints": hints });
     if checked > 0 { ToolOutput::text(text) } else { ToolOutput::error(text) }.details(details)
 }
