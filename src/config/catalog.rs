@@ -39,6 +39,10 @@ impl<T: DeserializeOwned + JsonSchema> Catalog<T> {
         files.sort();
         for file in files {
             match read_edited(&file) {
+                Ok((written, _)) if written.as_object().is_some_and(|keys| keys.is_empty()) => {
+                    let cause = "it is empty, so it is not used".into();
+                    catalog.problems.push(Problem { file, key: String::new(), cause, is_minor: false });
+                }
                 Ok((written, repeats)) => {
                     catalog.problems.extend(repeats);
                     catalog.insert_vetted(&file, written, base);

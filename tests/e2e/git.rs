@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use crate::support::contains;
 use crate::support::terminal::Terminal;
-use crate::support::world::World;
+use crate::support::world::{TOOLS, World};
+use crate::support::{contains, text};
 
 fn repository() -> World {
     let world = World::new();
@@ -75,6 +75,66 @@ fn a_worktree_and_a_session_from_another_folder() {
     world.project = world.home.join("side");
     after(&world, &pi, "echo 2 > a; git add a", "side +1");
     pi.see("~/side");
+}
+
+#[test]
+fn git_2_34_serves_the_segment_and_worktrees() {
+    let mut world = repository();
+    let version = world.prefer(&TOOLS.with_file_name("old-git/bin")).sh("git --version");
+    assert!(version.contains(" 2.34."), "tests/tools/install.sh needs micromamba to install git 2.34");
+    let pi = world.start(&[]);
+    after(&world, &pi, "echo 2 > a; touch new", "main ~1 ?1");
+    pi.command("/worktree create fix/one").see_words("Made ~/project/.worktrees/fix/one");
+    pi.command("/worktree list").see_row(&["* project", "main"]).see_row(&["fix/one", "agent-teams/fix/one"]);
+    pi.command("/worktree remove fix/one").see("Removed fix/one.");
+}
+
+#[test]
+fn worktrees_stay_out_of_a_git_folder_that_is_elsewhere() {
+    let mut world = repository();
+    world.sh("git clone -q . ../library; git -c protocol.file.allow=always submodule -q add ../library sub");
+    world.sh(
+        "git clone -q --separate-git-dir ../apart.git . ../apart; git -C sub worktree add -q ../../outside",
+    );
+    for (start, name, made) in [
+        ("project/sub/src", "a/b", "project/sub/.worktrees/a/b"),
+        ("project/sub", "a/b", "project/sub/.worktrees/a/b"),
+        ("outside", "c", "project/sub/.worktrees/c"),
+        ("apart", "d", "apart/.worktrees/d"),
+        ("apart/.worktrees/d", "e", "apart/.worktrees/e"),
+    ] {
+        world.project = world.home.join(start);
+        let expected = format!("{}\n", world.home.join(made).display());
+        world.expect_calls(&["--worktree", name], &[(("bash", json!({ "command": "pwd" })), &expected)]);
+    }
+    assert_eq!(world.sh("git -C ~/apart status --short; git -C ~/project/sub status --short"), "");
+}
+
+#[test]
+fn a_cherry_pick_or_revert_shows_under_reftable() {
+    let mut world = World::new();
+    world.prefer(&TOOLS.with_file_name("new-git/bin"));
+    world
+        .configure(json!({ "powerline": { "layout": { "left": ["git"] }, "git": { "showCommit": false } } }));
+    world.sh("git init -q --ref-format=reftable; for n in 1 2 3 4; do echo $n > a; git add a; git commit -qm $n; done");
+    let pi = world.start(&[]);
+    after(&world, &pi, "git cherry-pick HEAD~2 || true", "main cherry-pick !1");
+    after(&world, &pi, "git cherry-pick --abort; git revert HEAD~2 || true", "main revert !1");
+    after(&world, &pi, "git revert --abort", "main");
+    after(&world, &pi, "git revert HEAD~1 HEAD~2 || git commit -qam mended", "main revert");
+}
+
+#[test]
+fn a_repository_that_git_refuses_is_reported_with_the_fix() {
+    let mut world = repository();
+    world.env("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1").env("GIT_CONFIG_NOSYSTEM", "1");
+    let fix = format!("git config --global --add safe.directory {}", world.project.display());
+    let doctor = text(&world.run(&["ctl", "doctor"]).stdout);
+    assert!(doctor.lines().any(|line| line.starts_with("warning git") && line.contains(&fix)), "{doctor}");
+    let pi = world.start(&[]);
+    pi.see_signal(&["refused by git"]).command("/wishcraft diagnostics").see_words("another user owns it");
+    world.sh(&fix);
+    pi.escape().see_no("Diagnostics").submit("go").see_signal(&["⎇ main"]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ require("node:readline").createInterface({ input: process.stdin }).on("line", (l
     const result = {
         initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "s", version: "1" } },
         "tools/list": { tools: [{ name: "args", description: "Its arguments", inputSchema: { type: "object" } }] },
-        "tools/call": { content: [{ type: "text", text: `${process.argv.slice(2)} telemetry=${process.env.CODEGRAPH_TELEMETRY}` }] },
+        "tools/call": { content: [{ type: "text", text: `${process.argv.slice(2)} telemetry=${process.env.CODEGRAPH_TELEMETRY} quiet=${process.env.CODEGRAPH_NO_UPDATE_CHECK}` }] },
     }[method];
     if (id !== undefined) console.log(JSON.stringify({ jsonrpc: "2.0", id, result: result ?? {} }));
 });
@@ -73,7 +73,10 @@ fn pi_gets_the_presets_and_a_trusted_projects_servers() {
         ("codemode", json!({ "code": format!("return await tools.mcp__{server}__args({{}})") }))
     };
     let list = ("servers", json!({}));
-    world.expect_calls(&[], &[(list.clone(), "[codegraph]"), (call("codegraph"), "serve,--mcp telemetry=0")]);
+    world.expect_calls(
+        &[],
+        &[(list.clone(), "[codegraph]"), (call("codegraph"), "serve,--mcp telemetry=0 quiet=1")],
+    );
     let doctor = text(&world.run(&["ctl", "doctor", "--json"]).stdout);
     assert!(
         doctor.contains("only in a trusted project")
@@ -90,7 +93,8 @@ fn pi_gets_the_presets_and_a_trusted_projects_servers() {
 #[test]
 fn wakatime_hears_of_files_and_kinds_of_work_only_once_it_is_switched_on() {
     let world = World::new();
-    world.script(".wakatime/wakatime-cli", r#"echo "$*" >> "$HOME/beats""#);
+    world.script(".wakatime/wakatime-cli", r#"[ "$1" = --help ] && exec cat ~/help; echo "$*" >> ~/beats"#);
+    world.write("help", "--category string  Can be \"coding\" or \"ai coding\"\n--sync-ai-disabled\n");
     world.write(".wakatime.cfg", "[settings]\napi_key = waka_secret\n");
     world.write(
         "project/.pi/settings.json",
@@ -112,6 +116,13 @@ fn wakatime_hears_of_files_and_kinds_of_work_only_once_it_is_switched_on() {
         assert!(beats.contains(part), "{beats}");
     }
     assert!(["waka_secret", "private", "missing"].iter().all(|part| !beats.contains(part)), "{beats}");
+    assert!(beats.lines().all(|beat| beat.ends_with(" --sync-ai-disabled")), "{beats}");
+
+    world.write("help", "--category string  Can be \"coding\" or \"building\"\n");
+    world.expect_calls(&[], &calls[..1]);
+    eventually("a heartbeat that an old version takes", || {
+        world.read("beats").contains("a.rs --write --category coding\n").then_some(())
+    });
 }
 
 #[test]

@@ -152,7 +152,10 @@ fn rust_is_clean_only_where_cargo_compiled_it() {
         &["--approve"],
         &[
             (hasty(&["src/a b.rs", "src/main.rs", "build.rs"]), "0 errors in 3 files."),
-            (hasty(&["src/lib.rs"]), "only in part.\nsrc/lib.rs\n  NOT CHECKED: lines 2-3, which a condition"),
+            (
+                hasty(&["src/lib.rs"]),
+                "only in part.\nsrc/lib.rs\n  NOT CHECKED: lines 2-3, which a condition",
+            ),
             unused("src/new.rs"),
             unused("src/gated.rs"),
             unused("examples/e.rs"),

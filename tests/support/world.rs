@@ -111,6 +111,12 @@ impl World {
         self
     }
 
+    /// Puts a folder first on `PATH`.
+    pub fn prefer(&mut self, folder: &Path) -> &mut Self {
+        let path = format!("{}:{}", folder.display(), self.sh("printf %s \"$PATH\""));
+        self.env("PATH", path)
+    }
+
     /// Writes a file below the home, in one step.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
         let path = self.home.join(name);

@@ -1,10 +1,10 @@
 #!/bin/sh
-# Installs what the tests need: pi and Node under target/tools, and a few programs from the system's packages.
+# Installs what the tests need: pi, Node and an old git under target/tools, and a few programs from the system's packages.
 # The tests call this themselves. Extra arguments name more programs to install.
 set -eu
 
 here=$(cd "$(dirname "$0")" && pwd)
-tools=$here/../../target/tools
+tools=$(cd "$here/../.." && pwd)/target/tools
 
 missing=
 for program in chromium curl clangd git gopls less npm tmux vim zsh fish "$@"; do
@@ -27,6 +27,22 @@ if [ -n "$missing" ]; then
         echo "The tests need these programs; please install them:$missing" >&2
         exit 1
     fi
+fi
+
+# git 2.34 is the oldest that works, and reftable needs 2.45.
+conda_git() {
+    [ -x "$tools/$1/bin/git" ] || ! command -v micromamba >/dev/null ||
+        micromamba create -q -y -p "$tools/$1" -c conda-forge "$2"
+}
+conda_git old-git git=2.34
+git init -h 2>&1 | grep -q ref-format || conda_git new-git 'git>=2.45'
+
+# Without their optional parts, which are large programs that no test runs.
+if ! cmp -s "$here/packages/package-lock.json" "$tools/packages/installed.json"; then
+    mkdir -p "$tools/packages"
+    cp "$here/packages/package.json" "$here/packages/package-lock.json" "$tools/packages"
+    npm ci --prefix "$tools/packages" --legacy-peer-deps --omit=optional --ignore-scripts --no-audit --no-fund --loglevel=error
+    cp "$here/packages/package-lock.json" "$tools/packages/installed.json"
 fi
 
 if ! cmp -s "$here/package-lock.json" "$tools/installed.json"; then

@@ -14,7 +14,7 @@ use crate::api::segment::{Icon, Priority, Reading, Segment, SegmentSpec};
 use crate::api::{Context, Declare, Event, Feature, Finding, Severity};
 use crate::base::text;
 use crate::pi::protocol::PiEvent;
-use crate::services::git::Status;
+use crate::services::git::{Repository, Status};
 use crate::ui::look::Look;
 use crate::ui::theme::Role;
 
@@ -82,8 +82,13 @@ impl Feature for Git {
             let options = Options { max_commit_subject_length: 50, ..Options::default() };
             Some(reading(git.latest.upgrade()?.borrow().status.as_ref()?, &options, &cx.look()).text())
         });
-        declare.check(|git, _| {
-            let trouble = git.latest.upgrade().and_then(|latest| latest.borrow().trouble.clone());
+        declare.check(|git, cx| {
+            let Snapshot { trouble, refusal, .. } = git.latest.upgrade().unwrap_or_default().borrow().clone();
+            // Without a terminal there is no segment to ask, and no key to hold up.
+            let ask = || Some(Repository::open(&cx.session().facts.cwd, false).err()?.to_string());
+            if let Some(refusal) = if cx.is_interactive() { refusal } else { ask() } {
+                return vec![Finding::new(Severity::Warning, "git", refusal)];
+            }
             vec![match (which::which("git"), trouble) {
                 (Err(_), _) => {
                     Finding::new(Severity::Note, "git", "not installed, so Signal shows no branch")
@@ -125,6 +130,9 @@ impl Segment for GitSegment {
             let monitor = Monitor::start(cwd.clone(), self.options.polling, is_trusted, cx.waker().clone());
             (self.monitor, self.latest) = (Some((cwd.clone(), is_trusted, monitor)), Rc::default());
             cx.registry().feature::<Git>()?.latest = Rc::downgrade(&self.latest);
+        }
+        if self.latest.borrow().refusal.is_some() {
+            return Some(Reading::of("refused by git".to_owned(), look.error));
         }
         Some(reading(self.latest.borrow().status.as_ref()?, &self.options, look))
     }

@@ -24,6 +24,8 @@ const MOST_EVENTS: usize = 1024;
 pub struct Snapshot {
     pub status: Option<Status>,
     pub trouble: Option<String>,
+    /// Why git will not read the repository at all.
+    pub refusal: Option<String>,
 }
 
 enum Message {
@@ -106,8 +108,12 @@ impl Worker {
         };
         let mut watch = (self.polling != Polling::Off).then(|| TreeWatch::new(handler)).flatten();
         watch.iter_mut().for_each(|watch| watch.add_folder(&self.folder));
-        let Some(repository) = Repository::discover(&self.folder, self.is_trusted) else {
-            self.publish(Snapshot::default());
+        let opened = Repository::open(&self.folder, self.is_trusted);
+        let Ok(Some(repository)) = opened else {
+            self.publish(Snapshot {
+                refusal: opened.err().map(|error| error.to_string()),
+                ..Snapshot::default()
+            });
             watch.iter_mut().for_each(|watch| watch.add_folder(&self.folder.join(".git")));
             let is_git = |path: &PathBuf| path.iter().any(|name| name == ".git");
             while !self
@@ -119,7 +125,7 @@ impl Worker {
         watch.iter_mut().for_each(|watch| watch_git_folders(watch, &repository));
         let mut head = repository.head();
         if self.sent.status.is_none() {
-            self.publish(Snapshot { status: Some(head.clone()), trouble: None });
+            self.publish(Snapshot { status: Some(head.clone()), ..Snapshot::default() });
         }
         if let Some(watch) = watch.as_mut().filter(|_| self.polling == Polling::Full) {
             watch.add_tree(&repository.root);
@@ -176,14 +182,16 @@ impl Worker {
 
     fn read(&self, repository: &Repository, head: &Status, watch: Option<&TreeWatch>) -> Snapshot {
         if self.polling != Polling::Full {
-            return Snapshot { status: Some(head.clone()), trouble: None };
+            return Snapshot { status: Some(head.clone()), ..Snapshot::default() };
         }
         let unwatched = watch.is_none_or(|watch| watch.is_partial).then(|| {
             format!("outside edits may show only after a run: the tree has over {MOST_FOLDERS} folders, or fs.inotify limits are too low")
         });
         match repository.status(head.clone()) {
-            Ok(status) => Snapshot { status: Some(status), trouble: unwatched },
-            Err(error) => Snapshot { status: Some(head.clone()), trouble: Some(format!("{error:#}")) },
+            Ok(status) => Snapshot { status: Some(status), trouble: unwatched, refusal: None },
+            Err(error) => {
+                Snapshot { status: Some(head.clone()), trouble: Some(format!("{error:#}")), refusal: None }
+            }
         }
     }
 

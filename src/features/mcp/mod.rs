@@ -170,8 +170,10 @@ fn wanted(cx: &Context) -> Map<String, Value> {
     if let Some(program) =
         (settings.codegraph && project.join(".codegraph").is_dir()).then(|| cx.program("codegraph")).flatten()
     {
+        let offline = json!({ "CODEGRAPH_TELEMETRY": "0", "CODEGRAPH_NO_UPDATE_CHECK": "1", "CODEGRAPH_NO_DOWNLOAD": "1" });
         let about = "Symbols, callers and call graphs of this project";
-        let server = json!({ "command": program, "args": ["serve", "--mcp"], "env": { "CODEGRAPH_TELEMETRY": "0" }, "description": about });
+        let server =
+            json!({ "command": program, "args": ["serve", "--mcp"], "env": offline, "description": about });
         servers.insert("codegraph".into(), server);
     }
     let file = project.join(PROJECT_FILE);

@@ -77,8 +77,7 @@ impl Checkout {
             && said(&self.directory, &[&"branch", &"--show-current"])? == self.branch;
         ensure!(is_ours, "{} is no longer on {}", paths::display(&self.directory), self.branch);
         let careful = |args: &[&dyn AsRef<OsStr>]| {
-            let off: [&dyn AsRef<OsStr>; 4] =
-                [&"-c", &"core.hooksPath=/dev/null", &"-c", &"core.fsmonitor=false"];
+            let off: [&dyn AsRef<OsStr>; 4] = [&"-c", &"core.hooksPath=/dev/null", &"-c", &"core.fsmonitor="];
             said(&self.directory, &[&off, args].concat())
         };
         // Of another repository git would keep only the name of a commit.

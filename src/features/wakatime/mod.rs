@@ -1,14 +1,18 @@
 //! Heartbeats for WakaTime, through `wakatime-cli`, which reads the user's key by itself.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Context, Declare, Event, Feature, Finding, Severity};
+use crate::base::job::lock;
+use crate::base::stamp::{Stamp, stamp};
 use crate::base::{paths, process};
 use crate::pi::activity::Phase;
 use crate::pi::protocol::PiEvent;
@@ -19,6 +23,8 @@ const KEEPALIVE: Duration = Duration::from_secs(90);
 /// A model reads many files at once, and each heartbeat is a process.
 const READ_GAP: Duration = Duration::from_secs(5);
 const CODING: &str = "ai coding";
+/// Without it, a recent version also reads and reports the sessions of every agent on the machine.
+const ONLY_THIS: &str = "--sync-ai-disabled";
 
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
@@ -36,8 +42,32 @@ struct Beat {
     is_write: bool,
 }
 
+/// The help text of the program as it last was. Editors' plugins update it at any time.
+#[derive(Default)]
+struct Help(Mutex<Option<(Stamp, String)>>);
+
+impl Help {
+    /// The arguments that depend on its version. An unknown option or category would fail the heartbeat.
+    fn arguments(&self, program: &Path, category: &'static str) -> Result<Vec<&'static str>> {
+        let (mut known, now) = (lock(&self.0), stamp(program));
+        let help = match &mut *known {
+            Some((then, help)) if *then == now => help,
+            known => {
+                let help =
+                    process::capture(Command::new(program).arg("--help"), Duration::from_secs(10), 1 << 20)?;
+                &mut known.insert((now, String::from_utf8_lossy(&help).into())).1
+            }
+        };
+        // A wrapper with no such help counts as recent, so that nothing more is sent by mistake.
+        let has = |word: &str| help.contains(word) || !help.contains("--category");
+        let category = if category == CODING && !has(CODING) { "coding" } else { category };
+        Ok(["--category", category].into_iter().chain(has(ONLY_THIS).then_some(ONLY_THIS)).collect())
+    }
+}
+
 #[derive(Default)]
 pub struct Wakatime {
+    help: Arc<Help>,
     is_enabled: bool,
     /// `None` while it is off or not installed.
     program: Option<PathBuf>,
@@ -123,15 +153,21 @@ impl Wakatime {
         let (mut command, project) = (Command::new(program), &cx.session().facts.cwd);
         let plugin =
             format!("pi/{} wishcraft-wakatime/{}", cx.session().pi_version, env!("CARGO_PKG_VERSION"));
-        command.args(["--plugin", &plugin, "--category", beat.category, "--project-folder"]).arg(project);
+        command.args(["--plugin", &plugin, "--project-folder"]).arg(project);
         match &beat.file {
             Some(file) => command.arg("--entity").arg(file).args(beat.is_write.then_some("--write")),
             None => command
                 .args(["--entity", "pi", "--entity-type", "app", "--alternate-project"])
                 .arg(project.file_name().unwrap_or_default()),
         };
+        let (help, program, category) = (self.help.clone(), program.clone(), beat.category);
         cx.spawn_then(
-            move || process::capture(&mut command, Duration::from_secs(130), 1 << 20).err(),
+            move || {
+                let arguments = help.arguments(&program, category);
+                arguments
+                    .and_then(|more| process::capture(command.args(more), Duration::from_secs(130), 1 << 20))
+                    .err()
+            },
             |wakatime: &mut Self, error, _| {
                 wakatime.failure = error.map(|error| format!("{error:#}; see ~/.wakatime/wakatime.log"))
             },

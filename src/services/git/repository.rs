@@ -1,15 +1,16 @@
 //! Asking the `git` program about a repository, without taking its locks or running its code.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::status::Status;
-use crate::base::process::capture;
+use crate::base::process::{capture, exchange};
 use crate::base::{store, text};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -26,9 +27,10 @@ pub struct Repository {
 
 fn git(folder: &Path) -> Command {
     let mut git = Command::new("git");
-    git.arg("-C").arg(folder).args(["--no-optional-locks", "-c", "core.fsmonitor=false"]);
-    // A partial clone would otherwise go to the network for what it lacks.
-    git.env("GIT_NO_LAZY_FETCH", "1");
+    // Before 2.36, `false` would be the name of a program to run.
+    git.arg("-C").arg(folder).args(["--no-optional-locks", "-c", "core.fsmonitor="]);
+    // A partial clone would otherwise go to the network for what it lacks. An old git knows only the second.
+    git.envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none")]);
     git
 }
 
@@ -41,18 +43,42 @@ fn paths(listing: &[u8], separator: u8) -> impl Iterator<Item = &Path> {
 
 impl Repository {
     pub fn discover(folder: &Path, is_trusted: bool) -> Option<Self> {
+        Self::open(folder, is_trusted).ok().flatten()
+    }
+
+    /// An error says why git refuses a repository that is there, and how to mend that.
+    pub fn open(folder: &Path, is_trusted: bool) -> Result<Option<Self>> {
         // Most folders that are in no repository can be told without starting git.
-        folder
-            .ancestors()
-            .find(|above| above.join(".git").exists() || std::env::var_os("GIT_DIR").is_some())?;
-        let found = capture(
-            git(folder).args(["rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir"]),
-            TIMEOUT,
-            MOST_OUTPUT,
-        )
-        .ok()?;
-        let mut found = paths(&found, b'\n').map(|path| folder.join(path).canonicalize().ok());
-        Some(Self { root: found.next()??, git_dir: found.next()??, common_dir: found.next()??, is_trusted })
+        let is_top = |above: &&Path| above.join(".git").exists() || std::env::var_os("GIT_DIR").is_some();
+        let Some(top) = folder.ancestors().find(is_top) else { return Ok(None) };
+        let mut ask = git(folder);
+        ask.env("LC_ALL", "C").args(["rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir"]);
+        let Ok(output) = exchange(&mut ask, b"", TIMEOUT, MOST_OUTPUT, None::<File>) else { return Ok(None) };
+        if !output.status.success() {
+            let said = String::from_utf8_lossy(&output.stderr);
+            // A stray `.git`, or a folder inside one.
+            if said.contains("not a git repository (or any") || said.contains("must be run in a work tree") {
+                return Ok(None);
+            }
+            let (top, cause) =
+                (crate::base::paths::display(top), said.rsplit("fatal: ").next().unwrap_or(&said));
+            match said.lines().map(str::trim).find(|line| line.contains("--add safe.directory")) {
+                Some(fix) => {
+                    bail!("git refuses {top}, because another user owns it. If you trust it, run `{fix}`")
+                }
+                None => bail!("git refuses {top}: {}", text::headline(&cause.replace(":\n", ": "))),
+            }
+        }
+        let mut found = paths(&output.stdout, b'\n').map(|path| folder.join(path).canonicalize().ok());
+        let mut read = || {
+            Some(Self {
+                root: found.next()??,
+                git_dir: found.next()??,
+                common_dir: found.next()??,
+                is_trusted,
+            })
+        };
+        Ok(read())
     }
 
     fn run(&self, args: &[impl AsRef<OsStr>]) -> Result<Vec<u8>> {
@@ -89,8 +115,20 @@ impl Repository {
             ("REVERT_HEAD", "revert"),
             ("BISECT_LOG", "bisect"),
         ];
+        // With reftable these two are refs like any other, and no files.
+        let is_in_table = |name: &str| {
+            matches!(name, "CHERRY_PICK_HEAD" | "REVERT_HEAD")
+                && self.common_dir.join("reftable").is_dir()
+                && self.run(&["rev-parse", "--quiet", "--verify", name]).is_ok()
+        };
+        // Between the commits of a series, only its list is left.
+        let series = || match note("sequencer/todo")?.split(' ').next()? {
+            "revert" => Some("revert"),
+            _ => Some("cherry-pick"),
+        };
         let other = || {
-            others.iter().find(|(file, _)| self.git_dir.join(file).exists()).map(|(_, name)| (*name).into())
+            let found = others.iter().find(|(file, _)| self.git_dir.join(file).exists() || is_in_table(file));
+            found.map(|(_, name)| *name).or_else(series).map(String::from)
         };
         Status {
             operation: status.operation.or_else(other),

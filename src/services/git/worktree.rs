@@ -76,6 +76,7 @@ pub struct Worktree {
     pub branch: Option<String>,
     pub head: String,
     pub is_main: bool,
+    is_bare: bool,
 }
 
 impl Worktree {
@@ -103,9 +104,22 @@ pub struct Worktrees {
 
 impl Worktrees {
     pub fn of(folder: &Path) -> Result<Self> {
-        let listing = git(folder, &[&"worktree", &"list", &"--porcelain", &"-z"])?;
-        let all = parse(&listing);
+        // `-z` came with git 2.36.
+        let listing = git(folder, &[&"worktree", &"list", &"--porcelain", &"-z"]).or_else(|_| {
+            git(folder, &[&"worktree", &"list", &"--porcelain"]).map(|lines| nul_separated(&lines))
+        })?;
+        let mut all = parse(&listing);
         ensure!(!all.is_empty(), "git lists no worktree in {}", paths::display(folder));
+        if let Some(root) = main_checkout(&all, folder) {
+            for each in &mut all {
+                if each.is_main {
+                    each.path.clone_from(&root);
+                }
+                if each.is_main || each.path.starts_with(root.join(FOLDER)) {
+                    each.name = name_of(&each.path, &root);
+                }
+            }
+        }
         Ok(Self { all, folder: folder.into() })
     }
 
@@ -135,7 +149,10 @@ impl Worktrees {
 
     /// Makes one from the folder's `HEAD`, or from its branch if that is still there. Returns its path.
     pub fn create(&self, name: &str) -> Result<PathBuf> {
-        let (slug, root) = (slug(name)?, self.root());
+        // Where git does not know its main checkout, the present one is better than its own folder.
+        let is_lost = !self.all[0].is_bare && !self.root().join(".git").exists();
+        let root = self.current().filter(|_| is_lost).map_or(self.root(), |current| &current.path);
+        let slug = slug(name)?;
         let (path, branch) = (root.join(FOLDER).join(&slug), format!("{BRANCH_PREFIX}{slug}"));
         store::refuse_links(root, &path)?;
         ensure!(!path.exists(), "{} already exists", paths::display(&path));
@@ -220,17 +237,52 @@ impl Worktrees {
     }
 }
 
+/// For a submodule, or after `--separate-git-dir`, git lists its own folder in the place of the main checkout.
+fn main_checkout(all: &[Worktree], folder: &Path) -> Option<PathBuf> {
+    let listed = &all.first().filter(|main| !main.is_bare)?.path;
+    let leads_there = |checkout: &&Path| {
+        let link = store::read_text(&checkout.join(".git"), 1 << 16).ok().flatten().unwrap_or_default();
+        let target =
+            link.strip_prefix("gitdir: ").and_then(|to| checkout.join(to.trim_end()).canonicalize().ok());
+        target.is_some_and(|target| target == *listed || target == listed.join(".git"))
+    };
+    let folder = folder.canonicalize().ok()?;
+    let known = std::iter::once(&folder).chain(all.iter().map(|each| &each.path));
+    known.flat_map(|path| path.ancestors()).find(leads_there).map(PathBuf::from).or_else(|| {
+        // A submodule's config names its checkout.
+        let found =
+            (!listed.join(".git").exists()).then(|| git(listed, &[&"config", &"core.worktree"]))?.ok()?;
+        listed.join(OsStr::from_bytes(found.trim_ascii_end())).canonicalize().ok()
+    })
+}
+
+fn name_of(path: &Path, root: &Path) -> String {
+    let inside = path.strip_prefix(root.join(FOLDER)).ok().map(Path::as_os_str);
+    inside.or(path.file_name()).unwrap_or_default().to_string_lossy().into()
+}
+
+/// An old git prints a newline in a path as it is, so a path goes on until the field that always follows it.
+fn nul_separated(listing: &[u8]) -> Vec<u8> {
+    let (mut fields, mut is_in_path) = (Vec::new(), false);
+    for line in listing.split(|byte| *byte == b'\n') {
+        is_in_path &= !line.starts_with(b"HEAD ") && line != b"bare";
+        fields.push(if is_in_path { b'\n' } else { 0 });
+        fields.extend_from_slice(line);
+        is_in_path |= line.starts_with(b"worktree ");
+    }
+    fields
+}
+
 fn parse(listing: &[u8]) -> Vec<Worktree> {
     let mut all: Vec<Worktree> = Vec::new();
     for field in listing.split(|byte| *byte == 0) {
         let value =
             |key: &str| field.strip_prefix(key.as_bytes()).map(|rest| String::from_utf8_lossy(rest).into());
         if let Some(path) = field.strip_prefix(b"worktree ").map(|path| Path::new(OsStr::from_bytes(path))) {
-            let inside = all.first().and_then(|main| path.strip_prefix(main.path.join(FOLDER)).ok());
-            let name =
-                inside.map(Path::as_os_str).or(path.file_name()).unwrap_or_default().to_string_lossy().into();
+            let name = name_of(path, all.first().map_or(path, |main| &main.path));
             all.push(Worktree { path: path.into(), name, is_main: all.is_empty(), ..Worktree::default() });
         } else if let Some(last) = all.last_mut() {
+            last.is_bare |= field == b"bare";
             last.head = value("HEAD ").unwrap_or(std::mem::take(&mut last.head));
             last.branch = value("branch refs/heads/").or(last.branch.take());
         }
@@ -274,6 +326,7 @@ mod tests {
             let entries = names.iter().map(|name| format!("worktree /r/.worktrees/{name}\0HEAD 1\0detached\0\0"));
             let listing = format!("worktree /r\0HEAD 0\0branch refs/heads/main\0\0{}", entries.collect::<String>());
             let all = parse(listing.as_bytes());
+            prop_assert_eq!(&parse(&nul_separated(listing.replace('\0', "\n").as_bytes())), &all);
             prop_assert_eq!((all[0].is_main, all[0].branch.as_deref()), (true, Some("main")));
             prop_assert_eq!(all[1..].iter().map(|each| each.name.clone()).collect::<Vec<_>>(), names);
         }

@@ -73,13 +73,29 @@ fn decode(mut bytes: Vec<u8>, format: Format) -> String {
     String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
 }
 
+/// As bash reads it: a command runs from one timestamp to the next, and before the first each line is one.
+fn parse_bash(lines: std::str::Lines<'_>) -> Vec<Cow<'_, str>> {
+    let is_timestamp = |line: &str| {
+        line.strip_prefix('#').is_some_and(|rest| rest.len() >= 9 && rest.parse::<u64>().is_ok())
+    };
+    let (mut commands, mut is_timed, mut is_open) = (Vec::<Cow<str>>::new(), false, false);
+    for line in lines {
+        match commands.last_mut() {
+            _ if is_timestamp(line) => (is_timed, is_open) = (true, false),
+            Some(command) if is_open => command.to_mut().extend(["\n", line]),
+            _ => {
+                commands.push(line.into());
+                is_open = is_timed;
+            }
+        }
+    }
+    commands
+}
+
 fn parse(text: &str, format: Format) -> Vec<Cow<'_, str>> {
     let mut lines = text.trim_start_matches('\u{feff}').lines();
     match format {
-        Format::Bash => lines
-            .filter(|line| line.strip_prefix('#').is_none_or(|rest| rest.parse::<u64>().is_err()))
-            .map(Cow::from)
-            .collect(),
+        Format::Bash => parse_bash(lines),
         Format::Fish => {
             let unescape = |command: &str| {
                 command.split(r"\\").map(|part| part.replace(r"\n", "\n")).collect::<Vec<_>>().join(r"\")
@@ -129,8 +145,12 @@ mod tests {
             let zsh = decode(escaped, Format::Zsh);
             prop_assert_eq!(&parse(&zsh, Format::Zsh), &commands);
 
-            let bash = write(&|command| format!("#1700000000\n{}\n", command.replace('\n', " ")));
-            prop_assert_eq!(parse(&bash, Format::Bash), commands.iter().map(|command| command.replace('\n', " ")).collect::<Vec<_>>());
+            let bash = write(&|command| format!("#1700000000\n{command}\n"));
+            prop_assert_eq!(&parse(&bash, Format::Bash), &commands);
+            let untimed = write(&|command| format!("{}\n", command.replace('\n', " ")));
+            let lines = commands.iter().map(|command| command.replace('\n', " "));
+            let both = untimed + &bash;
+            prop_assert_eq!(parse(&both, Format::Bash), lines.chain(commands.clone()).collect::<Vec<_>>());
         }
     }
 }
