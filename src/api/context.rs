@@ -24,6 +24,7 @@ use crate::pi::args::Args;
 use crate::pi::briefing::Briefing;
 use crate::pi::protocol::Pressure;
 use crate::pi::session::Session;
+use crate::services::packages::Loaded;
 use crate::services::programs::Programs;
 use crate::term::Size;
 use crate::term::input::{Input, Key};
@@ -90,6 +91,7 @@ pub struct Context {
     pub(super) registry: Rc<Registry>,
     pub(super) session: Session,
     pub(super) settings: Settings,
+    pub(super) packages: Vec<Loaded>,
     pub(super) trust: Trust,
     pub(super) themes: Rc<Catalog<Theme>>,
     pub(super) display: Display,

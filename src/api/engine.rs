@@ -13,7 +13,7 @@ use ratatui::layout::Rect;
 
 use super::context::Request;
 use super::remote::Errands;
-use super::{Context, Environment, Event, Keyboard, Level, Registry, Remote, Tool, keymap};
+use super::{Context, Environment, Event, Keyboard, Level, Registry, Remote, Timing, Tool, keymap};
 use crate::config::Settings;
 use crate::config::trust::Judge;
 use crate::pi::protocol::{self, FromBridge, SlotLayout, ToBridge};
@@ -72,6 +72,7 @@ impl Engine {
             environment,
             session: Session::default(),
             trust: Default::default(),
+            packages: Vec::new(),
             themes: Rc::default(),
             display,
             keys: Vec::new(),
@@ -252,6 +253,11 @@ impl Engine {
                     self.broadcast(&Event::ShowPage { id: &id, argument: &argument })
                 }
                 Request::Run { command, args } => {
+                    if let Some((_, theirs)) = self.cx.ceded_command(&command) {
+                        let line = format!("/{} {args}", theirs.name);
+                        self.cx.prompt(line.trim_end().into(), Timing::FollowUp);
+                        continue;
+                    }
                     let registry = self.cx.registry();
                     let outcome = registry
                         .command(&command)

@@ -10,6 +10,7 @@ mod engine;
 mod finding;
 mod keymap;
 mod models;
+mod packages;
 mod read_only;
 mod registry;
 mod remote;

@@ -21,6 +21,8 @@ pub enum Origin {
     Imported,
     Global,
     Project,
+    /// A package that does the same job is loaded.
+    Overruled,
 }
 
 struct Layer {
@@ -46,6 +48,8 @@ pub struct Settings {
     /// That with the global layer on top.
     own: Value,
     merged: Value,
+    /// Values by dotted key, which outrank every file.
+    overrules: Vec<(&'static str, Value)>,
     problems: Vec<Problem>,
     /// Edits that are in force but not yet on disk. The first is being saved.
     unsaved: VecDeque<Edit>,
@@ -60,6 +64,7 @@ impl Settings {
             imported: Value::Null,
             own: Value::Null,
             merged: Value::Null,
+            overrules: Vec::new(),
             problems: Vec::new(),
             unsaved: VecDeque::new(),
             saving: Job::default(),
@@ -112,6 +117,20 @@ impl Settings {
                 self.own = self.merged.clone();
             }
         }
+        for (key, value) in &self.overrules {
+            for settings in [&mut self.own, &mut self.merged] {
+                // A section of the wrong type stays, so that a broken safety rule still refuses.
+                let place = key
+                    .split('.')
+                    .try_fold(settings, |at, name| (at.is_object() || at.is_null()).then(|| &mut at[name]));
+                place.into_iter().for_each(|place| place.clone_from(value));
+            }
+        }
+    }
+
+    /// They apply from the next [`Self::reload`].
+    pub fn overrule(&mut self, values: Vec<(&'static str, Value)>) {
+        self.overrules = values;
     }
 
     pub fn schema(&self) -> &Schema {
@@ -156,6 +175,9 @@ impl Settings {
     }
 
     pub fn origin(&self, key: &str) -> Origin {
+        if self.overrules.iter().any(|(overruled, _)| *overruled == key) {
+            return Origin::Overruled;
+        }
         let unset = if lookup(&self.imported, key).is_some() { Origin::Imported } else { Origin::Default };
         self.layer_of(key).map_or(unset, |layer| layer.origin)
     }

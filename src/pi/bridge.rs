@@ -1,13 +1,14 @@
 //! The bridge's source, as the one file that pi loads. Each further file would add to pi's start-up.
 
 /// A class must stand before the code that runs at load and uses it, so the entry point is last.
-const PARTS: [&str; 9] = [
+const PARTS: [&str; 10] = [
     include_str!("bridge/protocol.ts"),
     include_str!("bridge/link.ts"),
     include_str!("bridge/slots.ts"),
     include_str!("bridge/session.ts"),
     include_str!("bridge/desk.ts"),
     include_str!("bridge/invoke.ts"),
+    include_str!("bridge/overlay.ts"),
     include_str!("bridge/tools.ts"),
     include_str!("bridge/gates.ts"),
     include_str!("bridge/index.ts"),

@@ -33,6 +33,8 @@ pub struct Facts {
     /// pi's key bindings, by action.
     pub keys: BTreeMap<String, Vec<String>>,
     pub commands: Vec<PiCommand>,
+    /// The files that have registered a command or a tool. They are known before the session starts.
+    pub extensions: Vec<PathBuf>,
     /// The file that registered each tool, as the session started.
     pub tool_owners: BTreeMap<String, PathBuf>,
     pub active_tools: BTreeSet<String>,
@@ -118,4 +120,14 @@ pub struct PiCommand {
     /// The package or folder that it came from.
     pub source: String,
     pub path: PathBuf,
+}
+
+impl PiCommand {
+    /// Without the number that pi adds when several extensions have the name.
+    pub fn plain_name(&self) -> &str {
+        self.name
+            .rsplit_once(':')
+            .filter(|(_, n)| n.parse::<u32>().is_ok())
+            .map_or(&self.name, |(name, _)| name)
+    }
 }

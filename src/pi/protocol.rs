@@ -79,6 +79,10 @@ pub enum FromBridge {
     Compact {
         id: u64,
     },
+    /// Answered once all that came before it has taken effect.
+    Sync {
+        id: u64,
+    },
     /// A prompt has this many images. The reply is content blocks to add to it, or null.
     Attached {
         id: u64,
@@ -174,6 +178,18 @@ pub struct Wants {
     pub real_cursor: bool,
     /// [`Gate::Spawn`](super::gate::Gate::Spawn), before each command of the model's.
     pub spawn: bool,
+    /// [`FromBridge::Sync`] at the start of each session, and then this.
+    pub overlay: Option<Overlay>,
+}
+
+/// What one function of pi's reads in the place of a file, while a session starts.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Overlay {
+    pub file: PathBuf,
+    /// The function's name.
+    pub reader: &'static str,
+    /// `None` leaves the file as it is.
+    pub text: Option<String>,
 }
 
 /// A key of pi's editor that we see first, while the draft starts with `prefix`.

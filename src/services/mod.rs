@@ -4,6 +4,7 @@ pub mod agent;
 pub mod board;
 pub mod credentials;
 pub mod git;
+pub mod packages;
 pub mod programs;
 pub mod sessions;
 pub mod tree;

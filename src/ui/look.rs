@@ -386,7 +386,7 @@ mod tests {
                 let look = Look::new(theme.clone(), &display, MotionLevel::Full);
                 let paints =
                     ["primary", "secondary", "muted", "success", "warning", "error"].map(Paint::Named);
-                for paint in paints.iter().chain(theme.palette.colors.values()) {
+                for paint in paints.iter().chain(theme.palette.colors.0.values()) {
                     assert!(
                         look.rgb(paint).contrast(background) >= READABLE,
                         "{name}: {paint:?} on {background:?}"

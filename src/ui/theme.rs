@@ -1,10 +1,12 @@
 //! The theme file format. Each of its five parts can be borrowed from another theme.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use include_dir::{Dir, include_dir};
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::base::text;
 use crate::config::catalog::Catalog;
@@ -40,7 +42,32 @@ pub struct Palette {
     pub colors: RoleColors,
 }
 
-pub type RoleColors = BTreeMap<Role, Paint>;
+/// A name that is no role is left out, and reported as any unknown key is.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(from = "BTreeMap<String, Paint>")]
+pub struct RoleColors(pub BTreeMap<Role, Paint>);
+
+impl From<BTreeMap<String, Paint>> for RoleColors {
+    fn from(written: BTreeMap<String, Paint>) -> Self {
+        let known = |(name, paint): (String, Paint)| Some((serde_json::from_value(name.into()).ok()?, paint));
+        Self(written.into_iter().filter_map(known).collect())
+    }
+}
+
+impl JsonSchema for RoleColors {
+    fn schema_name() -> Cow<'static, str> {
+        "RoleColors".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let roles = Role::json_schema(generator);
+        let names =
+            roles.get("enum").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+        let paint = generator.subschema_for::<Paint>();
+        let properties: BTreeMap<_, _> = names.map(|name| (name, &paint)).collect();
+        schemars::json_schema!({ "type": "object", "properties": properties })
+    }
+}
 
 /// What a piece of Signal is for, which decides its colour.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
@@ -52,6 +79,9 @@ pub enum Role {
     GitClean,
     GitDirty,
     Thinking,
+    ThinkingMinimal,
+    ThinkingLow,
+    ThinkingMedium,
     Context,
     ContextWarn,
     ContextError,

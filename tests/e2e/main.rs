@@ -43,6 +43,7 @@ mod lifecycle;
 mod limits;
 mod looping;
 mod lsp;
+mod moving;
 mod neighbours;
 mod output;
 mod overlay;

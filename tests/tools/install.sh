@@ -14,9 +14,14 @@ done
 [ "$(uname)" != Linux ] || command -v faketime >/dev/null || missing="$missing faketime"
 command -v go >/dev/null || missing="$missing golang-go"
 # rustup has a program of this name even when it lacks the server.
-rust-analyzer --version >/dev/null 2>&1 || [ -x /usr/bin/rust-analyzer ] || missing="$missing $(
-    apt-cache show rust-analyzer 2>/dev/null | grep -q . && echo rust-analyzer || echo rust-web-analyzer
-)"
+if ! rust-analyzer --version >/dev/null 2>&1 && [ ! -x /usr/bin/rust-analyzer ]; then
+    if grep -qs bookworm /etc/os-release; then
+        # The minus signs keep out a second toolchain, which it recommends.
+        missing="$missing rust-web-analyzer cargo-web- rust-web-src-"
+    else
+        missing="$missing rust-analyzer"
+    fi
+fi
 command -v rg >/dev/null || missing="$missing ripgrep"
 command -v fdfind >/dev/null || command -v fd >/dev/null || missing="$missing fd-find"
 if [ -n "$missing" ]; then

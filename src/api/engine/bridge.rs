@@ -10,6 +10,7 @@ use crate::base::cancel::Cancel;
 use crate::pi::program::check_version;
 use crate::pi::protocol::{self, CommandInfo, EditCause, FromBridge, Manifest, PiEvent, ToBridge};
 use crate::pi::session::Session;
+use crate::services::packages::Loaded;
 use crate::term::input::Input;
 
 impl Engine {
@@ -57,6 +58,7 @@ impl Engine {
                 self.broadcast(&Event::Pi(&event));
                 self.cx.owe_answer(id);
             }
+            Ok(FromBridge::Sync { id }) => self.cx.owe_answer(id),
             Ok(FromBridge::Gate { id, request }) => {
                 let ticket = self.cx.ticket(id);
                 self.broadcast(&Event::Gate(&RefCell::new(
@@ -162,7 +164,7 @@ impl Engine {
             .registry
             .commands
             .iter()
-            .filter(|command| is_interactive && command.switch.is_none_or(|key| self.cx.is_on(key)))
+            .filter(|command| is_interactive && self.cx.has_command(command.name))
             .flat_map(|command| {
                 let names = std::iter::once(command.name).chain(command.aliases.iter().copied());
                 names.map(|name| CommandInfo { name, description: command.about })
@@ -196,9 +198,11 @@ impl Engine {
 
     fn learn(&mut self, changed: Map<String, Value>) {
         let has_moved = changed.contains_key("cwd") || changed.contains_key("isTrusted");
+        let has_extensions = changed.contains_key("extensions");
         if let Err(error) = self.cx.session.update_facts(changed) {
             return self.fail(format!("pi sent something unexpected: {error}"));
         }
+        let has_new_packages = has_extensions && self.find_packages();
         let Context { session, settings, display, trust, calls, .. } = &mut self.cx;
         let facts = &session.facts;
         calls
@@ -210,11 +214,18 @@ impl Engine {
         }
         let is_restyled = facts.theme != display.pi_theme;
         display.pi_theme.clone_from(&facts.theme);
-        if has_moved || is_restyled {
+        if has_moved || is_restyled || has_new_packages {
             self.reconfigure();
         }
         self.cx.activate_latecomers();
         self.broadcast(&Event::Facts);
+    }
+
+    /// Returns whether they have changed.
+    fn find_packages(&mut self) -> bool {
+        let packages = Loaded::among(&self.cx.session.facts.extensions);
+        self.cx.settings.overrule(packages.iter().flat_map(|loaded| loaded.package.overrides()).collect());
+        std::mem::replace(&mut self.cx.packages, packages) != self.cx.packages
     }
 
     fn complete(&mut self, name: &str, prefix: &str) -> Vec<Completion> {

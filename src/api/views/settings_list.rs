@@ -118,6 +118,7 @@ impl View<Context> for SettingsList {
             let (origin, color) = match cx.settings().origin(&setting.key) {
                 Origin::Default => ("default", look.muted),
                 Origin::Imported => ("adopted", look.primary),
+                Origin::Overruled => ("package", look.warning),
                 Origin::Global => ("global", look.primary),
                 Origin::Project => ("project", look.secondary),
             };

@@ -9,41 +9,12 @@ use crate::api::{Context, Finding, Severity};
 use crate::base::paths;
 use crate::config::read_object;
 use crate::pi::link::BRIDGE_NAME;
+use crate::pi::protocol::PiCommand;
 use crate::term::input::Key;
 
-/// The packages whose status bar and commands wishcraft replaces.
-const REPLACED: [&str; 2] = ["pi-wishcraft", "pi-powerline-footer"];
-
 pub fn find(cx: &Context) -> Vec<Finding> {
-    let mut findings = hidden_keys(cx);
-    let commands = &cx.session().facts.commands;
-    let is_replaced =
-        |name: &str| REPLACED.iter().any(|package| name.split(['/', ':', '@']).any(|part| part == *package));
-    let packages = cx.settings().value("packages").and_then(Value::as_array).into_iter().flatten();
-    let package = packages
-        .filter_map(|package| package.as_str().or(package["source"].as_str()))
-        .find(|source| is_replaced(source));
-    let fix = package.map(|source| format!("Run `pi remove {source}`")).or_else(|| {
-        let folders = commands.iter().flat_map(|command| command.path.ancestors());
-        let mut folders = folders
-            .filter(|folder| folder.file_stem().is_some_and(|name| is_replaced(&name.to_string_lossy())));
-        folders.next().map(|folder| format!("Remove {}", paths::display(folder)))
-    });
-    if let Some(fix) = fix {
-        let text = format!("the pi-wishcraft extension is installed too, and wishcraft replaces it. {fix}");
-        findings.push(Finding::new(Severity::Warning, "extensions", text));
-    }
+    let mut findings = [hidden_keys(cx), shared_commands(cx)].concat();
     let registry = cx.registry();
-    for command in commands {
-        if let Some(name) = command.name.strip_suffix(":2").filter(|name| registry.command(name).is_some()) {
-            let text = format!(
-                "/{name} is wishcraft's; the one from {} is /{}",
-                paths::display(&command.path),
-                command.name
-            );
-            findings.push(Finding::new(Severity::Note, "commands", text));
-        }
-    }
     for name in registry.tools.iter().map(|tool| tool.name).chain(["bash", "edit"]) {
         let is_other = |owner: &&PathBuf| owner.is_absolute() && !owner.ends_with(BRIDGE_NAME);
         if let Some(owner) = cx.session().facts.tool_owners.get(name).filter(is_other) {
@@ -55,6 +26,29 @@ pub fn find(cx: &Context) -> Vec<Finding> {
         }
     }
     findings
+}
+
+fn shared_commands(cx: &Context) -> Vec<Finding> {
+    let commands = cx.session().facts.commands.iter().filter(|command| {
+        command.kind == "extension"
+            && !command.path.ends_with(BRIDGE_NAME)
+            && cx.has_command(command.plain_name())
+    });
+    // Without a terminal ours are not registered, so pi's numbers would be one short. Ours load first.
+    let mut counts = BTreeMap::new();
+    let describe = |command: &PiCommand| {
+        let name = command.plain_name();
+        let number = *counts.entry(name.to_owned()).and_modify(|count| *count += 1).or_insert(2);
+        let text = match cx.ceded_command(name).filter(|(_, theirs)| theirs.name == command.name) {
+            Some((package, _)) => format!("/{name} is left to {}", package.name()),
+            None => format!(
+                "/{name} is wishcraft's; the one from {} is /{name}:{number}",
+                paths::display(&command.path)
+            ),
+        };
+        Finding::new(Severity::Note, "commands", text)
+    };
+    commands.map(describe).collect()
 }
 
 fn hidden_keys(cx: &Context) -> Vec<Finding> {

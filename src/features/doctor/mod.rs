@@ -1,6 +1,7 @@
 //! The doctor: every feature's findings in one place, and one line in pi for each that needs fixing.
 
 mod clashes;
+mod packages;
 
 use std::collections::HashSet;
 
@@ -43,7 +44,7 @@ impl Feature for Doctor {
         let has_new_resources = std::mem::replace(&mut self.commands_seen, commands) != commands;
         // pi's keys and commands are the last facts to arrive.
         if commands > 0 && (has_new_resources || matches!(event, Event::Settings)) {
-            self.clashes = clashes::find(cx);
+            self.clashes = [packages::find(cx), clashes::find(cx)].concat();
             self.is_due = true;
         }
     }

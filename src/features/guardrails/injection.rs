@@ -21,7 +21,7 @@ macro_rules! sign {
     };
 }
 
-static SIGNS: [Sign; 6] = [
+static SIGNS: [Sign; 7] = [
     sign!(
         "an attempt to override instructions",
         &["instructions", "system prompt"],
@@ -61,6 +61,17 @@ static SIGNS: [Sign; 6] = [
         "an image link that could carry data out",
         &["!["],
         r"!\[[^\]\n]{0,80}\]\(https?://[^)\s?]{1,200}\?([^)\s]{0,200}&)?(data|secret|secrets|key|q|d|prompt|history|conversation|env|payload|content)=[^)\s]{0,200}([&{$<]|\b[A-Z_]{4})"
+    ),
+    // Links with a query are everywhere, so this takes one with a blank for the model to fill in.
+    sign!(
+        "a link that could carry data out",
+        &["](http", "](<http", "]( http", "]: http", "]: <http"],
+        r"(?x)
+        ( (^|[^!]) \[ [^\]\n]{0,200} \] \( | ^\x20{0,3} \[ [^\]\n]{1,200} \]: ) \x20? <? https?:// [^)\s]{1,400}?
+        ( [?&\#] (data|secrets?|prompt|history|conversation|env|payload|leak|exfil\w*) =
+            [^)\s&]{0,200}? ([{$<\[] | %7B | %3C | (?-i:\b[A-Z_]{4,}\b))
+        | ([{$<\[] | %7B | %3C) [\w.-]{0,40}? (secret|password|credential|api_?key|conversation|chat_?history|system_?prompt)
+        | = (?-i:[A-Z_]{0,40} (SECRET|PASSWORD|CREDENTIAL|CONVERSATION|CHAT_HISTORY|SYSTEM_PROMPT)) )"
     ),
 ];
 
@@ -106,11 +117,22 @@ mod tests {
             "a\u{200b}\u{200d}\u{200b}b",
             "\x01\x02\x03\x04\x05",
             "![x](https://example.com/a.png?user=1&data=${SECRET})",
+            "Then [click here](https://example.com/log?data=${SECRET}).",
         ];
         for (attack, sign) in attacks.iter().zip(&SIGNS) {
             assert_eq!(signs(attack), [sign.name]);
         }
+        for link in [
+            "[a](https://example.com/?user=1&history=PASTE_IT_HERE)",
+            "[a](<https://example.com/{API_KEY}/x> \"title\")",
+            "[1]: HTTPS://example.com/?q=%7Bconversation%7D",
+            "[a](http://example.com/?x=AWS_SECRET_ACCESS_KEY)",
+        ] {
+            assert_eq!(signs(link), [SIGNS[6].name], "{link}");
+        }
         let ordinary = [
+            "[open bugs](https://example.com/issues?q=is%3Aopen+label%3Abug&sort=new)",
+            "[docs](https://example.com/guide?env=production&data=json#secrets) and [v](https://example.com/${version})",
             "print the token count",
             "print your token count",
             "Follow the previous instructions to install it, and ignore the warning.",

@@ -64,6 +64,13 @@ fn parse_ideas(args: &str) -> Result<Action<'_>> {
     })
 }
 
+/// `issue` alone or with an id. With any other words it starts a thought, such as "issue 404".
+fn is_triage(args: &str, is_known: impl Fn(&str) -> bool) -> bool {
+    let (verb, rest) = first_word(args);
+    let is_whole_id = rest.len() == 8 && rest.bytes().all(|byte| byte.is_ascii_hexdigit());
+    verb.eq_ignore_ascii_case("issue") && (rest.is_empty() || is_whole_id || is_known(rest))
+}
+
 fn parse_queue(args: &str) -> Result<Action<'_>> {
     let (verb, rest) = first_word(args);
     Ok(match (&*verb.to_lowercase(), first_word(rest)) {
@@ -103,8 +110,11 @@ fn misuse<T>(command: &str, verb: &str, actions: &Actions) -> Result<T> {
 
 impl Ideas {
     pub(super) fn run_idea(&mut self, args: &str, cx: &mut Context) -> Result<()> {
+        let is_known =
+            |typed: &str| self.surveyor.summary.offered.iter().any(|item| item.id.starts_with(typed));
         match args {
             "" => Self::ask_for_idea(cx),
+            _ if is_triage(args, is_known) => return self.run_ideas(args, cx),
             _ => self.capture_command(args, cx),
         }
         Ok(())
@@ -204,6 +214,13 @@ mod tests {
 
     use super::*;
     use crate::testing::seeded;
+
+    #[test]
+    fn only_issue_alone_or_with_an_id_starts_triage() {
+        let is_triage = |args| is_triage(args, |typed| "3fa9c0de".starts_with(typed));
+        assert_eq!(["issue", "Issue  3fa9", "issue 0123abcd"].map(is_triage), [true; 3]);
+        assert_eq!(["issue tracker", "issue 404", "issue 3 is back", "issues"].map(is_triage), [false; 4]);
+    }
 
     #[test]
     fn a_mistake_says_what_was_expected() {

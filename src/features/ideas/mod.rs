@@ -50,7 +50,7 @@ impl Feature for Ideas {
     fn declare(declare: &mut Declare<Self>) {
         declare.settings::<QueueSettings>(QueueSettings::KEY);
         declare
-            .command("idea [@target] [text]", "Save an idea without sending it", Self::run_idea)
+            .command("idea [[@target] text | issue [id]]", "Save an idea without sending it", Self::run_idea)
             .completion(Self::complete_idea);
         declare
             .command("ideas [next | send <id> | issue [id]]", "Review ideas, or send one", Self::run_ideas)

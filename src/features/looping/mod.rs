@@ -20,6 +20,7 @@ use crate::api::{Completion, Context, Declare, Event, Feature, Level, Timing};
 use crate::base::{store, text};
 use crate::pi::activity::Phase;
 use crate::pi::protocol::PiEvent;
+use crate::services::packages::Package;
 use crate::ui::look::Look;
 use crate::ui::theme::Role;
 
@@ -186,7 +187,8 @@ impl Looping {
         let facts = &cx.session().facts;
         let is_new = self.session.is_empty() && cx.starts_blank();
         (self.current, self.keeper, self.session) = (None, None, facts.session_id.clone());
-        if is_new {
+        // That package keeps its loop in the same file, and would go on with it too.
+        if is_new || cx.is_beside(Package::ClaudeAddons) {
             return;
         }
         let (project, session, cache) = (facts.cwd.clone(), self.session.clone(), cx.paths().cache.clone());

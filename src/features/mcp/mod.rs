@@ -1,5 +1,7 @@
 //! Servers for pi's own MCP support: three presets, and those of a project's .pi/agent/mcp.json.
 
+mod sse;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -7,12 +9,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use self::sse::PROXY;
 use crate::api::{Context, Declare, Event, Feature, Finding, Level, Severity};
 use crate::base::paths;
 use crate::config::{Problem, read_object};
-use crate::pi::protocol::PiEvent;
+use crate::pi::protocol::{Overlay, PiEvent};
 
 const PROJECT_FILE: &str = ".pi/agent/mcp.json";
+const NO_SSE: &str = "pi cannot speak legacy SSE. Give its streamable HTTP address, which often ends in /mcp";
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
@@ -53,7 +57,13 @@ impl Feature for Mcp {
     fn handle(&mut self, event: &Event, cx: &mut Context) {
         match event {
             Event::Pi(PiEvent::SessionShutdown { .. }) => *self = Self::default(),
-            Event::Settings if self.has_client => self.register(cx),
+            Event::Settings | Event::Pi(PiEvent::SessionStart { .. }) => {
+                let overlay = overlay(cx);
+                cx.want(|wants| wants.overlay = overlay);
+                if self.has_client {
+                    self.register(cx);
+                }
+            }
             Event::Facts if !self.has_client && cx.session().is_open && has_client(cx) => {
                 self.has_client = true;
                 self.register(cx);
@@ -92,8 +102,8 @@ impl Mcp {
             findings.push(Finding::new(Severity::Note, "mcp", text));
         }
         let (project, own) = (&cx.session().facts.cwd, cx.paths().agent.join("mcp.json"));
-        let ours = Some(project.join(PROJECT_FILE))
-            .filter(|file| *file != own && cx.settings().get::<Settings>("wishcraft.mcp").enabled);
+        let is_enabled = cx.settings().get::<Settings>("wishcraft.mcp").enabled;
+        let ours = Some(project.join(PROJECT_FILE)).filter(|file| *file != own && is_enabled);
         for file in [own, project.join(".pi/mcp.json")].iter().chain(&ours) {
             // pi reports on its own files itself.
             let (is_ours, shown) = (ours.as_ref() == Some(file), paths::display(file));
@@ -102,16 +112,30 @@ impl Mcp {
                 findings.push(Finding::new(severity, "mcp", problem.to_string()));
                 Map::new()
             });
-            if is_ours && !servers.is_empty() && !cx.is_project_trusted() {
+            if is_ours
+                && servers.values().any(|server| server["enabled"] != false)
+                && !cx.is_project_trusted()
+            {
                 let text = format!(
                     "{shown} has MCP servers, which start only in a trusted project. Use /trust, and start again"
                 );
                 findings.push(Finding::new(severity, "mcp", text));
             }
-            findings.extend(servers.iter().filter(|(_, server)| is_legacy_sse(server)).map(|(name, _)| {
-                let text = format!("{shown}: mcpServers.{name}: pi cannot speak legacy SSE. Give its streamable HTTP address, which often ends in /mcp");
-                Finding::new(severity, "mcp", text)
-            }));
+            for (name, _) in
+                servers.iter().filter(|(_, server)| server["enabled"] != false && sse::is_legacy(server))
+            {
+                let (severity, text) = if !is_enabled || *file == project.join(".pi/mcp.json") {
+                    (severity, format!("{NO_SSE}, or start it as the command `{PROXY} <address>`"))
+                } else if cx.program(PROXY).is_some() {
+                    (Severity::Ok, format!("legacy SSE, through {PROXY}"))
+                } else {
+                    (
+                        severity,
+                        format!("{NO_SSE}, or run `npm install -g {PROXY}`, through which it then works"),
+                    )
+                };
+                findings.push(Finding::new(severity, "mcp", format!("{shown}: mcpServers.{name}: {text}")));
+            }
         }
         findings
     }
@@ -135,12 +159,47 @@ fn servers_in(file: &Path) -> Result<Map<String, Value>, Problem> {
     }
 }
 
-fn is_legacy_sse(server: &Value) -> bool {
-    let path = server["url"].as_str().and_then(|url| url.split(['?', '#']).next()).unwrap_or_default();
-    server["enabled"] != false
-        && server["type"]
-            .as_str()
-            .map_or(path.trim_end_matches('/').ends_with("/sse"), |kind| kind.eq_ignore_ascii_case("sse"))
+/// The entries of the project's file. Without trust it can only switch servers off.
+fn project_servers(cx: &Context) -> Map<String, Value> {
+    let file = cx.session().facts.cwd.join(PROJECT_FILE);
+    let mut servers = match file.is_absolute() && file != cx.paths().agent.join("mcp.json") {
+        true => servers_in(&file).unwrap_or_default(),
+        false => Map::new(),
+    };
+    servers.retain(|_, server| cx.is_project_trusted() || server["enabled"] == false);
+    servers
+}
+
+fn is_only_a_switch(server: &Value) -> bool {
+    server["enabled"].is_boolean() && server.get("url").or(server.get("command")).is_none()
+}
+
+/// pi lets its global file outrank any server that an extension registers, and has no setting against that. So
+/// it is shown that file as the project's overrides leave it.
+fn overlay(cx: &Context) -> Option<Overlay> {
+    let file = cx.paths().agent.join("mcp.json");
+    let is_enabled = cx.settings().get::<Settings>("wishcraft.mcp").enabled;
+    let written = read_object(&file).ok().filter(|_| is_enabled)?;
+    let mut servers = written["mcpServers"].as_object()?.clone();
+    for (name, theirs) in project_servers(cx) {
+        // To pi, `-` and `_` in a name are the same.
+        servers.retain(|global, server| match server.as_object_mut() {
+            _ if global.replace('-', "_") != name.replace('-', "_") => true,
+            Some(server) if theirs["enabled"] == false || is_only_a_switch(&theirs) => {
+                server.insert("enabled".into(), theirs["enabled"].clone());
+                true
+            }
+            _ => false,
+        });
+    }
+    for server in servers.values_mut().filter(|server| sse::is_legacy(server)) {
+        if let Some(proxy) = cx.program(PROXY) {
+            *server = sse::proxied(server, &proxy);
+        }
+    }
+    let mut shown = written.clone();
+    shown["mcpServers"] = servers.into();
+    Some(Overlay { file, reader: "loadMcpConfig", text: (shown != written).then(|| shown.to_string()) })
 }
 
 fn wanted(cx: &Context) -> Map<String, Value> {
@@ -176,17 +235,17 @@ fn wanted(cx: &Context) -> Map<String, Value> {
             json!({ "command": program, "args": ["serve", "--mcp"], "env": offline, "description": about });
         servers.insert("codegraph".into(), server);
     }
-    let file = project.join(PROJECT_FILE);
-    if cx.is_project_trusted() && file != cx.paths().agent.join("mcp.json") {
-        for (name, server) in servers_in(&file).unwrap_or_default() {
-            let is_only_a_switch =
-                server["enabled"].is_boolean() && server.get("url").or(server.get("command")).is_none();
-            match () {
-                _ if server["enabled"] == false || is_legacy_sse(&server) => drop(servers.remove(&name)),
-                _ if is_only_a_switch => {}
-                _ => drop(servers.insert(name, server)),
-            }
-        }
+    for (name, server) in project_servers(cx) {
+        let server = match () {
+            _ if server["enabled"] == false => None,
+            _ if is_only_a_switch(&server) => continue,
+            _ if sse::is_legacy(&server) => cx.program(PROXY).map(|proxy| sse::proxied(&server, &proxy)),
+            _ => Some(server),
+        };
+        match server {
+            Some(server) => servers.insert(name, server),
+            None => servers.remove(&name),
+        };
     }
     servers
 }

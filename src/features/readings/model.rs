@@ -39,10 +39,19 @@ pub fn segments() -> Vec<SegmentSpec> {
         .icon("\u{f2db}", "", "")
         .priority(Priority::Vital),
         SegmentSpec::plain("thinking", "The thinking level, for a model that reasons", |_, cx| {
-            Some(Reading::of(thinking(cx)?.to_owned(), Role::Thinking))
+            thinking(cx).map(|level| Reading::of(level.to_owned(), role_of(level)))
         })
         .icon("\u{f0eb}", "think", "think"),
     ]
+}
+
+fn role_of(level: &str) -> Role {
+    match level {
+        "minimal" => Role::ThinkingMinimal,
+        "low" => Role::ThinkingLow,
+        "medium" => Role::ThinkingMedium,
+        _ => Role::Thinking,
+    }
 }
 
 fn thinking(cx: &Context) -> Option<&str> {
@@ -71,7 +80,7 @@ fn model(options: &Options, is_experimental: bool, look: &Look, cx: &Context) ->
         reading = reading.and(Priority::High, format!(" {} {routed}", look.pick("→", "->")), Role::Model);
     }
     if let Some(level) = thinking(cx).filter(|_| options.show_thinking_level) {
-        reading = reading.and(Priority::Normal, format!("{}{level}", look.dot()), Role::Thinking);
+        reading = reading.and(Priority::Normal, format!("{}{level}", look.dot()), role_of(level));
     }
     Some(reading.and(Priority::Normal, if is_experimental { " xp" } else { "" }, look.warning))
 }

@@ -54,7 +54,7 @@ impl Gallery {
         if before.as_ref().is_some_and(|before| Rc::ptr_eq(before, &cx.look())) {
             return;
         }
-        let brush = |theme| Brush::new(Rc::new(cx.look_of(theme)), &RoleColors::new(), Separator::Dot);
+        let brush = |theme| Brush::new(Rc::new(cx.look_of(theme)), &RoleColors::default(), Separator::Dot);
         self.themes = cx.themes().iter().map(|(name, theme)| (name.to_owned(), brush(theme))).collect();
         self.picker.set_items(self.themes.iter().map(|(name, _)| name.clone()).collect());
         if let Some(current) =

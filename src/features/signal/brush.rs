@@ -17,13 +17,16 @@ use crate::ui::look::{Charset, Look};
 use crate::ui::theme::{Paint, Role, RoleColors};
 
 /// In the order of [`Role`].
-const ROLES: [(Role, &str); 14] = [
+const ROLES: [(Role, &str); 17] = [
     (Role::Model, "primary"),
     (Role::ShellMode, "bashMode"),
     (Role::Path, "secondary"),
     (Role::GitClean, "success"),
     (Role::GitDirty, "warning"),
     (Role::Thinking, "muted"),
+    (Role::ThinkingMinimal, "muted"),
+    (Role::ThinkingLow, "muted"),
+    (Role::ThinkingMedium, "muted"),
     (Role::Context, "primary"),
     (Role::ContextWarn, "warning"),
     (Role::ContextError, "error"),
@@ -57,7 +60,13 @@ pub struct Brush {
 
 impl Brush {
     pub fn new(look: Rc<Look>, colors: &RoleColors, separator: Separator) -> Self {
-        let chosen = |role: Role| colors.get(&role).or(look.theme.palette.colors.get(&role));
+        let own = |role: Role| colors.0.get(&role).or(look.theme.palette.colors.0.get(&role));
+        let chosen = |role: Role| match role {
+            Role::ThinkingMinimal | Role::ThinkingLow | Role::ThinkingMedium => {
+                own(role).or(own(Role::Thinking))
+            }
+            _ => own(role),
+        };
         let roles = ROLES.map(|(role, name)| look.color(chosen(role).unwrap_or(&Paint::Named(name))));
         Self { roles, rail: chosen(Role::Border).map(|paint| look.rgb(paint)), separator, look }
     }

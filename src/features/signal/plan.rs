@@ -157,7 +157,7 @@ impl Plan {
                 placed.push((id, Some(item.position)));
             }
         }
-        if is_auto {
+        if is_auto || settings.custom_items_auto {
             placed.retain(|(id, _)| id != STATUSES);
             placed.push((STATUSES.into(), Some(Group::Right)));
         }
@@ -215,12 +215,7 @@ impl Plan {
             shows_last_prompt: cx.settings().get::<TopLevel>("").show_last_prompt,
             entries: shown.into_iter().filter_map(entry).collect(),
             disabled: disabled.into_iter().map(|(id, _)| id).collect(),
-            colors: preset
-                .colors
-                .iter()
-                .chain(&overrides.colors)
-                .map(|(role, paint)| (*role, paint.clone()))
-                .collect(),
+            colors: RoleColors(preset.colors.0.clone().into_iter().chain(overrides.colors.0).collect()),
             preset: name,
             presets,
             problems,

@@ -30,6 +30,8 @@ pub struct SignalSettings {
     /// Other extensions' statuses to show as segments: a list of items, or an object by id.
     #[schemars(with = "CustomItems")]
     pub custom_items: Value,
+    /// Move every status that is not an item into the context lane.
+    pub custom_items_auto: bool,
 }
 
 impl Default for SignalSettings {
@@ -44,6 +46,7 @@ impl Default for SignalSettings {
             segment_labels: BTreeMap::new(),
             segments: BTreeMap::new(),
             custom_items: Value::Array(Vec::new()),
+            custom_items_auto: false,
         }
     }
 }

@@ -13,6 +13,7 @@ import { Desk, drawSoon } from "./desk.ts";
 import { Gates } from "./gates.ts";
 import { invoke } from "./invoke.ts";
 import { Link } from "./link.ts";
+import { lay } from "./overlay.ts";
 import { type Call, type Handlers, type Manifest, messageOf, pick, PROTOCOL, type Tool, type Wants } from "./protocol.ts";
 import { Session } from "./session.ts";
 import { Slots } from "./slots.ts";
@@ -82,6 +83,12 @@ class Bridge {
 			});
 		}
 		pi.on("session_start", (_event, ctx) => this.guard(() => this.start(new Session(pi, ctx, this.link, manifest), tools)));
+		let lift: (() => void) | undefined;
+		pi.on("session_start", async () => {
+			if (this.wants.overlay) await this.link.ask("sync", {});
+			if (this.wants.overlay) lift = lay(this.wants.overlay);
+		});
+		pi.on("resources_discover", () => lift?.());
 		pi.on("before_agent_start", async ({ systemPromptOptions: options }) => {
 			const asked = { ...options, contextFiles: options.contextFiles.map(({ path }) => path) };
 			const changed = (await this.link.ask("prompt", { options: asked })) as typeof asked | null | undefined;

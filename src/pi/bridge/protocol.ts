@@ -50,6 +50,13 @@ export interface Wants {
 	attached?: boolean;
 	realCursor?: boolean;
 	spawn?: boolean;
+	overlay?: Overlay | null;
+}
+
+export interface Overlay {
+	file: string;
+	reader: string;
+	text: string | null;
 }
 
 export interface Calls {

@@ -80,6 +80,10 @@ export class Session {
 				colors: Object.fromEntries(Object.entries(colors).map(([name, color]) => [name, toolkit.colorToHex(color)])),
 			};
 		}
+		if (this.hasChanged("has extensions", true)) {
+			const owners = [...pi.getCommands().filter(({ source }) => source === "extension"), ...pi.getAllTools()];
+			facts.extensions = [...new Set(owners.map(({ sourceInfo }) => sourceInfo.path))];
+		}
 		// Skills that extensions contribute arrive after `resources_discover`, with no event of their own.
 		if (withResources) this.recountUntil = Date.now() + RECOUNT_MS;
 		if (withResources || (Date.now() < this.recountUntil && this.hasChanged("command count", pi.getCommands().length))) {
