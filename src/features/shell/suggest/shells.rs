@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use super::super::unfinished::still_open;
 use super::Index;
 use crate::base::paths;
 
@@ -73,20 +74,19 @@ fn decode(mut bytes: Vec<u8>, format: Format) -> String {
     String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into())
 }
 
-/// As bash reads it: a command runs from one timestamp to the next, and before the first each line is one.
+/// With timestamps, a command runs from one to the next. A shell that writes none can share the file, so lines
+/// that are many or last stand alone, unless the first of them needs the others.
 fn parse_bash(lines: std::str::Lines<'_>) -> Vec<Cow<'_, str>> {
-    let is_timestamp = |line: &str| {
-        line.strip_prefix('#').is_some_and(|rest| rest.len() >= 9 && rest.parse::<u64>().is_ok())
-    };
-    let (mut commands, mut is_timed, mut is_open) = (Vec::<Cow<str>>::new(), false, false);
-    for line in lines {
-        match commands.last_mut() {
-            _ if is_timestamp(line) => (is_timed, is_open) = (true, false),
-            Some(command) if is_open => command.to_mut().extend(["\n", line]),
-            _ => {
-                commands.push(line.into());
-                is_open = is_timed;
-            }
+    let is_timestamp = |line: &&str| line.strip_prefix('#').is_some_and(|rest| rest.parse::<u64>().is_ok());
+    let lines: Vec<&str> = lines.collect();
+    let (mut blocks, mut commands) = (lines.split(is_timestamp).enumerate().peekable(), Vec::new());
+    while let Some((index, block)) = blocks.next() {
+        let is_short = || block.iter().map(|line| line.len()).sum::<usize>() <= super::LONGEST_COMMAND;
+        let is_open = || block[0].ends_with('(') || still_open(block[0], false).is_some();
+        if index > 0 && block.len() > 1 && is_short() && (blocks.peek().is_some() || is_open()) {
+            commands.push(block.join("\n").into());
+        } else {
+            commands.extend(block.iter().copied().map(Cow::from));
         }
     }
     commands
@@ -131,6 +131,13 @@ mod tests {
     use super::*;
     use crate::testing::seeded;
 
+    #[test]
+    fn the_last_timed_command_is_whole_and_later_untimed_ones_are_apart() {
+        let parsed = |text| parse(text, Format::Bash);
+        assert_eq!(parsed("#17\nfor a in b; do\n  c\ndone\n"), ["for a in b; do\n  c\ndone"]);
+        assert_eq!(parsed("#17\nls\npwd\n"), ["ls", "pwd"]);
+    }
+
     proptest! {
         #![proptest_config(seeded(300))]
 
@@ -145,7 +152,7 @@ mod tests {
             let zsh = decode(escaped, Format::Zsh);
             prop_assert_eq!(&parse(&zsh, Format::Zsh), &commands);
 
-            let bash = write(&|command| format!("#1700000000\n{command}\n"));
+            let bash = write(&|command| format!("#1700000000\n{command}\n")) + "#1700000001\n";
             prop_assert_eq!(&parse(&bash, Format::Bash), &commands);
             let untimed = write(&|command| format!("{}\n", command.replace('\n', " ")));
             let lines = commands.iter().map(|command| command.replace('\n', " "));
