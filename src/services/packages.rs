@@ -96,7 +96,7 @@ impl Loaded {
         let places = || path.ancestors().filter(|place| place.is_absolute());
         // Loose extensions belong to no project that happens to be around them.
         let inside =
-            || places().take_while(|place| !place.ends_with(".pi") && !place.ends_with("node_modules"));
+            || places().take_while(|place| ![".pi", "node_modules"].iter().any(|name| place.ends_with(name)));
         let manifest = inside().find_map(|folder| {
             let name =
                 read_object(&folder.join("package.json")).ok()?["name"].as_str().map(Package::named)?;

@@ -56,8 +56,5 @@ fn identify(source: &str, folder: &Path) -> Option<(Package, String)> {
 }
 
 fn shell_word(text: &str) -> String {
-    match text.chars().all(|c| c.is_alphanumeric() || "/:@._-+".contains(c)) {
-        true => text.into(),
-        false => format!("'{}'", text.replace('\'', r"'\''")),
-    }
+    shlex::try_quote(text).unwrap_or(text.into()).into()
 }
