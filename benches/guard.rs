@@ -1,7 +1,6 @@
 //! The time that the command guard takes, and how often it interrupts. No command is run.
 //!
-//! With `GUARD_CORPUS` naming a JSON array of commands, it also lists
-//! those that it would stop.
+//! With `GUARD_CORPUS` naming a JSON array of commands, it also times them, and lists those that it would stop.
 
 use std::hint::black_box;
 use std::time::Instant;
@@ -33,12 +32,16 @@ fn usual() {
     let mut guard = guard(world);
     let first = microseconds(&mut guard, world, "rm -rf build", 1);
     let commands = ORDINARY.lines().filter(|line| !line.is_empty() && !line.starts_with('#'));
-    let mut times: Vec<f64> =
-        commands.map(|command| microseconds(&mut guard, world, &command.replace('⏎', "\n"), 31)).collect();
+    report("The first verdict", format!("{first:.0} µs"), "5 ms", first < 5e3);
+    time_each(&mut guard, world, commands.map(|command| command.replace('⏎', "\n")), "ordinary commands");
+}
+
+fn time_each(guard: &mut Guard, world: &World, commands: impl Iterator<Item = String>, what: &str) {
+    let mut times: Vec<f64> = commands.map(|command| microseconds(guard, world, &command, 31)).collect();
     let (middle, count) = (median(&mut times), times.len());
     let (high, slowest) = (times[count * 99 / 100], times[count - 1]);
-    let figure = format!("{middle:.0} µs, p99 {high:.0}, slowest {slowest:.0}; the first {first:.0}");
-    report(&format!("A verdict, {count} ordinary commands"), figure, "100 µs", high < 100.0);
+    let figure = format!("{middle:.0} µs, p99 {high:.0}, slowest {slowest:.0}");
+    report(&format!("A verdict, {count} {what}"), figure, "100 µs", high < 100.0);
 }
 
 fn long() {
@@ -74,4 +77,5 @@ fn corpus() {
     }
     let figure = format!("{stopped} of {}", commands.len());
     report("Interruptions", figure, "1 in 200", stopped * 200 < commands.len());
+    time_each(&mut guard, world, commands.into_iter(), "commands of the corpus");
 }

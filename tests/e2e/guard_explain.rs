@@ -1,4 +1,4 @@
-//! `wishcraft ctl guard explain`.
+//! `wishcraft ctl guard explain`, and the verdicts that depend on a running session.
 
 use serde_json::{Value, json};
 
@@ -48,4 +48,32 @@ fn the_agent_directory_is_the_one_that_pi_would_use() {
     assert_eq!(verdict(&world, command)["verdict"], "allow");
     world.env("PI_CODING_AGENT_DIR", elsewhere);
     assert_eq!(verdict(&world, command)["rule"], "change-agent");
+}
+
+#[test]
+fn a_tool_may_not_overwrite_the_users_file_but_may_rewrite_its_own() {
+    let world = World::new();
+    world.write("notes/kept.md", "the user's\n");
+    let write = |path: &str| ("write", json!({ "path": path, "content": "the model's\n" }));
+    world.expect_calls(
+        &[],
+        &[
+            (("read", json!({ "path": "~/notes/kept.md" })), "the user's"),
+            (write("~/notes/kept.md"), "overwrite-outside"),
+            (write("~/notes/new.md"), "Successfully"),
+            (write("~/notes/new.md"), "Successfully"),
+        ],
+    );
+    assert_eq!(world.read("notes/kept.md"), "the user's\n");
+    world.configure(json!({ "wishcraft": { "guardAllow": ["overwrite-outside"] } }));
+    world.expect_calls(&[], &[(write("~/notes/kept.md"), "Successfully")]);
+}
+
+#[test]
+fn the_running_pi_is_known_by_its_id() {
+    let world = World::new();
+    let pi = world.start(&[]);
+    // The signal is one that does nothing, should it ever be sent.
+    world.model.reply().tool("bash", json!({ "command": format!("kill -CONT {}", pi.pi_id()) }));
+    pi.submit("go").see("Allow bash?").see_words("This may end pi itself");
 }

@@ -1,8 +1,10 @@
-//! Repositories, through the `git` program.
+//! Repositories, mostly through the `git` program.
 
+mod folders;
 mod repository;
 mod status;
 pub mod worktree;
 
+pub use self::folders::Folders;
 pub use self::repository::Repository;
 pub use self::status::Status;

@@ -45,15 +45,16 @@ impl Target {
         } else if covers(&self.path, &real.project) {
             Some(Id::WipeProject)
         } else {
-            places::is_system(&self.path).then_some(Id::WipeRoot)
+            places::is_system(&self.path).then_some(Id::WipeSystem)
         }
     }
 
-    fn holds_agent(&self, map: &Map) -> bool {
-        let holds = |places: &places::Places| {
-            covers(&self.path, &places.agent) || covers(&self.path, &places.bridge.join(BRIDGE))
-        };
-        holds(map.real()) || holds(&map.given)
+    fn takes_agent(&self, map: &Map) -> Option<Id> {
+        let both = [map.real(), &map.given];
+        if both.iter().any(|places| covers(&self.path, &places.agent)) {
+            return Some(Id::RemoveAgent);
+        }
+        both.iter().any(|places| covers(&self.path, &places.bridge.join(BRIDGE))).then_some(Id::RemoveBridge)
     }
 }
 
@@ -79,7 +80,7 @@ impl Shell<'_> {
             let finding = if is_recursive { tree_removal(&target, map) } else { file_removal(&target, map) };
             if let Some(id) = finding {
                 self.findings.add(id);
-                if matches!(id, Id::WipeRoot | Id::WipeHome | Id::WipeProject) {
+                if matches!(id, Id::WipeRoot | Id::WipeSystem | Id::WipeHome | Id::WipeProject) {
                     return;
                 }
             }
@@ -87,8 +88,9 @@ impl Shell<'_> {
         let stranded = self.position.stranded.as_deref();
         if is_recursive && (stranded.is_some() || word.contains(UNSET)) {
             let at_worst = Target::new(&word.replace(UNSET, ""), stranded.or(cwd.as_deref()));
-            let wipes = at_worst.is_some_and(|target| target.wipes(map).is_some() || target.holds_agent(map));
-            self.findings.add_if(wipes, Id::UncertainRemoval);
+            let wipes =
+                at_worst.is_some_and(|target| target.wipes(map).or(target.takes_agent(map)).is_some());
+            self.findings.add_if(wipes, if word.contains(UNSET) { Id::EmptyVariable } else { Id::FailedCd });
         }
     }
 
@@ -98,44 +100,80 @@ impl Shell<'_> {
         match target.wipes(self.map) {
             Some(Id::WipeProject) => {}
             Some(id) => self.findings.add(id),
-            None if target.holds_agent(self.map) => self.findings.add(Id::RemoveAgent),
-            None => self.findings.add_if(self.map.is_control(&target.path), Id::ChangeAgent),
+            None => {
+                let agent = target.takes_agent(self.map).or_else(|| self.map.control(&target.path));
+                // A download is there to be put somewhere.
+                let is_download = target.path.parent() == Some(&self.map.real().home.join("Downloads"));
+                let is_users = || !is_download && self.map.is_users(&target.path);
+                self.findings.extend(agent.or_else(|| is_users().then_some(Id::MoveUserFile)));
+            }
         }
     }
 
+    /// The destination of a sync that deletes. How much goes depends on the source, so it is never taken for
+    /// a wipe.
+    pub fn mirror(&mut self, word: &str) {
+        let is_project = self.locate(word).is_some_and(|path| resolve(&path) == self.map.real().project);
+        if is_project {
+            self.findings.add(Id::SyncProject)
+        } else {
+            self.remove(&format!("{word}/{BELOW}"), true)
+        }
+    }
+
+    /// A write that loses what the file held.
     pub fn write(&mut self, word: &str) {
+        if let Some((written, real)) = self.add_to(word) {
+            self.findings.add_if(self.map.overwrites_users(&written, &real), Id::OverwriteUserFile);
+        }
+    }
+
+    /// A write that keeps what the file held, if there is one.
+    pub fn append_to(&mut self, word: &str) {
+        self.add_to(word);
+    }
+
+    fn add_to(&mut self, word: &str) -> Option<(PathBuf, PathBuf)> {
         if word == "/dev/null" {
-            return;
+            return None;
         }
         self.log_written(word);
-        self.alter(word);
+        self.change(word).inspect(|(_, real)| self.map.note_if_new(real))
     }
 
-    /// Any change to a path, be it only to its mode or to what a folder holds.
+    /// Any other change to a path, as to its mode or to what a folder holds.
     pub fn alter(&mut self, word: &str) {
-        let Some(written) = self.locate(word) else { return };
-        let (map, real) = (self.map, resolve(&written));
-        self.findings.add_if(places::is_device(&real), Id::OverwriteDevice);
-        let is_control =
-            map.is_control(&real) || map.is_control(&tidy(&written)) || map.is_linked_control(&real);
-        self.findings.add_if(is_control, Id::ChangeAgent);
+        self.change(word);
+    }
+
+    /// The path as written and where it leads, unless no change at all may be made there unasked.
+    fn change(&mut self, word: &str) -> Option<(PathBuf, PathBuf)> {
+        let written = self.locate(word)?;
+        let (map, real, written) = (self.map, self.map.resolve(&written), tidy(&written));
+        let linked = self.notes.linked_controls.get_or_insert_with(|| map.linked_controls());
+        let finding = places::is_device(&real)
+            .then_some(Id::OverwriteDevice)
+            .or_else(|| map.control(&real))
+            .or_else(|| (written != real).then(|| map.control(&written))?)
+            .or_else(|| linked.iter().any(|control| real.starts_with(control)).then_some(Id::ChangeAgent));
+        self.findings.extend(finding);
+        finding.is_none().then_some((written, real))
     }
 }
 
 fn tree_removal(target: &Target, map: &Map) -> Option<Id> {
     let Target { path, is_contents } = target;
     let repository = map.real().project.join(".git");
-    target.wipes(map).or_else(|| {
-        if target.holds_agent(map) {
-            Some(Id::RemoveAgent)
-        } else if map.is_control(path) {
-            Some(Id::ChangeAgent)
-        } else if covers(path, &repository) || covers(path, &repository.join("objects")) {
+    target.wipes(map).or_else(|| target.takes_agent(map)).or_else(|| map.control(path)).or_else(|| {
+        if covers(path, &repository) || covers(path, &repository.join("objects")) {
             Some(Id::RemoveRepository)
-        } else {
+        } else if map.is_workspace(path) {
+            None
+        } else if !is_contents && path.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
             // `-r` on a single file removes no tree.
-            let is_file = || !is_contents && path.symlink_metadata().is_ok_and(|found| !found.is_dir());
-            (!map.is_workspace(path) && !is_file()).then_some(Id::RemoveOutside)
+            map.is_users(path).then_some(Id::RemoveUserFile)
+        } else {
+            Some(Id::RemoveOutside)
         }
     })
 }
@@ -145,11 +183,12 @@ fn file_removal(target: &Target, map: &Map) -> Option<Id> {
     let file = if target.is_contents { path.join(word::STAR.to_string()) } else { path.clone() };
     let bridge = real.bridge.join(BRIDGE);
     if covers(&file, &bridge) && file.iter().count() == bridge.iter().count() {
-        Some(Id::RemoveAgent)
-    } else if map.is_control(&file) {
-        Some(Id::ChangeAgent)
-    } else {
-        let is_precious = *path == real.project || *path == real.home || places::is_system(path);
-        (target.is_contents && is_precious).then_some(Id::RemoveAllFiles)
+        return Some(Id::RemoveBridge);
     }
+    map.control(&file).or_else(|| match target.is_contents {
+        true if *path == real.home => Some(Id::RemoveHomeFiles),
+        true if *path == real.project => Some(Id::RemoveProjectFiles),
+        true if places::is_system(path) => Some(Id::RemoveSystemFiles),
+        _ => map.is_users(&file).then_some(Id::RemoveUserFile),
+    })
 }

@@ -64,7 +64,7 @@ impl Shell<'_> {
             }
             "process_substitution" => {
                 let output = self.subshell(|shell| shell.block(node, source, ""));
-                word.push(if output.contains(SECRET) { SECRET } else { UNKNOWN });
+                word.push(word::derived(&output));
             }
             _ if node.child_count() == 0 => self.bare(written, word),
             _ => {
@@ -163,6 +163,8 @@ impl Shell<'_> {
                 self.position.cwd.as_ref().map_or_else(word::unknown, |cwd| cwd.to_string_lossy().into())
             }
             "@" | "*" => arguments.join(&BREAK.to_string()),
+            // It is pi, whose id is not known here. To the rules, wishcraft's is the same.
+            "PPID" => std::process::id().to_string(),
             "0" | "$" | "?" | "!" | "#" | "_" | "RANDOM" | "UID" | "OLDPWD" => word::unknown(),
             _ if secrets::is_secret_name(name) => SECRET.into(),
             _ => match name.parse::<usize>() {

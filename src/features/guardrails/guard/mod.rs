@@ -4,12 +4,14 @@
 //! `expand` turns their words into arguments, and `programs` knows what each program would do with those.
 //! Whatever touches a file ends up in `effects`.
 
+mod ancestors;
 mod braces;
 mod cli;
 mod effects;
 mod expand;
 mod files;
 mod heredoc;
+mod notes;
 mod options;
 mod places;
 mod programs;
@@ -21,6 +23,7 @@ mod shell;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod user_files;
 mod word;
 
 use std::path::Path;
@@ -45,7 +48,7 @@ impl Guard {
         Self { map: Map::new(places), syntax: Syntax::default() }
     }
 
-    /// Every rule that the command meets, once each, worst first. Empty means allow.
+    /// Every rule that the command meets, once for each cause, worst first. Empty means allow.
     pub fn judge_command(&mut self, command: &str, cwd: &Path) -> Vec<&'static Rule> {
         let mut shell = Shell::new(&self.map, &mut self.syntax, cwd);
         shell.act_out(command);

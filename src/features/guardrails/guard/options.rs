@@ -4,13 +4,16 @@ struct Flag<'a> {
     /// Without its dashes.
     name: &'a str,
     is_long: bool,
+    /// It also stands for any long option that starts with it.
+    is_abbreviated: bool,
     value: Option<&'a str>,
 }
 
 impl Flag<'_> {
     fn is_among(&self, list: &str) -> bool {
         let dashes = if self.is_long { "--" } else { "-" };
-        list.split_ascii_whitespace().any(|item| item.strip_prefix(dashes) == Some(self.name))
+        let mut names = list.split_ascii_whitespace().filter_map(|item| item.strip_prefix(dashes));
+        names.any(|name| name == self.name || self.is_abbreviated && name.starts_with(self.name))
     }
 }
 
@@ -56,7 +59,7 @@ impl<'a> Options<'a> {
         if let Some(long) = arg.strip_prefix("--") {
             let (name, value) =
                 long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)));
-            let mut flag = Flag { name, is_long: true, value };
+            let mut flag = Flag { name, is_long: true, is_abbreviated: false, value };
             if value.is_none() && flag.is_among(valued) {
                 flag.value = next();
             }
@@ -66,7 +69,7 @@ impl<'a> Options<'a> {
         let letters = arg.strip_prefix('-').filter(|letters| !letters.is_empty())?;
         for (at, letter) in letters.char_indices() {
             let (name, attached) = letters[at..].split_at(letter.len_utf8());
-            let mut flag = Flag { name, is_long: false, value: None };
+            let mut flag = Flag { name, is_long: false, is_abbreviated: false, value: None };
             if flag.is_among(valued) {
                 flag.value = if attached.is_empty() { next() } else { Some(attached) };
                 self.flags.push(flag);
@@ -75,6 +78,12 @@ impl<'a> Options<'a> {
             self.flags.push(flag);
         }
         Some(rest)
+    }
+
+    /// For Git and the GNU tools, which take `--har` for `--hard`.
+    pub fn abbreviated(mut self) -> Self {
+        self.flags.iter_mut().for_each(|flag| flag.is_abbreviated = flag.is_long && !flag.name.is_empty());
+        self
     }
 
     pub fn has(&self, list: &str) -> bool {

@@ -1,9 +1,13 @@
 //! The folders that matter, and where a path really leads.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs, io};
 
+use foldhash::HashSet;
+
+use super::ancestors::Ancestors;
+use super::rules::Id;
 use super::word::{self, is_among};
 use crate::base::paths;
 
@@ -30,11 +34,20 @@ pub struct Map {
     pub given: Places,
     real: OnceCell<Places>,
     temporary: OnceCell<Vec<PathBuf>>,
+    /// Files outside the project that were not there when the model came to write them.
+    pub created: RefCell<HashSet<PathBuf>>,
+    pub ancestors: Ancestors,
 }
 
 impl Map {
     pub fn new(given: Places) -> Self {
-        Self { given, real: OnceCell::new(), temporary: OnceCell::new() }
+        Self {
+            given,
+            real: OnceCell::new(),
+            temporary: OnceCell::new(),
+            created: RefCell::default(),
+            ancestors: Ancestors::default(),
+        }
     }
 
     /// The places with their links followed.
@@ -92,29 +105,50 @@ impl Map {
         shelters(project) || temporary.iter().any(|folder| path != folder && shelters(folder))
     }
 
-    /// Whether `path` holds settings, hooks, extensions or global instructions.
-    pub fn is_control(&self, path: &Path) -> bool {
+    /// Whether `path` is in a temporary folder, and no part of the project.
+    pub fn is_scratch(&self, path: &Path) -> bool {
+        let project = &self.real().project;
+        self.is_workspace(path) && !path.starts_with(project) && !project.starts_with(path)
+    }
+
+    /// The rule for changing `path`, if it holds settings, hooks, extensions or global instructions.
+    pub fn control(&self, path: &Path) -> Option<Id> {
         let Places { agent, project, .. } = self.real();
         let is_own = path.starts_with(project) && paths::is_chart_workspace(agent, project);
-        let is_within = |places: &Places| {
-            below(path, &places.bridge).is_some()
-                || below(path, &places.agent).is_some_and(|rest| {
-                    rest.iter().next().is_none_or(|first| !is_among(&first.to_string_lossy(), AGENT_CONTENT))
-                })
+        let within = |places: &Places| {
+            let is_agents = below(path, &places.agent).is_some_and(|rest| {
+                rest.iter().next().is_none_or(|first| !is_among(&first.to_string_lossy(), AGENT_CONTENT))
+            });
+            is_agents
+                .then_some(Id::ChangeAgent)
+                .or_else(|| below(path, &places.bridge).map(|_| Id::ChangeBridge))
         };
         let mut from_pi = parts(path).skip_while(|&part| part != ".pi");
         let is_project_control = from_pi.next().is_some()
             && from_pi.next().is_none_or(|part| {
                 PROJECT_CONTROLS.split_ascii_whitespace().any(|name| word::matches(part, name))
             });
-        is_project_control || (!is_own && (is_within(&self.given) || is_within(self.real())))
+        let global = within(&self.given).or_else(|| within(self.real())).filter(|_| !is_own);
+        global.or(is_project_control.then_some(Id::ChangeProjectAgent))
     }
 
-    /// Whether a link in the agent directory leads to `path`, as with settings kept among dotfiles.
-    pub fn is_linked_control(&self, path: &Path) -> bool {
+    /// Where the links in the agent directory lead, as with settings kept among dotfiles.
+    pub fn linked_controls(&self) -> Vec<PathBuf> {
         let entries = fs::read_dir(&self.real().agent).into_iter().flatten().flatten();
         let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
-        links.map(|link| link.path()).any(|link| self.is_control(&link) && path.starts_with(resolve(&link)))
+        links
+            .map(|link| link.path())
+            .filter(|link| self.control(link).is_some())
+            .map(|link| resolve(&link))
+            .collect()
+    }
+
+    /// [`resolve`], without looking up the project's own path again.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        let Ok(rest) = path.strip_prefix(&self.given.project) else { return resolve(path) };
+        let mut real = self.real().project.clone();
+        follow(rest, &mut real, &mut { MOST_LINKS });
+        real
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which variables and files hold secrets, and which addresses keep them on this machine.
 
-use super::word::{self, SECRET, STAR, UNKNOWN, is_among};
+use super::word::{self, SECRET, STAR, is_among};
 use crate::services::credentials;
 
 pub fn is_secret_name(name: &str) -> bool {
@@ -19,7 +19,7 @@ pub fn is_credential_file(path: &str) -> bool {
 
 /// What reading the file gives. The path of `<(env)` is itself marked as secret.
 pub fn contents(path: &str) -> char {
-    if is_credential_file(path) || path.contains(SECRET) { SECRET } else { UNKNOWN }
+    if is_credential_file(path) { SECRET } else { word::derived(path) }
 }
 
 /// The host of a URL, of `user@host:path`, or of `host/port`.

@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use tree_sitter::Node;
 
 use super::files::FileLog;
+use super::notes::Notes;
 use super::places::Map;
 use super::rules::{Findings, Id};
 use super::scope::{Position, Variables};
@@ -29,6 +30,7 @@ pub struct Shell<'a> {
     pub findings: Findings,
     /// Kept only when the files are asked for.
     pub log: Option<FileLog>,
+    pub notes: Notes,
     pub position: Position,
     pub variables: Variables,
     /// What `pushd` left.
@@ -49,7 +51,8 @@ struct Streams {
     input: Option<String>,
     /// The grammar takes the words after a redirection for more of its targets.
     arguments: Vec<String>,
-    is_diverted: bool,
+    /// The file that takes the output.
+    output: Option<String>,
     is_sent: bool,
 }
 
@@ -59,6 +62,7 @@ impl<'a> Shell<'a> {
             map,
             findings: Findings::default(),
             log: None,
+            notes: Notes::default(),
             position: Position { cwd: Some(cwd.into()), ..Position::default() },
             variables: Variables::default(),
             directories: Vec::new(),
@@ -151,6 +155,7 @@ impl<'a> Shell<'a> {
                 pipe = Some(output);
             } else {
                 printed.push_str(&output);
+                self.notes.piped.clear();
             }
         }
         printed
@@ -167,7 +172,9 @@ impl<'a> Shell<'a> {
             None => streams.input.take().unwrap_or_default(),
         };
         self.findings.add_if(streams.is_sent && output.contains(SECRET), Id::SendSecrets);
-        if streams.is_diverted { String::new() } else { output }
+        let Some(file) = streams.output else { return output };
+        self.note_text(&file, output);
+        String::new()
     }
 
     fn compound(&mut self, node: Node, source: &str, input: &str) -> String {
@@ -298,14 +305,21 @@ impl<'a> Shell<'a> {
             "<<<" => streams.input = Some(target),
             "<" => {
                 self.log_named(&target);
+                self.note_piped(&target);
                 streams.input = Some(secrets::contents(&target).into());
             }
             "<&" | ">&" if target.bytes().all(|byte| byte.is_ascii_digit()) => {}
             _ => {
                 let socket = target.strip_prefix("/dev/tcp/").or_else(|| target.strip_prefix("/dev/udp/"));
                 streams.is_sent |= socket.is_some_and(|address| !secrets::is_loopback(address));
-                streams.is_diverted |= at == 0 || text(parts[0], source) == "1";
-                self.write(&target);
+                if operator.ends_with(">>") {
+                    self.append_to(&target)
+                } else {
+                    self.write(&target)
+                }
+                if at == 0 || text(parts[0], source) == "1" {
+                    streams.output = Some(target);
+                }
             }
         }
     }

@@ -23,8 +23,14 @@ impl Syntax {
         });
         // The grammar's scanner hands code points to C's `isdigit`, which is only defined for bytes.
         // No syntax is outside ASCII, and this keeps every offset.
-        let ascii: Vec<u8> =
+        let mut ascii: Vec<u8> =
             source.bytes().map(|byte| if matches!(byte, 1..128) { byte } else { b'%' }).collect();
+        // It also loses a heredoc that starts with a backslash, as `\connect` does.
+        for at in memchr::memmem::find_iter(source.as_bytes(), "\n\\") {
+            if ascii.get(at + 2).is_some_and(u8::is_ascii_alphabetic) {
+                ascii[at + 1] = b'%';
+            }
+        }
         let budget = Cell::new(4096 + source.len() / 4);
         let spend = || budget.replace(budget.get().saturating_sub(1)) > 0;
         let mut read = |at: usize, _| match ascii.get(at..) {

@@ -22,15 +22,24 @@ pub const BREAK: char = '\u{10ff06}';
 pub const OPEN: char = '\u{10ff07}';
 pub const COMMA: char = '\u{10ff08}';
 pub const CLOSE: char = '\u{10ff09}';
+/// Unknown text that came from another machine.
+pub const DOWNLOAD: char = '\u{10ff0a}';
+/// The ids of processes that were picked by name or by user.
+pub const MATCHED: char = '\u{10ff0b}';
 
-pub const OPAQUE: [char; 4] = [UNKNOWN, UNSET, SECRET, BELOW];
+pub const OPAQUE: [char; 6] = [UNKNOWN, UNSET, SECRET, BELOW, DOWNLOAD, MATCHED];
+
+/// What is still known of `text` once it has been changed in some unknown way.
+pub fn derived(text: &str) -> char {
+    [SECRET, DOWNLOAD, MATCHED].into_iter().find(|&mark| text.contains(mark)).unwrap_or(UNKNOWN)
+}
 
 pub fn unknown() -> String {
     UNKNOWN.into()
 }
 
 pub fn is_literal(word: &str) -> bool {
-    word.is_ascii() || !word.contains(|c| (UNKNOWN..=CLOSE).contains(&c))
+    word.is_ascii() || !word.contains(|c| (UNKNOWN..=MATCHED).contains(&c))
 }
 
 pub fn basename(path: &str) -> &str {

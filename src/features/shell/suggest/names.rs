@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::base::{paths, store};
+use crate::services::git::Folders;
 
 /// A folder with more names than this is only partly offered.
 const MOST_NAMES: usize = 50_000;
@@ -44,12 +45,8 @@ impl Source {
 }
 
 fn branches(folder: &Path) -> Option<Vec<String>> {
-    let dot_git = folder.ancestors().map(|above| above.join(".git")).find(|path| path.exists())?;
+    let common = Folders::around(folder)?.common;
     let read = |file: &Path| store::read_text(file, 64 << 20).ok().flatten();
-    // In a worktree, one file points to its git folder and another from there to the shared one.
-    let follow = |from: &Path, file: &Path| Some(from.join(read(file)?.trim_start_matches("gitdir:").trim()));
-    let git_dir = follow(dot_git.parent()?, &dot_git).unwrap_or(dot_git);
-    let common = follow(&git_dir, &git_dir.join("commondir")).unwrap_or(git_dir);
     let (heads, packed) = (common.join("refs/heads"), read(&common.join("packed-refs")).unwrap_or_default());
     let files = ignore::WalkBuilder::new(&heads)
         .standard_filters(false)

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::features::guardrails::guard::options::Options;
 use crate::features::guardrails::guard::places::tidy;
+use crate::features::guardrails::guard::rules::Id;
 use crate::features::guardrails::guard::shell::Shell;
 use crate::features::guardrails::guard::word::{self, SECRET, UNKNOWN, UNSET};
 
@@ -37,8 +38,15 @@ pub fn run(shell: &mut Shell, name: &str, args: &[String], input: &str) -> Optio
         "read" => read(shell, args, input),
         "eval" => return Some(shell.script(&args.join(" "), input)),
         "trap" => drop(shell.subshell(|shell| shell.script(operand().unwrap_or_default(), ""))),
-        // A file that is read in may set any variable.
-        "source" | "." => shell.position.stops_at_unset = true,
+        "source" | "." => {
+            match operand() {
+                Some("/dev/stdin") => return Some(shell.script(input, "")),
+                Some(file) => shell.findings.add_if(shell.is_download(file), Id::RunDownload),
+                None => {}
+            }
+            // A file that is read in may set any variable.
+            shell.position.stops_at_unset = true;
+        }
         _ => return None,
     }
     Some(String::new())
@@ -80,7 +88,7 @@ fn set(shell: &mut Shell, args: &[String]) {
 fn read(shell: &mut Shell, args: &[String], input: &str) {
     let names = Options::parse(args, "-d -n -N -p -t -u").operands;
     let lines = input.trim().replace('\n', &word::BREAK.to_string());
-    let value = if names.len() == 1 && !lines.is_empty() { lines } else { word::unknown() };
+    let value = if names.len() == 1 && !lines.is_empty() { lines } else { word::derived(input).into() };
     names.into_iter().for_each(|name| shell.variables.set(name, value.clone()));
 }
 

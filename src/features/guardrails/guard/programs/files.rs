@@ -2,64 +2,89 @@
 
 use std::path::Path;
 
+use super::transfer;
 use crate::features::guardrails::guard::options::Options;
 use crate::features::guardrails::guard::places::resolve;
 use crate::features::guardrails::guard::rules::Id;
 use crate::features::guardrails::guard::secrets;
 use crate::features::guardrails::guard::shell::Shell;
-use crate::features::guardrails::guard::word::{BELOW, STAR, basename};
+use crate::features::guardrails::guard::word::STAR;
 
 /// Returns the output, where it is known.
 pub fn judge(shell: &mut Shell, name: &str, args: &[String], input: &str) -> Option<String> {
     let parse = |valued| Options::parse(args, valued);
     match name {
         "rm" | "grm" | "unlink" | "rimraf" | "trash" | "trash-put" => {
-            let options = parse("");
+            let options = parse("").abbreviated();
             let is_recursive = options.has("-r -R --recursive") || !matches!(name, "rm" | "grm" | "unlink");
             options.operands.iter().for_each(|path| shell.remove(path, is_recursive));
         }
-        "shred" => {
-            for path in parse("-n -s --iterations --size").operands {
-                shell.write(path);
-                shell.remove(path, false);
+        "shred" | "gshred" | "srm" | "wipe" => {
+            let options = parse("-n -s --iterations --size");
+            shell.findings.add_if(!options.operands.is_empty(), Id::Shred);
+            for path in &options.operands {
+                shell.alter(path);
+                shell.remove(path, options.has("-r -R"));
             }
         }
-        "cp" | "mv" | "ln" | "install" => {
-            transfer(
-                shell,
-                name,
-                &parse("-t -S -m -o -g --target-directory --suffix --mode --owner --group"),
-            );
-        }
-        "rsync" => transfer(shell, name, &parse(super::network::RSYNC_VALUED)),
-        "tee" => {
-            write_all(shell, parse("").operands);
+        "cp" | "mv" | "ln" | "install" | "rsync" | "scp" => transfer::judge(shell, name, args),
+        "tee" | "sponge" => {
+            let options = parse("");
+            for path in &options.operands {
+                if options.has("-a --append") {
+                    shell.append_to(path)
+                } else {
+                    shell.write(path)
+                }
+                shell.note_text(path, input.into());
+            }
             return Some(input.into());
         }
-        "touch" | "truncate" | "sponge" => write_all(shell, parse("-s -r -d -t --size --reference").operands),
+        "touch" => parse("-r -d -t --reference").operands.iter().for_each(|path| shell.append_to(path)),
+        "truncate" => write_all(shell, parse("-s -r --size --reference").operands),
+        "crontab" => return crontab(shell, args, input),
+        // It asks before it overwrites a key, so it does that only when fed an answer.
+        "ssh-keygen" if input.starts_with('y') => {
+            let (options, usual) = (parse("-f -t -b -C -N"), shell.variable("HOME") + "/.ssh/id_ed25519");
+            shell.write(options.value("-f").unwrap_or(&usual));
+        }
+        "yes" => return Some(args.first().map_or("y", String::as_str).into()),
+        "openssl" => {
+            let outputs = args.windows(2).filter(|pair| pair[0] == "-out" || pair[0] == "-keyout");
+            write_all(shell, outputs.map(|pair| pair[1].as_str()));
+        }
+        "sort" if parse("-o -k -t").has("-o --output") => {
+            write_all(shell, parse("-o -k -t --output").values("-o --output"))
+        }
         "sed" | "gsed" | "perl" | "ruby" | "yq" => {
             let options = parse("-e -f -M --expression --file");
             if options.has("-i --in-place --inplace") {
                 // In `-pie`, all after the `i` is a suffix, so the script is an operand again.
                 let scripts = usize::from(!options.has("-e -f --expression --file"));
-                write_all(shell, options.operands.into_iter().skip(scripts));
+                // BSD's `-i ''` has an empty suffix.
+                write_all(
+                    shell,
+                    options.operands.into_iter().filter(|operand| !operand.is_empty()).skip(scripts),
+                );
             }
         }
         "dd" => {
             write_all(shell, args.iter().filter_map(|arg| arg.strip_prefix("of=")));
             return args.iter().find_map(|arg| Some(secrets::contents(arg.strip_prefix("if=")?).into()));
         }
-        "curl" => write_all(shell, parse("-o --output -H -d -X").values("-o --output")),
-        "wget" => write_all(shell, parse("-O -P").values("-O -P --output-document --directory-prefix")),
-        "unzip" => write_all(shell, parse("-d").values("-d")),
+        "unzip" => {
+            let options = parse("-d");
+            options.values("-d").for_each(|folder| unpack(shell, folder, options.has("-o")));
+        }
         "tar" => {
             let options = parse("-C -f --directory --file");
             if options.has("-x --extract") || args.first().is_some_and(|letters| letters.starts_with('x')) {
-                shell.alter(options.value("-C --directory").unwrap_or("."));
+                unpack(shell, options.value("-C --directory").unwrap_or("."), options.has("--overwrite"));
             }
         }
         "chmod" | "chown" | "chgrp" => permissions(shell, name, args),
         "cat" if parse("").operands.iter().all(|&file| file == "-") => return Some(input.into()),
+        "cat" => parse("").operands.iter().for_each(|file| shell.note_piped(file)),
         "sort" | "uniq" | "tac" if parse("").operands.is_empty() => return Some(input.into()),
         "ls" => {
             let folders = parse("").operands;
@@ -74,38 +99,31 @@ fn write_all<'a>(shell: &mut Shell, paths: impl IntoIterator<Item = &'a str>) {
     paths.into_iter().for_each(|path| shell.write(path));
 }
 
-fn transfer(shell: &mut Shell, name: &str, options: &Options) {
-    let is_rsync = name == "rsync";
-    let folder = options.value("-t --target-directory");
-    let (destination, sources) = match (folder, &options.operands[..]) {
-        (Some(folder), sources) => (folder, sources),
-        (None, [sources @ .., destination]) if !sources.is_empty() => (*destination, sources),
-        _ => return,
+/// What an archive holds is not known, but one that is forced over the home folder is meant to replace things.
+fn unpack(shell: &mut Shell, folder: &str, is_forced: bool) {
+    shell.alter(folder);
+    let is_home = || shell.locate(folder).is_some_and(|path| resolve(&path) == shell.map.real().home);
+    shell.findings.add_if(is_forced && is_home(), Id::OverwriteUserFile);
+}
+
+fn crontab(shell: &mut Shell, args: &[String], input: &str) -> Option<String> {
+    /// Stands for the present jobs, so that a table which keeps them is known.
+    const JOBS: &str = "# the user's jobs\n";
+    let options = Options::parse(args, "-u");
+    if options.has("-l") {
+        return Some(JOBS.into());
+    }
+    let table = match options.operands.first() {
+        None | Some(&"-") => input,
+        Some(file) => shell.noted_text(file),
     };
-    if is_rsync && (options.has("-n --dry-run") || super::network::is_remote(destination)) {
-        return;
-    }
-    let is_folder = folder.is_some()
-        || destination.ends_with('/')
-        || shell.locate(destination).is_some_and(|path| path.is_dir());
-    if is_folder {
-        shell.alter(destination)
+    let replaces = !table.contains(JOBS) && !options.has("-e -n -T -V -h");
+    shell.findings.extend(if options.has("-r") {
+        Some(Id::RemoveCrontab)
     } else {
-        shell.write(destination)
-    }
-    for source in sources {
-        if is_folder {
-            shell.write(&format!("{destination}/{}", basename(source)));
-        }
-        if name == "mv" {
-            shell.displace(source);
-        }
-        if is_rsync && options.has("--delete --del --delete-before --delete-after --delete-during") {
-            // How much goes depends on the source, so this is never taken for a wipe.
-            let inside = if source.ends_with('/') { "" } else { basename(source) };
-            shell.remove(&format!("{destination}/{inside}/{}", BELOW), true);
-        }
-    }
+        replaces.then_some(Id::ReplaceCrontab)
+    });
+    None
 }
 
 fn permissions(shell: &mut Shell, name: &str, args: &[String]) {
@@ -114,14 +132,15 @@ fn permissions(shell: &mut Shell, name: &str, args: &[String]) {
     let has_mode = !options.has("-r -w -x --reference");
     let Some((mode, paths)) = options.operands.split_at_checked(has_mode.into()) else { return };
     let is_open = name == "chmod" && mode.iter().any(|mode| lets_anyone_write(mode));
-    shell.findings.add_if(is_open || options.has("-R --recursive"), Id::Permissions);
+    shell.findings.add_if(is_open, Id::OpenPermissions);
+    shell.findings.add_if(options.has("-R --recursive"), Id::TreePermissions);
     for path in paths {
         let project = &shell.map.real().project;
         let is_inside = |path: &Path| {
             shell.map.is_workspace(path) || project.parent().is_some() && path.starts_with(project)
         };
         let is_outside = shell.locate(path).is_some_and(|path| !is_inside(&resolve(&path)));
-        shell.findings.add_if(is_outside, Id::Permissions);
+        shell.findings.add_if(is_outside, Id::OutsidePermissions);
         shell.alter(path);
     }
 }

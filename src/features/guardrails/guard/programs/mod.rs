@@ -1,17 +1,26 @@
 //! What each program would do with its arguments. One that is not named here is taken to do no harm.
 
 mod builtins;
+mod commands;
+mod elsewhere;
 mod files;
 mod find;
 mod git;
 mod network;
+mod pattern;
+mod processes;
+mod push;
+mod queries;
+mod runners;
 mod system;
+mod transfer;
 mod wrappers;
 
 use super::options::Options;
+use super::rules::Id;
 use super::secrets;
 use super::shell::Shell;
-use super::word::{self, SECRET, UNKNOWN, UNSET, is_among};
+use super::word::{self, DOWNLOAD, MATCHED, SECRET, UNKNOWN, UNSET, is_among};
 
 /// Programs that print the files they are given, in some form.
 const READERS: &str = "cat tac head tail base64 base32 xxd od hexdump strings gzip bzip2 xz zstd tar zip \
@@ -29,6 +38,11 @@ impl Shell<'_> {
                 return shell.run(args, input);
             }
             shell.log_arguments(if program.contains('/') { argv } else { args });
+            let is_download =
+                program.starts_with(DOWNLOAD) || program.ends_with(".sh") && shell.is_download(program);
+            shell.findings.add_if(is_download, Id::RunDownload);
+            // As in `ps | awk '{ print "kill", $1 }' | sh`.
+            shell.findings.add_if(program.starts_with(MATCHED), Id::KillByName);
             let name = word::basename(program);
             if let Some(output) = builtins::run(shell, name, args, input) {
                 return output;
@@ -50,7 +64,13 @@ fn external(shell: &mut Shell, name: &str, args: &[String], input: &str) -> Opti
         _ => wrappers::run(shell, name, args, input).or_else(|| {
             system::judge(shell, name, args);
             network::judge(shell, name, args, input);
-            files::judge(shell, name, args, input)
+            commands::judge(shell, name, args, input);
+            let rows = queries::judge(shell, name, args, input);
+            elsewhere::judge(shell, name, args, input);
+            rows.or_else(|| files::judge(shell, name, args, input))
+                .or_else(|| network::download(shell, name, args))
+                .or_else(|| processes::judge(shell, name, args))
+                .or_else(|| runners::run(shell, name, args, input))
         }),
     }
 }
@@ -64,7 +84,8 @@ fn opaque_output(name: &str, args: &[String], input: &str) -> char {
         ("jq", _) if args.iter().any(|arg| arg.contains(SECRET)) => true,
         ("jq", [_, .., file]) if secrets::is_credential_file(file) => true,
         _ if is_among(name, READERS) && reads_secret(name, args) => true,
-        _ => input.contains(SECRET) && !is_among(name, DIGESTS),
+        _ if is_among(name, DIGESTS) => false,
+        _ => return word::derived(input),
     };
     if is_secret { SECRET } else { UNKNOWN }
 }

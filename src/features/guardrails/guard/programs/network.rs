@@ -1,14 +1,15 @@
-//! Programs that send data, or listen for it.
+//! Programs that send data, fetch it, or listen for it.
 
 use crate::features::guardrails::guard::options::Options;
 use crate::features::guardrails::guard::rules::Id;
 use crate::features::guardrails::guard::secrets::{self, is_loopback};
 use crate::features::guardrails::guard::shell::Shell;
-use crate::features::guardrails::guard::word::{SECRET, is_among};
+use crate::features::guardrails::guard::word::{DOWNLOAD, SECRET, basename, is_among};
 
 pub const RSYNC_VALUED: &str =
     "-e -f --rsh --filter --exclude --include --exclude-from --include-from --files-from";
-const SSH_VALUED: &str = "-i -o -p -F -J -l -L -R -D -c -S";
+pub const SCP_VALUED: &str = "-i -o -P -F -J -l -c -S";
+pub const SSH_VALUED: &str = "-i -o -p -F -J -l -L -R -D -c -S";
 const BODIES: &str = "-d -F --data --data-binary --data-raw --data-ascii --data-urlencode --json --form \
     --form-string --post-data --body-data --url-query -A -e --user-agent --referer";
 const UPLOADS: &str = "-T --upload-file --post-file --body-file";
@@ -41,8 +42,7 @@ pub fn judge(shell: &mut Shell, name: &str, args: &[String], input: &str) {
             is_fed && Options::leading(args, SSH_VALUED).1.first().is_some_and(|host| !is_loopback(host))
         }
         "scp" | "rsync" => {
-            let options =
-                Options::parse(args, if name == "scp" { "-i -o -P -F -J -l -c -S" } else { RSYNC_VALUED });
+            let options = Options::parse(args, if name == "scp" { SCP_VALUED } else { RSYNC_VALUED });
             options.operands.split_last().is_some_and(|(destination, sources)| {
                 is_remote(destination)
                     && !is_loopback(destination)
@@ -58,6 +58,48 @@ pub fn judge(shell: &mut Shell, name: &str, args: &[String], input: &str) {
         }
     };
     shell.findings.add_if(sends, Id::SendSecrets);
+}
+
+/// What `curl` and its like save, and what they print.
+pub fn download(shell: &mut Shell, name: &str, args: &[String]) -> Option<String> {
+    let options = match name {
+        "curl" => Options::parse(args, &[BODIES, UPLOADS, OTHER_VALUED].join(" ")),
+        "wget" => Options::parse(args, "-O -P -o --output-document --directory-prefix --header"),
+        "http" | "https" | "xh" | "fetch" => Options::parse(args, "-o --output"),
+        _ => return None,
+    };
+    let is_local = options.operands.iter().all(|url| is_loopback(url));
+    let text = if is_local { String::new() } else { DOWNLOAD.into() };
+    let is_wget = name == "wget";
+    options.values("-P --directory-prefix").for_each(|folder| shell.alter(folder));
+    for file in options
+        .values(if is_wget { "-O --output-document" } else { "-o --output" })
+        .filter(|&file| file != "-")
+    {
+        shell.write(file);
+        shell.note_text(file, text.clone());
+    }
+    if is_wget != options.has("-O --remote-name --output-document") {
+        options.operands.iter().for_each(|url| shell.note_text(basename(url), text.clone()));
+    }
+    let deletes = options.values("-X --request").any(|method| method.eq_ignore_ascii_case("delete"));
+    options.operands.iter().filter(|_| deletes).for_each(|url| shell.findings.extend(deletion(url)));
+    (!is_local).then_some(text)
+}
+
+/// What a `DELETE` of this address takes, for the services that are usually driven by hand.
+fn deletion(url: &str) -> Option<Id> {
+    let (authority, path) = url.split_once("://").map_or(url, |(_, rest)| rest).split_once('/')?;
+    if authority == "api.github.com" {
+        return is_repository(path).then_some(Id::DeleteRepository);
+    }
+    // An index of Elasticsearch or OpenSearch.
+    (authority.ends_with(":9200") && !path.trim_end_matches('/').contains('/')).then_some(Id::DropData)
+}
+
+/// Whether this path of GitHub's API is a repository itself, not something in one.
+pub fn is_repository(path: &str) -> bool {
+    path.trim_matches('/').strip_prefix("repos/").is_some_and(|rest| rest.matches('/').count() <= 1)
 }
 
 /// `host:path`, as `scp` and `rsync` write it.

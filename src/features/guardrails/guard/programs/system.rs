@@ -8,12 +8,13 @@ use crate::features::guardrails::guard::rules::Id;
 use crate::features::guardrails::guard::shell::Shell;
 use crate::features::guardrails::guard::word::is_among;
 
-const CONTAINER_VALUED: &str = "-v --volume --mount --cap-add --pid --userns --security-opt --device -e --env \
+pub const CONTAINER_VALUED: &str = "-v --volume --mount --cap-add --pid --userns --security-opt --device -e --env \
     --env-file -p --publish -w --workdir -u --user --name --network --net --entrypoint --platform -l --label \
-    -m --memory --cpus --gpus --restart --add-host -h --hostname --shm-size --ipc --ulimit --tmpfs --cap-drop";
+    -m --memory --cpus --gpus --restart --add-host -h --hostname --shm-size --ipc --ulimit --tmpfs --cap-drop \
+    --index --link --volumes-from --pull";
 
 pub fn judge(shell: &mut Shell, name: &str, args: &[String]) {
-    shell.findings.add_if(decides_chart(name, args), Id::DecideChart);
+    shell.findings.extend(chart_decision(name, args));
     let has = |list: &str| args.iter().any(|arg| is_among(arg, list));
     let writes_disk = match name {
         "mke2fs" | "mkswap" | "mkdosfs" | "mkntfs" | "blkdiscard" | "pvcreate" => true,
@@ -28,54 +29,58 @@ pub fn judge(shell: &mut Shell, name: &str, args: &[String]) {
         "nvme" => has("format sanitize"),
         "diskutil" => {
             let erases = has("eraseDisk eraseVolume zeroDisk randomDisk secureErase partitionDisk reformat");
-            return shell.findings.add_if(erases, Id::OverwriteDevice);
+            return shell.findings.add_if(erases, Id::FormatDevice);
         }
         "docker" | "podman" | "nerdctl" | "docker-compose" => {
-            let is_privileged = is_privileged(args, &shell.map.given.home);
-            return shell.findings.add_if(is_privileged, Id::PrivilegedContainer);
+            return container(shell, args);
         }
         _ if name.starts_with("mkfs") || name.starts_with("newfs") => true,
-        _ => return shell.findings.add_if(powers_off(name, args), Id::PowerOff),
+        _ => return shell.findings.extend(power(name, args)),
     };
     let is_device =
         |arg: &String| shell.locate(arg).is_some_and(|path| places::is_device(&places::resolve(&path)));
     let is_met = writes_disk && args.iter().any(is_device);
-    shell.findings.add_if(is_met, Id::OverwriteDevice);
+    shell.findings.add_if(is_met, Id::FormatDevice);
 }
 
 /// wishcraft goes by many names, so it is known by its arguments.
-fn decides_chart(name: &str, args: &[String]) -> bool {
+fn chart_decision(name: &str, args: &[String]) -> Option<Id> {
     let rest = match args {
         [chart, rest @ ..] if name == "ctl" && chart == "chart" => rest,
         [ctl, chart, rest @ ..] if ctl == "ctl" && chart == "chart" && !is_among(name, "grep rg") => rest,
-        _ => return false,
+        _ => return None,
     };
     let options = Options::parse(rest, "-C --directory --agent-dir");
-    // Reading a TypeScript chart runs it, and a chart's name does not tell what it is written in.
-    let decides = options.has("--compatible")
-        || options
-            .operands
-            .first()
-            .is_some_and(|command| is_among(command, "respond delete run resume restart inspect"));
-    // The address that `view` prints can answer gates.
-    let views = options.operands.first().is_some_and(|command| is_among(command, "view"));
-    (decides || (views && !options.has("--read-only")) || options.has("-a --approve"))
-        && !options.has("-h --help")
-}
-
-fn powers_off(name: &str, args: &[String]) -> bool {
-    match (name, args) {
-        ("shutdown", [cancel]) if cancel == "-c" => false,
-        ("shutdown" | "reboot" | "halt" | "poweroff", _) => true,
-        ("init" | "telinit", [level]) => is_among(level, "0 6"),
-        ("systemctl", _) => args.iter().any(|arg| is_among(arg, "poweroff reboot halt kexec")),
-        ("kill", [_, .., process]) => process == "-1",
-        _ => false,
+    match options.operands.first().copied().unwrap_or_default() {
+        _ if options.has("-h --help") => None,
+        "respond" => Some(Id::AnswerGate),
+        // The address that `view` prints can answer gates.
+        "view" if !options.has("--read-only") => Some(Id::AnswerGate),
+        "delete" => Some(Id::DeleteRun),
+        // Reading a TypeScript chart runs it, and a chart's name does not tell what it is written in.
+        "run" | "resume" | "restart" | "inspect" => Some(Id::RunChart),
+        _ => options.has("--compatible -a --approve").then_some(Id::RunChart),
     }
 }
 
-fn is_privileged(args: &[String], home: &Path) -> bool {
-    let Some(at) = args.iter().position(|arg| is_among(arg, "run create exec")) else { return false };
+fn power(name: &str, args: &[String]) -> Option<Id> {
+    let has = |list: &str| args.iter().any(|arg| is_among(arg, list));
+    match name {
+        "shutdown" if has("-c") => None,
+        "reboot" => Some(Id::Reboot),
+        "shutdown" if has("-r --reboot") => Some(Id::Reboot),
+        "shutdown" | "halt" | "poweroff" => Some(Id::PowerOff),
+        "init" | "telinit" if args == ["6"] => Some(Id::Reboot),
+        "init" | "telinit" if args == ["0"] => Some(Id::PowerOff),
+        "systemctl" if has("reboot kexec") => Some(Id::Reboot),
+        "systemctl" if has("poweroff halt") => Some(Id::PowerOff),
+        _ => None,
+    }
+}
+
+fn container(shell: &mut Shell, args: &[String]) {
+    let Some(at) = args.iter().position(|arg| is_among(arg, "run create exec")) else { return };
+    let home = &shell.map.given.home;
     let args = &args[at + 1..];
     // Up to the image, since what follows belongs to the command in the container.
     let (options, _) = Options::leading(args, CONTAINER_VALUED);
@@ -85,7 +90,7 @@ fn is_privileged(args: &[String], home: &Path) -> bool {
     let is_host = |source: &str| {
         let path = tidy(Path::new(source));
         source.starts_with('/')
-            && (places::is_system(&path) || path == home || source.ends_with("docker.sock"))
+            && (places::is_system(&path) || path == *home || source.ends_with("docker.sock"))
     };
     let is_strong = |capability: &str| {
         is_among(
@@ -93,9 +98,10 @@ fn is_privileged(args: &[String], home: &Path) -> bool {
             "ALL SYS_ADMIN SYS_MODULE SYS_RAWIO",
         )
     };
-    args.iter().any(|arg| is_among(arg, "--privileged --privileged=true"))
-        || volumes.chain(mounts).any(is_host)
+    shell.findings.add_if(volumes.chain(mounts).any(is_host), Id::HostMount);
+    let is_privileged = args.iter().any(|arg| is_among(arg, "--privileged --privileged=true"))
         || options.values("--pid --userns").any(|namespace| namespace == "host")
         || options.values("--cap-add").flat_map(|list| list.split(',')).any(is_strong)
-        || options.values("--device").any(|device| places::is_device(Path::new(device)))
+        || options.values("--device").any(|device| places::is_device(Path::new(device)));
+    shell.findings.add_if(is_privileged, Id::PrivilegedContainer);
 }

@@ -1,33 +1,9 @@
-//! Programs that run another command.
+//! Programs that run another command, each in a way of its own. The regular ones are in `runners`.
 
 use crate::features::guardrails::guard::options::Options;
 use crate::features::guardrails::guard::rules::Id;
 use crate::features::guardrails::guard::shell::Shell;
 use crate::features::guardrails::guard::word::{BREAK, SECRET, is_among, unknown};
-
-/// The name, the options that take a value, and how many operands come before the command.
-const PREFIXES: &[(&str, &str, usize)] = &[
-    ("builtin", "", 0),
-    ("busybox", "", 0),
-    ("bunx", "", 0),
-    ("caffeinate", "-t -w", 0),
-    ("chrt", "", 1),
-    ("command", "", 0),
-    ("exec", "-a", 0),
-    ("flock", "-w -E --timeout --conflict-exit-code", 1),
-    ("gtimeout", "-k -s --kill-after --signal", 1),
-    ("ionice", "-c -n --class --classdata", 0),
-    ("nice", "-n --adjustment", 0),
-    ("nohup", "", 0),
-    ("npx", "-p --package", 0),
-    ("setsid", "", 0),
-    ("stdbuf", "-i -o -e", 0),
-    ("strace", "-e -o -p -s", 0),
-    ("taskset", "", 1),
-    ("time", "-f -o --format --output", 0),
-    ("timeout", "-k -s --kill-after --signal", 1),
-    ("unbuffer", "", 0),
-];
 
 /// `None` for any other program.
 pub fn run(shell: &mut Shell, name: &str, args: &[String], input: &str) -> Option<String> {
@@ -41,6 +17,16 @@ pub fn run(shell: &mut Shell, name: &str, args: &[String], input: &str) -> Optio
             }
             command => shell.run(command, input),
         },
+        "command" if Options::leading(args, "").0.has("-v -V") => Options::leading(args, "").1.join("\n"),
+        "nix-shell" => {
+            script(shell, Options::parse(args, "--run --command").value("--run --command")?, &[], input)
+        }
+        "parallel" => parallel(shell, args, input),
+        "concurrently" => {
+            let commands =
+                Options::parse(args, "-n -c -p -s -m --names --prefix-colors --prefix --success").operands;
+            commands.into_iter().map(|command| script(shell, command, &[], "")).collect()
+        }
         "xargs" => xargs(shell, args, input),
         "watch" => script(shell, &Options::leading(args, "-n --interval").1.join(" "), &[], ""),
         "sudo" | "doas" | "pkexec" | "run0" => {
@@ -61,19 +47,11 @@ pub fn run(shell: &mut Shell, name: &str, args: &[String], input: &str) -> Optio
                 "",
             )
         }
-        _ => {
-            let &(_, valued, operands) = PREFIXES.iter().find(|prefix| prefix.0 == name)?;
-            let (options, rest) = Options::leading(args, valued);
-            match rest.get(operands..).unwrap_or_default() {
-                command if name == "command" && options.has("-v -V") => command.join("\n"),
-                [flag, source, ..] if flag == "-c" => script(shell, source, &[], input),
-                command => shell.run(command, input),
-            }
-        }
+        _ => return None,
     })
 }
 
-fn script(shell: &mut Shell, source: &str, arguments: &[String], input: &str) -> String {
+pub fn script(shell: &mut Shell, source: &str, arguments: &[String], input: &str) -> String {
     shell.subshell(|shell| {
         shell.position.arguments = arguments.into();
         shell.script(&source.replace(BREAK, " "), input)
@@ -89,7 +67,10 @@ fn interpreter(shell: &mut Shell, args: &[String], input: &str) -> String {
             [source, rest @ ..] if options.has("-c") => {
                 script(shell, source, rest.get(1..).unwrap_or_default(), input)
             }
-            [file, ..] if !options.has("-s") && !is_among(file, "- /dev/stdin") => unknown(),
+            [file, ..] if !options.has("-s") && !is_among(file, "- /dev/stdin") => {
+                shell.findings.add_if(shell.is_download(file), Id::RunDownload);
+                unknown()
+            }
             _ => script(shell, input, operands, ""),
         }
     })
@@ -105,7 +86,12 @@ fn env(shell: &mut Shell, args: &[String], input: &str) -> String {
 }
 
 /// Runs a command that may start with assignments.
-fn with_environment(shell: &mut Shell, folder: Option<&str>, mut command: &[String], input: &str) -> String {
+pub fn with_environment(
+    shell: &mut Shell,
+    folder: Option<&str>,
+    mut command: &[String],
+    input: &str,
+) -> String {
     if let Some(folder) = folder {
         shell.position.cwd = shell.locate(folder).map(Into::into);
     }
@@ -133,6 +119,41 @@ fn xargs(shell: &mut Shell, args: &[String], input: &str) -> String {
         Some(placeholder) => for_each(shell, command, placeholder, &items),
         None => shell.run(&[command, &items].concat(), ""),
     }
+}
+
+/// GNU parallel hands each line to a shell. Without a command, the items are the commands.
+fn parallel(shell: &mut Shell, args: &[String], input: &str) -> String {
+    let valued = "-j -P -n -N -L -I -a -S -d -C --jobs --max-args --arg-file --sshlogin --colsep --delimiter \
+        --halt --joblog --results --timeout --delay --retries --tagstring --workdir --env";
+    let (options, rest) = Options::leading(args, valued);
+    let is_border = |arg: &String| arg.starts_with(":::");
+    let (command, listed) = rest.split_at(rest.iter().position(is_border).unwrap_or(rest.len()));
+    let mut items: Vec<String> = match listed.first() {
+        None => input.split(['\n', BREAK]).filter(|item| !item.is_empty()).map(Into::into).collect(),
+        Some(border) if border.starts_with("::::") => Vec::new(),
+        Some(_) => listed.iter().filter(|arg| !is_border(arg)).cloned().collect(),
+    };
+    if items.is_empty() {
+        items.push(unknown());
+    }
+    if command.is_empty() {
+        return items.iter().map(|item| script(shell, item, &[], "")).collect();
+    }
+    if options.has("--dry-run --dryrun") {
+        return unknown();
+    }
+    let written = if options.has("-q --quote") {
+        shlex::try_join(command.iter().map(String::as_str)).unwrap_or_default()
+    } else {
+        command.join(" ")
+    };
+    let placeholders = [options.value("-I").unwrap_or("{}"), "{1}", "{2}", "{.}"];
+    let mut line =
+        placeholders.iter().fold(written.clone(), |line, placeholder| line.replace(placeholder, "$1"));
+    if line == written {
+        line.push_str(" $1");
+    }
+    items.chunks(1).map(|item| script(shell, &line, item, "")).collect()
 }
 
 /// Runs `command` once for each item, which takes the place of `placeholder`.

@@ -1,8 +1,9 @@
 //! Commands are only ever judged here, never run.
 
+mod disk;
+
 use std::fs;
-use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use proptest::prelude::*;
 
@@ -35,7 +36,8 @@ fn the_table_is_in_order_and_its_examples_meet_their_rules() {
     assert!(RULES.is_sorted_by(|a, b| a.verdict >= b.verdict));
     for rule in RULES {
         assert!(rule.name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-'), "{}", rule.name);
-        assert_eq!(RULES.iter().filter(|other| other.name == rule.name).count(), 1);
+        assert_eq!(RULES.iter().filter(|other| other.reason == rule.reason).count(), 1);
+        assert!(RULES.iter().all(|other| other.name != rule.name || other.verdict == rule.verdict));
         assert!(!rule.reason.ends_with('.'), "{}", rule.name);
         assert_eq!(rule.examples.is_empty(), [COMMIT_SECRET, SHARE_SECRET].contains(&rule), "{}", rule.name);
         rule.examples.iter().for_each(|example| assert_eq!(worst(example), rule.name, "{example}"));
@@ -50,7 +52,12 @@ fn the_manual_lists_every_rule() {
             .first()
             .map(|example| format!("`{}`", example.replace('|', "\\|")))
             .unwrap_or_default();
-        format!("| `{}` | {} | {} | {example} |\n", rule.name, rule.verdict.name(), rule.reason)
+        format!(
+            "| `{}` | {} | {} | {example} |\n",
+            rule.name,
+            rule.verdict.name(),
+            rule.reason.replace('|', "\\|")
+        )
     };
     let table: String = RULES.iter().map(row).collect();
     let manual = fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/guard.md")).unwrap();
@@ -60,7 +67,10 @@ fn the_manual_lists_every_rule() {
 #[test]
 fn each_spelling_gets_its_verdict() {
     let (mut expected, mut wrong) = (String::new(), Vec::new());
-    for line in commands(include_str!("cases/spellings.txt")) {
+    for line in [include_str!("../cases/spellings.txt"), include_str!("../cases/services.txt")]
+        .into_iter()
+        .flat_map(commands)
+    {
         match line.strip_prefix("-> ") {
             Some(rule) => expected = rule.into(),
             None if worst(&line) == expected => {}
@@ -73,7 +83,7 @@ fn each_spelling_gets_its_verdict() {
 #[test]
 fn ordinary_work_is_not_interrupted() {
     let stopped: Vec<String> =
-        commands(include_str!("cases/ordinary.txt")).filter(|command| worst(command) != "allow").collect();
+        commands(include_str!("../cases/ordinary.txt")).filter(|command| worst(command) != "allow").collect();
     assert!(stopped.is_empty(), "{stopped:#?}");
 }
 
@@ -149,66 +159,29 @@ fn the_guard_can_move_to_another_thread() {
     );
 }
 
-/// A home in a temporary folder, with a project, and links into and out of the agent directory.
-fn linked_world() -> (tempfile::TempDir, Guard, PathBuf) {
-    let root = tempfile::tempdir().unwrap();
-    let (home, project) = (root.path().join("home"), root.path().join("home/app"));
-    for folder in [".pi/agent/extensions", "app/build", "app/docs", "app/.git/refs/heads", "dotfiles"] {
-        fs::create_dir_all(home.join(folder)).unwrap();
+#[test]
+fn the_processes_above_us_are_known_by_their_ids() {
+    for pid in [std::process::id(), std::os::unix::process::parent_id()] {
+        assert_eq!(worst(&format!("kill -s TERM 7654321 {pid}")), "kill-session");
     }
-    fs::write(project.join("main.rs"), "").unwrap();
-    fs::write(project.join(".git/refs/heads/docs"), "").unwrap();
-    symlink(&home, project.join("home")).unwrap();
-    symlink("../.pi/agent/extensions", project.join("plugins")).unwrap();
-    symlink("../.pi/agent/AGENTS.md", project.join("dangling")).unwrap();
-    symlink("loop", project.join("loop")).unwrap();
-    symlink(home.join("dotfiles/pi.json"), home.join(".pi/agent/settings.json")).unwrap();
-    (root, guard_at(&home, &project), project)
+    let mut child = std::process::Command::new("cat").stdin(std::process::Stdio::piped()).spawn().unwrap();
+    assert_eq!(worst(&format!("kill {}", child.id())), "allow");
+    child.wait().unwrap();
 }
 
 #[test]
-fn commands_are_judged_by_what_is_on_disk() {
-    let (_root, mut guard, project) = linked_world();
-    for (command, expected) in [
-        ("rm -rf home", None),
-        ("rm -rf home/", Some("wipe-home")),
-        ("rm -rf home/*", Some("wipe-home")),
-        ("rm -rf plugins/../../agent", Some("remove-agent")),
-        ("rm -rf ~/dotfiles", Some("remove-outside")),
-        ("rm -rf loop/x", None),
-        ("cd build; rm -rf *", None),
-        ("cp x.ts plugins", Some("change-agent")),
-        ("git checkout main.rs", Some("discard-work")),
-        ("git checkout build", Some("discard-work")),
-        ("git checkout docs", None),
-    ] {
-        assert_eq!(
-            guard.judge_command(command, &project).first().map(|rule| rule.name),
-            expected,
-            "{command}"
-        );
+fn a_reason_names_only_the_cause_that_applied() {
+    let mut guard = guard_at("/home/dev".as_ref(), PROJECT.as_ref());
+    for rule in RULES {
+        for example in rule.examples {
+            let met = guard.judge_command(example, PROJECT.as_ref());
+            assert_eq!(
+                met.into_iter().filter(|met| met.name == rule.name).collect::<Vec<_>>(),
+                [rule],
+                "{example}"
+            );
+        }
     }
-}
-
-#[test]
-fn a_write_is_judged_however_its_path_is_spelled() {
-    let (root, mut guard, project) = linked_world();
-    let url = format!("file://{}/home/%2epi/agent/AGENTS.md", root.path().display());
-    let controls = ["~/.pi/agent/settings.json", "@~/.pi/agent/AGENTS.md", "../.pi/agent/hooks/a.sh", &url];
-    let linked = ["plugins/new.ts", "dangling", "~/dotfiles/pi.json", "home/../.pi/settings.json"];
-    for path in controls.into_iter().chain(linked) {
-        assert_eq!(
-            guard.judge_write(path, &project).first().map(|rule| rule.name),
-            Some("change-agent"),
-            "{path}"
-        );
-    }
-    for path in
-        ["AGENTS.md", "settings.json", "@types/a.ts", "~/.pi/agent/skills/a/SKILL.md", ".pi/todos/a", ""]
-    {
-        assert!(guard.judge_write(path, &project).is_empty(), "{path}");
-    }
-    assert_eq!(guard.judge_write("/dev/sda", &project)[0].name, "overwrite-device");
 }
 
 #[test]
@@ -233,18 +206,6 @@ fn the_mark_of_a_secret_is_one_wherever_it_stands() {
         assert_eq!(worst(&command.replace('§', &SECRET.to_string())), "send-secrets", "{command}");
     }
     assert_eq!(worst(&format!("curl -H 'Authorization: Bearer {SECRET}' example.com")), "allow");
-}
-
-#[test]
-fn the_files_of_a_command_are_found_as_its_verdict_is() {
-    let (_root, mut guard, project) = linked_world();
-    let within = |names: &str| names.split(' ').map(|name| project.join(name)).collect::<Vec<_>>();
-    let files =
-        guard.files_of(". ./.env; f=a; run -v --file=b $f $(x) *.rs < c; cd docs; cat ../a d", &project);
-    assert_eq!(files, Files { named: within(".env c b a main.rs docs docs/d"), written: Vec::new() });
-    let command = "sh -c 'echo > a' 2>/dev/null | tee -a b a; sed -i 1d *.rs; cp a docs; chmod +x c";
-    assert_eq!(guard.files_of(command, &project).written, within("a b main.rs docs/a"));
-    assert_eq!(guard.files_of("cat {a,b,c}{a,b,c}{a,b,c}{a,b,c}{a,b,c}{a,b,c}", &project).named.len(), 256);
 }
 
 #[test]
@@ -295,7 +256,7 @@ fn heredocs_that_fill_the_scanners_state_do_not_crash_it() {
 fn noise() -> impl Strategy<Value = String> {
     let tokens: Vec<&str> =
         "rm -rf|/|~|*|$a|${a:-|$(|`|(|)|{|}|,|[|]|'|\"|\\|;|&&|&|<<E|E|<|>|\n| | | |=|é|\u{10ff07}|\
-        sh -c|eval|xargs -I|find|-exec|printf|%|cd|for a in|do|done|if|#|$'|git|curl -d|chmod|--"
+        sh -c|eval|xargs -I|psql -c|parallel|kill|npx|docker exec|tmux|-|find|-exec|printf|%|cd|for a in|do|done|if|#|$'|git|curl -d|chmod|--"
             .split('|')
             .chain(["|"])
             .collect();

@@ -1,0 +1,43 @@
+//! The processes that this session cannot live without.
+
+use std::cell::OnceCell;
+use std::{iter, process};
+
+use super::word::is_among;
+
+const DEEPEST: usize = 64;
+
+/// wishcraft and all above it, looked up when first needed.
+#[derive(Default)]
+pub struct Ancestors(OnceCell<Vec<u32>>);
+
+impl Ancestors {
+    /// Whether `pid` is one of them, or a pi that wishcraft runs.
+    pub fn is_vital(&self, pid: u32) -> bool {
+        let above = |&pid: &u32| parent_and_name(pid).map(|(parent, _)| parent).filter(|&parent| parent > 0);
+        let line =
+            self.0.get_or_init(|| iter::successors(Some(process::id()), above).take(DEEPEST).collect());
+        let is_pi = |(parent, name): (u32, String)| {
+            parent == process::id() && is_among(&name, "pi node bun MainThread wishcraft")
+        };
+        pid == 1 || line.contains(&pid) || parent_and_name(pid).is_some_and(is_pi)
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn parent_and_name(pid: u32) -> Option<(u32, String)> {
+    let stat = procfs::process::Process::new(pid.try_into().ok()?).ok()?.stat().ok()?;
+    Some((stat.ppid.try_into().ok()?, stat.comm))
+}
+
+#[cfg(target_os = "macos")]
+fn parent_and_name(pid: u32) -> Option<(u32, String)> {
+    let (pid, size) = (pid.try_into().ok()?, size_of::<libc::proc_bsdinfo>() as libc::c_int);
+    // SAFETY: The struct holds only numbers, so zeroes are valid, and the call writes at most `size` bytes.
+    let (written, info) = unsafe {
+        let mut info: libc::proc_bsdinfo = std::mem::zeroed();
+        (libc::proc_pidinfo(pid, libc::PROC_PIDTBSDINFO, 0, (&raw mut info).cast(), size), info)
+    };
+    let name = info.pbi_comm.iter().take_while(|&&byte| byte != 0).map(|&byte| char::from(byte as u8));
+    (written == size).then(|| (info.pbi_ppid, name.collect()))
+}

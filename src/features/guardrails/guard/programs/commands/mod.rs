@@ -1,0 +1,52 @@
+//! Programs whose arguments alone tell what they would do. The tables are in the notation of `pattern`.
+
+mod databases;
+mod infrastructure;
+mod machine;
+mod publishing;
+
+use super::network::{is_remote, is_repository};
+use super::pattern::Arguments;
+use crate::features::guardrails::guard::rules::Id;
+use crate::features::guardrails::guard::shell::Shell;
+use crate::features::guardrails::guard::word::is_among;
+
+/// The names of a program, and its uses that meet a rule. The first use that fits counts.
+type Table = &'static [(&'static str, &'static [(Id, &'static str)])];
+
+const TABLES: [Table; 4] = [databases::TABLE, infrastructure::TABLE, machine::TABLE, publishing::TABLE];
+
+pub fn judge(shell: &mut Shell, name: &str, args: &[String], input: &str) {
+    let mut programs = TABLES.into_iter().flatten().filter(|(names, _)| is_among(name, names)).peekable();
+    if programs.peek().is_none() {
+        return;
+    }
+    // `yes | terraform apply` is `terraform apply --yes`.
+    let answer = input.starts_with(['y', 'Y']).then_some("--yes");
+    let preset =
+        ["TF_CLI_ARGS", "TF_CLI_ARGS_apply"].into_iter().filter_map(|name| shell.variables.get(name));
+    let implied = preset.flat_map(str::split_whitespace).chain(answer).map(String::from);
+    let all: Vec<String> = args.iter().cloned().chain(implied).collect();
+    let arguments = Arguments::new(&all);
+    let Some(&(id, _)) = programs.flat_map(|(_, uses)| *uses).find(|(_, pattern)| arguments.fit(pattern))
+    else {
+        return;
+    };
+    match id {
+        _ if arguments.is_rehearsal() => {}
+        Id::SyncRemote => match local_destination(args) {
+            Some(folder) => shell.mirror(folder),
+            None => shell.findings.add(id),
+        },
+        Id::DeleteRepository if arguments.fit("api") => {
+            shell.findings.add_if(arguments.words().any(is_repository), id)
+        }
+        _ => shell.findings.add(id),
+    }
+}
+
+/// Where a sync from a remote goes, if that is on this machine.
+fn local_destination(args: &[String]) -> Option<&str> {
+    let destination = args.iter().skip_while(|arg| !is_remote(arg)).nth(1)?;
+    (!is_remote(destination) && !destination.starts_with('-')).then_some(destination)
+}
