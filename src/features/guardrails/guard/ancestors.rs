@@ -3,8 +3,6 @@
 use std::cell::OnceCell;
 use std::{iter, process};
 
-use super::word::is_among;
-
 const DEEPEST: usize = 64;
 
 /// wishcraft and all above it, looked up when first needed.
@@ -17,11 +15,17 @@ impl Ancestors {
         let above = |&pid: &u32| parent_and_name(pid).map(|(parent, _)| parent).filter(|&parent| parent > 0);
         let line =
             self.0.get_or_init(|| iter::successors(Some(process::id()), above).take(DEEPEST).collect());
-        let is_pi = |(parent, name): (u32, String)| {
-            parent == process::id() && is_among(&name, "pi node bun MainThread wishcraft")
-        };
-        pid == 1 || line.contains(&pid) || parent_and_name(pid).is_some_and(is_pi)
+        pid == 1 || line.contains(&pid) || is_hosted(pid).unwrap_or(false)
     }
+}
+
+/// Whether `pid` is the fork of wishcraft that leads pi's terminal, or the pi below it.
+fn is_hosted(pid: u32) -> Option<bool> {
+    let (parent, name) = parent_and_name(pid)?;
+    let is_leader = |(parent, name): (u32, String)| {
+        parent == process::id() && parent_and_name(parent).is_some_and(|(_, ours)| ours == name)
+    };
+    Some(is_leader((parent, name)) || is_leader(parent_and_name(parent)?))
 }
 
 #[cfg(target_os = "linux")]

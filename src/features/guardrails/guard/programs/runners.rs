@@ -64,6 +64,7 @@ const RUNNERS: &[(&str, &str, &str, Start)] = &[
     ("yarn", "workspace", PNPM, Operand(1)),
     ("pnpm yarn bun", "", PNPM, Operand(0)),
     ("lerna turbo", "exec", "", After("--")),
+    ("deno", "run|x", "-c --config", Operand(0)),
     ("volta", "run", "--node --npm --yarn --pnpm", Operand(0)),
     ("fnm", "exec", "--using", Operand(0)),
     ("nvm", "exec", "", Operand(1)),
@@ -85,6 +86,7 @@ const RUNNERS: &[(&str, &str, &str, Start)] = &[
     ("mise rtx", "exec|x", "", Line(1, "-c --command")),
     ("direnv", "exec", "", Operand(1)),
     ("nix", "develop|shell", "", After("-c --command")),
+    ("nix", "run", "", Operand(0)),
     ("devbox devenv flox guix", "run|shell|activate", "", After("--")),
     ("devbox devenv", "run|shell", "", Operand(0)),
     ("dotenv dotenv-cli dotenvx", "run", "-f -e --file --env --env-file", Operand(0)),
@@ -150,17 +152,26 @@ fn launch(shell: &mut Shell, runner: &str, folder: Option<&str>, command: &[Stri
         return shell.run(command, input);
     }
     let mut command = command.to_vec();
-    if is_among(runner, AMBIGUOUS) && command.get(1).is_some_and(|arg| arg == "--") {
+    if (runner == "nix" || is_among(runner, AMBIGUOUS)) && command.get(1).is_some_and(|arg| arg == "--") {
         command.remove(1);
     }
-    // `prisma@latest` is `prisma`.
-    if let Some(program) = command.first_mut()
-        && let Some(at) =
-            program.rfind('@').filter(|&at| at > 0 && !program[at..].contains('/') && !program.contains('='))
-    {
-        program.truncate(at);
+    if let Some(program) = command.first_mut().filter(|first| !first.contains('=')) {
+        *program = program_of(program).into();
     }
     shell.subshell(|shell| with_environment(shell, folder, &command, input))
+}
+
+/// `prisma` for `prisma@latest`, `npm:prisma`, `nixpkgs#prisma` and `node_modules/prisma/build/index.js`.
+fn program_of(package: &str) -> &str {
+    if let Some((_, inside)) =
+        package.rsplit_once("node_modules/").filter(|(_, inside)| !inside.starts_with(['.', '@']))
+    {
+        return inside.split('/').next().unwrap_or(inside);
+    }
+    let name = package.trim_start_matches("npm:").trim_start_matches("nixpkgs#");
+    name.rsplit_once('@')
+        .filter(|(name, version)| !name.is_empty() && !version.contains('/'))
+        .map_or(name, |(name, _)| name)
 }
 
 /// A script or a module is judged by its name, as `manage.py` and `artisan` are.
@@ -178,5 +189,5 @@ fn interpreter(shell: &mut Shell, args: &[String], input: &str) -> Option<String
     };
     shell.findings.add_if(is_download, Id::RunDownload);
     let is_script = !options.has("-c -e -E -p --eval --print") && !command.is_empty();
-    is_script.then(|| shell.subshell(|shell| shell.run(command, input)))
+    is_script.then(|| launch(shell, "", None, command, input))
 }

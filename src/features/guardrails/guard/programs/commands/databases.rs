@@ -69,8 +69,10 @@ pub const TABLE: Table = &[
     ("firebase", &[(DropData, "firestore:delete|firestore:databases:delete|database:remove")]),
     ("heroku", &[(ResetDatabase, "pg:reset|pg:backups:restore")]),
     // What a project's script does is not looked up, but these names say it.
-    ("npm pnpm yarn bun make just task composer", &[
-        (DropData, ".. db:drop|db-drop|drop-db|db:wipe"),
-        (ResetDatabase, ".. db:reset|db-reset|reset-db|reset:db|db:fresh|migrate:reset|migrate:fresh|prisma:reset"),
+    ("db:drop db:wipe", &[(DropData, "")]),
+    ("db:reset db-reset reset-db reset:db db:fresh migrate:reset migrate:fresh prisma:reset", &[(ResetDatabase, "")]),
+    ("make just task composer", &[
+        (DropData, ".. db:drop|db-drop|drop-db|db:wipe !-n"),
+        (ResetDatabase, ".. db:reset|db-reset|reset-db|db:fresh|migrate-fresh !-n"),
     ]),
 ];
