@@ -75,9 +75,10 @@ impl Check {
             let message = &record["message"];
             let is_error = message["level"].as_str().is_some_and(|level| level.starts_with("error"));
             let primary = items(&message["spans"]).find(|span| span["is_primary"] == true);
-            // A fault inside a macro belongs also to each place that the macro was called from.
+            // A fault inside a macro belongs also to each other file that the macro was called from.
             let spans = std::iter::successors(primary, |span| span["expansion"].get("span"));
-            for span in spans {
+            let mut seen = HashSet::new();
+            for span in spans.filter(|span| seen.insert(span["file_name"].as_str())) {
                 let file = real(workspace, span["file_name"].as_str().unwrap_or_default());
                 check.diagnostics.entry(file).or_default().push(diagnostic(message, span, is_error));
             }
@@ -163,4 +164,23 @@ fn dep_info(output: &Path) -> Option<PathBuf> {
 /// Each source has an empty rule of its own.
 fn sources(rules: &str) -> Vec<String> {
     rules.lines().filter_map(|line| line.strip_suffix(':')).map(|name| name.replace("\\ ", " ")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(200))]
+
+        #[test]
+        fn every_source_is_read_from_what_rustc_writes(names in prop::collection::vec("[aé: /]{1,6}\\.rs", 1..5)) {
+            let escaped: Vec<_> = names.iter().map(|name| name.replace(' ', "\\ ")).collect();
+            let rules = format!("/t/a.d: {}\n\n{}:\n\n# env-dep:A=b\n", escaped.join(" "), escaped.join(":\n"));
+            prop_assert_eq!(sources(&rules), names);
+        }
+    }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 
 use super::cargo::Check;
-use super::coverage;
+use super::coverage::{self, Probe};
 use super::languages::Language;
 use super::process::{Patience, Process, State};
 use super::report::{Diagnostic, Gap, Outcome};
@@ -197,25 +197,25 @@ impl Client {
         patience: &Patience,
     ) {
         self.version += 1;
-        let mut probed = Vec::new();
+        let (can_pull, mut probed) = (self.process.state().can_pull, Vec::new());
         for (Source { file, kind, text }, outcome) in sources.iter().zip(outcomes) {
             if outcome.as_ref().is_ok_and(|outcome| !outcome.has_error() && outcome.void().is_none())
-                && let Some((error, gap)) = coverage::probe(self.language, kind)
+                && let Some(probe) = Probe::of(self.language, kind, can_pull)
             {
                 self.process.state().published.remove(file);
                 let document = json!({ "uri": paths::to_url(file), "version": self.version });
-                let changes = json!([{ "text": format!("{text}\n\n{error}\n") }]);
+                let changes = json!([{ "text": format!("{text}\n\n{}\n", probe.code) }]);
                 self.process.notify(
                     "textDocument/didChange",
                     json!({ "textDocument": document, "contentChanges": changes }),
                 );
-                probed.push((file, outcome, gap));
+                probed.push((file, outcome, probe));
             }
         }
-        for (file, outcome, gap) in probed {
+        for (file, outcome, probe) in probed {
             match (self.diagnostics(file, quiet, patience).and_then(parse), &mut *outcome) {
-                (Ok(found), _) if found.iter().any(Diagnostic::is_error) => {}
-                (Ok(_), Ok(outcome)) => outcome.gaps.push(gap),
+                (Ok(found), _) if probe.is_among(&found) => {}
+                (Ok(_), Ok(outcome)) => outcome.gaps.push(probe.gap),
                 (Ok(_), Err(_)) => {}
                 (Err(error), _) => *outcome = Err(error),
             }

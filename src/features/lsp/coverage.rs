@@ -12,22 +12,44 @@ use crate::base::text;
 const MOST_RANGES: usize = 8;
 const LEFT_OUT: &str = "which a condition leaves out";
 
-/// A deliberate error, to be added to a file that seems clean, and what it means if that goes unreported.
-pub fn probe(language: &Language, kind: &str) -> Option<(&'static str, Gap)> {
-    let whole = |cause: &str| Gap::Whole(format!("it is told to report nothing here, as by {cause}"));
-    let types = |cause: &str| Gap::Part(format!("its types, because of {cause}"));
-    Some(match language.name {
-        _ if kind.starts_with("typescript") => {
-            ("type WishcraftProbe = WishcraftNoSuchType;", types("@ts-nocheck, noCheck or skipLibCheck"))
-        }
-        _ if kind.starts_with("javascript") => {
-            (";wishcraftNoSuchName;", types("@ts-nocheck, or of having neither checkJs nor @ts-check"))
-        }
-        "Python" => (")", whole("`ignore` in pyright's settings, or `# type: ignore` at the top")),
-        "C/C++" => ("#error probe", whole("`Suppress` in .clangd")),
-        "JSON" => ("]", whole("`includes` in biome.json")),
-        _ => return None,
-    })
+/// A deliberate error, to be added to a file that seems clean.
+pub struct Probe {
+    pub code: String,
+    /// What the message about it holds.
+    mark: &'static str,
+    /// What it means if the error goes unreported.
+    pub gap: Gap,
+}
+
+impl Probe {
+    pub fn of(language: &Language, kind: &str, can_pull: bool) -> Option<Self> {
+        let whole = |code: &str, cause: &str| Self {
+            code: code.into(),
+            mark: "",
+            gap: Gap::Whole(format!("it is told to report nothing here, as by {cause}")),
+        };
+        // typescript-language-server does not publish an empty list twice, so it gets a syntax error too.
+        let types = |code: &str, cause: &str| Self {
+            code: format!("{code}{}", if can_pull { "" } else { "\n)" }),
+            mark: "NoSuch",
+            gap: Gap::Part(format!("its types, because of @ts-nocheck, {cause}")),
+        };
+        Some(match language.name {
+            _ if kind.starts_with("typescript") => {
+                types("type WishcraftProbe = WishcraftNoSuchType;", "noCheck or skipLibCheck")
+            }
+            _ if kind.starts_with("javascript") => {
+                types(";wishcraftNoSuchName;", "or of having neither checkJs nor @ts-check")
+            }
+            "Python" => whole(")", "`ignore` in pyright's settings, or `# type: ignore` at the top"),
+            "C/C++" => whole("#error probe", "`Suppress` in .clangd"),
+            _ => return None,
+        })
+    }
+
+    pub fn is_among(&self, found: &[Diagnostic]) -> bool {
+        found.iter().any(|each| each.is_error() && each.message().contains(self.mark))
+    }
 }
 
 /// The go command passes over some names, and gopls says nothing about the files below them.
