@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::findings::Findings;
 use super::names::Label;
 use super::values::{self, Syntax};
-use super::{Style, entropy, margin, text};
+use super::{Style, entropy, harmless, margin, text};
 
 const LONGEST_ACCOUNT: usize = 1024;
 
@@ -31,10 +31,23 @@ fn find_before(account: Range<usize>, found: &mut Findings) {
     let before = &line[account.clone()];
     if let Some(scheme) = before.windows(3).rposition(|window| window == b"://") {
         let start = account.start + scheme + 3;
-        if !line[start..at].contains(&b'/') {
+        // A password may have a `/`, but then what comes before it is no port.
+        let slash = text::run_end(&line[..at], start, |byte| byte != b'/');
+        let colon = text::run_end(line, start, text::is_name);
+        let is_password = line[colon] == b':'
+            && colon < slash
+            && line[colon + 1].is_ascii_alphanumeric()
+            && !line[colon + 1..slash].iter().all(u8::is_ascii_digit)
+            && values::is_distinctive(&line[colon + 1..at])
+            && !line[colon + 1..slash].iter().any(|byte| b".:".contains(byte))
+            && !text::is_among(&line[colon + 1..slash], "port");
+        if slash == at || is_password {
             find_in_pair(start..at, found);
         }
-    } else if line[at..].starts_with(b"@tcp(") || line[at..].starts_with(b"@unix(") {
+    } else if line[at..].starts_with(b"@tcp(")
+        || line[at..].starts_with(b"@unix(")
+        || line[at..].starts_with(b"@/") && before.last().is_some_and(u8::is_ascii_alphanumeric)
+    {
         // Go's MySQL driver.
         let name = text::run_end(line, account.start, text::is_name);
         find_in_pair(if line[name] == b'=' { name + 1 } else { account.start }..at, found);
@@ -79,7 +92,16 @@ pub fn find_in_list(found: &mut Findings) {
         return;
     }
     let start = text::run_start(line, line.len(), |byte| !text::is_blank(byte)).max(margin::after_bom(line));
-    if !line[start..].contains(&b':') || start > 0 && start > margin::Layout::of(line).start {
+    if !line[start..].contains(&b':') {
+        return;
+    }
+    let content = margin::Layout::of(line).start;
+    if start > content {
+        // Postfix has a relay, then its account.
+        let relay = line[content..start].trim_ascii_end();
+        if !relay.contains(&b' ') && [":587", ":465"].iter().any(|port| relay.ends_with(port.as_bytes())) {
+            find_in_pair(start..line.len(), found);
+        }
         return;
     }
     let mut fields = Vec::new();
@@ -125,5 +147,5 @@ fn is_password_hash(field: &[u8]) -> bool {
     let schemes = ["$apr1$", "$2a$", "$2b$", "$2y$", "$1$", "$5$", "$6$", "$y$", "$argon2"];
     field.len() >= 30
         && schemes.iter().any(|scheme| field.starts_with(scheme.as_bytes()))
-        && !values::is_placeholder(field)
+        && !harmless::is_placeholder(field)
 }

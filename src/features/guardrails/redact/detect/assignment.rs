@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::names::{self, Label};
 use super::values::{self, Syntax};
-use super::{entropy, literal, margin, text};
+use super::{entropy, harmless, literal, margin, text};
 
 pub const LONGEST_VALUE: usize = 8192;
 
@@ -27,7 +27,7 @@ pub struct Field {
 }
 
 fn is_between(byte: u8) -> bool {
-    matches!(byte, b' ' | b'\t' | b'"' | b'\'' | b'\\' | b']')
+    matches!(byte, b' ' | b'\t' | b'"' | b'\'' | b'\\' | b']' | b'*')
 }
 
 impl Field {
@@ -59,7 +59,8 @@ impl Field {
     fn new(line: &[u8], range: Range<usize>, separator: usize) -> Option<Self> {
         let is_field = match line[separator..] {
             [b'=', b'=', ..] | [b':', b':', ..] | [b':', b'/', b'/', ..] => false,
-            [b'=' | b':', ..] => true,
+            [b'=', ..] => !line[range.end..separator].contains(&b'*'),
+            [b':', ..] => true,
             [b'>', ..] => range.end == separator && opens_element(line, range.start),
             _ => false,
         };
@@ -72,7 +73,9 @@ impl Field {
 
     /// Where the value starts, with its quote if it has one.
     pub fn value_start(&self, line: &[u8]) -> usize {
-        let start = text::skip_blanks(line, self.after(line));
+        // Markdown's bold may end after the colon.
+        let after = self.after(line);
+        let start = text::skip_blanks(line, after + if line[after..].starts_with(b"** ") { 2 } else { 0 });
         if line[self.separator] == b':' { skip_annotation(line, start) } else { start }
     }
 
@@ -138,7 +141,7 @@ impl Field {
         if starts_line && !is_variable && !self.is_statement(line) {
             let whole = start..setting_end(line, start);
             let is_spaced = line[whole.clone()].contains(&b' ');
-            if values::is_jumble(&line[whole.clone()]) && !is_spaced
+            if harmless::is_jumble(&line[whole.clone()]) && !is_spaced
                 || is_spaced && values::is_passphrase(&line[whole.clone()])
             {
                 return (whole, Syntax::Setting);
@@ -164,11 +167,20 @@ impl Field {
             || value.last().is_some_and(|byte| b"([".contains(byte)) && entropy::is_words(value)
             || value.ends_with(b"()")
             || value.ends_with(b"')")
-            || value.ends_with(b"']")
+            || text::contains(value, "['")
             || text::ends_with_ignoring_case(value, &String::from_utf8_lossy(&line[self.range.clone()]));
+        // A log, a connection string or a query has more of them after it.
+        let next = text::run_end(line, end, |byte| b" &;".contains(&byte));
+        let ends_string = before == b";" && line.get(next).is_some_and(|&byte| text::is_quote(byte));
+        let is_among_settings = ends_string
+            || next == end + 1
+                && line.get(text::run_end(text::until(line, next, 32), next, text::is_name)) == Some(&b'=')
+                && (line[end] != b';' || self.range.start < 256 && before == b";");
         let syntax = if is_variable && !is_code {
             Syntax::Variable
-        } else if ends_line && !self.is_statement(line) && (starts_line || is_tight) {
+        } else if ends_line && !self.is_statement(line) && (starts_line || is_tight)
+            || is_tight && is_among_settings
+        {
             Syntax::Setting
         } else {
             Syntax::Inline

@@ -6,11 +6,13 @@ use super::assignment::{self, Field};
 use super::findings::Findings;
 use super::names::{self, Holds, Label};
 use super::values::Syntax;
-use super::{cues, literal, text};
+use super::{cues, literal, margin, text};
 
 /// The endings of the names of functions that take a password, and which argument it is.
 pub const LOGINS: &[(&[&str], usize)] = &[
     (&["login", "auth", "authenticate", "authentication", "credential", "credentials"], 1),
+    (&["jwt.sign", "jwt.verify", "jwt.encode", "jwt.decode", "createHmac"], 1),
+    (&["bcrypt.hash", "hashSync", "hashpw", "password_hash", "Fernet", "hmac.new", "HMAC256", "signWith"], 0),
     (&["getConnection", "PDO", "mysqli", "mysqli_connect", "mysql_connect", "Sequelize", "ldap_bind"], 2),
 ];
 
@@ -67,8 +69,18 @@ pub fn find_after_name(label: Label, name: &Range<usize>, found: &mut Findings) 
             });
             literal::at(line, name.end + 1).filter(|string| is_setter && line.get(string.end) != Some(&b','))
         }
-        [b'"' | b'\'', b',', ..] if is_first_argument(line, name.start) => {
-            literal::at(line, text::skip_blanks(line, name.end + 2))
+        [b'"' | b'\'', b',', ..]
+            if is_first_argument(line, name.start)
+                || is_variable && name.start > 0 && margin::starts_line(line, name.start - 1)
+                || text::contains(text::before(line, name.start, 16), "String\", ") =>
+        {
+            // Gradle writes a string inside a string.
+            let start = text::skip_blanks(line, name.end + 2);
+            literal::at(line, start + usize::from(line[start..].starts_with(b"\"\\\"")))
+        }
+        [b' ', b'b', b'y', b' ', ..] => {
+            let open = text::run_end(line, name.end + 4, text::is_name);
+            literal::at(line, open + 1).filter(|_| line[open] == b'(')
         }
         _ => None,
     };
@@ -76,8 +88,10 @@ pub fn find_after_name(label: Label, name: &Range<usize>, found: &mut Findings) 
         Some(argument) => {
             let value = assignment::skip_scheme(&line[..argument.value.end], argument.value.start)
                 ..argument.value.end;
-            let is_definition =
-                is_variable && line[name.end] != b'(' && !names::is_variable(&line[value.clone()]);
+            if names::is_variable(&line[value.clone()]) && line[value.clone()].contains(&b'_') {
+                return;
+            }
+            let is_definition = is_variable && is_first_argument(line, name.start);
             // WordPress' keys and salts have spaces and brackets.
             if is_definition
                 && value.len() == 64
@@ -150,6 +164,7 @@ pub fn find_in_expression(label: Label, field: &Field, found: &mut Findings) {
         Some(b'(') if is_called("string str some byte sensitive") || callee.starts_with(b"Secret") => {
             (label, item(0))
         }
+        Some(b'(') if is_called("field") => (label, item(0)),
         _ => (label, None),
     };
     if !value.is_some_and(|value| found.judge(label, value, Syntax::Argument)) {
@@ -164,19 +179,21 @@ fn find_fallback(label: Label, from: usize, found: &mut Findings) {
     // Only the reading of a variable may come between.
     let mut index = text::run_end(window, from, |byte| text::is_name(byte) || b"\"'[]()$:".contains(&byte));
     let methods = memchr::memchr_iter(b'.', &window[from..index]).map(|dot| from + dot + 1);
+    // `Field(default="…")`.
+    let opening = memchr::memchr(b'(', &window[from..index]).map(|open| from + open + 1);
     let is_closed = window[..index].ends_with(b")");
     index = text::run_end(window, index, |byte| b" ,".contains(&byte));
     if line[index..].starts_with(b"| ") {
         index += 2;
     }
-    for start in methods.chain([index]) {
+    for start in methods.chain(opening).chain([index]) {
         let fallback = FALLBACKS.iter().find(|fallback| line[start..].starts_with(fallback.as_bytes()));
         if let Some(fallback) =
             fallback.filter(|&&fallback| fallback != "{" || is_closed && names::is_variable(label.name))
             && let Some(string) = literal::at(line, text::skip_blanks(line, start + fallback.len()))
         {
-            // In `name == "token" || "other" == name` it is no value.
-            if !matches!(line.get(text::skip_blanks(line, string.end)), Some(b'=' | b'!')) {
+            // It may start a comparison instead: `token or "other" in names`.
+            if !matches!(line.get(text::skip_blanks(line, string.end)), Some(b'=' | b'!' | b'i' | b'n')) {
                 found.judge(label, string.value, Syntax::Apart);
             }
         }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::findings::Findings;
 use super::literal::{self, Literal};
+use super::margin::Layout;
 use super::names::Label;
 use super::values::Syntax;
 use super::{accounts, cookies, cues, text};
@@ -18,8 +19,8 @@ enum Takes {
     Attached,
     /// `-u user:secret`.
     Pair,
-    /// `-U user%secret`.
-    PercentPair,
+    /// `-U user%secret`, with this sign between.
+    After(u8),
     /// `-b 'a=b; c=d'`.
     Cookies,
     /// `user/secret@host`, after no flag.
@@ -30,7 +31,7 @@ enum Takes {
     Input,
 }
 
-use Takes::{Attached, Cookies, Input, Later, Logon, Pair, Password, PercentPair};
+use Takes::{After, Attached, Cookies, Input, Later, Logon, Pair, Password};
 
 pub struct Client {
     pub programs: &'static [&'static str],
@@ -83,7 +84,8 @@ pub const CLIENTS: &[Client] = &[
         flags: &[("-u", Pair), ("--user", Pair), ("-U", Pair), ("--proxy-user", Pair), ("-b", Cookies)],
     },
     Client { programs: &["xh", "http"], flags: &[("-a", Pair)] },
-    Client { programs: &["smbclient", "rpcclient"], flags: &[("-U", PercentPair)] },
+    Client { programs: &["smbclient", "rpcclient"], flags: &[("-U", After(b'%'))] },
+    Client { programs: &["lftp"], flags: &[("-u", After(b','))] },
     Client { programs: &["sqlplus", "expdp", "impdp"], flags: &[("", Logon)] },
     Client { programs: &["openssl"], flags: &[("-k", Password)] },
     Client {
@@ -108,18 +110,20 @@ pub fn named_in(line: &[u8]) -> impl Iterator<Item = (&'static Client, Range<usi
     })
 }
 
-pub fn find(found: &mut Findings) {
-    let line = found.line;
-    let mut clients = named_in(line).peekable();
-    let mut since = 0;
+/// Returns the client whose command goes on in the next line.
+pub fn find(found: &mut Findings) -> Option<&'static Client> {
+    let mut clients = named_in(found.line).peekable();
+    let (mut crowded, mut last) = (0, None);
     while let Some((client, name)) = clients.next() {
         // A database or a host may have a client's name, but a line of nothing else must stay cheap.
-        since =
-            if clients.peek().is_some_and(|(_, next)| next.start < name.end + 64) { since + 1 } else { 0 };
-        if since < 4 {
+        let is_close = clients.peek().is_some_and(|(_, next)| next.start < name.end + 64);
+        crowded = if is_close { crowded + 1 } else { 0 };
+        if crowded < 4 {
             client.find_in_command(&name, found);
         }
+        last = Some(client);
     }
+    last.filter(|_| found.line.ends_with(b"\\"))
 }
 
 /// The words of a command, also when it is written as a list of strings.
@@ -135,6 +139,14 @@ fn arguments(line: &[u8], mut from: usize) -> impl Iterator<Item = Range<usize>>
 }
 
 impl Client {
+    /// Reads a further line of its command, and returns whether there is another.
+    pub fn advance(&self, found: &mut Findings) -> bool {
+        // The `-` of a flag may look like a diff's.
+        let start = text::run_start(found.line, Layout::of(found.line).start, |byte| byte == b'-');
+        self.find_in_command(&(start..start), found);
+        found.line.ends_with(b"\\")
+    }
+
     fn find_in_command(&self, name: &Range<usize>, found: &mut Findings) {
         let line = found.line;
         if self.flags == [("", Input)] {
@@ -180,7 +192,7 @@ impl Takes {
                 cookies::find_in_list(value.start, found);
                 return;
             }
-            PercentPair => value.end.min(end_at(b'%') + 1)..value.end,
+            After(sign) => value.end.min(end_at(sign) + 1)..value.end,
             _ => value,
         };
         // `-p 3306:3306` belongs to the `docker run` that starts the client.

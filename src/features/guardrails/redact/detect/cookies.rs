@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::assignment::{Field, LONGEST_VALUE};
 use super::findings::Findings;
-use super::{Style, entropy, literal, text, values};
+use super::{Style, entropy, harmless, literal, text, values};
 
 /// If `name` is that of a header, flag or variable with cookies, finds them and returns where they end.
 pub fn find_in_header(name: &Range<usize>, found: &mut Findings) -> Option<usize> {
@@ -66,7 +66,7 @@ fn judge(name: &[u8], range: Range<usize>, found: &mut Findings) {
     if !is_harmless
         && (is_login || is_generated)
         && values::is_distinctive(value)
-        && !values::is_placeholder(value)
+        && !harmless::is_placeholder(value)
     {
         found.add(range, Style::Named);
     }

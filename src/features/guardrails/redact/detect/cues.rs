@@ -54,7 +54,7 @@ static CUES: [[u8; 2]; GRAMS] = {
     let mut table = [[0; 2]; GRAMS];
     mark_all(&mut table, names::STEMS, NAME);
     mark_all(&mut table, &["@"], ACCOUNT);
-    mark_all(&mut table, &["000:", ":*:", ":$", "E\t0"], FIELDS);
+    mark_all(&mut table, &["000:", ":000", ":*:", ":$", "E\t0"], FIELDS);
     mark_all(&mut table, &["--BE", "te-L"], BLOCK);
     mark_all(&mut table, &["0Q~"], TILDE);
     let mut index = 0;

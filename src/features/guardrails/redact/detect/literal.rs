@@ -34,7 +34,10 @@ pub fn at(line: &[u8], start: usize) -> Option<Literal> {
     let mut from = open + width;
     loop {
         let found = from + memchr::memchr2(quote, b'\\', line.get(from..)?)?;
-        if line[found] == quote {
+        // SQL and YAML double a quote to keep it.
+        let is_doubled =
+            quote == b'\'' && width == 1 && found > open + 1 && line.get(found + 1) == Some(&quote);
+        if line[found] == quote && !is_doubled {
             return Some(Literal { value: open + width..found, end: line.len().min(found + width) });
         }
         from = found + 2;

@@ -15,6 +15,8 @@ mod entropy;
 mod files;
 mod findings;
 mod formats;
+mod harmless;
+mod keywords;
 mod literal;
 mod manifests;
 mod margin;
@@ -35,6 +37,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use self::assignment::Field;
+use self::clients::Client;
 use self::continuation::Continuation;
 use self::cues::Cues;
 use self::files::Kind;
@@ -86,6 +89,7 @@ pub struct Scanner {
     record: Option<Record>,
     manifest: Option<Manifest>,
     table: Option<Table>,
+    client: Option<&'static Client>,
 }
 
 impl Scanner {
@@ -121,7 +125,15 @@ impl Scanner {
     fn is_idle(&self) -> bool {
         matches!(
             self,
-            Self { block: Block::None, continuation: None, record: None, manifest: None, table: None, .. }
+            Self {
+                block: Block::None,
+                continuation: None,
+                record: None,
+                manifest: None,
+                table: None,
+                client: None,
+                ..
+            }
         )
     }
 
@@ -150,6 +162,7 @@ impl Scanner {
         self.record.take_if(|record| !record.advance(found));
         self.manifest.take_if(|manifest| !manifest.advance(found));
         self.table.take_if(|table| !table.advance(found));
+        self.client.take_if(|client| !client.advance(found));
     }
 
     fn follow(&mut self, cues: u8, found: &mut Findings) {
@@ -158,7 +171,7 @@ impl Scanner {
             self.follow_names(found);
         }
         if has(cues::CLIENT) {
-            clients::find(found);
+            self.client = clients::find(found).or(self.client);
         }
         if has(cues::CALL) {
             calls::find_logins(found);
@@ -190,7 +203,7 @@ impl Scanner {
             }
             let Some(label) = Label::of(&line[name.clone()]) else {
                 examined = cookies::find_in_header(&name, found).unwrap_or(examined);
-                phrases::find_after_keyword(&name, found);
+                keywords::find_after(&name, found);
                 self.record = Record::open_at_flag(&name, found).or(self.record.take());
                 continue;
             };

@@ -30,6 +30,8 @@ pub const STEMS: &[&str] = &[
     "securestring",
     "sensitive",
     "mnemonic",
+    "httpOnly",
+    "sonar",
 ];
 
 /// Words after a sensitive one that say which secret it is.
@@ -46,7 +48,7 @@ const PROPERTIES: &str = "file files filename path dir directory url uri endpoin
     required version address contract mint program user username email account chars charset alphabet \
     fingerprint thumbprint public pub usage code map index selector template reset input server domain \
     region issuer audience scope alias store location source exchange mechanism plugin oid guid uuid stdin with based \
-    verification sha md mgr";
+    verification sha md mgr used hashers";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Holds {
@@ -175,25 +177,29 @@ fn word_holds(word: &[u8], previous: &[u8], name: &[u8]) -> Option<Holds> {
             Some(if follows(accounts) { Holds::Password } else { Holds::SomePassword })
         }
         b"requirepass" | b"masterauth" | b"storepass" | b"keypass" | b"sshpass" | b"dbpass" | b"dbpwd"
-        | b"rootpw" | b"bindpw" | b"passcode" | b"psk" | b"mnemonic" => Some(Holds::Password),
+        | b"rootpw" | b"bindpw" | b"passcode" | b"mnemonic" => Some(Holds::Password),
+        // After other words it is a cipher suite.
+        b"psk" => (previous.is_empty() || follows("wpa wifi vpn ipsec security")).then_some(Holds::Password),
+        b"login" => follows("sonar Dsonar").then_some(Holds::SomeKey),
         b"passwords" => Some(Holds::SomePassword),
         b"key" if follows(KINDS_OF_KEY) => Some(Holds::Token),
         b"keys" if follows("api access secret") => Some(Holds::SomeKey),
         b"key" => {
-            let of_data = "cache gpg sort partition foreign object row idempotency routing storage map site host blob manager";
+            let of_data = "cache gpg sort partition foreign object row idempotency routing storage map site host blob manager hex";
             (!previous.is_empty() && !follows(of_data) && !announces_public_value(name))
                 .then_some(Holds::SomeKey)
         }
         b"auth" | b"authorization" | b"credential" | b"credentials" | b"creds" | b"bearer" | b"pepper"
         | b"jsessionid" | b"phpsessid" => Some(Holds::Token),
         b"tokens" | b"secrets" => Some(Holds::SomeKey),
+        // Django's cookie. Under its other spellings it is just an identifier.
+        b"sessionid" => (name == b"sessionid").then_some(Holds::SomeKey),
         b"pat" => follows("github gh gitlab azure devops ado git docker dockerhub airtable asana jira")
             .then_some(Holds::Token),
         b"salt" => (is_variable(name) && follows("auth in nonce secret hash key token password"))
             .then_some(Holds::Token),
         _ if ends_with(&["password", "passwd", "passphrase"]) => {
-            let is_about =
-                "has is use no show hide need needs require requires forgot reset change ask prompt invalid";
+            let is_about = "update generate enable allow save remember has is use no show hide need needs require requires forgot reset change ask prompt invalid";
             (!follows(is_about)).then_some(Holds::Password)
         }
         _ if ends_with(&[
@@ -208,8 +214,12 @@ fn word_holds(word: &[u8], previous: &[u8], name: &[u8]) -> Option<Holds> {
         {
             Some(Holds::Token)
         }
+        _ if ends_with(&["pass", "pwd"]) => {
+            (!ends_with(&["bypass", "compass", "subpass", "renderpass", "oldpwd"]))
+                .then_some(Holds::SomePassword)
+        }
         _ if ends_with(&["token"]) => {
-            let of_data = "page next continuation sync cancellation pagination start end eos bos pad unk key";
+            let of_data = "request change input output page next continuation sync cancellation pagination start end eos bos pad unk key";
             (!follows(of_data)).then_some(Holds::Token)
         }
         _ => None,

@@ -1,15 +1,19 @@
-//! Values that only blanks or words part from their names: flags, directives, SQL, and rows of two cells.
+//! Values that only blanks or words part from their names: flags, directives, sentences, and rows of two cells.
 
 use std::ops::Range;
 
 use super::findings::Findings;
+use super::literal::{self, Literal};
 use super::names::{self, Holds, Label};
 use super::values::Syntax;
-use super::{assignment, entropy, literal, margin, tables, text};
+use super::{assignment, entropy, margin, tables, text};
 
 /// Words that set the variable named after them.
 const SETTERS: &str =
     "ENV define set setx setenv SetEnv -x -gx -Ux -g fastcgi_param proxy_set_header add_header config";
+
+/// What may come between a name and its value.
+const LINKS: &[&str] = &["is: ", "is ", "to ", "string = ", "String = ", "--body ", "-b "];
 
 pub fn find_after_name(label: Label, name: &Range<usize>, found: &mut Findings) {
     let line = found.line;
@@ -17,88 +21,169 @@ pub fn find_after_name(label: Label, name: &Range<usize>, found: &mut Findings) 
     if text::ends_with_ignoring_case(label.name, "bearer") {
         return find_token(name.end, found);
     }
-    let is_flag = matches!(before, [.., b'-', b'-'] | [.., b' ' | b'"', b'-']) && name.start > 2;
     let after = match line[name.end..] {
         // A command as a list of strings.
-        [b'"' | b'\'', b',', ..] if is_flag => name.end + 2,
-        [b'"' | b'\'', b' ', ..] if line[..name.start].last() == line.get(name.end) => name.end + 1,
-        // An element with attributes.
+        [b'"' | b'\'', b',', ..] if is_flag(before) => name.end + 2,
+        [b'"' | b'\'', b' ', ..] if before.last() == line.get(name.end) => name.end + 1,
         [b' ', ..] if assignment::opens_element(line, name.start) => {
             return find_in_element(label, name.end, found);
         }
+        // The last is how the lines of a box start in UTF-8.
         [b' ' | b'\t' | b'|' | b',' | 0xe2, ..] => name.end,
         _ => return,
     };
-    let is_macro = text::contains(before, "define ");
-    if !is_macro && let Some(cell) = tables::cell_after(line, name) {
+    if !is_macro(before)
+        && let Some(cell) = tables::cell_after(line, name)
+    {
         let syntax = if names::is_variable(label.name) { Syntax::Setting } else { Syntax::Inline };
         found.judge(label, cell, syntax);
-        return;
-    }
-    let mut start = text::skip_blanks(line, after);
-    let link = ["is: ", "is ", "to ", "string = ", "String = ", "--body ", "-b "];
-    let link = link.into_iter().find(|link| line[start..].starts_with(link.as_bytes()));
-    start += link.map_or(0, str::len);
-    // MySQL's `SET PASSWORD FOR account = `.
-    if text::starts_with_ignoring_case(&line[start..], "for ")
-        && text::ends_with_ignoring_case(before, "set ")
-    {
-        start = text::run_end(text::until(line, start, 128), start, |byte| byte != b'=');
-        start = text::run_end(line, start, |byte| b"= ".contains(&byte));
-    }
-    let Some(word) = literal::word(line, start).filter(|_| start > name.end) else { return };
-    let is_quoted = word.value.start > start;
-    let mut value = assignment::skip_scheme(&line[..word.value.end], word.value.start)..word.value.end;
-    let previous = |count| before.split(|&byte| byte == b' ').rev().nth(count).unwrap_or_default();
-    let previous_word = &previous(1)[text::run_start(previous(1), previous(1).len(), |byte| {
-        byte.is_ascii_alphabetic() || byte == b'_'
-    })..];
-    let ends_line = matches!(line[text::skip_blanks(line, word.end)..], [] | [b'#' | b';', ..]);
-    let is_set = [previous(1), previous_word].iter().any(|word| text::is_among(word, SETTERS))
-        && (link.is_none() && ends_line || is_quoted);
-    let is_directive = margin::starts_line(line, name.start) && ends_line;
-    let syntax = if is_macro && !is_quoted {
-        return;
-    } else if is_flag || is_set {
-        // OpenSSL says where a password comes from.
-        value.start += if line[value.clone()].starts_with(b"pass:") { 5 } else { 0 };
-        if is_quoted {
-            Syntax::Apart
-        } else if is_set && names::is_variable(label.name) {
-            Syntax::Setting
-        } else {
-            Syntax::Inline
-        }
-    } else if is_quoted && line[start] != b'`' && label.holds == Holds::Password {
-        let is_sql = label.name == b"PASSWORD" || text::is_among(previous_word, "with encrypted login set");
-        if is_sql || is_directive { Syntax::Apart } else { Syntax::Argument }
-    } else if is_quoted && (is_directive || link.is_some()) {
-        Syntax::Argument
-    } else if previous(2) == b"login" || is_directive && label.holds != Holds::SomePassword {
-        Syntax::Inline
-    } else if !is_quoted
-        && !previous(0).contains(&b'/')
-        && is_told(label, link.is_some() || ends_line, line[value.clone()].trim_ascii())
-    {
-        value.end = text::run_start(line, value.end, |byte| byte == b'.').max(value.start);
-        Syntax::Inline
-    } else {
-        return;
-    };
-    // Unquoted, it may be the next word of a sentence, or the variable that has this type.
-    if is_quoted || label.holds == Holds::Password || !entropy::is_words(&line[value.clone()]) {
-        found.judge(label, value, syntax);
+    } else if let Some(phrase) = Phrase::read(label, line, name, after) {
+        phrase.judge(found);
     }
 }
 
-/// Whether the word after a name in a sentence is its value: `the password is k9Tq2xLm`.
-fn is_told(label: Label, is_linked: bool, word: &[u8]) -> bool {
-    let is_token = word.len() >= 20 && word.iter().all(|&byte| text::is_token(byte) || byte == b'=');
-    let is_mixed = word.iter().any(u8::is_ascii_digit) && word.iter().any(u8::is_ascii_lowercase);
-    match label.holds {
-        Holds::Password => is_linked && is_mixed && word.len() >= 7 && !word.contains(&b'/'),
-        Holds::Token => is_token && is_mixed,
-        _ => false,
+fn is_flag(before: &[u8]) -> bool {
+    matches!(before, [_, .., b'-', b'-'] | [_, .., b' ' | b'"', b'-'])
+}
+
+fn is_macro(before: &[u8]) -> bool {
+    text::contains(before, "define ")
+}
+
+/// A sensitive name, and the word after it.
+struct Phrase<'a> {
+    label: Label<'a>,
+    /// What comes before the name, and after the word.
+    before: &'a [u8],
+    rest: &'a [u8],
+    value: Range<usize>,
+    quote: Option<u8>,
+    starts_line: bool,
+    is_linked: bool,
+}
+
+impl<'a> Phrase<'a> {
+    fn read(label: Label<'a>, line: &'a [u8], name: &Range<usize>, after: usize) -> Option<Self> {
+        let before = text::before(line, name.start, names::LONGEST);
+        let mut start = text::skip_blanks(line, after);
+        let link = LINKS.iter().find(|link| line[start..].starts_with(link.as_bytes()));
+        start += link.map_or(0, |link| link.len());
+        // MySQL's `SET PASSWORD FOR account = `.
+        if text::starts_with_ignoring_case(&line[start..], "for ")
+            && text::ends_with_ignoring_case(before, "set ")
+        {
+            start = text::run_end(text::until(line, start, 128), start, |byte| byte != b'=');
+            start = text::run_end(line, start, |byte| b"= ".contains(&byte));
+        }
+        (start > name.end).then_some(())?;
+        let Literal { value, end } = literal::word(line, start)?;
+        let quote = (value.start > start).then(|| line[value.start - 1]);
+        let mut value = assignment::skip_scheme(&line[..value.end], value.start)..value.end;
+        // OpenSSL says where a password comes from.
+        value.start += if line[value.clone()].starts_with(b"pass:") { 5 } else { 0 };
+        let (rest, starts_line) = (line[end..].trim_ascii_start(), margin::starts_line(line, name.start));
+        Some(Self { label, before, rest, value, quote, starts_line, is_linked: link.is_some() })
+    }
+
+    fn judge(&self, found: &mut Findings) {
+        let (line, mut value) = (found.line, self.value.clone());
+        let word = &line[value.clone()];
+        let is_bare = self.quote.is_none();
+        // HAProxy's `auth user:password`.
+        if self.label.name == b"auth"
+            && is_bare
+            && self.ends_line()
+            && !self.is_linked
+            && word.contains(&b':')
+        {
+            value.start = text::run_end(line, value.start, |byte| byte != b':') + 1;
+            found.judge(Label::PASSWORD, value, Syntax::Inline);
+        } else if !is_bare {
+            if let Some(syntax) = self.quoted_syntax() {
+                found.judge(self.label, value, syntax);
+            }
+        } else if self.label.holds != Holds::Password && entropy::is_words(word) || is_macro(self.before) {
+            // The next word of a sentence, the variable that has this type, or an expression.
+        } else if let Some(syntax) = self.bare_syntax() {
+            found.judge(self.label, value, syntax);
+        } else if self.is_told(word) {
+            value.end = text::run_start(line, value.end, |byte| byte == b'.').max(value.start);
+            found.judge(self.label, value, Syntax::Inline);
+        }
+    }
+
+    fn quoted_syntax(&self) -> Option<Syntax> {
+        let is_directive = self.starts_line && self.ends_line();
+        if is_flag(self.before) || self.is_set() {
+            Some(Syntax::Apart)
+        } else if self.label.holds == Holds::Password && self.quote != Some(b'`') {
+            let is_sql = self.label.name == b"PASSWORD"
+                || text::is_among(self.previous(2), "user role")
+                || self.follows("with encrypted login set")
+                || self.before.ends_with(b"', ");
+            Some(if is_sql || is_directive { Syntax::Apart } else { Syntax::Argument })
+        } else {
+            (is_directive || self.is_linked).then_some(Syntax::Argument)
+        }
+    }
+
+    fn bare_syntax(&self) -> Option<Syntax> {
+        let is_set = self.is_set() && !self.is_linked && self.ends_line();
+        let is_netrc = self.previous(2) == b"login";
+        let is_certain = is_set && names::is_variable(self.label.name)
+            || self.before.ends_with(b" --") && !self.starts_line && !self.is_in_sentence()
+            || is_netrc && (self.ends_line() || text::contains(self.before, "machine "));
+        let is_directive = self.starts_line && self.ends_line() && self.label.holds != Holds::SomePassword;
+        if is_certain {
+            Some(Syntax::Setting)
+        } else {
+            (is_flag(self.before) || is_set || is_netrc || is_directive).then_some(Syntax::Inline)
+        }
+    }
+
+    /// Whether a sentence gives the value away: `the password is k9Tq2xLm`.
+    fn is_told(&self, word: &[u8]) -> bool {
+        let is_mixed = word.iter().any(u8::is_ascii_digit) && word.iter().any(u8::is_ascii_lowercase);
+        let is_token = word.len() >= 20 && word.iter().all(|&byte| text::is_token(byte) || byte == b'=');
+        let is_pointed_at = self.is_linked || self.ends_line();
+        let is_value = match self.label.holds {
+            Holds::Password => is_pointed_at && word.len() >= 7 && !word.contains(&b'/'),
+            Holds::Token => {
+                is_token
+                    || is_pointed_at
+                        && word.len() >= 10
+                        && text::ends_with_ignoring_case(self.label.name, "secret")
+            }
+            _ => false,
+        };
+        // After the path of a module comes its commit.
+        is_mixed && is_value && !word.starts_with(b"--") && !self.previous(0).contains(&b'/')
+    }
+
+    fn is_in_sentence(&self) -> bool {
+        let words = text::until(self.rest, 0, 64).split(|&byte| byte == b' ').take(2);
+        self.is_linked
+            || words.filter(|word| !word.is_empty() && word.iter().all(u8::is_ascii_lowercase)).count() == 2
+    }
+
+    fn ends_line(&self) -> bool {
+        matches!(self.rest, [] | [b'#' | b';', ..])
+    }
+
+    fn is_set(&self) -> bool {
+        text::is_among(self.previous(1), SETTERS) || self.follows(SETTERS)
+    }
+
+    /// The word that comes `count` blanks before the name.
+    fn previous(&self, count: usize) -> &[u8] {
+        self.before.rsplit(|&byte| byte == b' ').nth(count).unwrap_or_default()
+    }
+
+    /// Whether one of the words comes right before the name, perhaps behind a margin.
+    fn follows(&self, words: &str) -> bool {
+        let word = self.previous(1);
+        let start = text::run_start(word, word.len(), |byte| byte.is_ascii_alphabetic() || byte == b'_');
+        text::is_among(&word[start..], words)
     }
 }
 
@@ -123,60 +208,4 @@ fn find_token(after: usize, found: &mut Findings) {
             found.judge(Label::TOKEN, value, Syntax::Argument);
         }
     }
-}
-
-/// Whether `word` is no sensitive name, yet may have a secret after it.
-pub fn is_keyword(word: &[u8]) -> bool {
-    text::is_among(word, "identified ConvertTo-SecureString passin passout")
-}
-
-pub fn find_after_keyword(name: &Range<usize>, found: &mut Findings) {
-    let line = found.line;
-    let word = &line[name.clone()];
-    if is_parameter(line, name) {
-        let end = text::run_end(text::until(line, name.end, 1024), name.end + 1, |byte| {
-            text::is_token(byte) || b"%=".contains(&byte)
-        });
-        if end - name.end > 20 {
-            found.judge(Label::TOKEN, name.end + 1..end, Syntax::Argument);
-        }
-    } else if line.get(name.end) == Some(&b' ') && is_keyword(word) {
-        let mut start = name.end + 1;
-        if word.eq_ignore_ascii_case(b"identified") {
-            let Some(by) = text::find_ignoring_case(&text::until(line, start, 48)[name.end..], " by ") else {
-                return;
-            };
-            start += by + 3;
-        }
-        let skipped = ["-String ", "-AsPlainText ", "pass:"]
-            .into_iter()
-            .find(|skipped| line[start..].starts_with(skipped.as_bytes()));
-        start += skipped.map_or(0, str::len);
-        match literal::word(line, start) {
-            Some(word) if word.value.start > start && line[start] != b'`' && is_statement(line, name) => {
-                found.judge(Label::PASSWORD, word.value, Syntax::Quoted);
-            }
-            Some(word) if word.value.start > start && line.get(word.end) == Some(&b';') => {
-                found.judge(Label::PASSWORD, word.value, Syntax::Apart);
-            }
-            Some(word) if is_statement(line, name) || skipped.is_some() => {
-                found.judge(Label::PASSWORD, word.value, Syntax::Inline);
-            }
-            _ => {}
-        }
-    }
-}
-
-/// Prose has `identified by` too, but not in capitals, nor after a user's quoted name.
-fn is_statement(line: &[u8], word: &Range<usize>) -> bool {
-    line[word.clone()].iter().skip(1).any(u8::is_ascii_uppercase) || line[..word.start].ends_with(b"' ")
-}
-
-/// Whether it names a URL's key or signature, or Django's session.
-pub fn is_parameter(line: &[u8], name: &Range<usize>) -> bool {
-    let word = &line[name.clone()];
-    line.get(name.end) == Some(&b'=')
-        && (word == b"sessionid"
-            || matches!(line[..name.start].last(), Some(b'?' | b'&'))
-                && text::is_among(word, "key sig signature X-Amz-Signature X-Goog-Signature"))
 }

@@ -72,6 +72,7 @@ pub const FORMATS: &[(&[&str], Body)] = &[
     (&["dbtc_", "dbtu_"], Dashed(30)),                             // dbt
     // Secret stores
     (&["hvs.", "hvb.", "hvr."], Dotted(24)), // Vault
+    (&["s."], Exact(24)),                    // Vault
     (&["dp.pt.", "dp.st.", "dp.sa.", "dp.ct.", "dp.scim.", "dp.audit."], Dotted(24)), // Doppler
     (&["ops_eyJ"], Base64(40)),              // 1Password
     (&["AGE-SECRET-KEY-1"], Plain(50)),      // age

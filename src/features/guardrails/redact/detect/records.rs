@@ -13,6 +13,8 @@ use super::{literal, phrases, text};
 /// How far from its name a value may be.
 const MOST_LINES: u8 = 10;
 const MOST_BYTES: usize = 512;
+/// The Terraform resource that makes a password, and has it as its `result`.
+const GENERATED: &[u8] = b"random_password";
 
 /// A record that is known to hold a secret, whose value has not come yet.
 #[derive(Clone)]
@@ -75,9 +77,18 @@ impl Record {
             let end = name.end + usize::from(line.get(name.end).is_some_and(|&byte| text::is_quote(byte)));
             return Self::around(label, field.range.start..end, false, found);
         }
+        if label.name == GENERATED && line[name.end..].starts_with(b"\"") {
+            return Some(Self {
+                lines_left: 4 * MOST_LINES,
+                ..Self::new(label, Layout::of(line).indent, true)
+            });
+        }
         // `variable "password" {`, `"password": {`, `password:` above its fields, and `<password value="…">`.
-        let inside = text::run_end(text::until(line, after, 64), after, |byte| b":= ".contains(&byte));
-        let mut record = Self::new(label, 0, false);
+        let is_resource = line[name.end..].starts_with(b"\" ") && !line[after..].starts_with(b":");
+        let is_between =
+            |byte| b":= ".contains(&byte) || is_resource && (text::is_name(byte) || byte == b'"');
+        let inside = text::run_end(text::until(line, after, 64), after, is_between);
+        let mut record = Self::new(label, 0, is_resource);
         let from = match line[inside..] {
             [b'{', ..] if inside > name.end => inside + 1,
             [] if line[after..].starts_with(b":") => inside,
@@ -91,7 +102,13 @@ impl Record {
     /// If `word` says that its record's value is secret, whatever its name.
     pub fn open_at_flag(word: &Range<usize>, found: &mut Findings) -> Option<Self> {
         let line = found.line;
+        let mut holds = Holds::Password;
         let end = match &line[word.clone()] {
+            // A cookie that a browser has stored.
+            b"httpOnly" if line[word.end..].starts_with(b"\":") => {
+                holds = Holds::SomeKey;
+                word.end + 1
+            }
             b"SecureString" => {
                 let start = text::run_start(line, word.start, |byte| b" \":=".contains(&byte));
                 text::ends_with_ignoring_case(&line[..start], "type").then_some(())?;
@@ -103,7 +120,7 @@ impl Record {
             }
             _ => return None,
         };
-        Self::around(Label { name: b"", holds: Holds::Password }, word.start..end, true, found)
+        Self::around(Label { name: b"", holds }, word.start..end, true, found)
     }
 
     fn new(label: Label, indent: usize, is_nameless: bool) -> Self {
@@ -115,14 +132,12 @@ impl Record {
         let layout = Layout::of(found.line);
         let starts_line = field.start <= layout.start + 1;
         let mut record = Self::new(label, layout.indent, is_nameless);
-        if record.clone().search_before(field.start, starts_line && !layout.is_item, found) {
-            return None;
-        }
+        record.clone().search_before(field.start, starts_line && !layout.is_item, found);
         record.search_line(field.end, found).then_some(record)
     }
 
-    /// Returns whether the record had its value before `position`.
-    fn search_before(&mut self, position: usize, may_be_above: bool, found: &mut Findings) -> bool {
+    /// Judges the value, if the record had it before `position`.
+    fn search_before(&mut self, position: usize, may_be_above: bool, found: &mut Findings) {
         let line = found.line;
         if !may_be_above {
             let floor = position.saturating_sub(MOST_BYTES);
@@ -132,10 +147,11 @@ impl Record {
             let start = match opening {
                 Some(offset) => floor + offset + 1,
                 None if floor == 0 => 0,
-                None => return false,
+                None => return,
             };
             let search = self.search(&line[..position], start);
-            return matches!(search, Search::Value(..)) && !self.conclude(search, found);
+            self.conclude(search, found);
+            return;
         }
         let mut value = None;
         for above in found.lines_above().take(MOST_LINES.into()) {
@@ -149,7 +165,7 @@ impl Record {
             match self.search(above.1, layout.start) {
                 Search::Value(range, syntax) => value = value.or(Some((above, range, syntax))),
                 // In a flat list, that value belongs to the name above it.
-                Search::Ended if layout.is_item || above.1[layout.start] != b'}' => return false,
+                Search::Ended if layout.is_item || above.1[layout.start] != b'}' => return,
                 Search::Ended => break,
                 Search::Open => {}
             }
@@ -157,9 +173,9 @@ impl Record {
                 break;
             }
         }
-        value.is_some_and(|(above, range, syntax)| {
-            found.revisit(above, |found| found.judge(self.label.get(), range, syntax))
-        })
+        if let Some((above, range, syntax)) = value {
+            found.revisit(above, |found| found.judge(self.label.get(), range, syntax));
+        }
     }
 
     /// Returns whether the value may still be on the next line.
@@ -204,6 +220,10 @@ impl Record {
                 b'-' if line[index..].starts_with(b"--value ") => {
                     return literal::word(line, index + 8)
                         .map_or(Search::Ended, |word| Search::Value(word.value, Syntax::Apart));
+                }
+                b'r' if self.label.get().name == GENERATED && line[index..].starts_with(b"result") => {
+                    return Field::named(line, index..index + 6)
+                        .map_or(Search::Ended, |field| value_of(&field, line));
                 }
                 b'=' | b':' | b'>' if self.depth == 0 => {
                     let Some(field) = Field::before(line, index).filter(|field| field.range.end > from)

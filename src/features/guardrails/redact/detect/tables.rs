@@ -97,7 +97,8 @@ impl Table {
         let is_marked = delimiter != Delimiter::Gap && delimiter != Delimiter::Sign("\t")
             || line[name.start].is_ascii_uppercase()
             || text::contains(line, "user");
-        if cells.len() < 2 || !is_marked || !cells[1..].iter().all(is_heading) {
+        let is_code = delimiter == Delimiter::Gap && line.contains(&b'"');
+        if cells.len() < 2 || !is_marked || is_code || !cells[1..].iter().all(is_heading) {
             return None;
         }
         let labels = cells.iter().rev().map(|cell| Label::of(&line[cell.clone()]));
@@ -160,7 +161,9 @@ impl Table {
         let cells = self.delimiter.cells(line);
         let is_row = cells.len().abs_diff(self.width) <= usize::from(self.delimiter == Delimiter::Sign("\t"));
         for (index, label) in self.columns.iter().filter(|_| is_row) {
-            if let Some(cell) = cells.iter().rev().nth(*index) {
+            // A short token in a table is an identifier.
+            let shortest = if label.get().holds == Holds::Token { 16 } else { 0 };
+            if let Some(cell) = cells.iter().rev().nth(*index).filter(|cell| cell.len() >= shortest) {
                 found.judge(label.get(), cell.clone(), Syntax::Inline);
             }
         }

@@ -103,6 +103,8 @@ fn fill(shape: &str) -> (String, Vec<String>) {
         let secret = match part {
             "password" => format!("otter{index}2kite"),
             "brackets" => format!("k{index}(Tq]2x{{Lm"),
+            "word" => "swordfish".into(),
+            "slashed" => "otter/42kite".into(),
             "phrase" => ["gravel", "otter", "kite", "lantern"].join(" "),
             "hex" => drawn("0123456789abcdef", 32, &mut fastrand::Rng::with_seed(index as u64)),
             "encoded key" => STANDARD.encode(private_key()),
@@ -157,6 +159,11 @@ fn every_shape_gives_exactly_its_secrets_behind_any_margin() {
 #[test]
 fn a_password_may_be_a_word_or_have_any_letters() {
     assert_eq!(found("a.yml:3:  password: swordfish"), ["swordfish"]);
+    assert_eq!(found("password: 'it''s-42'"), ["it''s-42"]);
+    assert_eq!(found("password = \"ott3r kite\""), ["ott3r kite"]);
+    for password in ["Otter.Kite9", "otter_kite_9", "OtterKite", "Otter(2024)", "@tter4kite"] {
+        assert_eq!(found(&format!("  password: {password}")), [password]);
+    }
     assert_eq!(found("PASSWORD=pässwörd1"), ["pässwörd1"]);
 }
 

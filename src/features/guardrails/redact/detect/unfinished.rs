@@ -4,7 +4,7 @@ use super::assignment::Field;
 use super::manifests::{self, Manifest};
 use super::names::{self, Label};
 use super::pem::{self, Block};
-use super::{Scanner, calls, clients, formats, phrases, records, text, words};
+use super::{Scanner, calls, clients, formats, keywords, records, text, words};
 
 impl Scanner {
     /// How much of an unfinished line will be shown as it is, whatever follows.
@@ -31,6 +31,7 @@ impl Scanner {
             matches!(self.block, Block::Opening { is_private: true, .. } | Block::Body { is_private: true });
         let is_awaited = self.continuation.is_some()
             || self.table.is_some()
+            || self.client.is_some()
             || self.manifest.as_ref().is_some_and(Manifest::is_in_data);
         if is_private || is_awaited {
             return 0;
@@ -86,8 +87,8 @@ fn after_name(line: &[u8]) -> Option<usize> {
         let is_cookie = text::find_ignoring_case(word, "cookie").is_some();
         if Label::of(word).is_none()
             && !is_cookie
-            && !phrases::is_keyword(word)
-            && !phrases::is_parameter(line, &name)
+            && !keywords::is_keyword(word)
+            && !keywords::is_parameter(line, &name)
         {
             return None;
         }
@@ -99,10 +100,10 @@ fn after_name(line: &[u8]) -> Option<usize> {
         let next = &line[start..text::run_end(line, start, |byte| !text::is_blank(byte))];
         let is_prose = start == name.end + 1
             && start + next.len() < line.len()
-            && !phrases::is_keyword(word)
+            && !keywords::is_keyword(word)
             && !names::is_variable(word)
             && (next.iter().all(u8::is_ascii_lowercase) || next.starts_with(b"("))
-            && !text::is_among(next, "is to string")
+            && !text::is_among(next, "is to by string")
             && !next.starts_with(b"-");
         (!is_prose).then_some(start)
     })
