@@ -49,8 +49,9 @@ fn find_before(account: Range<usize>, found: &mut Findings) {
         || line[at..].starts_with(b"@/") && before.last().is_some_and(u8::is_ascii_alphanumeric)
     {
         // Go's MySQL driver.
-        let name = text::run_end(line, account.start, text::is_name);
-        find_in_pair(if line[name] == b'=' { name + 1 } else { account.start }..at, found);
+        let start = account.start.max(margin::length(line)).min(at);
+        let name = text::run_end(line, start, text::is_name);
+        find_in_pair(if line[name] == b'=' { name + 1 } else { start }..at, found);
     } else if let Some(driver) = text::find_ignoring_case(before, "oracle:thin:") {
         find_after_slash(account.start + driver..at, found);
     }

@@ -138,7 +138,9 @@ impl Field {
         let starts_line = margin::starts_line(line, self.range.start);
         let is_query = matches!(before.last(), Some(b'?' | b'&' | b';'))
             || is_tight && before.last().is_some_and(|&byte| text::is_quote(byte));
-        if starts_line && !is_variable && !self.is_statement(line) {
+        // Indented and without spaces, it is an argument in Python.
+        let is_argument = is_tight && text::before(line, self.range.start, 2) == b"  ";
+        if starts_line && !is_variable && !is_argument && !self.is_statement(line) {
             let whole = start..setting_end(line, start);
             let is_spaced = line[whole.clone()].contains(&b' ');
             if harmless::is_jumble(&line[whole.clone()]) && !is_spaced

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::assignment::{self, Field};
+use super::cues::{self, LineCues};
 use super::findings::Findings;
 use super::names::{self, Holds, Label};
 use super::values::Syntax;
-use super::{cues, literal, margin, text};
+use super::{entropy, literal, margin, text};
 
 /// The endings of the names of functions that take a password, and which argument it is.
 pub const LOGINS: &[(&[&str], usize)] = &[
@@ -34,17 +35,17 @@ const FALLBACKS: &[&str] = &[
 ];
 
 /// The `(` of each call of such a function, and which argument the password is.
-pub fn logins(line: &[u8]) -> impl Iterator<Item = (usize, usize)> {
-    cues::words(line, cues::CALL).filter_map(|word| {
+pub fn logins(line: &[u8], cues: &LineCues) -> impl Iterator<Item = (usize, usize)> {
+    cues.words(line, cues::CALL).filter_map(|word| {
         (line.get(word.end) == Some(&b'(')).then_some(())?;
         let is_called = |name: &&str| text::ends_with_ignoring_case(&line[word.clone()], name);
         Some((word.end, LOGINS.iter().find(|(names, _)| names.iter().any(is_called))?.1))
     })
 }
 
-pub fn find_logins(found: &mut Findings) {
+pub fn find_logins(cues: &LineCues, found: &mut Findings) {
     let (line, mut examined) = (found.line, 0);
-    for (open, index) in logins(line) {
+    for (open, index) in logins(line, cues) {
         if open < examined {
             continue;
         }
@@ -88,7 +89,8 @@ pub fn find_after_name(label: Label, name: &Range<usize>, found: &mut Findings) 
         Some(argument) => {
             let value = assignment::skip_scheme(&line[..argument.value.end], argument.value.start)
                 ..argument.value.end;
-            if names::is_variable(&line[value.clone()]) && line[value.clone()].contains(&b'_') {
+            // The next in a list of names.
+            if names::is_variable(&line[value.clone()]) && entropy::is_words(&line[value.clone()]) {
                 return;
             }
             let is_definition = is_variable && is_first_argument(line, name.start);

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
+use super::cues::{self, LineCues};
 use super::findings::Findings;
 use super::literal::{self, Literal};
 use super::margin::Layout;
 use super::names::Label;
 use super::values::Syntax;
-use super::{accounts, cookies, cues, text};
+use super::{accounts, cookies, text};
 
 const LONGEST_COMMAND: usize = 1024;
 
@@ -98,8 +99,8 @@ pub const CLIENTS: &[Client] = &[
 ];
 
 /// Each client that the line names, with where its name is.
-pub fn named_in(line: &[u8]) -> impl Iterator<Item = (&'static Client, Range<usize>)> {
-    cues::words(line, cues::CLIENT).filter_map(|word| {
+pub fn named_in(line: &[u8], cues: &LineCues) -> impl Iterator<Item = (&'static Client, Range<usize>)> {
+    cues.words(line, cues::CLIENT).filter_map(|word| {
         line.get(word.end).is_none_or(|&byte| b" \"'".contains(&byte)).then_some(())?;
         // Grep's context lines and diffs put a `-` before it.
         let is_named = |program: &&str| {
@@ -111,8 +112,8 @@ pub fn named_in(line: &[u8]) -> impl Iterator<Item = (&'static Client, Range<usi
 }
 
 /// Returns the client whose command goes on in the next line.
-pub fn find(found: &mut Findings) -> Option<&'static Client> {
-    let mut clients = named_in(found.line).peekable();
+pub fn find(cues: &LineCues, found: &mut Findings) -> Option<&'static Client> {
+    let mut clients = named_in(found.line, cues).peekable();
     let (mut crowded, mut last) = (0, None);
     while let Some((client, name)) = clients.next() {
         // A database or a host may have a client's name, but a line of nothing else must stay cheap.

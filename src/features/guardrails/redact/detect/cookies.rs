@@ -45,7 +45,7 @@ pub fn find_in_list(mut start: usize, found: &mut Findings) -> usize {
 /// A line of a jar ends with `TRUE` or `FALSE`, a time, a name and a value, with tabs between.
 pub fn find_in_jar(found: &mut Findings) {
     let line = found.line;
-    let mut fields = line.rsplit(|&byte| byte == b'\t');
+    let mut fields = text::before(line, line.len(), LONGEST_VALUE).rsplit(|&byte| byte == b'\t');
     if let [Some(value), Some(name), Some(_), Some(b"TRUE" | b"FALSE")] =
         std::array::from_fn(|_| fields.next())
     {

@@ -3,7 +3,7 @@
 //! Each word that a rule starts from is stood for by its rarest four letters, in a table made at compile
 //! time. A wrong cue costs only time.
 
-use std::mem;
+use std::iter;
 use std::ops::Range;
 
 use super::{calls, clients, formats, names, text};
@@ -141,24 +141,22 @@ impl<'a> Cues<'a> {
     pub fn next(&mut self, mut position: usize) -> Option<usize> {
         while position < self.text.len() {
             let cues = self.from(position);
-            let empty = cues.as_chunks::<16>().0.iter().take_while(|&&chunk| chunk == [0; 16]).count() * 16;
-            match cues[empty..].iter().position(|&cues| cues != 0) {
-                Some(offset) => return Some(position + empty + offset),
+            match first(cues, u8::MAX) {
+                Some(offset) => return Some(position + offset),
                 None => position += cues.len(),
             }
         }
         None
     }
 
-    /// All the cues in a part of the text.
-    pub fn within(&mut self, Range { mut start, end }: Range<usize>) -> u8 {
-        let mut all = 0;
-        while start < end {
-            let cues = text::until(self.from(start), 0, end - start);
-            all = cues.iter().fold(all, |all, cues| all | cues);
-            start += cues.len();
+    /// Copies out those of a line, which has none before `first`.
+    pub fn copy(&mut self, line: Range<usize>, first: usize, to: &mut LineCues) {
+        to.0.clear();
+        to.0.resize(first - line.start, 0);
+        while to.0.len() < line.len() {
+            let position = line.start + to.0.len();
+            to.0.extend_from_slice(text::until(self.from(position), 0, line.end - position));
         }
-        all
     }
 
     /// Those from `position` to the end of its block.
@@ -197,34 +195,44 @@ impl<'a> Cues<'a> {
 
 const _: () = assert!(formats::SHORTEST == 20, "a long word is taken for five times four bytes");
 
-/// A position inside each word of a line that may be of the kind `cue`.
-pub fn positions(line: &[u8], cue: u8) -> impl Iterator<Item = usize> {
-    static FOLDED: [u8; 256] = {
-        let (mut table, mut byte) = ([0; 256], 0);
-        while byte < table.len() {
-            table[byte] = fold(byte as u8);
-            byte += 1;
-        }
-        table
-    };
-    let (mut gram, mut started) = (0, CUES[0][0]);
-    (0..line.len()).filter(move |&index| {
-        gram = gram << BITS | usize::from(FOLDED[usize::from(line[index])]);
-        let [starts, ends] = CUES[gram % GRAMS];
-        mem::replace(&mut started, starts) & ends & cue != 0
-    })
+fn first(cues: &[u8], wanted: u8) -> Option<usize> {
+    let is_empty = |chunk: &&[u8; 16]| u128::from_ne_bytes(**chunk) & u128::from_ne_bytes([wanted; 16]) == 0;
+    let empty = cues.as_chunks().0.iter().take_while(is_empty).count() * 16;
+    cues[empty..].iter().position(|&cues| cues & wanted != 0).map(|offset| empty + offset)
 }
 
-/// The runs of bytes that belong to a name and have the cue, but for those too long to be one.
-pub fn words(line: &[u8], cue: u8) -> impl Iterator<Item = Range<usize>> {
-    let mut end = 0;
-    positions(line, cue).filter_map(move |position| {
-        if position < end || !text::is_name(line[position]) {
-            return None;
-        }
-        let start = text::run_start(line, position, text::is_name);
-        end = text::run_end(line, position, text::is_name);
-        let start = start + usize::from(text::is_escape_letter(line, start));
-        (end - start <= 2 * names::LONGEST).then_some(start..end)
-    })
+/// The cues that end at each byte of one line.
+#[derive(Default)]
+pub struct LineCues(Vec<u8>);
+
+impl LineCues {
+    pub fn of(line: &[u8]) -> Self {
+        let mut cues = Self::default();
+        Cues::new(line).copy(0..line.len(), 0, &mut cues);
+        cues
+    }
+
+    pub fn all(&self) -> u8 {
+        self.0.iter().fold(0, |all, cues| all | cues)
+    }
+
+    /// A position inside each word that may be of the kind `cue`.
+    pub fn positions(&self, cue: u8) -> impl Iterator<Item = usize> {
+        let after = move |&last: &usize| Some(last + 1 + first(&self.0[last + 1..], cue)?);
+        iter::successors(first(&self.0, cue), after)
+    }
+
+    /// The runs of bytes that belong to a name and have the cue, but for those too long to be one.
+    pub fn words(&self, line: &[u8], cue: u8) -> impl Iterator<Item = Range<usize>> {
+        let mut end = 0;
+        self.positions(cue).filter_map(move |position| {
+            if position < end || !text::is_name(line[position]) {
+                return None;
+            }
+            let start = text::run_start(line, position, text::is_name);
+            end = text::run_end(line, position, text::is_name);
+            let start = start + usize::from(text::is_escape_letter(line, start));
+            (end - start <= 2 * names::LONGEST).then_some(start..end)
+        })
+    }
 }

@@ -34,7 +34,7 @@ pub fn starts_private_key(value: &[u8]) -> Option<bool> {
         | [0x30, 0x81, _, 2, 1, 1, 4, ..]
         | [0x30, _, 2, 1, 0, 0x30, ..]
         | [0x30, _, 2, 1, 1, 4, ..] => Some(true),
-        [0x30, 0x82, _, _, 0x30, ..] => Some(false),
+        [0x30, 0x82, _, _, 0x30, 0x82 | 0x81 | 0x0d, ..] => Some(false),
         head if DATA.iter().any(|magic| head.starts_with(magic)) => Some(false),
         head if head == *b"openssh-key-v1\0" => Some(true),
         head if head.starts_with(b"-----BEGIN ") => {

@@ -123,6 +123,7 @@ pub fn is_jumble(value: &[u8]) -> bool {
     value.len() >= 7
         && count(b"([{<>}])|\\") > 0
         && count(b"\"'") < 2
+        && !text::contains(value, "()")
         && (has_digit(value) || count(b"#@%^~") > 0)
         && value.iter().any(u8::is_ascii_alphabetic)
         && !matches!(value, [b'/' | b'^' | b'\\', ..] | [.., b',' | b';' | b':'])

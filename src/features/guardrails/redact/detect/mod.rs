@@ -39,7 +39,7 @@ use std::path::Path;
 use self::assignment::Field;
 use self::clients::Client;
 use self::continuation::Continuation;
-use self::cues::Cues;
+use self::cues::{Cues, LineCues};
 use self::files::Kind;
 use self::findings::Findings;
 use self::manifests::Manifest;
@@ -106,7 +106,7 @@ impl Scanner {
             self.kind = Kind::Ordinary;
             files::find_only_value(&mut found);
         }
-        let mut cues = Cues::new(text);
+        let (mut cues, mut line_cues) = (Cues::new(text), LineCues::default());
         let mut start = usize::from(self.is_after_return && text.starts_with(b"\n"));
         while start < text.len() {
             // With nothing left open, only a line with a cue can hold a secret.
@@ -115,7 +115,8 @@ impl Scanner {
             let end =
                 memchr::memchr2(b'\n', b'\r', &text[first..]).map_or(text.len(), |length| first + length);
             found.move_to(start..end);
-            self.scan_line(cues.within(first..end), &mut found);
+            cues.copy(start..end, first, &mut line_cues);
+            self.scan_line(&line_cues, &mut found);
             start = end + if text[end..].starts_with(b"\r\n") { 2 } else { 1 };
         }
         self.is_after_return = text.last().map_or(self.is_after_return, |&last| last == b'\r');
@@ -137,9 +138,9 @@ impl Scanner {
         )
     }
 
-    fn scan_line(&mut self, cues: u8, found: &mut Findings) {
-        let line = found.line;
-        let has_marker = cues & cues::BLOCK != 0 && pem::marker_in(line).is_some();
+    fn scan_line(&mut self, cues: &LineCues, found: &mut Findings) {
+        let (line, all) = (found.line, cues.all());
+        let has_marker = all & cues::BLOCK != 0 && pem::marker_in(line).is_some();
         let was_in_block = self.block != Block::None;
         self.block.advance(line, has_marker, |range| found.add(range, Style::Format));
         self.carry_on(found);
@@ -148,11 +149,11 @@ impl Scanner {
             return;
         }
         let may_guess = !matches!(self.kind, Kind::Noisy | Kind::Public) && !has_marker && !is_body;
-        if cues & cues::LONG != 0 {
+        if all & cues::LONG != 0 {
             words::long(line)
                 .for_each(|word| words::judge(word, may_guess, self.kind != Kind::Decoded, found));
         }
-        self.follow(cues, found);
+        self.follow(cues, all, found);
     }
 
     /// Gives the line to whatever an earlier one has left open.
@@ -165,16 +166,16 @@ impl Scanner {
         self.client.take_if(|client| !client.advance(found));
     }
 
-    fn follow(&mut self, cues: u8, found: &mut Findings) {
-        let has = |cue| cues & cue != 0;
+    fn follow(&mut self, cues: &LineCues, all: u8, found: &mut Findings) {
+        let has = |cue| all & cue != 0;
         if has(cues::NAME) {
-            self.follow_names(found);
+            self.follow_names(cues, found);
         }
         if has(cues::CLIENT) {
-            self.client = clients::find(found).or(self.client);
+            self.client = clients::find(cues, found).or(self.client);
         }
         if has(cues::CALL) {
-            calls::find_logins(found);
+            calls::find_logins(cues, found);
         }
         if has(cues::ACCOUNT) {
             accounts::find_in_addresses(found);
@@ -188,16 +189,16 @@ impl Scanner {
         }
         if has(cues::TILDE) {
             let line = found.line;
-            let secrets = cues::positions(line, cues::TILDE).filter(|&at| line[at - 1..].starts_with(b"Q~"));
+            let secrets = cues.positions(cues::TILDE).filter(|&at| line[at - 1..].starts_with(b"Q~"));
             secrets
                 .filter_map(|at| formats::entra_secret(line, at - 1))
                 .for_each(|range| found.add(range, Style::Format));
         }
     }
 
-    fn follow_names(&mut self, found: &mut Findings) {
+    fn follow_names(&mut self, cues: &LineCues, found: &mut Findings) {
         let (line, mut examined, mut attempts) = (found.line, 0, 0..4);
-        for name in names::candidates(line) {
+        for name in names::candidates(line, cues) {
             if name.start < examined {
                 continue;
             }

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{cues, text};
+use super::cues::{self, LineCues};
+use super::text;
 
 pub const LONGEST: usize = 96;
 
@@ -96,8 +97,8 @@ impl KeptLabel {
 }
 
 /// The words of a line that may be sensitive names.
-pub fn candidates(line: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    cues::words(line, cues::NAME).map(|Range { mut start, end }| {
+pub fn candidates(line: &[u8], cues: &LineCues) -> impl Iterator<Item = Range<usize>> {
+    cues.words(line, cues::NAME).map(|Range { mut start, end }| {
         // A diff's `-`, or the `file-12-` of grep's context lines, is no part of the name.
         let numbered =
             line[start..end].windows(2).rposition(|pair| pair[0].is_ascii_digit() && pair[1] == b'-');

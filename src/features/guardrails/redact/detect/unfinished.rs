@@ -1,6 +1,7 @@
 //! How much of a line can be shown before its end has come.
 
 use super::assignment::Field;
+use super::cues::LineCues;
 use super::manifests::{self, Manifest};
 use super::names::{self, Label};
 use super::pem::{self, Block};
@@ -37,6 +38,7 @@ impl Scanner {
             return 0;
         }
         let run = text::run_start(line, line.len(), |byte| !text::is_blank(byte));
+        let cues = LineCues::of(line);
         let is_part_start = |&start: &usize| start == 0 || !line[start - 1].is_ascii_alphanumeric();
         let word = text::run_start(line, line.len(), |byte| text::is_token(byte) || byte == b'=');
         let doubts = [
@@ -44,13 +46,13 @@ impl Scanner {
             pem::marker_in(line),
             (word..line.len()).filter(is_part_start).find(|&start| formats::may_start(&line[start..])),
             url_account(&line[run..]).map(|start| run + start),
-            after_name(line),
+            after_name(line, &cues),
             self.record.as_ref().and_then(|_| records::first_value(line)),
-            clients::named_in(line).next().and_then(|(_, name)| {
+            clients::named_in(line, &cues).next().and_then(|(_, name)| {
                 let is_flagged = text::contains(&line[name.end..], " -") || line[name.end..].contains(&b'/');
                 (is_flagged || text::contains(line, "_user ")).then_some(name.end)
             }),
-            calls::logins(line).next().map(|(open, _)| open),
+            calls::logins(line, &cues).next().map(|(open, _)| open),
         ];
         doubts.into_iter().flatten().fold(line.len(), usize::min)
     }
@@ -81,8 +83,8 @@ fn url_account(word: &[u8]) -> Option<usize> {
 }
 
 /// Where a value may start after the first name that could be given one.
-fn after_name(line: &[u8]) -> Option<usize> {
-    names::candidates(line).find_map(|name| {
+fn after_name(line: &[u8], cues: &LineCues) -> Option<usize> {
+    names::candidates(line, cues).find_map(|name| {
         let word = &line[name.clone()];
         let is_cookie = text::find_ignoring_case(word, "cookie").is_some();
         if Label::of(word).is_none()
