@@ -195,7 +195,9 @@ fn find_fallback(label: Label, from: usize, found: &mut Findings) {
             && let Some(string) = literal::at(line, text::skip_blanks(line, start + fallback.len()))
         {
             // It may start a comparison instead: `token or "other" in names`.
-            if !matches!(line.get(text::skip_blanks(line, string.end)), Some(b'=' | b'!' | b'i' | b'n')) {
+            if line[string.end - 1] != b'`'
+                && !matches!(line.get(text::skip_blanks(line, string.end)), Some(b'=' | b'!' | b'i' | b'n'))
+            {
                 found.judge(label, string.value, Syntax::Apart);
             }
         }

@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 
 use super::files::Kind;
-use super::{Scanner, Style, text};
+use super::{Scanner, Style, entropy, text};
 
 /// Longer ones are documents and pictures.
 const LONGEST: usize = 32 << 10;
@@ -42,6 +42,12 @@ pub fn starts_private_key(value: &[u8]) -> Option<bool> {
         }
         _ => None,
     }
+}
+
+/// Whether base64 stands for plain words, as in a tokenizer's vocabulary.
+pub fn is_of_words(value: &[u8]) -> bool {
+    let is_plain = |byte: &u8| byte.is_ascii_alphabetic() || b" .,_()".contains(byte);
+    decode(value).is_some_and(|text| text.iter().all(is_plain) && entropy::is_words(&text))
 }
 
 /// The word, if it is a private key or a text with a secret in it.

@@ -2,7 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::{names, text};
+use super::{encoded, names, text};
 
 /// Shorter ones are mostly identifiers, longer ones data.
 const LENGTHS: RangeInclusive<usize> = 32..=100;
@@ -133,6 +133,16 @@ pub fn find(line: &[u8], word: Range<usize>) -> Option<Range<usize>> {
         && (value.contains(&b'_') || has_long_word(value));
     let is_in_url =
         text::contains(&before[text::run_start(before, before.len(), |byte| !text::is_blank(byte))..], "://");
-    (stands_alone && !is_harmless && !is_literal && !is_identifier && !is_in_url && !is_announced(before))
-        .then_some(word.start..end)
+    // No alphabet for keys has both signs.
+    let is_path = value.contains(&b'/') && value.contains(&b'-');
+    let is_text = !is_assigned && encoded::is_of_words(value);
+    (stands_alone
+        && !is_path
+        && !is_text
+        && !is_harmless
+        && !is_literal
+        && !is_identifier
+        && !is_in_url
+        && !is_announced(before))
+    .then_some(word.start..end)
 }

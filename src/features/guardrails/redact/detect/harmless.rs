@@ -29,6 +29,8 @@ pub fn is_placeholder(value: &[u8]) -> bool {
             | [b'(', .., b')']
             | [b'%', .., b'%']
     );
+    // The closing brace may have been taken for punctuation.
+    let is_field = matches!(value, [b'{', rest @ ..] if rest.iter().all(|&byte| text::is_name(byte) && !byte.is_ascii_digit()));
     let is_template =
         ["${", "$(", "{$", "{{", "#{", "{}", "<%", "...", "…", "xxxx", "XXXX", "***", "###", "???"]
             .iter()
@@ -38,7 +40,7 @@ pub fn is_placeholder(value: &[u8]) -> bool {
             || value.ends_with(b"%s")
             || ["a-z", "A-Z", "0-9"].iter().any(|class| text::contains(value, class))
                 && value.contains(&b'[');
-    if is_variable || is_bracketed || is_template {
+    if is_variable || is_field || is_bracketed || is_template {
         return true;
     }
     let is_prose = value.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_-. :".contains(&byte));
@@ -59,6 +61,7 @@ pub fn is_location(value: &[u8]) -> bool {
         || is_file
         || text::contains(value, "://")
         || value.starts_with(b"--") && (value.starts_with(b"---") || entropy::is_words(value))
+        || value.starts_with(b"os.environ/")
         || value.starts_with(b"urn:")
         || value.starts_with(b"arn:")
 }
@@ -81,7 +84,7 @@ pub fn is_expression(value: &[u8], holds: Holds, syntax: Syntax) -> bool {
         || value.starts_with(b"__")
         || is_version(value)
         || value.starts_with(b"process.env.")
-        || ["::", "->", "?.", "!."].iter().any(|operator| text::contains(value, operator))
+        || ["::", "->", "?.", "!.", ")."].iter().any(|operator| text::contains(value, operator))
         || matches!(value.last(), Some(b':' | b'?' | b'.'))
         || is_member
         || is_constant

@@ -186,7 +186,7 @@ fn word_holds(word: &[u8], previous: &[u8], name: &[u8]) -> Option<Holds> {
         b"key" if follows(KINDS_OF_KEY) => Some(Holds::Token),
         b"keys" if follows("api access secret") => Some(Holds::SomeKey),
         b"key" => {
-            let of_data = "cache gpg sort partition foreign object row idempotency routing storage map site host blob manager hex";
+            let of_data = "cache gpg sort partition foreign object row idempotency routing storage map site host blob socket manager hex";
             (!previous.is_empty() && !follows(of_data) && !announces_public_value(name))
                 .then_some(Holds::SomeKey)
         }

@@ -148,7 +148,13 @@ pub fn is_generated_key(value: &[u8]) -> bool {
     let unpadded = &value[..text::run_start(value, value.len(), |byte| byte == b'=')];
     let is_token = unpadded.iter().all(|&byte| text::is_token(byte));
     let is_path = value.contains(&b'/') && value.contains(&b'.');
-    value.len() >= 20 && is_token && !is_path && is_distinctive(value) && !entropy::is_words(value)
+    let is_mixed = value.iter().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase());
+    value.len() >= 20
+        && is_token
+        && is_mixed
+        && !is_path
+        && is_distinctive(value)
+        && !entropy::is_words(value)
 }
 
 /// Words that make no sentence: three or more in lower case, or a few of which one has letters and digits.
