@@ -13,6 +13,7 @@ use super::launch::Launch;
 use super::switchboard::Switchboard;
 use crate::api::Surface;
 use crate::base::job::Bell;
+use crate::base::leftovers::Temporary;
 use crate::base::process::{Interest, detach, this_program, wait};
 use crate::pi::link::Link;
 use crate::pi::program::Program;
@@ -42,7 +43,8 @@ pub fn serve(args: &[OsString]) -> Result<ExitCode> {
     let [folder, pi, briefing, origin, args @ ..] = args else {
         bail!("the sidecar is started by wishcraft itself")
     };
-    let link = Link::adopt(io::stdout().as_fd().try_clone_to_owned()?.into(), folder.into());
+    let link =
+        Link::adopt(io::stdout().as_fd().try_clone_to_owned()?.into(), Temporary::adopt(folder.into()));
     let mut launch = Launch::new(Program { path: pi.into(), node: None }, args);
     launch.briefing = (!briefing.is_empty()).then(|| briefing.into());
     launch.origin = origin.into();

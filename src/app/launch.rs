@@ -10,7 +10,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::{headless, host};
 use crate::api::{Engine, Environment, Surface};
-use crate::base::job::Bell;
+use crate::base::job::{self, Bell};
+use crate::base::leftovers;
 use crate::base::paths::{self, Paths};
 use crate::base::process::exit_like;
 use crate::features;
@@ -81,6 +82,7 @@ impl Launch {
 
     pub fn engine(&self, surface: Surface, bell: &Bell, tag: MarkerTag, size: Size) -> Engine {
         crate::base::panic::log_to(self.paths.cache.join("panic.log"));
+        job::run(|| _ = leftovers::sweep());
         let environment = Environment {
             paths: self.paths.clone(),
             surface,

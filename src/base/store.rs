@@ -2,13 +2,14 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
-use tempfile::TempDir;
 
+use super::leftovers::Temporary;
+use super::staged::Staged;
 use super::{paths, text};
 
 /// The bytes of a file, or `None` when there is no such file.
@@ -54,16 +55,23 @@ pub fn write_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -
     let replace = || -> io::Result<()> {
         let target = follow_links(path);
         let folder = create_parent(&target)?;
-        let mut file = tempfile::Builder::new().prefix(".wishcraft-").tempfile_in(folder)?;
+        let mut staged = Staged::new(folder)?;
         if let Ok(existing) = fs::metadata(&target) {
-            file.as_file().set_permissions(writable(existing)?.permissions())?;
+            staged.file.set_permissions(writable(existing)?.permissions())?;
         }
-        fill(file.as_file_mut())?;
-        file.as_file().sync_all()?;
-        file.persist(&target)?;
+        fill(&mut staged.file)?;
+        staged.file.sync_all()?;
+        staged.replace(&target)?;
         File::open(folder)?.sync_all()
     };
     replace().with_context(|| format!("cannot write {}", paths::display(path)))
+}
+
+/// Replaces a file that is only a view of others, in one step and with no sync.
+pub fn publish(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut staged = Staged::new(path.parent().ok_or(io::ErrorKind::InvalidInput)?)?;
+    staged.file.write_all(bytes)?;
+    staged.replace(path)
 }
 
 /// Adds whole lines to the end of a file, synced: all of them, or none. A new file is private.
@@ -116,13 +124,13 @@ pub fn refuse_links(folder: &Path, inside: &Path) -> Result<()> {
 
 /// Makes a folder that only the user can open, in the first temporary place where `furnish` succeeds. A full
 /// disk may still take a folder, so it is tried last.
-pub fn private_folder<T>(furnish: impl Fn(TempDir) -> io::Result<T>) -> Option<T> {
-    let mut builder = tempfile::Builder::new();
-    builder.prefix("wishcraft-").permissions(fs::Permissions::from_mode(0o700));
+pub fn private_folder<T>(furnish: impl Fn(Temporary) -> io::Result<T>) -> Option<T> {
+    let make = |folder: Temporary| fs::DirBuilder::new().mode(0o700).create(folder.path()).map(|()| folder);
     let usual = [std::env::temp_dir(), "/tmp".into(), paths::home(), "/dev/shm".into()];
     let places = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from).into_iter().chain(usual);
     let mut places = places.clone().filter(|place| !is_disk_full(place)).chain(places);
-    places.find_map(|place| builder.tempdir_in(place).and_then(&furnish).ok())
+    places
+        .find_map(|place| make(Temporary::within(&std::path::absolute(place).ok()?)).and_then(&furnish).ok())
 }
 
 /// Whether the disk that holds `path` has less than a mebibyte left.
@@ -220,7 +228,7 @@ impl Drop for Lock {
     }
 }
 
-fn is_at(file: &File, path: &Path) -> bool {
+pub(super) fn is_at(file: &File, path: &Path) -> bool {
     let identity = |meta: io::Result<fs::Metadata>| meta.ok().map(|meta| (meta.dev(), meta.ino()));
     identity(file.metadata()) == identity(fs::metadata(path))
 }
@@ -241,7 +249,7 @@ fn is_local(folder: &File) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::symlink;
+    use std::os::unix::fs::{PermissionsExt, symlink};
     use std::time::SystemTime;
 
     use super::*;

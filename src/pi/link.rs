@@ -10,6 +10,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use super::protocol::{FromBridge, ToBridge};
+use crate::base::leftovers::Temporary;
 use crate::base::outbox::Outbox;
 use crate::base::paths::Paths;
 use crate::base::process::Interest;
@@ -30,7 +31,7 @@ enum State {
 pub struct Link {
     state: State,
     /// The private folder that holds the socket, until it has been removed.
-    folder: Option<PathBuf>,
+    folder: Option<Temporary>,
     inbox: Vec<u8>,
     outbox: Outbox,
 }
@@ -40,20 +41,19 @@ impl Link {
     pub fn open(paths: &Paths, pi: &mut Command) -> Result<Self> {
         let (folder, listener) =
             listen().context("cannot make a socket in any temporary folder; WISHCRAFT=0 runs bare pi")?;
-        pi.env("WISHCRAFT_SOCKET", folder.join("socket"));
-        let link = Self::adopt(listener, folder.clone());
+        pi.env("WISHCRAFT_SOCKET", folder.path().join("socket"));
         // A terminal may store pi's command line to resume it, so the bridge keeps one path.
-        let bridge = install(&paths.data).or_else(|_| install(&folder))?;
+        let bridge = install(&paths.data).or_else(|_| install(folder.path()))?;
         pi.arg("-e").arg(bridge);
         // pi does not start if it cannot cache what it has compiled.
         if store::is_disk_full(&std::env::temp_dir()) {
             pi.env("JITI_FS_CACHE", "false");
         }
-        Ok(link)
+        Ok(Self::adopt(listener, folder))
     }
 
     /// Goes on with a link that another process has opened.
-    pub fn adopt(listener: UnixListener, folder: PathBuf) -> Self {
+    pub fn adopt(listener: UnixListener, folder: Temporary) -> Self {
         Self {
             state: State::Listening(listener),
             folder: Some(folder),
@@ -65,7 +65,7 @@ impl Link {
     /// Gives up a link that is still listening, for another process to adopt.
     pub fn release(mut self) -> Option<(UnixListener, PathBuf)> {
         match std::mem::replace(&mut self.state, State::Closed) {
-            State::Listening(listener) => Some((listener, self.folder.take()?)),
+            State::Listening(listener) => Some((listener, self.folder.take()?.keep())),
             _ => None,
         }
     }
@@ -119,9 +119,9 @@ impl Link {
         let Ok((stream, _)) = listener.accept() else { return };
         self.state = stream.set_nonblocking(true).map_or(State::Closed, |()| State::Connected(stream));
         if let Some(folder) = &self.folder {
-            let _ = fs::remove_file(folder.join("socket"));
+            let _ = fs::remove_file(folder.path().join("socket"));
             // It stays if it holds the bridge, which pi reads again on each reload.
-            self.folder.take_if(|folder| fs::remove_dir(folder).is_ok());
+            self.folder.take_if(|folder| fs::remove_dir(folder.path()).is_ok());
         }
     }
 
@@ -141,21 +141,11 @@ impl Link {
     }
 }
 
-impl Drop for Link {
-    fn drop(&mut self) {
-        if let Some(folder) = &self.folder {
-            let _ = fs::remove_file(folder.join("socket"));
-            let _ = fs::remove_file(folder.join(BRIDGE_NAME));
-            let _ = fs::remove_dir(folder);
-        }
-    }
-}
-
-fn listen() -> Option<(PathBuf, UnixListener)> {
+fn listen() -> Option<(Temporary, UnixListener)> {
     store::private_folder(|folder| {
         let listener = UnixListener::bind(folder.path().join("socket"))?;
         listener.set_nonblocking(true)?;
-        Ok((folder.keep(), listener))
+        Ok((folder, listener))
     })
 }
 
@@ -177,7 +167,7 @@ mod tests {
     #[test]
     fn a_message_that_is_too_long_closes_the_link() {
         let (folder, listener) = listen().unwrap();
-        let mut bridge = UnixStream::connect(folder.join("socket")).unwrap();
+        let mut bridge = UnixStream::connect(folder.path().join("socket")).unwrap();
         let mut link = Link::adopt(listener, folder);
         link.inbox = vec![0; LONGEST_MESSAGE];
         bridge.write_all(b"more").unwrap();
@@ -185,28 +175,29 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded(64))]
+           #![proptest_config(seeded(64))]
 
-        #[test]
-        fn messages_survive_any_split_and_a_bad_line_costs_only_itself(
-            drafts in prop::collection::vec("\\PC{0,20}\n?", 1..6),
-            junk in "[^\n]{0,20}",
-            lengths in prop::collection::vec(1..30usize, 1..4),
-        ) {
-            let (folder, listener) = listen().unwrap();
-            let mut bridge = UnixStream::connect(folder.join("socket")).unwrap();
-            let mut link = Link::adopt(listener, folder.clone());
-            let lines: String = drafts.iter().map(|text| format!("{}\n{junk}\n", serde_json::json!({"draft": {"text": text}}))).collect();
-            let mut received = Vec::new();
-            for piece in chunks(lines.as_bytes(), &lengths) {
-                bridge.write_all(piece).unwrap();
-                received.extend(link.receive().into_iter().filter_map(|message| match message {
-                    Ok(FromBridge::Draft { text, .. }) => Some(text),
-                    _ => None,
-                }));
-            }
-            prop_assert_eq!(received, drafts);
-            prop_assert!(!folder.exists());
-        }
-    }
+           #[test]
+           fn messages_survive_any_split_and_a_bad_line_costs_only_itself(
+               drafts in prop::collection::vec("\\PC{0,20}\n?", 1..6),
+               junk in "[^\n]{0,20}",
+               lengths in prop::collection::vec(1..30usize, 1..4),
+           ) {
+               let (folder, listener) = listen().unwrap();
+               let mut bridge = UnixStream::connect(folder.path().join("socket")).unwrap();
+               let path = folder.path().to_owned();
+    let mut link = Link::adopt(listener, folder);
+               let lines: String = drafts.iter().map(|text| format!("{}\n{junk}\n", serde_json::json!({"draft": {"text": text}}))).collect();
+               let mut received = Vec::new();
+               for piece in chunks(lines.as_bytes(), &lengths) {
+                   bridge.write_all(piece).unwrap();
+                   received.extend(link.receive().into_iter().filter_map(|message| match message {
+                       Ok(FromBridge::Draft { text, .. }) => Some(text),
+                       _ => None,
+                   }));
+               }
+               prop_assert_eq!(received, drafts);
+               prop_assert!(!path.exists());
+           }
+       }
 }

@@ -283,7 +283,7 @@ fn ordinary_work_succeeds_with_the_default_rules() {
     );
     assert_never_seen(&world, "[Sandbox");
     assert_eq!(world.sh("git status --porcelain"), "");
-    eventually("the empty .pi to go", || (!world.project.join(".pi").exists()).then_some(()));
+    assert!(!world.project.join(".pi").exists());
     let request = world.model.requests().pop().unwrap().to_string();
     assert!(
         request.contains(r#"{\"command\":\"seq 5000\"}"#) && request.contains("Commands run in a sandbox")
@@ -422,4 +422,30 @@ fn a_listed_file_can_be_made_and_a_start_up_file_cannot() {
         ],
     );
     assert!(!world.home.join(".zshrc").exists());
+}
+
+#[test]
+fn placeholders_last_only_while_some_command_needs_them_even_after_kill_9() {
+    let world = sandboxed(json!({ "filesystem": { "allowWrite": [".", "~/out/deep/log.txt", "~/build"] } }));
+    let present = || world.sh("ls -d .pi ~/out ~/build 2>/dev/null || true").lines().count();
+    let start = |name: &str| {
+        let command = format!(
+            "test -f ~/out/deep/log.txt -a -d ~/build/ && touch {name}; until test -e {name}.go; do sleep 0.02; done"
+        );
+        world.model.reply().tool("bash", json!({ "command": command }));
+        let pi = world.launch(&["--approve", "go"]);
+        eventually("the command", || world.project.join(name).exists().then_some(()));
+        pi
+    };
+    let (first, second) = (start("first"), start("second"));
+    world.write("project/first.go", "");
+    first.see("done");
+    assert_eq!(present(), 3);
+    crate::support::processes::signal(second.id(), rustix::process::Signal::KILL);
+    eventually("the janitor", || (present() == 0).then_some(()));
+
+    // With the janitor killed as well, it falls to the next start.
+    drop(start("third"));
+    let _next = world.start(&["--no-sandbox"]);
+    eventually("the sweep", || (present() == 0).then_some(()));
 }

@@ -93,7 +93,7 @@ impl Warden {
                 .missing_roots()
                 .find_map(|root| Some((root, suspects.iter().find(|place| place.starts_with(root))?)));
             if let Some((root, place)) = missing.filter(|(root, place)| symptom.is_write || root != place) {
-                lock(&self.placeholders).want(root, symptom.is_about_folder || place != root);
+                lock(&self.wanted).add(root, symptom.is_about_folder || place != root);
                 opened = Some(format!(
                     "{} is allowed but did not exist, and will now be made",
                     paths::display(root)
@@ -114,7 +114,7 @@ impl Warden {
             match entry.filter(|_| !std::mem::replace(&mut has_asked, true)) {
                 Some(entry) => match self.ask_to_write(&entry, place, "A command", site) {
                     Ok(()) => {
-                        lock(&self.placeholders).want(place, entry.ends_with('/'));
+                        lock(&self.wanted).add(place, entry.ends_with('/'));
                         opened = Some(format!("the user has now allowed writing to {entry}"));
                     }
                     Err(reason) => run.note_refusal(&reason),

@@ -153,8 +153,9 @@ impl Feature for Sandbox {
                 self.ledger.grants.retain(|grant| grant.scope != Scope::Session);
                 self.publish(cx);
             }
-            Event::Pi(PiEvent::AgentEnd) => self.warden.iter().for_each(|warden| warden.turns.end_all()),
-            Event::Exit => self.warden.iter().for_each(|warden| warden.tidy()),
+            Event::Pi(PiEvent::AgentEnd) | Event::Exit => {
+                self.warden.iter().for_each(|warden| warden.turns.end_all())
+            }
             _ => {}
         }
     }

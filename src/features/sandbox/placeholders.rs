@@ -1,58 +1,84 @@
-//! Empty files for the entries of `allowWrite` that do not exist yet, since only what exists can be mounted.
+//! Empty files and folders for what a command's mounts need and is not there, since only what exists can be
+//! mounted. They last while any command, of any instance, needs them, and stay only if they were written.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
-use std::time::SystemTime;
 
-use super::places::Places;
+use super::places::{Access, Places};
+use super::resolve;
+use super::rules::List;
+use super::terms::Terms;
+use crate::base::leftovers::{self, Claim};
+use crate::base::paths;
 
-/// Goes again unless it was written.
-pub struct Placeholder(PathBuf);
-
-impl Drop for Placeholder {
-    fn drop(&mut self) {
-        let is_untouched =
-            |meta: fs::Metadata| meta.len() == 0 && meta.modified().ok() == Some(SystemTime::UNIX_EPOCH);
-        if self.0.symlink_metadata().is_ok_and(is_untouched) {
-            let _ = fs::remove_file(&self.0);
-        }
-    }
-}
-
+/// Those that one command needs, each before the folder that it is in.
 #[derive(Default)]
-pub struct Placeholders {
-    /// Shared by the commands that run at one time.
-    live: Vec<Weak<Placeholder>>,
-    /// What a command has failed to make, with whether it is a folder.
-    wanted: BTreeMap<PathBuf, bool>,
-}
+pub struct Placeholders(Vec<Claim>);
 
 impl Placeholders {
-    /// Has it made for the next command.
-    pub fn want(&mut self, root: &Path, is_folder: bool) {
-        self.wanted.insert(root.into(), is_folder);
+    /// Makes the folders that `allowWrite` names, and an empty `.pi` where a trusted project has none, so that it
+    /// can be sealed: settings that appeared there would be obeyed at once.
+    pub fn add_folders(&mut self, terms: &Terms) {
+        let profiles = terms
+            .projects()
+            .into_iter()
+            .filter(|_| terms.legacy.is_trusted)
+            .map(|project| project.join(".pi"));
+        let named = terms.rules().list(List::AllowWrite).iter().filter(|entry| entry.ends_with('/'));
+        for folder in profiles.chain(named.map(|entry| paths::anchor(&terms.legacy.origin, entry))) {
+            let folder = resolve::real(&folder);
+            let is_missing = || !folder.exists() && Places::new(terms).access(&folder) == Access::Writable;
+            // Its maker may be removing it just now.
+            if Claim::exists(&folder) || is_missing() {
+                self.add(&folder, true);
+            }
+        }
     }
 
-    /// Makes what `command` is likely to write. They last as long as what is returned.
-    pub fn provide(&mut self, places: &Places, command: &str) -> Vec<Arc<Placeholder>> {
-        let mut held: Vec<_> = self.live.iter().filter_map(Weak::upgrade).collect();
-        let wanted = std::mem::take(&mut self.wanted);
+    /// Makes the entries of `allowWrite` that `command` is likely to write.
+    pub fn add_roots(&mut self, places: &Places, command: &str, Wanted(wanted): Wanted) {
+        for root in places.workspaces.iter().filter(|root| Claim::exists(root)) {
+            self.claim(root);
+        }
         for root in places.missing_roots() {
             match wanted.get(root).copied().or_else(|| is_used_as_folder(root, command)) {
-                Some(true) => drop(fs::create_dir_all(root)),
-                Some(false) => {
-                    let _ = root.parent().map(fs::create_dir_all);
-                    let made =
-                        File::create_new(root).and_then(|file| file.set_modified(SystemTime::UNIX_EPOCH));
-                    held.extend(made.ok().map(|()| Arc::new(Placeholder(root.clone()))));
+                // There the empty folder is the command's own work.
+                Some(true) if wanted.contains_key(root) || command.contains("mkdir") => {
+                    drop(fs::create_dir_all(root))
                 }
+                Some(is_folder) => self.add(root, is_folder),
                 None => {}
             }
         }
-        self.live = held.iter().map(Arc::downgrade).collect();
-        held
+    }
+
+    fn add(&mut self, path: &Path, is_folder: bool) {
+        self.claim(path);
+        let _ = path.parent().map(fs::create_dir_all);
+        let _ = if is_folder { fs::create_dir(path) } else { leftovers::make_untouched(path) };
+    }
+
+    fn claim(&mut self, path: &Path) {
+        let made =
+            path.ancestors().take_while(|above| Claim::exists(above) || above.symlink_metadata().is_err());
+        self.0.extend(made.filter_map(|above| Claim::new(above).ok()));
+        leftovers::start_janitor();
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn notes(&self) -> Vec<PathBuf> {
+        self.0.iter().map(|claim| claim.note().into()).collect()
+    }
+}
+
+/// What a command has failed to make, with whether it is a folder. It is made for the next one.
+#[derive(Default)]
+pub struct Wanted(BTreeMap<PathBuf, bool>);
+
+impl Wanted {
+    pub fn add(&mut self, root: &Path, is_folder: bool) {
+        self.0.insert(root.into(), is_folder);
     }
 }
 

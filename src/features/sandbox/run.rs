@@ -9,7 +9,7 @@ use super::consent::Consent;
 use super::lock;
 use super::network::domain::{Target, Verdict};
 use super::network::proxy::Judge;
-use super::placeholders::Placeholder;
+use super::placeholders::Placeholders;
 use super::rules::List;
 use crate::api::Site;
 use crate::base::cancel::Cancel;
@@ -24,7 +24,7 @@ pub struct Run {
     pub end: Cancel,
     /// Files that the command may not leave behind.
     pub forbidden: Vec<PathBuf>,
-    pub placeholders: Mutex<Vec<Arc<Placeholder>>>,
+    pub placeholders: Mutex<Placeholders>,
     /// What the model is told with the result.
     pub notes: Mutex<Vec<String>>,
 }
@@ -48,7 +48,7 @@ impl Run {
                 paths::display(file)
             ));
         }
-        lock(&self.placeholders).clear();
+        *lock(&self.placeholders) = Placeholders::default();
         self.end.set();
     }
 }

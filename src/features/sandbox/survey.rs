@@ -10,10 +10,8 @@ use super::committed::Committed;
 use super::git::{self, Repository};
 use super::index::Index;
 use super::places::{self, Access, Places};
-use super::resolve;
 use super::rules::{List, Switch};
 use super::terms::Terms;
-use crate::base::paths;
 use crate::base::stamp::{Stamp, stamp};
 
 /// The folders and the patterns that an index was made for.
@@ -40,9 +38,6 @@ impl Survey {
         let mut places = Places::new(terms);
         if terms.rules().has(Switch::Caches) && !std::mem::replace(&mut self.has_caches, true) {
             caches::create_missing();
-        }
-        for entry in terms.rules().list(List::AllowWrite).iter().filter(|entry| entry.ends_with('/')) {
-            create(&places, &paths::anchor(&terms.legacy.origin, entry));
         }
         self.follow_index(terms, &mut places);
         self.follow_git(&mut places);
@@ -102,21 +97,6 @@ impl Survey {
         });
         places.protect(found.iter().cloned());
     }
-}
-
-fn create(places: &Places, folder: &std::path::Path) -> bool {
-    !folder.exists()
-        && places.access(&resolve::real(folder)) == Access::Writable
-        && fs::create_dir_all(folder).is_ok()
-}
-
-/// Makes an empty `.pi` where a trusted project has none, so that it can be sealed: settings that appeared
-/// there would be obeyed at once. git does not list an empty folder. Returns the ones that it made.
-pub fn create_profiles(terms: &Terms) -> Vec<PathBuf> {
-    let folders = terms.projects().into_iter().map(|project| project.join(".pi"));
-    folders
-        .filter(|folder| terms.legacy.is_trusted && !folder.exists() && create(&Places::new(terms), folder))
-        .collect()
 }
 
 /// The files that would point git at other settings, and that do not exist, so that no mount can guard them.

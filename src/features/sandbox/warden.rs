@@ -9,7 +9,7 @@ use super::consent::{self, Consent};
 use super::diagnosis::explain;
 use super::hidden::Hidden;
 use super::layout::Layout;
-use super::placeholders::Placeholders;
+use super::placeholders::{Placeholders, Wanted};
 use super::places::{Access, Places};
 use super::rules::{List, Switch};
 use super::run::Run;
@@ -29,18 +29,16 @@ const SEARCHES: [&str; 5] = ["grep", "find", "ls", "glob", "search"];
 pub struct Warden {
     pub consent: Arc<Consent>,
     pub turns: Turns,
-    pub placeholders: Mutex<Placeholders>,
+    pub wanted: Mutex<Wanted>,
     survey: Mutex<Survey>,
     /// The program that has started a sandbox, with whether it was the weaker kind.
     program: Mutex<Option<(PathBuf, bool)>>,
-    /// The empty folders that were made to be sealed.
-    made: Mutex<Vec<PathBuf>>,
 }
 
 impl Warden {
     pub fn new(terms: Arc<Terms>) -> Self {
-        let (turns, placeholders, survey, program, made) = Default::default();
-        Self { consent: Consent::new(terms).into(), turns, placeholders, survey, program, made }
+        let (turns, wanted, survey, program) = Default::default();
+        Self { consent: Consent::new(terms).into(), turns, wanted, survey, program }
     }
 
     /// A failure is tried again each time, so that a fix takes effect at once.
@@ -70,11 +68,6 @@ impl Warden {
     /// As a command would find them now.
     pub fn places<'a>(&self, terms: &'a Arc<Terms>) -> Places<'a> {
         lock(&self.survey).places(terms)
-    }
-
-    pub fn tidy(&self) {
-        self.turns.end_all();
-        lock(&self.made).drain(..).for_each(|folder| drop(std::fs::remove_dir(folder)));
     }
 
     fn check(&self, call: &ToolCall, site: &Site, terms: &Terms) -> Result<(), String> {
@@ -209,14 +202,16 @@ impl Stage for Warden {
         }
         let cannot = |cause: String| refusal(&format!("it cannot start, so no command runs: {cause}"), site);
         self.turns.begin_command(&spawn.tool_call_id);
-        lock(&self.made).extend(survey::create_profiles(&terms));
+        let mut placeholders = Placeholders::default();
+        placeholders.add_folders(&terms);
         let (program, places) = self.prepare(&terms, &site.remote).map_err(cannot)?;
+        placeholders.add_roots(&places, &spawn.command, std::mem::take(&mut lock(&self.wanted)));
         let run = Arc::new(Run {
             consent: self.consent.clone(),
             site: site.clone(),
             end: Cancel::default(),
             forbidden: survey::absent_redirects(&places),
-            placeholders: lock(&self.placeholders).provide(&places, &spawn.command).into(),
+            placeholders: placeholders.into(),
             notes: Mutex::default(),
         });
         self.turns.attach(&spawn.tool_call_id, run.clone());

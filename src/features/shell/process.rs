@@ -14,12 +14,12 @@ use std::time::{Duration, Instant};
 use alacritty_terminal::sync::FairMutex;
 use anyhow::{Context, Result};
 use rustix::process::{Signal, kill_process_group};
-use tempfile::TempDir;
 
 use super::dialect::Dialect;
 use super::markers::{Markers, Piece};
 use super::transcript::Transcript;
 use crate::base::job::{Bell, Waker};
+use crate::base::leftovers::Temporary;
 use crate::base::outbox::Outbox;
 use crate::base::process::{Interest, wait};
 use crate::base::{paths, store};
@@ -59,7 +59,7 @@ pub struct Process {
     waker: Waker,
     news: Receiver<News>,
     /// The start-up files, the command and the pipe on which the hooks wait.
-    _folder: TempDir,
+    _folder: Temporary,
 }
 
 impl Process {

@@ -169,9 +169,7 @@ impl Run {
 
     /// A file that is only a view of others, so it is neither synced nor missed.
     fn publish(&self, name: &str, bytes: &[u8]) {
-        if let Ok(file) = tempfile::NamedTempFile::new_in(&self.folder) {
-            let _ = fs::write(&file, bytes).map(|()| file.persist(self.folder.join(name)));
-        }
+        let _ = store::publish(&self.folder.join(name), bytes);
     }
 
     pub fn stop_agents(&self) {

@@ -10,12 +10,12 @@ use std::process::{Child, ChildStdin, ChildStdout, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use tempfile::TempPath;
 
 use self::turn::Turn;
 use super::records::Lines;
 use super::{Ending, Event, Handle, Heritage, Outcome, Spec, keeper};
 use crate::base::job::Bell;
+use crate::base::leftovers::Temporary;
 use crate::base::outbox::Outbox;
 use crate::base::process::{self, Interest, wait};
 use crate::base::{paths, store, text};
@@ -50,12 +50,16 @@ impl Agent {
         let briefing = write_briefing(&spec)
             .with_context(|| format!("cannot write beside {}", paths::display(&spec.session)))?;
         let mut command = process::this_program(keeper::ROLE)?;
-        command.arg(&spec.session).arg(&briefing).args(spec.args(heritage)).current_dir(&spec.directory);
+        command
+            .arg(&spec.session)
+            .arg(briefing.path())
+            .args(spec.args(heritage))
+            .current_dir(&spec.directory);
         command.env("PWD", &spec.directory).envs(&heritage.env).envs(&spec.env);
         command.envs(heritage.pi.iter().map(|pi| ("WISHCRAFT_PI", pi)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(OwnedFd::from(far_end));
         let mut keeper = process::detach(&mut command).spawn().context("cannot start an agent")?;
-        briefing.keep()?;
+        briefing.keep();
         let (input, output) = keeper.stdin.take().zip(keeper.stdout.take()).context("no pipes")?;
         rustix::io::ioctl_fionbio(&input, true)?;
         lifeline.set_nonblocking(true)?;
@@ -172,11 +176,10 @@ impl Agent {
     }
 }
 
-fn write_briefing(spec: &Spec) -> Result<TempPath> {
-    let mut file =
-        tempfile::Builder::new().prefix(".briefing-").tempfile_in(store::create_parent(&spec.session)?)?;
+fn write_briefing(spec: &Spec) -> Result<Temporary> {
+    let (name, mut file) = Temporary::file(store::create_parent(&spec.session)?)?;
     file.write_all(&serde_json::to_vec(&spec.briefing)?)?;
-    Ok(file.into_temp_path())
+    Ok(name)
 }
 
 impl Drop for Agent {

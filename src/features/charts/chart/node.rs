@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::shape::{Shape, ZOD};
 use crate::base::cancel::Cancel;
+use crate::base::leftovers::Temporary;
 use crate::base::paths::Paths;
 use crate::base::{process, store, text};
 use crate::pi::program::Program;
@@ -103,7 +104,7 @@ impl Module {
         let node = Program::find().ok().and_then(|pi| pi.node).or_else(|| which::which("node").ok());
         let node = node.context("TypeScript needs Node 22.19 or later on PATH; a chart in YAML does not")?;
         store::refresh(&self.script, SCRIPT.as_bytes())?;
-        let answer = tempfile::NamedTempFile::new()?;
+        let (answer, _) = Temporary::file(&std::env::temp_dir())?;
         crate::config::merge(&mut task, &json!(self));
         task["answer"] = json!(answer.path());
         let mut command = Command::new(node);

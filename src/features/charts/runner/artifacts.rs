@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::base::staged::Staged;
 use crate::base::{paths, store};
 use crate::features::charts::chart::shape::Shape;
 use crate::features::charts::engine::record::Pin;
@@ -97,17 +98,17 @@ impl Workspace {
         };
         let check = |size| (size <= LARGEST).then_some(()).context("it is larger than 2 GiB");
         check(file.metadata()?.len())?;
-        let mut copy = tempfile::NamedTempFile::new_in(store::create_parent(&self.store.join("new"))?)?;
-        let (hash, size) = digest((&mut file).take(LARGEST + 1), &mut copy)?;
+        let mut copy = Staged::new(store::create_parent(&self.store.join("new"))?)?;
+        let (hash, size) = digest((&mut file).take(LARGEST + 1), &mut copy.file)?;
         check(size)?;
         let stored = object(&self.store, &hash)?;
         if !stored.exists() {
             let folder = store::create_parent(&stored)?;
-            copy.as_file().set_permissions(fs::Permissions::from_mode(
+            copy.file.set_permissions(fs::Permissions::from_mode(
                 file.metadata()?.permissions().mode() & 0o100 | 0o400,
             ))?;
-            copy.as_file().sync_all()?;
-            copy.persist(&stored)?;
+            copy.file.sync_all()?;
+            copy.replace(&stored)?;
             [folder, &self.store].into_iter().try_for_each(|folder| File::open(folder)?.sync_all())?;
         }
         Ok(Pin { name: name.into(), path: below.to_string_lossy().into(), hash, size })
@@ -124,17 +125,17 @@ impl Workspace {
             if object(&self.store, &digest(&file, io::sink())?.0)?.exists() {
                 return Ok(());
             }
-            let mut copy = tempfile::NamedTempFile::new_in(store::create_parent(&self.edits)?)?;
+            let mut copy = Staged::new(store::create_parent(&self.edits)?)?;
             file.rewind()?;
-            let content = digest(file, &mut copy)?;
-            copy.as_file().sync_all()?;
+            let content = digest(file, &mut copy.file)?;
+            copy.file.sync_all()?;
             for number in 1.. {
                 let place = self.edits.join(number.to_string()).join(&below);
                 let folder = store::create_parent(&place)?;
-                match copy.persist_noclobber(&place) {
-                    Ok(_) => return Ok(File::open(folder)?.sync_all()?),
-                    Err(taken) if taken.error.kind() == io::ErrorKind::AlreadyExists => copy = taken.file,
-                    Err(refusal) => bail!(refusal.error),
+                match copy.create(&place) {
+                    Ok(()) => return Ok(File::open(folder)?.sync_all()?),
+                    Err(taken) if taken.kind() == io::ErrorKind::AlreadyExists => {}
+                    Err(refusal) => bail!(refusal),
                 }
                 if open_plain(&place)
                     .and_then(|kept| digest(kept, io::sink()))
@@ -156,13 +157,13 @@ impl Workspace {
                 return Ok(());
             }
             let stored = File::open(object(&self.store, &pin.hash)?)?;
-            let mut copy = tempfile::NamedTempFile::new_in(store::create_parent(&file)?)?;
-            copy.as_file().set_permissions(fs::Permissions::from_mode(
+            let mut copy = Staged::new(store::create_parent(&file)?)?;
+            copy.file.set_permissions(fs::Permissions::from_mode(
                 stored.metadata()?.permissions().mode() | 0o200,
             ))?;
-            ensure!(digest(stored, &mut copy)?.0 == pin.hash, "its stored copy has been changed");
+            ensure!(digest(stored, &mut copy.file)?.0 == pin.hash, "its stored copy has been changed");
             self.keep_edit(&pin.path)?;
-            Ok(copy.persist(file).map(drop)?)
+            Ok(copy.replace(&file)?)
         };
         restore().with_context(|| format!("cannot restore {}", pin.path))
     }

@@ -174,12 +174,10 @@ impl Runner {
     /// It is not synced: after a crash there is no heart to speak of.
     fn beat(&mut self) {
         self.status.heartbeat_at = Some(now());
-        let replace = || -> Result<()> {
-            let mut file = tempfile::Builder::new().prefix(".beat-").tempfile_in(&self.shared.run.folder)?;
-            file.write_all((serde_json::to_string_pretty(&self.status)? + "\n").as_bytes())?;
-            Ok(file.persist(self.shared.run.file("status.json")).map(drop)?)
-        };
-        let _ = replace();
+        if let Ok(status) = serde_json::to_string_pretty(&self.status) {
+            let _ =
+                crate::base::store::publish(&self.shared.run.file("status.json"), (status + "\n").as_bytes());
+        }
     }
 
     /// Ends all work, when no more can be recorded.

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::{Branch, Run, RunState, Status};
 use crate::base::cancel::Cancel;
+use crate::base::staged::Staged;
 use crate::base::{paths, store};
 use crate::features::charts::engine::journal::Journal;
 use crate::features::charts::engine::{Machine, Phase};
@@ -78,10 +79,10 @@ pub fn resolve(run: &Run, branch: &str, seq_id: u64, wanted: Resolution) -> Resu
     let path = file(run, branch, seq_id);
     let publish = || -> Result<Resolution> {
         let folder = store::create_parent(&path)?;
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.write_all(&serde_json::to_vec(&wanted)?).and_then(|()| draft.as_file().sync_all())?;
-        if let Err(refusal) = draft.persist_noclobber(&path) {
-            return read_json(&path)?.ok_or(refusal.error.into());
+        let mut draft = Staged::new(folder)?;
+        draft.file.write_all(&serde_json::to_vec(&wanted)?).and_then(|()| draft.file.sync_all())?;
+        if let Err(refusal) = draft.create(&path) {
+            return read_json(&path)?.ok_or(refusal.into());
         }
         folder.ancestors().take(4).try_for_each(|folder| File::open(folder)?.sync_all())?;
         Ok(wanted)

@@ -37,6 +37,8 @@ fn run(socket: &Path) -> Result<ExitCode> {
     // The command may neither trace this process nor reach its program through /proc/1.
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     let mut task: Task = receive(&stream)?;
+    let share = |note| fs::File::open(note).ok().filter(|note| note.try_lock_shared().is_ok());
+    let _claims: Vec<fs::File> = task.claims.iter().filter_map(share).collect();
     let listen = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
     let mut listeners: Vec<TcpListener> =
         task.forwards.iter().filter_map(|port| listen(*port).ok()).collect();

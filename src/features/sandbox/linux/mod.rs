@@ -49,6 +49,8 @@ struct Task {
     /// Ports of the machine's loopback that appear on the sandbox's.
     forwards: Vec<u16>,
     allows_unix_sockets: bool,
+    /// The notes of its placeholders. Removing one would take the mount on it away from a command that still runs.
+    claims: Vec<PathBuf>,
 }
 
 fn send(mut stream: &UnixStream, message: &impl Serialize) -> io::Result<()> {
@@ -88,6 +90,7 @@ pub fn confine(
         env: std::mem::take(&mut spawn.env),
         forwards: forwards(terms),
         allows_unix_sockets: terms.rules().has(Switch::UnixSockets),
+        claims: super::lock(&run.placeholders).notes(),
     };
     let process = format!("/proc/{}", std::process::id());
     let variables = [
