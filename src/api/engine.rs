@@ -223,6 +223,15 @@ impl Engine {
         self.needs_draw = true;
     }
 
+    pub fn dismiss(&mut self) {
+        self.broadcast(&Event::Dismissed);
+    }
+
+    /// Makes the draft the caller's to keep.
+    pub fn take_draft(&mut self) -> super::Draft {
+        std::mem::take(&mut self.cx.session.draft)
+    }
+
     pub fn resize(&mut self, size: Size) {
         (self.cx.size, self.needs_draw) = (size, true);
     }

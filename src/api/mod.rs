@@ -119,6 +119,8 @@ pub enum Event<'a> {
         id: &'a str,
         argument: &'a str,
     },
+    /// The terminal has closed, or a signal says to end. pi is about to be told.
+    Dismissed,
     /// The last event of a run. Here, and only here, a feature may block to save something.
     Exit,
 }

@@ -113,6 +113,8 @@ impl<'a> Host<'a> {
         self.is_plain_relay = true;
         self.board.link.close();
         self.board.engine.detach();
+        // It goes on changing, and we no longer hear of it.
+        self.board.engine.take_draft();
         self.screen.stand_down();
     }
 
@@ -268,6 +270,7 @@ impl<'a> Host<'a> {
 
     fn dismiss(&mut self, signal: Signal) {
         self.is_dismissed = true;
+        self.board.engine.dismiss();
         self.pi.signal(signal);
     }
 
@@ -299,10 +302,13 @@ impl<'a> Host<'a> {
         self.tty.drain(self.screen.outbox());
         let session = self.board.engine.session();
         let was_meant = status.success() || session.has_quit || self.is_dismissed;
-        (!was_meant && session.opened.is_some()).then(|| Crash {
+        let (has_crashed, session_file) =
+            (!was_meant && session.opened.is_some(), session.facts.session_file.clone());
+        has_crashed.then(|| Crash {
             status,
-            session_file: session.facts.session_file.clone().filter(|file| file.exists()),
-            draft: session.draft.expanded(),
+            project: self.board.engine.session().facts.cwd.clone(),
+            session_file: session_file.filter(|file| file.exists()),
+            draft: self.board.engine.take_draft().expanded(),
             is_mid_typing: self.last_key.is_some_and(|at| at.elapsed() < TYPING_GAP),
         })
     }

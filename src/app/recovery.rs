@@ -13,6 +13,8 @@ use super::signals::Signals;
 use crate::base::outbox::Outbox;
 use crate::base::process::{Interest, describe, wait};
 use crate::base::{rescue, text};
+use crate::pi::draft::Draft;
+use crate::services::unfinished::Unfinished;
 use crate::term::input::{Cockpit, Input, Report, Router};
 use crate::term::tty::Tty;
 
@@ -21,6 +23,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Crash {
     pub status: ExitStatus,
+    pub project: PathBuf,
     pub session_file: Option<PathBuf>,
     pub draft: String,
     pub is_mid_typing: bool,
@@ -55,10 +58,19 @@ pub fn offer(mut crash: Crash, launch: &Launch, tty: &mut Tty, signals: &mut Sig
     lines.iter().for_each(|line| message.push(format!("{}\r\n", text::printable(line)).as_bytes()));
     keyboard.tty.drain(&mut message);
 
-    let answer = keyboard.next(Instant::now() + PATIENCE)?;
+    // It is held until the answer, so that no other instance takes it, and stays if that is not to resume.
+    let mut shelf = Unfinished::shelf(&launch.paths.agent);
+    let left = draft.iter().map(|draft| Unfinished {
+        draft: Draft::of(draft),
+        cut_off: None,
+        origin: launch.origin.clone(),
+    });
+    let _ = shelf.save(&crash.project, left.collect());
+    keyboard.next(Instant::now() + PATIENCE).filter(|answer| matches!(answer.text(), Some('r' | 'R')))?;
+    shelf.clear();
     let session = crash.session_file.into_iter().flat_map(|file| ["--session".into(), file.into()]);
     let args = session.chain(launch.args.lasting.iter().cloned()).collect();
-    matches!(answer.text(), Some('r' | 'R')).then_some(Resume { args, draft })
+    Some(Resume { args, draft })
 }
 
 struct Keyboard<'a> {

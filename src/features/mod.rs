@@ -23,7 +23,7 @@ mod patch;
 mod ports;
 mod prompt;
 mod readings;
-mod retry;
+mod recovery;
 mod rtk;
 mod sandbox;
 pub mod search;
@@ -78,7 +78,8 @@ pub fn registry() -> Registry {
         .with::<directory::Directory>()
         .with::<effort::Effort>()
         .with::<looping::Looping>()
-        .with::<retry::Retry>()
+        .with::<recovery::Recovery>()
+        .with::<recovery::Retry>()
         .with::<vibe::Vibe>()
         .with::<cursor::Cursor>()
         .with::<oversize::Oversize>()

@@ -7,5 +7,7 @@ pub mod git;
 pub mod packages;
 pub mod programs;
 pub mod sessions;
+pub mod shelf;
 pub mod tree;
+pub mod unfinished;
 pub mod watch;

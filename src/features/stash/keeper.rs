@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::history::History;
-use super::shelf::Shelf;
 use crate::api::{Context, Draft};
 use crate::base::job::Job;
+use crate::services::shelf::Shelf;
 
 #[derive(Default)]
 pub struct Chores {
@@ -38,7 +38,7 @@ impl Chores {
         let remembered =
             self.history.iter().try_for_each(|(text, is_kept)| History::of(&agent).change(text, *is_kept));
         Done {
-            found: if self.adopt { shelf.abandoned(&project) } else { Vec::new() },
+            found: if self.adopt { shelf.abandoned(|theirs, _| theirs == project) } else { Vec::new() },
             shelf,
             saved,
             remembered,
@@ -77,8 +77,10 @@ impl Keeper {
 
     fn next_work(&mut self, cx: &Context) -> impl FnOnce() -> Done + use<> {
         let (agent, project) = (cx.paths().agent.clone(), cx.session().facts.cwd.clone());
-        let (chores, shelf) =
-            (std::mem::take(&mut self.todo), self.shelf.take().unwrap_or_else(|| Shelf::new(&agent)));
+        let (chores, shelf) = (
+            std::mem::take(&mut self.todo),
+            self.shelf.take().unwrap_or_else(|| Shelf::new(&agent, "stash")),
+        );
         move || chores.run(shelf, agent, project)
     }
 

@@ -3,7 +3,6 @@
 mod history;
 mod keeper;
 mod page;
-mod shelf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

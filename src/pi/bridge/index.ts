@@ -109,7 +109,11 @@ class Bridge {
 		}
 		// By now every extension has registered its commands.
 		pi.on("resources_discover", () => this.guard(() => this.session?.reportFacts(this.slots.footerData, true)));
-		pi.on("session_shutdown", () => void (this.session = undefined));
+		pi.on("session_shutdown", () => {
+			// There may be no frame for the last keys.
+			this.guard(() => this.desk?.report());
+			this.session = undefined;
+		});
 	}
 
 	private start(session: Session, tools: Tools): void {

@@ -1,4 +1,4 @@
-//! One instance's stack on disk, in `wishcraft/stash/`.
+//! One instance's drafts on disk, in a folder of `wishcraft/`.
 //!
 //! An instance holds a lock on its shelf for as long as it lives. A shelf that nobody holds was left by
 //! a quit or a crash, and the next instance in that project takes its drafts.
@@ -7,19 +7,19 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::api::Draft;
 use crate::base::{paths, store};
 
 const LARGEST_FILE: u64 = 1024 * 1024 * 1024;
 
 #[derive(Deserialize, Serialize)]
-struct Content {
+struct Content<T> {
     version: u32,
     project: PathBuf,
     /// Oldest first.
-    drafts: Vec<Draft>,
+    drafts: Vec<T>,
 }
 
 pub struct Shelf {
@@ -28,9 +28,9 @@ pub struct Shelf {
 }
 
 impl Shelf {
-    pub fn new(agent_dir: &Path) -> Self {
+    pub fn new(agent_dir: &Path, folder: &str) -> Self {
         let name = format!("{}-{:08x}.json", jiff::Timestamp::now().as_millisecond(), fastrand::u32(..));
-        Self { file: agent_dir.join("wishcraft/stash").join(name), lock: None }
+        Self { file: agent_dir.join("wishcraft").join(folder).join(name), lock: None }
     }
 
     fn hold(&mut self) -> std::io::Result<()> {
@@ -40,7 +40,7 @@ impl Shelf {
         Ok(())
     }
 
-    pub fn save(&mut self, project: &Path, drafts: Vec<Draft>) -> Result<()> {
+    pub fn save<T: Serialize>(&mut self, project: &Path, drafts: Vec<T>) -> Result<()> {
         if drafts.is_empty() {
             self.clear();
             return Ok(());
@@ -62,8 +62,12 @@ impl Shelf {
         }
     }
 
-    /// The shelves that were left in `project`, oldest first. Clear each once its drafts are safe elsewhere.
-    pub fn abandoned(&self, project: &Path) -> Vec<(Self, Vec<Draft>)> {
+    /// The shelves that were left and that `is_ours` picks by their project and drafts, oldest first.
+    /// Clear each once its drafts are safe elsewhere.
+    pub fn abandoned<T: DeserializeOwned>(
+        &self,
+        is_ours: impl Fn(&Path, &[T]) -> bool,
+    ) -> Vec<(Self, Vec<T>)> {
         let listing =
             self.file.parent().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
         let mut files: Vec<PathBuf> = listing
@@ -72,8 +76,9 @@ impl Shelf {
             .collect();
         files.sort();
         let read = |file: &Path| {
-            let content: Content = serde_json::from_str(&store::read_text(file, LARGEST_FILE).ok()??).ok()?;
-            (content.project == project).then_some(content.drafts)
+            let content: Content<T> =
+                serde_json::from_str(&store::read_text(file, LARGEST_FILE).ok()??).ok()?;
+            is_ours(&content.project, &content.drafts).then_some(content.drafts)
         };
         let take = |file: PathBuf| {
             // Looking first leaves another project's shelf unlocked, for that project to find.
@@ -91,7 +96,12 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::pi::draft::Draft;
     use crate::testing::seeded;
+
+    fn of(wanted: &str) -> impl Fn(&Path, &[Draft]) -> bool {
+        move |project, _| project == Path::new(wanted)
+    }
 
     proptest! {
         #![proptest_config(seeded(24))]
@@ -100,15 +110,15 @@ mod tests {
         fn drafts_pass_whole_to_one_heir_in_the_same_project(drafts in prop::collection::vec(("\\PC{1,9}", "(?s).{0,9}", 0..3usize), 1..4)) {
             let dir = tempfile::tempdir().unwrap();
             let drafts: Vec<Draft> = drafts.into_iter().map(|(text, paste, tail)| Draft { text, pastes: [("1".into(), paste)].into(), tail }).collect();
-            let (mut owner, heir, here) = (Shelf::new(dir.path()), Shelf::new(dir.path()), Path::new("/here"));
+            let (mut owner, heir, here) = (Shelf::new(dir.path(), "stash"), Shelf::new(dir.path(), "stash"), Path::new("/here"));
             owner.save(here, drafts.clone()).unwrap();
-            prop_assert!(heir.abandoned(here).is_empty());
+            prop_assert!(heir.abandoned(of("/here")).is_empty());
             // Closing would do too, but another test's fork may share the descriptor for a moment.
             owner.lock.take().unwrap().unlock().unwrap();
-            prop_assert!(heir.abandoned("/there".as_ref()).is_empty());
-            let (mut shelf, found) = heir.abandoned(here).remove(0);
+            prop_assert!(heir.abandoned(of("/there")).is_empty());
+            let (mut shelf, found) = heir.abandoned(of("/here")).remove(0);
             prop_assert_eq!(found, drafts);
-            prop_assert!(Shelf::new(dir.path()).abandoned(here).is_empty());
+            prop_assert!(Shelf::new(dir.path(), "stash").abandoned(of("/here")).is_empty());
             shelf.clear();
             prop_assert_eq!(fs::read_dir(dir.path().join("wishcraft/stash")).unwrap().count(), 0);
         }

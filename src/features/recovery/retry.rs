@@ -1,8 +1,9 @@
 //! `/retry`: going on after an interruption or an error.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result};
 use serde_json::json;
 
+use super::Recovery;
 use crate::api::{Context, Declare, Feature, Level};
 
 const CONTINUATION: &str = "Your last turn was cut short. Go on from where it stopped. \
@@ -21,14 +22,32 @@ impl Feature for Retry {
     }
 }
 
+pub(super) fn has_begun(cx: &Context) -> bool {
+    let session = cx.session();
+    session.facts.session_file.as_ref().is_some_and(|file| file.exists())
+        || session.last_answer.is_some()
+        || !session.facts.is_idle
+}
+
 impl Retry {
     fn run(&mut self, _: &str, cx: &mut Context) -> Result<()> {
-        let session = cx.session();
-        let has_begun = session.facts.session_file.as_ref().is_some_and(|file| file.exists())
-            || session.last_answer.is_some();
-        ensure!(has_begun || !session.facts.is_idle, "There is nothing to retry yet");
-        if std::mem::replace(&mut self.is_waiting, true) {
+        if has_begun(cx) {
+            self.go_on(cx);
             return Ok(());
+        }
+        let cut_off = cx.with(|recovery: &mut Recovery, _| recovery.cut_off.clone()).flatten();
+        let session = cut_off.context("There is nothing to retry yet")?;
+        cx.invoke_then("command.switchSession", vec![json!(session)], |switched, cx| match switched {
+            Ok(outcome) if outcome["cancelled"] != true => drop(cx.with(Self::go_on)),
+            Ok(_) => cx.notify(Level::Error, "Cannot retry: an extension cancelled it"),
+            Err(cause) => cx.notify(Level::Error, &format!("Cannot retry: {cause}")),
+        });
+        Ok(())
+    }
+
+    fn go_on(&mut self, cx: &mut Context) {
+        if std::mem::replace(&mut self.is_waiting, true) {
+            return;
         }
         cx.invoke("ctx.abort", Vec::new());
         cx.invoke_then("command.waitForIdle", Vec::new(), |stopped, cx| {
@@ -42,6 +61,5 @@ impl Retry {
                 Err(cause) => cx.notify(Level::Error, &format!("Cannot retry: {cause}")),
             }
         });
-        Ok(())
     }
 }

@@ -1,0 +1,193 @@
+//! Keeps the draft, and the fact of a run, on disk, and offers them at the next start if this one ends first.
+
+mod retry;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+pub use self::retry::Retry;
+use crate::api::{Context, Declare, Draft, Event, Feature, Level};
+use crate::base::job::Job;
+use crate::base::{paths, rescue};
+use crate::pi::protocol::{PiEvent, Reason};
+use crate::services::shelf::Shelf;
+use crate::services::unfinished::Unfinished;
+
+/// Typing is saved this often at most. It is what a power cut or `kill -9` can cost.
+const SAVE_DELAY: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Recovery {
+    /// Away with the job while one runs.
+    shelf: Option<Shelf>,
+    saving: Job<(Shelf, Result<()>)>,
+    save_at: Option<Instant>,
+    /// What the disk was last given.
+    saved: Vec<Unfinished>,
+    has_failed: bool,
+    /// Drafts of earlier instances that wait for an empty editor, oldest first.
+    waiting: Vec<Draft>,
+    /// Their shelves, to be cleared once ours has their drafts.
+    emptied: Vec<Shelf>,
+    /// The session of an earlier instance's run, until there is another run.
+    cut_off: Option<PathBuf>,
+    is_running: bool,
+    is_dismissed: bool,
+}
+
+impl Feature for Recovery {
+    fn declare(_: &mut Declare<Self>) {}
+
+    fn handle(&mut self, event: &Event, cx: &mut Context) {
+        match event {
+            _ if !cx.is_interactive() => return,
+            Event::Pi(PiEvent::SessionStart { reason: Reason::Startup }) => Self::look(cx),
+            Event::Draft if !cx.session().draft.is_blank() => {
+                let at = *self.save_at.get_or_insert(cx.now() + SAVE_DELAY);
+                cx.wake_at(at);
+            }
+            // What has been sent or cleared must not come back.
+            Event::Draft => self.save_at = Some(cx.now()),
+            Event::Pi(PiEvent::AgentStart) => {
+                (self.is_running, self.cut_off, self.save_at) = (true, None, Some(cx.now()))
+            }
+            // pi stops its run on the way out, and that one is the run to go on with.
+            Event::Pi(PiEvent::AgentSettled { .. }) if !self.is_dismissed => {
+                (self.is_running, self.save_at) = (false, Some(cx.now()));
+                self.offer_draft(cx);
+            }
+            Event::Dismissed => (self.is_dismissed, self.save_at) = (true, Some(cx.now())),
+            Event::Wake => {
+                if let Some((shelf, outcome)) = self.saving.take() {
+                    (self.shelf, self.has_failed) = (Some(shelf), outcome.is_err());
+                }
+            }
+            Event::Exit => return self.leave(cx),
+            _ => return,
+        }
+        if !self.saving.is_running()
+            && self.save_at.take_if(|at| *at <= cx.now()).is_some()
+            && let Some(save) = self.next_save(cx)
+        {
+            self.saving = cx.spawn(save);
+        }
+    }
+}
+
+impl Recovery {
+    fn look(cx: &Context) {
+        let (shelf, here) = (Unfinished::shelf(&cx.paths().agent), cx.session().facts.cwd.clone());
+        let find = move || {
+            let mut found = shelf.abandoned(|project, left: &[Unfinished]| {
+                project == here || left.iter().any(|each| each.origin == here)
+            });
+            for each in found.iter_mut().flat_map(|(_, left)| left) {
+                each.cut_off.take_if(|session| !session.exists());
+            }
+            found
+        };
+        cx.spawn_then(find, Self::inherit);
+    }
+
+    fn inherit(&mut self, found: Vec<(Shelf, Vec<Unfinished>)>, cx: &mut Context) {
+        if found.is_empty() {
+            return;
+        }
+        let (shelves, left): (Vec<Shelf>, Vec<Vec<Unfinished>>) = found.into_iter().unzip();
+        for Unfinished { draft, cut_off, .. } in left.concat() {
+            self.waiting.extend(Some(draft).filter(|draft| !draft.is_blank()));
+            self.cut_off = cut_off.or(self.cut_off.take()).filter(|_| !self.is_running);
+        }
+        (self.emptied, self.save_at) = (shelves, Some(cx.now()));
+        cx.wake_at(cx.now());
+        if !self.waiting.is_empty() {
+            self.offer_draft(cx);
+        } else if let Some(advice) = self.advice_on_run(cx) {
+            cx.notify(Level::Info, &advice);
+        }
+    }
+
+    /// It is never mixed with what the user has typed since.
+    fn offer_draft(&self, cx: &mut Context) {
+        if self.waiting.is_empty() {
+            return;
+        }
+        cx.edit(|draft, cx| {
+            cx.with(|recovery: &mut Self, cx| {
+                let is_free = draft.is_blank() && !cx.is_editor_borrowed();
+                let mut lines = Vec::new();
+                if let Some(latest) = recovery.waiting.pop_if(|_| is_free) {
+                    *draft = latest;
+                    let stash = cx.key("stash").map(|key| format!(" {key} sets it aside."));
+                    lines.push(format!(
+                        "Your unsent draft from last time is back.{}",
+                        stash.unwrap_or_default()
+                    ));
+                }
+                if !recovery.waiting.is_empty() {
+                    lines.push(
+                        "An earlier unsent draft returns when a run ends and the editor is empty.".into(),
+                    );
+                }
+                lines.extend(recovery.advice_on_run(cx));
+                cx.notify(Level::Info, &lines.join("\n"));
+            });
+        });
+    }
+
+    fn advice_on_run(&self, cx: &Context) -> Option<String> {
+        let session = self.cut_off.as_ref()?;
+        let retry = if cx.has_command("retry") { "/retry" } else { "a prompt" };
+        Some(if cx.session().facts.session_file.as_ref() == Some(session) {
+            format!("The last run was cut off. Go on with {retry}.")
+        } else if cx.has_command("retry") && !retry::has_begun(cx) {
+            "The last run here was cut off. /retry opens its conversation and goes on.".into()
+        } else {
+            format!(
+                "The last run here was cut off. Open {} with --session, and go on with {retry}.",
+                paths::display(session)
+            )
+        })
+    }
+
+    fn unfinished(&self, cx: &Context) -> Vec<Unfinished> {
+        let session = cx.session();
+        let of =
+            |draft: &Draft| Unfinished { draft: draft.clone(), cut_off: None, origin: cx.origin().into() };
+        let mut own = of(&session.draft);
+        own.cut_off = session.facts.session_file.clone().filter(|_| self.is_running);
+        // pi keeps a paste after its marker has gone.
+        if own.draft.markers().next().is_none() {
+            own.draft.pastes.clear();
+        }
+        self.waiting.iter().map(of).chain([own]).filter(|each| !each.is_empty()).collect()
+    }
+
+    /// `None` if the disk is up to date.
+    fn next_save(&mut self, cx: &Context) -> Option<impl FnOnce() -> (Shelf, Result<()>) + use<>> {
+        let unfinished = self.unfinished(cx);
+        if unfinished == self.saved && self.emptied.is_empty() && !self.has_failed {
+            return None;
+        }
+        self.saved.clone_from(&unfinished);
+        let mut shelf = self.shelf.take().unwrap_or_else(|| Unfinished::shelf(&cx.paths().agent));
+        let (project, emptied) = (cx.session().facts.cwd.clone(), std::mem::take(&mut self.emptied));
+        Some(move || {
+            let outcome = shelf.save(&project, unfinished);
+            emptied.into_iter().filter(|_| outcome.is_ok()).for_each(|mut emptied| emptied.clear());
+            (shelf, outcome)
+        })
+    }
+
+    fn leave(&mut self, cx: &Context) {
+        if let Some((shelf, outcome)) = std::mem::take(&mut self.saving).wait() {
+            (self.shelf, self.has_failed) = (Some(shelf), outcome.is_err());
+        }
+        let Some((_, Err(error))) = self.next_save(cx).map(|save| save()) else { return };
+        for Unfinished { draft, .. } in self.saved.iter().filter(|each| !each.draft.is_blank()) {
+            rescue::report("draft", &draft.expanded(), &error, cx.paths());
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! What an instance leaves for the next one in its project, in `wishcraft/unfinished/`.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::shelf::Shelf;
+use crate::pi::draft::Draft;
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Unfinished {
+    #[serde(flatten)]
+    pub draft: Draft,
+    /// The session file of a run that had not ended.
+    pub cut_off: Option<PathBuf>,
+    /// The shell's directory, where the user starts again even after a `/cd`.
+    pub origin: PathBuf,
+}
+
+impl Unfinished {
+    pub fn shelf(agent_dir: &Path) -> Shelf {
+        Shelf::new(agent_dir, "unfinished")
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.draft.is_blank() && self.cut_off.is_none()
+    }
+}
