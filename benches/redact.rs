@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use crate::measure::{race, report};
-use wishcraft::features::redact::{Redactor, Stream};
+use wishcraft::features::redact::{Origin, Redactor, Stream};
 
 const MB: usize = 1_000_000;
 
@@ -13,7 +13,9 @@ pub const PARTS: crate::Parts = &[("source", source), ("line", line)];
 
 /// Megabytes a second, whole or in chunks of the size of a pipe.
 fn speed(text: &str, is_streamed: bool) -> f64 {
-    let mut redactor = Redactor::new([("DEPLOY_TOKEN".into(), "zq81hfk20dkq7".into())]);
+    let home = tempfile::tempdir().unwrap();
+    let mut redactor =
+        Redactor::new([("DEPLOY_TOKEN".into(), "zq81hfk20dkq7".into())], home.path().join("key"));
     let started = Instant::now();
     if is_streamed {
         let (mut stream, mut rest) = (Stream::default(), text);
@@ -24,7 +26,7 @@ fn speed(text: &str, is_streamed: bool) -> f64 {
         }
         black_box(stream.finish(&mut redactor));
     } else {
-        black_box(redactor.redact(text, None));
+        black_box(redactor.redact(text, &Origin::default()));
     }
     (text.len() / MB) as f64 / started.elapsed().as_secs_f64()
 }

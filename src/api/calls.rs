@@ -37,15 +37,17 @@ pub(super) struct Calls {
     questions: VecDeque<Question>,
     pub wants: Wants,
     stages: BTreeMap<&'static str, Arc<dyn Stage>>,
-    legacy: BTreeMap<&'static str, String>,
+    pub legacy: BTreeMap<&'static str, String>,
     /// Of the model that pi started with, which is the one that `--api-key` is for.
     pub first_provider: Option<String>,
     /// While the model is confined, the tools that the user has exempted.
-    unconfined: Option<Vec<String>>,
+    pub unconfined: Option<Vec<String>>,
     pub team_board: Option<std::path::PathBuf>,
     /// Our tools that were first offered while pi was read-only.
     pub latecomers: Vec<&'static str>,
     pub run_end: Cancel,
+    /// The same for each agent of another extension's that is in a run.
+    pub guest_runs: BTreeMap<u64, Cancel>,
     /// Of the calls of our tools in this run.
     pub cancels: BTreeMap<String, Cancel>,
     /// How many of our questions are open.
@@ -192,6 +194,7 @@ impl Context {
         if self.calls.unconfined != except {
             self.calls.unconfined = except;
             self.requests.push(Request::Reconfigure);
+            self.update_child_rules();
         }
     }
 
@@ -208,6 +211,7 @@ impl Context {
     /// Sets an environment variable for the agents that this one starts from now on.
     pub fn bequeath(&mut self, name: &'static str, value: String) {
         self.calls.legacy.insert(name, value);
+        self.update_child_rules();
     }
 
     /// What a child agent must find in its environment, so that it is held to the same rules. Read it anew

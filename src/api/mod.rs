@@ -8,6 +8,7 @@ mod calls;
 mod context;
 mod engine;
 mod finding;
+mod guests;
 mod keymap;
 mod models;
 mod packages;
@@ -26,10 +27,11 @@ pub use self::calls::Returned;
 pub use self::context::{Context, Environment, Keyboard, Surface};
 pub use self::engine::{Engine, Output};
 pub use self::finding::{Finding, Severity};
+pub use self::guests::GUEST_ROLE;
 pub use self::models::Aside;
 pub use self::registry::{Declare, Registry, Slot};
 pub use self::remote::{Remote, Ticket, value_at};
-pub use self::tools::{Site, Stage, ToolUse};
+pub use self::tools::{GateRequest, Site, Stage, ToolUse};
 pub use crate::pi::draft::Draft;
 pub use crate::pi::prompt::SystemPrompt;
 pub use crate::pi::protocol::{Completion, Level, Place, Timing};
@@ -84,7 +86,11 @@ pub enum Event<'a> {
     Pasted(&'a RefCell<Draft>),
     Pi(&'a PiEvent),
     /// pi waits until whoever takes this answers its ticket.
-    Gate(&'a RefCell<Option<(crate::pi::gate::Gate, Ticket)>>),
+    Gate(&'a RefCell<Option<GateRequest>>),
+    /// The run of another extension's agent has ended.
+    GuestEnd(u64),
+    /// Another extension has started an agent of this name, which the guardrails cannot reach.
+    Unguarded(&'a str),
     /// A run is about to start with this system prompt.
     Prompt(&'a RefCell<SystemPrompt>),
     /// pi is about to summarise, if that is [wanted](Context::want). The ticket's subject is pi's event, and its

@@ -1,6 +1,6 @@
 //! Calls of our tools, and the steps that features add to the way of every call.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
@@ -10,7 +10,7 @@ use super::{Remote, Ticket};
 use crate::base::cancel::Cancel;
 use crate::base::job;
 use crate::base::paths;
-use crate::pi::gate::{Spawn, ToolCall, ToolResult};
+use crate::pi::gate::{Gate, Guest, Spawn, ToolCall, ToolResult};
 use crate::pi::protocol::ToBridge;
 use crate::pi::tool::ToolOutput;
 
@@ -52,6 +52,16 @@ impl ToolUse {
     }
 }
 
+/// What pi is waiting for at a gate.
+pub struct GateRequest {
+    pub gate: Gate,
+    pub ticket: Ticket,
+    /// `None` for the user's own conversation.
+    pub guest: Option<Guest>,
+    /// Set when the run that made the request ends.
+    pub run_end: Cancel,
+}
+
 /// Where and when a call passes a [`Stage`].
 #[derive(Clone)]
 pub struct Site {
@@ -59,6 +69,9 @@ pub struct Site {
     pub remote: Remote,
     /// [`Remote::ask`] can reach the user.
     pub can_ask: bool,
+    pub is_sandboxed: bool,
+    /// The call is from another extension's agent.
+    pub is_guest: bool,
     /// Set when the run that made the call ends.
     pub run_end: Cancel,
     /// For a result, where the bridge keeps its blocks. See [`value_at`](super::value_at).
@@ -74,6 +87,24 @@ impl Site {
 /// A feature's steps in the pipeline; see [`Context::set_stage`](super::Context::set_stage). They run off the
 /// loop, for nested calls too, and may block. A panic refuses the call or withholds its result.
 pub trait Stage: Send + Sync {
+    /// Whether the calls of other extensions' agents pass it too.
+    fn binds_guests(&self) -> bool {
+        false
+    }
+
+    /// Whether it keeps this file from the model.
+    fn hides_file(&self, _file: &Path) -> bool {
+        false
+    }
+
+    /// Whether it keeps this environment variable from the model's commands.
+    fn hides_variable(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// Hides what it has put into a command, in text about a process that the user is shown.
+    fn conceal(&self, _text: &mut String) {}
+
     /// Another input to run in the place of the model's. Policy and the guard judge both.
     fn rewrite(&self, _call: &ToolCall, _site: &Site) -> Option<Value> {
         None

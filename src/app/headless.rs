@@ -2,7 +2,8 @@
 
 use std::ffi::OsString;
 use std::io::{self, PipeWriter};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, FromRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
 use std::process::{ExitCode, Stdio};
 use std::time::Instant;
 
@@ -50,6 +51,20 @@ pub fn serve(args: &[OsString]) -> Result<ExitCode> {
     launch.origin = origin.into();
     let mut board = switchboard(&launch, link)?;
     run_until(&mut board, io::stdin(), None, |_| false);
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The guardrails of a process in which another extension runs agents. That process has started us, with the
+/// link as descriptor 3.
+pub fn serve_guests(args: &[OsString]) -> Result<ExitCode> {
+    let [pi, args @ ..] = args else { bail!("the sidecar is started by wishcraft itself") };
+    // SAFETY: nothing has been opened yet, so the descriptor is the one that we were started with.
+    let stream = unsafe { UnixStream::from_raw_fd(3) };
+    rustix::io::fcntl_setfd(&stream, FdFlags::CLOEXEC)?;
+    let launch = Launch::new(Program { path: pi.into(), node: None }, args);
+    let mut board = switchboard(&launch, Link::connected(stream)?)?;
+    let (never_ready, _writer) = io::pipe()?;
+    run_until(&mut board, never_ready, None, |_| false);
     Ok(ExitCode::SUCCESS)
 }
 

@@ -27,6 +27,7 @@ pub fn run() -> ExitCode {
     let (outcome, failure) = match role.to_str() {
         _ if let Some(outcome) = crate::features::sandbox_step() => (outcome, CANNOT_RUN),
         Some(headless::ROLE) => (headless::serve(&args), 1),
+        Some(crate::api::GUEST_ROLE) => (headless::serve_guests(&args), 1),
         Some(runner::ROLE) => (runner::serve(), 1),
         Some(runner::reaper::ROLE) => (runner::reaper::serve(&args), 1),
         Some(leftovers::JANITOR_ROLE) => return leftovers::serve_as_janitor(),

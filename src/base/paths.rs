@@ -35,6 +35,11 @@ impl Paths {
             None => Self { data: agent.join("wishcraft/data"), cache: agent.join("wishcraft/cache"), agent },
         }
     }
+
+    /// The private key under which secrets get their masks' tags.
+    pub fn mask_key(&self) -> PathBuf {
+        self.data.join("masks.key")
+    }
 }
 
 /// Whether `folder` is where a chart's actions work. It lies in the agent directory, but is theirs to write.

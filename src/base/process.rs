@@ -152,11 +152,16 @@ pub fn detach(command: &mut Command) -> &mut Command {
 /// This program again, in a supporting role. The role is passed as `argv[0]`, because
 /// every argument belongs to pi.
 pub fn this_program(role: &str) -> io::Result<Command> {
-    let path = std::env::current_exe()?;
-    // After an upgrade the path is gone, but Linux can still run the open file.
-    let mut command = Command::new(if path.exists() { path } else { PathBuf::from("/proc/self/exe") });
+    let mut command = Command::new(own_path()?);
     command.arg0(role);
     Ok(command)
+}
+
+/// A path by which this program can be run.
+pub fn own_path() -> io::Result<PathBuf> {
+    let path = std::env::current_exe()?;
+    // After an upgrade the path is gone, but Linux can still run the open file.
+    Ok(if path.exists() { path } else { format!("/proc/{}/exe", std::process::id()).into() })
 }
 
 /// How a process ended, as the predicate of a sentence.

@@ -8,11 +8,14 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::commands::{self, ToolCommand};
 use super::protocol::Level;
 use crate::base::text;
 
 /// pi's own tools, whose input is never mended.
 pub const CORE_TOOLS: &[&str] = &["bash", "read", "edit", "write", "grep", "find", "ls"];
+
+pub const PATH_KEYS: [&str; 3] = ["path", "file_path", "filePath"];
 
 /// Each says what its answer's value is.
 #[derive(Debug, Deserialize)]
@@ -22,21 +25,23 @@ pub enum Gate {
     Repair {
         calls: Vec<UncheckedCall>,
     },
-    /// A `refusal`, or else perhaps a new `input`.
+    /// A `refusal`, or else perhaps a new `input`, and for our bash the `command` that it is to run.
     Call(ToolCall),
     /// Bash is about to start. `Ok` with what to start in its place, or `Err` with a refusal.
     Spawn(Spawn),
     /// Whichever of `content`, `details` and `structuredContent` have changed.
     Result(Box<ToolResult>),
-    /// A piece of bash's output, sent once the piece before is answered. The text to show.
+    /// A piece of bash's output, sent once the piece before is answered. The `text` to show, and whether
+    /// some `isHolding` back.
     Chunk {
-        stream: u64,
+        tool_call_id: String,
         text: String,
-        is_last: bool,
+        end: ChunkEnd,
     },
-    /// The output of `!` commands. The texts that the model may see.
-    Outputs {
-        texts: Vec<String>,
+    /// What is new in a request to a provider. For each, the `text` to send if it differs and whether it
+    /// `hasMask`; and the `explanation` that goes with the first mask.
+    Request {
+        texts: Vec<RequestText>,
     },
     /// Text for the model, with the first prompt.
     SessionStart {
@@ -45,6 +50,31 @@ pub enum Gate {
     TurnEnd {},
     /// The user has stopped a run in which tools were called.
     Stop {},
+}
+
+/// An agent that another extension has started, with runs and a folder of its own.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Guest {
+    pub id: u64,
+    pub cwd: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ChunkEnd {
+    More,
+    /// The command has been silent for a moment.
+    Pause,
+    Last,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase", tag = "kind", content = "value")]
+pub enum RequestText {
+    Message(String),
+    Result(String),
+    /// The model's own text, or the arguments of its call.
+    Own(Value),
 }
 
 #[derive(Debug, Deserialize)]
@@ -65,9 +95,11 @@ pub struct ToolCall {
     pub tool_name: String,
     /// The stand-in, such as `patch`, that the model called. This is the call that it made of pi's own tool.
     pub called_as: Option<String>,
-    /// While [`Gate::Spawn`] is wanted: the extension whose `bash` this calls, and which will not pass that gate.
+    /// The extension whose `bash` this calls, and which will not pass [`Gate::Spawn`].
     pub foreign_owner: Option<PathBuf>,
     pub input: Value,
+    /// Of its input, unless the tool is one of pi's own.
+    pub schema: Value,
 }
 
 impl ToolCall {
@@ -82,14 +114,17 @@ impl ToolCall {
     }
 
     pub fn path(&self) -> Option<&str> {
-        ["path", "file_path", "filePath"].iter().find_map(|key| self.input[key].as_str())
+        PATH_KEYS.iter().find_map(|key| self.input[key].as_str())
     }
 
-    /// The shell command that it would run. Other extensions' tools are known only by their names.
-    pub fn command(&self) -> Option<&str> {
-        self.input["command"]
-            .as_str()
-            .filter(|_| self.is_named_like(&["bash", "shell", "exec", "terminal", "run"]))
+    /// The shell commands that it would run, whatever the tool is called.
+    pub fn commands(&self) -> Vec<ToolCommand<'_>> {
+        commands::find(&self.input, &self.schema, self.is_named_like(&["bash", "shell", "terminal"]))
+    }
+
+    /// The command, if this is a call of `bash`.
+    pub fn bash_command(&self) -> Option<&str> {
+        self.input["command"].as_str().filter(|_| self.tool_name == "bash")
     }
 
     /// The file that it would change.
@@ -103,7 +138,10 @@ impl ToolCall {
 
     /// What a person needs to see to judge it.
     pub fn subject(&self) -> String {
-        self.command().or(self.path()).map_or_else(|| self.input.to_string(), String::from)
+        match &self.commands()[..] {
+            [] => self.path().map_or_else(|| self.input.to_string(), String::from),
+            commands => commands.iter().map(|command| &*command.text).collect::<Vec<_>>().join("\n"),
+        }
     }
 }
 

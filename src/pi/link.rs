@@ -17,6 +17,7 @@ use crate::base::process::Interest;
 use crate::base::store;
 
 pub const BRIDGE_NAME: &str = "wishcraft.ts";
+const GUEST_NAME: &str = "wishcraft-guest.ts";
 /// Room for a draft with the largest paste that pi can hold comfortably.
 const LONGEST_MESSAGE: usize = 256 * 1024 * 1024;
 
@@ -60,6 +61,17 @@ impl Link {
             inbox: Vec::new(),
             outbox: Outbox::default(),
         }
+    }
+
+    /// One that a guest's process has made by starting us.
+    pub fn connected(stream: UnixStream) -> std::io::Result<Self> {
+        stream.set_nonblocking(true)?;
+        Ok(Self {
+            state: State::Connected(stream),
+            folder: None,
+            inbox: Vec::new(),
+            outbox: Outbox::default(),
+        })
     }
 
     /// Gives up a link that is still listening, for another process to adopt.
@@ -152,6 +164,7 @@ fn listen() -> Option<(Temporary, UnixListener)> {
 fn install(folder: &Path) -> Result<PathBuf> {
     let path = folder.join(BRIDGE_NAME);
     store::refresh(&path, super::bridge::source().as_bytes())?;
+    store::refresh(&folder.join(GUEST_NAME), super::bridge::GUEST_SOURCE.as_bytes())?;
     Ok(path)
 }
 

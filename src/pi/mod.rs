@@ -4,6 +4,7 @@ pub mod activity;
 pub mod args;
 mod bridge;
 pub mod briefing;
+pub mod commands;
 pub mod draft;
 mod facts;
 pub mod gate;

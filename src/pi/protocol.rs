@@ -15,7 +15,7 @@ use super::tool::{Tool, ToolOutput};
 use crate::base::text::{headline, printable};
 
 /// Raised whenever a message changes shape.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -59,7 +59,12 @@ pub enum FromBridge {
     Gate {
         id: u64,
         request: Box<serde_json::value::RawValue>,
+        guest: Option<super::gate::Guest>,
     },
+    /// This guest's run has ended.
+    GuestEnd(u64),
+    /// Another extension has started an agent that the guardrails cannot reach.
+    Unguarded(String),
     /// A call of one of our tools. The reply is a [`ToolOutput`].
     Tool {
         id: u64,
@@ -178,6 +183,7 @@ pub struct Wants {
     pub real_cursor: bool,
     /// [`Gate::Spawn`](super::gate::Gate::Spawn), before each command of the model's.
     pub spawn: bool,
+    pub children: Option<ChildRules>,
     /// [`FromBridge::Sync`] at the start of each session, and then this.
     pub overlay: Option<Overlay>,
 }
@@ -190,6 +196,20 @@ pub struct Overlay {
     pub reader: &'static str,
     /// `None` leaves the file as it is.
     pub text: Option<String>,
+}
+
+/// What holds for the agents that other extensions start in child processes.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChildRules {
+    /// With these, a child pi starts guardrails of its own.
+    pub env: BTreeMap<&'static str, String>,
+    /// What cannot be reached is refused, unless it is `unconfined`.
+    pub is_sandboxed: bool,
+    pub unconfined: Vec<String>,
+    /// Programs that are agents, and those that start pi where we cannot follow.
+    pub agents: &'static [&'static str],
+    pub multiplexers: &'static [&'static str],
 }
 
 /// A key of pi's editor that we see first, while the draft starts with `prefix`.

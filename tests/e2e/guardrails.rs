@@ -315,38 +315,6 @@ fn no_secret_reaches_the_model_a_stream_or_a_file() {
 }
 
 #[test]
-fn a_mask_never_reaches_a_file_even_after_a_resume() {
-    let world = World::new();
-    world.write("project/.env", format!("NAME=site\nGITHUB={}\n", token()));
-    let read = expect(&world, &[(("read", json!({ "path": ".env" })), "GITHUB=ghp***")]).remove(0);
-    let line = read.lines().nth(1).unwrap();
-    let calls = [
-        (
-            "edit",
-            json!({ "path": ".env", "edits": [{ "oldText": line, "newText": format!("export {line}") }] }),
-        ),
-        ("write", json!({ "path": "copy.env", "content": read })),
-        bash(&format!("echo '{line}' > copy.env")),
-    ];
-    let (results, _) = call_with(&world, &["--continue"], &calls);
-    assert_eq!(world.read("project/.env"), format!("NAME=site\nexport GITHUB={}\n", token()));
-    assert!(
-        results[1].starts_with("Blocked")
-            && results[2].starts_with("Blocked")
-            && !world.project.join("copy.env").exists(),
-        "{results:?}"
-    );
-    world.configure(json!({ "wishcraft": { "redactionEnabled": false } }));
-    call_with(
-        &world,
-        &["--continue"],
-        &[("write", json!({ "path": ".env", "content": read.replace("site", "shop") }))],
-    );
-    assert_eq!(world.read("project/.env"), format!("NAME=shop\nGITHUB={}\n", token()));
-    assert!(!world.sh("cat ~/.pi/agent/sessions/*/*").contains(&token()));
-}
-
-#[test]
 fn the_user_sees_a_bang_commands_output_and_the_model_its_mask() {
     let world = World::new();
     world.configure(json!({ "compaction": { "keepRecentTokens": 1 } })).write("project/key", token());

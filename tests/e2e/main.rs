@@ -31,6 +31,7 @@ mod directory;
 mod git;
 mod guard_explain;
 mod guardrails;
+mod guests;
 #[cfg(target_os = "linux")]
 mod hardship;
 mod ideas;
@@ -54,6 +55,7 @@ mod redact_filter;
 mod run_commands;
 mod sandbox;
 mod search;
+mod secrets;
 mod sessions;
 mod settings;
 mod shell;

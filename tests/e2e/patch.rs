@@ -103,7 +103,6 @@ fn a_file_that_is_not_as_the_model_last_saw_it_is_refused_even_after_resuming() 
 fn what_was_written_for_edit_covers_it_once_and_secrets_stay_masked() {
     let world = World::new();
     let token = ["ghp", "_", "Zq8LmN3vB7xK1pR5tY9wC2dF6hJ0sA4uE8gI"].concat();
-    let mask = format!("ghp{}8gI", "*".repeat(token.len() - 6));
     world.write("project/conf", format!("a:\n\tkey = {token}\n"));
     world.sh("echo one | tee denied vetoed");
     let hook = |name: &str| json!([{ "matcher": "edit|patch", "hooks": [{ "command": format!("echo {name} >> hooks") }] }]);
@@ -114,6 +113,8 @@ fn what_was_written_for_edit_covers_it_once_and_secrets_stay_masked() {
     let veto = r#"pi.on("tool_call", ({ toolName, input }) =>
         toolName === "edit" && input.path === "vetoed" ? { block: true, reason: "no " + input.edits[0].oldText } : undefined);"#;
     world.extension("veto", veto);
+    world.expect_calls(&[], &[(read("conf"), "ghp***")]);
+    let mask = world.model.last_prompt().split_whitespace().nth(3).unwrap().to_owned();
     world.expect_calls(
         &[],
         &[

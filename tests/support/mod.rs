@@ -6,6 +6,7 @@ pub mod emulator;
 pub mod keys;
 pub mod model;
 pub mod processes;
+pub mod run;
 pub mod terminal;
 pub mod world;
 

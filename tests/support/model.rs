@@ -106,6 +106,10 @@ impl Model {
         std::mem::take(&mut self.script.lock().unwrap().requests).iter().map(last_message).collect()
     }
 
+    pub fn last_prompt(&self) -> String {
+        last_message(self.script.lock().unwrap().requests.last().unwrap())
+    }
+
     /// The last message of each request so far.
     pub fn prompts(&self) -> Vec<String> {
         self.requests().iter().map(last_message).collect()

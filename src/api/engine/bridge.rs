@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use serde_json::{Map, Value};
 
 use super::{Engine, Output};
-use crate::api::{Completion, Context, Draft, Event, Finding, Severity, ToolUse};
+use crate::api::{Completion, Context, Draft, Event, Finding, GateRequest, Severity, ToolUse};
 use crate::base::cancel::Cancel;
 use crate::pi::program::check_version;
 use crate::pi::protocol::{self, CommandInfo, EditCause, FromBridge, Manifest, PiEvent, ToBridge};
@@ -59,12 +59,20 @@ impl Engine {
                 self.cx.owe_answer(id);
             }
             Ok(FromBridge::Sync { id }) => self.cx.owe_answer(id),
-            Ok(FromBridge::Gate { id, request }) => {
-                let ticket = self.cx.ticket(id);
-                self.broadcast(&Event::Gate(&RefCell::new(
-                    serde_json::from_str(request.get()).ok().map(|gate| (gate, ticket)),
-                )));
+            Ok(FromBridge::Gate { id, request, guest }) => {
+                let run_end = match &guest {
+                    Some(guest) => self.cx.calls.guest_runs.entry(guest.id).or_default().clone(),
+                    None => self.cx.run_end(),
+                };
+                let (gate, ticket) = (serde_json::from_str(request.get()).ok(), self.cx.ticket(id));
+                let request = gate.map(|gate| GateRequest { gate, ticket, guest, run_end });
+                self.broadcast(&Event::Gate(&RefCell::new(request)));
             }
+            Ok(FromBridge::GuestEnd(id)) => {
+                self.cx.calls.guest_runs.remove(&id).inspect(|run_end| run_end.set());
+                self.broadcast(&Event::GuestEnd(id));
+            }
+            Ok(FromBridge::Unguarded(name)) => self.broadcast(&Event::Unguarded(&name)),
             Ok(FromBridge::Tool { id, name, call_id, input, cwd }) => {
                 let (cancel, ticket) = (Cancel::default(), self.cx.ticket(id));
                 self.cx.calls.cancels.insert(call_id.clone(), cancel.clone());
@@ -192,6 +200,7 @@ impl Engine {
         self.cx.calls.invocations.clear();
         std::mem::take(&mut self.cx.calls.run_end).set();
         std::mem::take(&mut self.cx.calls.cancels).values().for_each(Cancel::set);
+        std::mem::take(&mut self.cx.calls.guest_runs).values().for_each(Cancel::set);
         self.overlays.clear();
         self.cx.outputs.extend([Output::Overlay(None), Output::Ghost(Vec::new(), false)]);
     }
@@ -218,6 +227,9 @@ impl Engine {
             self.reconfigure();
         }
         self.cx.activate_latecomers();
+        if has_moved {
+            self.cx.update_child_rules();
+        }
         self.broadcast(&Event::Facts);
     }
 

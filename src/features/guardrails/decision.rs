@@ -2,6 +2,8 @@
 
 use std::time::SystemTime;
 
+use super::guard::{Rule, Verdict};
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Layer {
     Repairs,
@@ -41,6 +43,10 @@ impl Objection {
 
     pub fn ask(layer: Layer, rule: &str, reason: impl Into<String>) -> Self {
         Self { is_final: false, ..Self::block(layer, rule, reason) }
+    }
+
+    pub fn of(rule: &Rule) -> Self {
+        Self { is_final: rule.verdict == Verdict::Block, ..Self::block(Layer::Guard, rule.name, rule.reason) }
     }
 
     pub fn sentence(&self) -> String {

@@ -12,7 +12,7 @@ pub mod redact;
 mod repairs;
 mod settings;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 
@@ -21,11 +21,12 @@ use self::guard::Verdict;
 use self::pipeline::{Memory, Pass, Rules};
 use self::settings::{Config, Rulebook, Switches};
 use crate::api::segment::{Priority, Reading, SegmentSpec};
-use crate::api::{Context, Declare, Event, Feature, Finding, Level, Severity, Site, Ticket};
+use crate::api::{Context, Declare, Event, Feature, Finding, GateRequest, Level, Severity, Site};
 use crate::base::job::{self, Bell, Job};
 use crate::base::{paths, text};
 use crate::config::vet;
 use crate::pi::gate::Gate;
+use crate::pi::link::BRIDGE_NAME;
 use crate::pi::protocol::PiEvent;
 
 const PAGE: &str = "guardrails";
@@ -54,7 +55,10 @@ pub struct Guardrails {
     repairs: BTreeMap<(String, String), u64>,
     /// The latest denial since the user last spoke, for Signal.
     denial: Option<String>,
-    stop: Option<Arc<Bell>>,
+    /// The agents of other extensions that have run out of the guardrails' reach.
+    unguarded: BTreeSet<String>,
+    /// What rings when a run is stopped, for the user's own agent and for each guest.
+    stops: BTreeMap<Option<u64>, Arc<Bell>>,
 }
 
 impl Default for Guardrails {
@@ -68,7 +72,8 @@ impl Default for Guardrails {
             log: VecDeque::new(),
             repairs: BTreeMap::new(),
             denial: None,
-            stop: None,
+            unguarded: BTreeSet::new(),
+            stops: BTreeMap::new(),
         }
     }
 }
@@ -87,31 +92,37 @@ impl Feature for Guardrails {
         });
         let segment = SegmentSpec::plain(
             PAGE,
-            "The latest call that was denied, until your next prompt",
+            "The latest call that was denied, until your next prompt, and agents that run unguarded",
             |look, cx| {
-                let rule = cx.registry().feature::<Self>()?.denial.clone()?;
-                Some(Reading::of("denied", look.error).and(
-                    Priority::Normal,
-                    format!(" {}", text::clip(&rule, 24, look.ellipsis())),
-                    look.error,
-                ))
+                let registry = cx.registry();
+                let guardrails = registry.feature::<Self>()?;
+                let unguarded =
+                    || guardrails.unguarded.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+                let (state, names, color) = match &guardrails.denial {
+                    Some(rule) => ("denied", rule.clone(), look.error),
+                    None if guardrails.unguarded.is_empty() => return None,
+                    None => ("unguarded", unguarded(), look.warning),
+                };
+                let names = format!(" {}", text::clip(&names, 24, look.ellipsis()));
+                Some(Reading::of(state, color).and(Priority::Normal, names, color))
             },
         );
         declare.segment(segment.icon("\u{f132}", "⊘", "!").priority(Priority::Vital).page(PAGE));
         declare.check(|guardrails, cx| {
             let faults = faults(&guardrails.rules, &paths::display(&cx.paths().agent.join("settings.json")));
-            faults.into_iter().map(|fault| Finding::new(Severity::Error, PAGE, fault)).collect()
+            let faults = faults.into_iter().map(|fault| Finding::new(Severity::Error, PAGE, fault));
+            faults.chain(guardrails.out_of_reach(cx)).collect()
         });
     }
 
     fn handle(&mut self, event: &Event, cx: &mut Context) {
         match event {
             Event::Settings => self.configure(cx),
-            Event::Gate(request) => {
-                request.take().into_iter().for_each(|(gate, ticket)| self.start(gate, ticket, cx))
-            }
+            Event::Gate(request) => request.take().into_iter().for_each(|request| self.start(request, cx)),
+            Event::Unguarded(name) => drop(self.unguarded.insert(text::headline(name))),
+            Event::GuestEnd(guest) => drop(self.stops.remove(&Some(*guest))),
             Event::Pi(PiEvent::BeforeAgentStart { .. }) => self.denial = None,
-            Event::Pi(PiEvent::AgentEnd) => self.stop = None,
+            Event::Pi(PiEvent::AgentEnd) => drop(self.stops.remove(&None)),
             Event::Wake => self.take_news(cx),
             _ => {}
         }
@@ -139,6 +150,21 @@ fn faults(rules: &Rules, file: &str) -> Vec<String> {
 }
 
 impl Guardrails {
+    fn out_of_reach(&self, cx: &Context) -> Vec<Finding> {
+        let owners = &cx.session().facts.tool_owners;
+        let has_subagents = owners.values().any(|owner| owner.iter().any(|part| part == "pi-subagents"));
+        let possible = has_subagents.then(|| {
+            "pi-subagents' agents are guarded, but for those that run in another program (claude-code, codex-exec, \
+            cursor-agent) or on another machine"
+                .to_string()
+        });
+        let seen = self.unguarded.iter().map(|name| format!("another extension has started {name}"));
+        let note = |what| {
+            format!("{what}. No guard, policy or redaction reaches those, and the sandbox refuses them")
+        };
+        possible.into_iter().chain(seen).map(|what| Finding::new(Severity::Note, PAGE, note(what))).collect()
+    }
+
     fn configure(&mut self, cx: &Context) {
         let config = Config::read(cx.settings());
         if config != self.rules.config {
@@ -151,26 +177,39 @@ impl Guardrails {
         }
     }
 
-    fn start(&mut self, gate: Gate, ticket: Ticket, cx: &Context) {
+    fn start(&mut self, GateRequest { gate, ticket, guest, run_end }: GateRequest, cx: &mut Context) {
         if matches!(&gate, Gate::SessionStart { source } if !["startup", "reload"].contains(&&**source)) {
             (self.memory, self.denial) = Default::default();
         }
-        self.stop = self.stop.take().or_else(|| Bell::new().ok().map(Arc::new));
+        cx.set_stage(PAGE, Some(self.memory.clone()));
+        let agent = guest.as_ref().map(|guest| guest.id);
+        let stop = self.stops.get(&agent).cloned().or_else(|| Bell::new().ok().map(Arc::new));
+        self.stops.extend(stop.clone().map(|stop| (agent, stop)));
+        let mut stages = cx.stages();
+        stages.retain(|stage| guest.is_none() || stage.binds_guests());
+        let is_ours = |name: &str| {
+            let owner = cx.session().facts.tool_owners.get(name);
+            cx.registry().tools.iter().any(|tool| tool.name == name)
+                && owner.is_none_or(|owner| owner.ends_with(BRIDGE_NAME))
+        };
         let facts = &cx.session().facts;
         let pass = Pass {
             rules: self.rules.clone(),
             memory: self.memory.clone(),
             paths: cx.paths().clone(),
             site: Site {
-                cwd: facts.cwd.clone(),
+                is_guest: guest.is_some(),
+                cwd: guest.map_or_else(|| facts.cwd.clone(), |guest| guest.cwd),
+                is_sandboxed: cx.is_model_confined(),
                 remote: cx.remote(),
                 can_ask: cx.can_ask(),
-                run_end: cx.run_end(),
+                run_end,
                 blocks: ticket.subject(),
             },
-            stages: cx.stages(),
+            stages,
+            is_own_tool: agent.is_none() && matches!(&gate, Gate::Call(call) if is_ours(&call.tool_name)),
             session: facts.session_file.as_deref().unwrap_or("".as_ref()).to_string_lossy().into(),
-            stop: self.stop.clone(),
+            stop,
             news: self.news.0.clone(),
             notices: Vec::new(),
         };

@@ -65,6 +65,9 @@ fn state(guardrails: &Guardrails, width: u16, cx: &Context) -> Vec<Line<'static>
     for fault in config.unreadable.iter().chain(&guardrails.faults) {
         lines.extend(views::fact("Broken", fault, look.error, width, &look));
     }
+    for name in &guardrails.unguarded {
+        lines.extend(views::fact("Unguarded", name, look.warning, width, &look));
+    }
     views::heading(&mut lines, "Decisions", &look);
     lines.extend(
         guardrails.log.is_empty().then(|| Line::styled("Nothing has been stopped or changed.", look.muted)),

@@ -33,6 +33,13 @@ struct Rule {
     action: Action,
 }
 
+impl Rule {
+    fn names(&self, call: &ToolCall) -> bool {
+        let is_called = |tool: &String| call.names().any(|name| tool.eq_ignore_ascii_case(name));
+        self.tools.is_empty() || self.tools.iter().any(is_called)
+    }
+}
+
 pub struct Policy(Vec<Rule>);
 
 /// A list of names, or names with commas, bars or spaces between them.
@@ -85,8 +92,9 @@ impl Policy {
 
     fn covering(&self, call: &ToolCall) -> impl Iterator<Item = &Rule> {
         self.0.iter().filter(|rule| !rule.needs_path || call.path().is_some()).filter(|rule| {
-            let is_called = |tool: &String| call.names().any(|name| tool.eq_ignore_ascii_case(name));
-            rule.tools.is_empty() || rule.tools.iter().any(is_called)
+            let is_for_commands =
+                !rule.needs_path && rule.tools.iter().any(|tool| tool.eq_ignore_ascii_case("bash"));
+            rule.names(call) || is_for_commands && !call.commands().is_empty()
         })
     }
 
@@ -94,13 +102,22 @@ impl Policy {
         if self.covering(call).next().is_none() {
             return Vec::new();
         }
-        let command = call.input["command"].as_str().filter(|_| call.tool_name == "bash");
-        let subject = command.map_or_else(|| call.input.to_string().into(), Cow::from);
+        let whole = call.bash_command().map_or_else(|| call.input.to_string().into(), Cow::from);
+        let commands = call.commands().into_iter().map(|command| command.text);
+        let commands: Vec<_> = commands.filter(|_| call.tool_name != "bash").collect();
+        // A rule for `bash` covers another tool's commands, but not the rest of its input.
+        let is_match = |rule: &Rule, pattern: &Pattern| {
+            let subjects = rule.names(call).then_some(&whole).into_iter().chain(&commands);
+            subjects
+                .map(|subject| pattern.is_match(subject))
+                .find(|found| *found != Ok(false))
+                .unwrap_or(Ok(false))
+        };
         let doubt = |rule: &Rule, cause: &str| {
             Objection::ask(Layer::Policy, &rule.name, format!("This rule cannot be applied: {cause}"))
         };
         let objections = self.covering(call).filter_map(|rule| match &rule.action {
-            Action::Deny { pattern, reason } => match pattern.is_match(&subject) {
+            Action::Deny { pattern, reason } => match is_match(rule, pattern) {
                 Ok(is_match) => is_match.then(|| Objection::block(Layer::Policy, &rule.name, reason)),
                 Err(cause) => Some(doubt(rule, &cause)),
             },

@@ -25,7 +25,7 @@ pub struct Switches {
     /// The guard's rules that need no confirmation, by name. A rule that blocks cannot be listed.
     #[schemars(extend("x-global" = true))]
     pub guard_allow: Vec<String>,
-    /// Mask secrets in what tools return.
+    /// Mask secrets in all that goes to the model.
     #[schemars(extend("x-global" = true))]
     pub redaction_enabled: bool,
     /// Warn the model of a tool result that looks like a prompt injection.
@@ -70,6 +70,8 @@ pub struct Config {
     pub rulebook: Rulebook,
     /// A mistake in the file that may hide rules from us.
     pub unreadable: Option<String>,
+    /// pi's `shellPath` names no other shell.
+    pub is_shell_bash: bool,
 }
 
 impl Config {
@@ -87,6 +89,10 @@ impl Config {
             switches: settings.get("wishcraft"),
             rulebook: settings.get("wishcraft"),
             unreadable: unreadable.map(ToString::to_string),
+            is_shell_bash: settings
+                .value("shellPath")
+                .and_then(Value::as_str)
+                .is_none_or(|shell| shell.ends_with("bash")),
         }
     }
 }

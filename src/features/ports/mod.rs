@@ -148,7 +148,8 @@ impl Ports {
     }
 
     fn start(&mut self, query: Query, cx: &Context) {
-        self.job = cx.spawn(move || query.scan());
+        let stages = cx.stages();
+        self.job = cx.spawn(move || query.scan(&stages));
     }
 
     fn read(&mut self, options: &Rc<Options>, look: &Look, cx: &mut Context) -> Option<Reading> {

@@ -1,7 +1,10 @@
 //! One look at a machine's ports. It blocks, so it belongs in a job.
 
+use std::sync::Arc;
+
 use super::port::{self, Port, Protocol};
 use super::{local, remote};
+use crate::api::Stage;
 
 #[derive(Clone, PartialEq)]
 pub struct Query {
@@ -19,12 +22,15 @@ pub struct Scan {
 }
 
 impl Query {
-    pub fn scan(self) -> Scan {
+    pub fn scan(self, stages: &[Arc<dyn Stage>]) -> Scan {
         let sockets = match &self.host {
             Some(host) => remote::sockets(host, self.with_owners),
             None => local::sockets(self.with_udp, self.with_owners),
         };
-        let ports = sockets.map_err(|error| format!("{error:#}")).map(|sockets| {
+        let ports = sockets.map_err(|error| format!("{error:#}")).map(|mut sockets| {
+            for owner in sockets.iter_mut().flat_map(|socket| &mut socket.owners) {
+                stages.iter().for_each(|stage| stage.conceal(&mut owner.command));
+            }
             port::group(
                 sockets.into_iter().filter(|socket| self.with_udp || socket.protocol == Protocol::Tcp),
             )

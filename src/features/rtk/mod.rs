@@ -40,11 +40,8 @@ struct Rewriter(Programs, std::sync::OnceLock<Option<std::path::PathBuf>>);
 impl Stage for Rewriter {
     fn rewrite(&self, call: &ToolCall, site: &Site) -> Option<Value> {
         // A script parses what it is given, and rtk would read a leading dash as an option of its own.
-        let command = call.command().filter(|command| {
-            call.tool_name == "bash"
-                && call.parent_tool_call_id.is_none()
-                && !command.starts_with('-')
-                && command.len() < LONGEST_COMMAND
+        let command = call.bash_command().filter(|command| {
+            call.parent_tool_call_id.is_none() && !command.starts_with('-') && command.len() < LONGEST_COMMAND
         })?;
         let program = self.1.get_or_init(|| self.0.find("rtk")).as_ref()?;
         let mut rtk = Command::new(program);

@@ -129,7 +129,7 @@ impl Warden {
 
     fn hints(&self, result: &ToolResult, output: &str, site: &Site) -> Vec<String> {
         let (terms, lower) = (self.consent.terms(), output.to_lowercase());
-        let command = result.call.command().unwrap_or_default();
+        let command = result.call.bash_command().unwrap_or_default();
         let mut found = hints::localhost(command, &lower, result.is_error, &terms.compiled().domains);
         found.extend(hints::git_settings(&lower));
         if hints::is_git_stuck(&lower) {

@@ -42,7 +42,7 @@ impl<'a> Hidden<'a> {
             inner.flat_map(|entry| terms.counterparts.iter().map(|other| trace(&anchor(other, entry))));
         let allowed = allowed.chain(mirrored.filter(|(_, links)| links.is_empty()).map(|(place, _)| place));
         Self {
-            credentials: credentials.collect(),
+            credentials: credentials.chain([real(&terms.paths.mask_key())]).collect(),
             patterns,
             denied: patterns.paths.iter().map(|path| real(path)).collect(),
             allowed: allowed.collect(),

@@ -45,7 +45,7 @@ pub use self::platform::step;
 use self::seatbelt as platform;
 use self::terms::{LEGACY, Legacy, Terms};
 use self::warden::Warden;
-use crate::api::{Context, Declare, Event, Feature, Level};
+use crate::api::{Context, Declare, Event, Feature, GateRequest, Level};
 use crate::base::job::lock;
 use crate::base::paths;
 use crate::pi::gate::Gate;
@@ -139,7 +139,11 @@ impl Feature for Sandbox {
         match event {
             Event::Settings => self.follow(cx),
             // Nothing watches the files in a run without a screen, or before the sandbox is first configured.
-            Event::Gate(request) if matches!(*request.borrow(), Some((Gate::Call(_), _))) => self.follow(cx),
+            Event::Gate(request)
+                if matches!(*request.borrow(), Some(GateRequest { gate: Gate::Call(_), .. })) =>
+            {
+                self.follow(cx)
+            }
             Event::Prompt(prompt) => {
                 self.follow(cx);
                 if let Some(terms) = self.terms.as_ref().filter(|_| self.is_on()) {
@@ -153,9 +157,10 @@ impl Feature for Sandbox {
                 self.ledger.grants.retain(|grant| grant.scope != Scope::Session);
                 self.publish(cx);
             }
-            Event::Pi(PiEvent::AgentEnd) | Event::Exit => {
-                self.warden.iter().for_each(|warden| warden.turns.end_all())
+            Event::Pi(PiEvent::AgentEnd) | Event::GuestEnd(_) => {
+                self.warden.iter().for_each(|warden| warden.turns.end_with_their_runs())
             }
+            Event::Exit => self.warden.iter().for_each(|warden| warden.turns.end_all()),
             _ => {}
         }
     }

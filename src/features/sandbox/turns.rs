@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use super::lock;
 use super::run::Run;
+use crate::base::cancel::Cancel;
 
 /// A call that another extension has blocked never has a result.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -18,6 +19,8 @@ struct Busy {
     file_calls: BTreeSet<String>,
     /// By call. `None` while it is being prepared.
     commands: BTreeMap<String, Option<Arc<Run>>>,
+    /// For each of those calls, the end of its agent's run.
+    run_ends: BTreeMap<String, Cancel>,
 }
 
 #[derive(Default)]
@@ -27,18 +30,21 @@ pub struct Turns {
 }
 
 impl Turns {
-    pub fn begin_file_call(&self, id: &str) {
+    pub fn begin_file_call(&self, id: &str, run_end: &Cancel) {
         let waited = self.has_changed.wait_while(lock(&self.busy), |busy| !busy.commands.is_empty());
-        waited.unwrap_or_else(PoisonError::into_inner).file_calls.insert(id.into());
+        let mut busy = waited.unwrap_or_else(PoisonError::into_inner);
+        busy.file_calls.insert(id.into());
+        busy.run_ends.insert(id.into(), run_end.clone());
     }
 
-    pub fn begin_command(&self, id: &str) {
+    pub fn begin_command(&self, id: &str, run_end: &Cancel) {
         let waited = self
             .has_changed
             .wait_timeout_while(lock(&self.busy), PATIENCE, |busy| !busy.file_calls.is_empty());
         let (mut busy, _) = waited.unwrap_or_else(PoisonError::into_inner);
         busy.file_calls.clear();
         busy.commands.insert(id.into(), None);
+        busy.run_ends.insert(id.into(), run_end.clone());
     }
 
     /// If the call has ended meanwhile, so does `run`.
@@ -53,9 +59,16 @@ impl Turns {
     pub fn end(&self, id: &str) -> Option<Arc<Run>> {
         let mut busy = lock(&self.busy);
         busy.file_calls.remove(id);
+        busy.run_ends.remove(id);
         let run = busy.commands.remove(id).flatten().inspect(|run| run.finish());
         self.has_changed.notify_all();
         run
+    }
+
+    /// Ends the calls of the runs that are over. Another agent's go on.
+    pub fn end_with_their_runs(&self) {
+        let over: Vec<_> = lock(&self.busy).run_ends.extract_if(.., |_, run_end| run_end.is_set()).collect();
+        over.iter().for_each(|(id, _)| drop(self.end(id)));
     }
 
     pub fn end_all(&self) {

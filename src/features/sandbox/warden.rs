@@ -78,7 +78,7 @@ impl Warden {
             return Err(super::foreign_bash(owner));
         }
         let is_exempt = || terms.rules().list(List::UnconfinedTools).contains(&call.tool_name);
-        match call.command() {
+        match call.commands().first() {
             _ if call.tool_name == "bash" || is_exempt() => Ok(()),
             Some(_) => Err(format!(
                 "{} would run its command outside the sandbox. Use bash; or the user can list it in {}",
@@ -94,7 +94,7 @@ impl Warden {
         loop {
             // Another extension's tool may well run a command of its own before it returns.
             if CORE_TOOLS.contains(&&*call.tool_name) {
-                self.turns.begin_file_call(&call.tool_call_id);
+                self.turns.begin_file_call(&call.tool_call_id, &site.run_end);
             }
             let terms = self.consent.terms();
             check_reading(call, site, &Hidden::new(&terms))?;
@@ -184,6 +184,20 @@ fn refusal(reason: &str, site: &Site) -> String {
 }
 
 impl Stage for Warden {
+    fn binds_guests(&self) -> bool {
+        true
+    }
+
+    fn hides_file(&self, file: &Path) -> bool {
+        let terms = self.consent.terms();
+        terms.legacy.is_on && Hidden::new(&terms).is_on_the_way_to(file)
+    }
+
+    fn hides_variable(&self, name: &str) -> bool {
+        let terms = self.consent.terms();
+        terms.legacy.strips() && terms.compiled().variables.is_match(name)
+    }
+
     fn admit(&self, call: &ToolCall, site: &Site) -> Result<(), String> {
         let terms = self.consent.terms();
         let checked = if terms.legacy.is_on { self.check(call, site, &terms) } else { Ok(()) };
@@ -195,13 +209,12 @@ impl Stage for Warden {
 
     fn spawn(&self, spawn: &mut Spawn, site: &Site) -> Result<(), String> {
         let terms = self.consent.terms();
-        let is_secret = |name: &str| terms.legacy.strips() && terms.compiled().variables.is_match(name);
-        spawn.env.retain(|name, _| name != LEGACY && !is_secret(name));
+        spawn.env.retain(|name, _| name != LEGACY && !self.hides_variable(name));
         if !terms.legacy.is_on {
             return Ok(());
         }
         let cannot = |cause: String| refusal(&format!("it cannot start, so no command runs: {cause}"), site);
-        self.turns.begin_command(&spawn.tool_call_id);
+        self.turns.begin_command(&spawn.tool_call_id, &site.run_end);
         let mut placeholders = Placeholders::default();
         placeholders.add_folders(&terms);
         let (program, places) = self.prepare(&terms, &site.remote).map_err(cannot)?;

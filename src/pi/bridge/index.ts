@@ -6,35 +6,46 @@
 //
 // src/pi/bridge.rs joins these files into one, so every import is one line and every top-level name unique.
 
+import { createConnection } from "node:net";
+import { fileURLToPath } from "node:url";
+import * as core from "@earendil-works/pi-agent-core";
 import * as agent from "@earendil-works/pi-coding-agent";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem, AutocompleteProvider, AutocompleteSuggestions, Component, TUI } from "@earendil-works/pi-tui";
+import { Checker } from "./checker.ts";
 import { Desk, drawSoon } from "./desk.ts";
 import { Gates } from "./gates.ts";
+import { Guests } from "./guests.ts";
 import { invoke } from "./invoke.ts";
 import { Link } from "./link.ts";
 import { lay } from "./overlay.ts";
-import { type Call, type Handlers, type Manifest, messageOf, pick, PROTOCOL, type Tool, type Wants } from "./protocol.ts";
+import { type Call, type Handlers, type Manifest, messageOf, pick, PROTOCOL, type Tool } from "./protocol.ts";
 import { Session } from "./session.ts";
+import { startSidecar } from "./sidecar.ts";
 import { Slots } from "./slots.ts";
 import { Tools } from "./tools.ts";
 
 /** Outlives pi's reloads of its extensions, so the socket is opened once. */
 class Bridge {
+	readonly guests: Guests;
 	private readonly link: Link;
+	private readonly checker: Checker;
 	private readonly manifest: Promise<Manifest | undefined>;
 	private slots = new Slots("");
 	private desk: Desk | undefined;
 	private session: Session | undefined;
 	private tools: Tools | undefined;
 	private offered: Tool[] = [];
-	private wants: Wants = {};
 	/** Calls that came between two sessions. */
 	private early: Call[] = [];
 	private farewell: string | undefined;
 
 	constructor(path: string) {
-		this.link = new Link(path);
+		this.link = new Link(createConnection(path));
+		this.checker = new Checker(this.link);
+		this.guests = new Guests(this.checker, fileURLToPath(import.meta.url));
+		const { notify } = this.checker;
+		this.checker.notify = (notice) => (this.session?.ctx.hasUI ? this.session.ctx.ui.notify(notice.text, notice.level) : notify(notice));
 		this.link.onCall = (call) => this.guard(() => this.carryOut(call));
 		this.link.onClose = () => {
 			if (this.session) this.farewell ??= "wishcraft has stopped, so tool calls are refused. Start again to get it back, or with WISHCRAFT=0 for bare pi";
@@ -50,13 +61,21 @@ class Bridge {
 		const tools = new Tools(pi, this.link);
 		this.guard(() => this.register(pi, manifest, tools));
 		// Also once wishcraft has gone, or a reload would lift the guardrails without a word.
-		new Gates(this.link, tools, () => this.wants).register(pi, manifest.coreTools);
+		this.checker.coreTools = manifest.coreTools;
+		const gates = new Gates(pi, this.checker, { tools });
+		gates.watchSession();
+		gates.watchCalls();
+		this.guests.watch(agent, core.Agent);
+		pi.on("session_shutdown", ({ reason }) => {
+			this.guests.children.endSession();
+			if (reason !== "reload") this.guests.requests.forget();
+		});
 		pi.on("session_before_compact", async (event) => {
-			const compaction = this.wants.compact && (await this.link.ask("compact", {}, event.signal, event));
+			const compaction = this.checker.wants.compact && (await this.link.ask("compact", {}, event.signal, event));
 			return compaction ? { compaction: compaction as agent.CompactionResult } : undefined;
 		});
 		pi.on("message_end", async ({ message }, ctx) => {
-			if (!this.wants.attached || message.role !== "user" || typeof message.content === "string") return undefined;
+			if (!this.checker.wants.attached || message.role !== "user" || typeof message.content === "string") return undefined;
 			const images = message.content.filter(({ type }) => type === "image");
 			const added = images.length > 0 && (await this.link.ask("attached", { count: images.length }, ctx.signal, images));
 			return added ? { message: { ...message, content: [...message.content, ...(added as typeof images)] } } : undefined;
@@ -85,8 +104,8 @@ class Bridge {
 		pi.on("session_start", (_event, ctx) => this.guard(() => this.start(new Session(pi, ctx, this.link, manifest), tools)));
 		let lift: (() => void) | undefined;
 		pi.on("session_start", async () => {
-			if (this.wants.overlay) await this.link.ask("sync", {});
-			if (this.wants.overlay) lift = lay(this.wants.overlay);
+			if (this.checker.wants.overlay) await this.link.ask("sync", {});
+			if (this.checker.wants.overlay) lift = lay(this.checker.wants.overlay);
 		});
 		pi.on("resources_discover", () => lift?.());
 		pi.on("before_agent_start", async ({ systemPromptOptions: options }) => {
@@ -136,7 +155,7 @@ class Bridge {
 			ctx.ui.setWidget("wishcraft", takeTui, { placement: "belowEditor" });
 			ctx.ui.addAutocompleteProvider((inner) => this.suggesting(inner));
 			if (session.tui) {
-				if (this.wants.realCursor) session.tui.setShowHardwareCursor(true);
+				if (this.checker.wants.realCursor) session.tui.setShowHardwareCursor(true);
 				this.slots.mount(ctx, session.tui);
 				this.desk?.open(session.tui, ctx);
 			}
@@ -149,13 +168,13 @@ class Bridge {
 		return {
 			triggerCharacters: inner.triggerCharacters,
 			getSuggestions: async (lines, line, column, options) => {
-				const [text, { suggest }] = [lines[line]?.slice(0, column) ?? "", this.wants];
+				const [text, { suggest }] = [lines[line]?.slice(0, column) ?? "", this.checker.wants];
 				const ours = suggest && text.includes(suggest) && ((await this.link.ask("suggest", { text }, options.signal)) as AutocompleteSuggestions | undefined);
 				if (ours) return ours.items.length > 0 ? ours : null;
 				return options.signal.aborted ? null : inner.getSuggestions(lines, line, column, options);
 			},
 			applyCompletion: (lines, line, column, item, prefix) => {
-				if (this.wants.suggest && prefix.startsWith(this.wants.suggest)) this.link.send("picked", item.value);
+				if (this.checker.wants.suggest && prefix.startsWith(this.checker.wants.suggest)) this.link.send("picked", item.value);
 				return inner.applyCompletion(lines, line, column, item, prefix);
 			},
 			shouldTriggerFileCompletion: (...at) => inner.shouldTriggerFileCompletion?.(...at) ?? true,
@@ -169,7 +188,7 @@ class Bridge {
 		queueMicrotask(() => {
 			if (this.session === session && session.tui) this.guard(() => this.slots.claimFooter(session.ctx, session.tui as TUI));
 			// pi goes back to its own setting after a reload.
-			if (this.wants.realCursor) this.session?.tui?.setShowHardwareCursor(true);
+			if (this.checker.wants.realCursor) this.session?.tui?.setShowHardwareCursor(true);
 		});
 	}
 
@@ -192,8 +211,8 @@ class Bridge {
 			claimKeys: (claims) => Object.assign(this.desk ?? {}, { claims }),
 			wants: (wants) => {
 				const isOwn = (): boolean => !!session && agent.SettingsManager.inMemory(session.pi.getSettings()).getShowHardwareCursor();
-				if (!!wants.realCursor !== !!this.wants.realCursor) session?.tui?.setShowHardwareCursor(wants.realCursor || isOwn());
-				this.wants = wants;
+				if (!!wants.realCursor !== !!this.checker.wants.realCursor) session?.tui?.setShowHardwareCursor(wants.realCursor || isOwn());
+				this.checker.wants = wants;
 			},
 			tools: (tools) => {
 				this.offered = tools;
@@ -264,8 +283,16 @@ class Bridge {
 	}
 }
 
+const shared = globalThis as { wishcraftBridge?: Bridge; wishcraftGuests?: Guests };
+
+/** The extension that another extension's agents load. In a child process, it starts that process's guardrails. */
+export function guest(): void {
+	const recipe = process.env.WISHCRAFT_GUEST;
+	shared.wishcraftGuests ??= shared.wishcraftBridge?.guests ?? (recipe ? new Guests(startSidecar(JSON.parse(recipe)), undefined) : undefined);
+	shared.wishcraftGuests?.watch(agent, core.Agent);
+}
+
 export default async function wishcraft(pi: ExtensionAPI): Promise<void> {
-	const shared = globalThis as { wishcraftBridge?: Bridge };
 	const path = process.env.WISHCRAFT_SOCKET;
 	// A pi that the model starts must not find its parent's socket.
 	delete process.env.WISHCRAFT_SOCKET;

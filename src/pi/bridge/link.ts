@@ -1,4 +1,4 @@
-import { createConnection, type Socket } from "node:net";
+import type { Socket } from "node:net";
 import type { Call, Json } from "./protocol.ts";
 
 const BATCH_MS = 250;
@@ -22,9 +22,9 @@ export class Link {
 	private isBatching = false;
 	private timer: NodeJS.Timeout | undefined;
 
-	constructor(path: string) {
+	constructor(socket: Socket) {
 		let partial = "";
-		this.socket = createConnection(path).setEncoding("utf8");
+		this.socket = socket.setEncoding("utf8");
 		this.socket.on("data", (data: string) => {
 			const lines = data.split("\n");
 			lines[0] = partial + lines[0];

@@ -3,7 +3,7 @@
 import type { AgentToolResult } from "@earendil-works/pi-coding-agent";
 import type { KeyId } from "@earendil-works/pi-tui";
 
-export const PROTOCOL = 5;
+export const PROTOCOL = 6;
 
 export interface Manifest {
 	markerTag: string;
@@ -50,6 +50,8 @@ export interface Wants {
 	attached?: boolean;
 	realCursor?: boolean;
 	spawn?: boolean;
+	/** What holds for the agents that other extensions start in child processes. */
+	children?: { env: Record<string, string>; isSandboxed: boolean; unconfined: string[]; agents: string[]; multiplexers: string[] };
 	overlay?: Overlay | null;
 }
 

@@ -196,6 +196,11 @@ impl Repository {
         paths(&listing, 0).map(|path| self.root.join(path)).collect()
     }
 
+    /// What the index holds for this path from the root, with no filter run.
+    pub fn staged(&self, path: &str) -> Option<Vec<u8>> {
+        self.run(&["cat-file", "blob", &format!(":0:{path}")]).ok()
+    }
+
     /// Those of `files` that git ignores.
     pub fn ignored(&self, files: &[PathBuf]) -> Vec<PathBuf> {
         let args = ["-c", "core.quotePath=false", "check-ignore", "--"].map(OsStr::new).into_iter();

@@ -63,7 +63,7 @@ fn an_agent_is_guarded_corrected_steered_and_paid_for_once() {
         assert!(opening.contains(words), "{words}: {opening}");
     }
     for words in [
-        "This changes the settings",
+        "(guard: change-agent)",
         "Mind the feathers.",
         "page.md): it was not written",
         "it has no title",

@@ -20,7 +20,7 @@ mod salvage;
 mod scope;
 mod secrets;
 mod shell;
-mod syntax;
+pub mod syntax;
 #[cfg(test)]
 mod tests;
 mod user_files;
@@ -65,9 +65,26 @@ impl Guard {
 
     /// The rules met by a tool that writes this path, spelled as the model gave it.
     pub fn judge_write(&mut self, path: &str, cwd: &Path) -> Vec<&'static Rule> {
+        self.judge_change(path, cwd, |_, _| true)
+    }
+
+    /// The same for a tool that replaces only text that it names, and so loses nothing unseen.
+    pub fn judge_edit(&mut self, path: &str, cwd: &Path) -> Vec<&'static Rule> {
+        self.judge_change(path, cwd, Map::is_setup)
+    }
+
+    fn judge_change(
+        &mut self,
+        path: &str,
+        cwd: &Path,
+        is_risky: fn(&Map, &Path) -> bool,
+    ) -> Vec<&'static Rule> {
         let readings = self.map.readings_of_tool_path(path, cwd);
         let mut shell = Shell::new(&self.map, &mut self.syntax, cwd);
-        readings.iter().for_each(|path| shell.write(&path.to_string_lossy()));
+        for path in &readings {
+            let word = path.to_string_lossy();
+            if is_risky(&self.map, path) { shell.write(&word) } else { shell.append_to(&word) }
+        }
         shell.findings.rules()
     }
 }

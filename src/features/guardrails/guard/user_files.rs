@@ -68,6 +68,21 @@ impl Map {
         }
     }
 
+    /// Whether it sets up the account or the machine, unlike a document or the source of some other project.
+    pub fn is_setup(&self, path: &Path) -> bool {
+        let real = self.resolve(path);
+        let is_hidden = |path: &Path| {
+            let mut inside =
+                [&self.given.home, &self.real().home].into_iter().flat_map(|home| path.strip_prefix(home));
+            inside.any(|rest| {
+                rest.as_os_str().as_encoded_bytes().starts_with(b".") || rest.starts_with("Library")
+            })
+        };
+        let is_systems =
+            ["/etc", "/private/etc", "/usr", "/boot", "/var/spool"].iter().any(|top| real.starts_with(top));
+        is_hidden(path) || is_hidden(&real) || is_systems || is_credential_file(&real.to_string_lossy())
+    }
+
     fn is_account_file(&self, path: &Path) -> bool {
         let mut inside =
             [&self.given.home, &self.real().home].into_iter().flat_map(|home| path.strip_prefix(home));

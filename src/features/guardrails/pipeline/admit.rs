@@ -1,13 +1,17 @@
 //! Before a tool runs: policy, hooks, the guard, masks in its input, and the user's word.
 
+use std::path::{Path, PathBuf};
+
 use serde_json::{Value, json};
 
 use super::super::decision::{Layer, Objection, Outcome};
-use super::super::guard::{Guard, Places, Verdict};
+use super::super::guard::{Guard, Places};
 use super::super::hooks;
-use super::{Pass, lock};
+use super::super::redact::{self, Stream};
+use super::{Pass, Running, lock};
 use crate::api::views::Question;
 use crate::base::paths;
+use crate::pi::commands::ToolCommand;
 use crate::pi::gate::ToolCall;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -17,9 +21,21 @@ enum Consent {
     Session,
 }
 
+/// Adds those that say something new.
+fn add_new(objections: &mut Vec<Objection>, more: impl IntoIterator<Item = Objection>) {
+    for objection in more {
+        if objections.iter().all(|known| (&known.rule, &known.reason) != (&objection.rule, &objection.reason))
+        {
+            objections.push(objection);
+        }
+    }
+}
+
 impl Pass {
-    /// Returns whether the input was changed, or the reason that the model is given.
-    pub(super) fn admit(&mut self, call: &mut ToolCall) -> Result<bool, String> {
+    /// Returns the input that the tool is to have, and the command that our bash is to run, where those differ
+    /// from the model's. An error is the reason that the model is given.
+    pub(super) fn admit(&mut self, call: &mut ToolCall) -> Result<(Option<Value>, Option<Value>), String> {
+        let is_renamed = self.restore_path(call).map_err(|reason| self.refuse_mask(reason, call))?;
         let config = &self.rules.config;
         let mut objections = self.rules.policy().map(|policy| policy.judge(call)).unwrap_or_default();
         let unreadable = config
@@ -37,52 +53,45 @@ impl Pass {
         let said = self.hooks(hooks::PRE_TOOL_USE, Some(call), || json!({}));
         objections.extend(said.objections.into_iter().chain(self.guard(call)));
         self.stop_if_blocked(&objections, call)?;
-        let rewritten = self.stages.iter().find_map(|stage| stage.rewrite(call, &self.site));
+        let mut origin = self.origin_of(call);
+        if let Some(mut redactor) = self.redactor() {
+            redact::strings(&call.input).for_each(|text| redactor.note_own(text, &origin.written));
+        }
+        let restored = self.restore(call).map_err(|reason| self.refuse_mask(reason, call))?;
+        let rewriters = self.stages.iter().filter(|_| restored.is_none());
+        let rewritten = rewriters.into_iter().find_map(|stage| stage.rewrite(call, &self.site));
         let is_rewritten = rewritten.is_some();
         if let Some(input) = rewritten {
             call.input = input;
             let again = self.rules.policy().map(|policy| policy.judge(call)).unwrap_or_default();
-            for objection in again.into_iter().chain(self.guard(call)) {
-                if objections.iter().all(|known| known.rule != objection.rule) {
-                    objections.push(objection);
-                }
-            }
+            add_new(&mut objections, again.into_iter().chain(self.guard(call)));
         }
-        let mut input = call.input.clone();
-        let restored = self.unmask(call, &mut input);
-        objections.extend(
-            restored
-                .as_ref()
-                .err()
-                .map(|reason| Objection::block(Layer::Redaction, "masks stay out of files", reason)),
-        );
+        let of_masks = restored.iter().flat_map(|restored| restored.objections.clone());
+        add_new(&mut objections, of_masks.filter(|_| self.rules.config.switches.guard_enabled));
         self.stop_if_blocked(&objections, call)?;
         self.confirm(objections, call)?;
-        self.stages.iter().try_for_each(|stage| stage.admit(call, &self.site))?;
-        if !said.contexts.is_empty() {
-            lock(&self.memory.contexts).insert(call.tool_call_id.clone(), said.contexts);
+        let admitted = self.stages.iter().try_for_each(|stage| stage.admit(call, &self.site));
+        admitted.map_err(|reason| self.masked(&reason).into_owned())?;
+        for (used, targets) in restored.iter().flat_map(|restored| &restored.uses) {
+            self.any_redactor().note_use(used, targets, &mut origin);
         }
-        call.input = input;
-        restored.map(|is_restored| is_restored || is_rewritten)
+        let stream = Stream::new(origin.clone());
+        let running = Running { origin, stream, contexts: said.contexts, has_secrets: restored.is_some() };
+        lock(&self.memory.running).insert(call.tool_call_id.clone(), running);
+        let written = (is_renamed || is_rewritten).then(|| call.input.take());
+        Ok(match restored {
+            Some(mut real) if call.tool_name == "bash" && call.foreign_owner.is_none() => {
+                (written, Some(real.input["command"].take()))
+            }
+            real => (real.map(|real| real.input).or(written), None),
+        })
     }
 
-    /// Masks from before redaction was switched off are still in the conversation, so this runs even then.
-    fn unmask(&self, call: &ToolCall, input: &mut Value) -> Result<bool, String> {
-        let redactor = || lock(&self.memory.redactor);
-        let restored = match (call.command(), call.written_path()) {
-            (Some(command), _) => redactor().check_command(command).map(|()| false),
-            (_, Some(path)) => redactor().restore(input, &self.site.locate(path)),
-            _ => return Ok(false),
-        };
-        let may_refuse = self.rules.config.switches.redaction_enabled || redactor().count() > 0;
-        if may_refuse { restored } else { restored.or(Ok(false)) }
+    fn refuse_mask(&self, reason: String, call: &ToolCall) -> String {
+        self.block(&Objection::block(Layer::Redaction, "unusable mask", reason), call)
     }
 
-    fn guard(&self, call: &ToolCall) -> Vec<Objection> {
-        let switches = &self.rules.config.switches;
-        if !switches.guard_enabled || (call.command().is_none() && call.written_path().is_none()) {
-            return Vec::new();
-        }
+    pub(super) fn with_guard<T>(&self, work: impl FnOnce(&mut Guard) -> T) -> T {
         let mut made = lock(&self.memory.guard);
         made.take_if(|(project, _)| *project != self.site.cwd);
         let (_, guard) = made.get_or_insert_with(|| {
@@ -92,15 +101,33 @@ impl Pass {
                 Guard::new(Places { home: paths::home(), project: self.site.cwd.clone(), agent, bridge }),
             )
         });
-        let mut met =
-            call.command().map(|command| guard.judge_command(command, &self.site.cwd)).unwrap_or_default();
-        met.extend(call.written_path().into_iter().flat_map(|path| guard.judge_write(path, &self.site.cwd)));
-        let objections = met.into_iter().filter_map(|rule| match rule.verdict {
-            Verdict::Block => Some(Objection::block(Layer::Guard, rule.name, rule.reason)),
-            Verdict::Ask => Some(Objection::ask(Layer::Guard, rule.name, rule.reason)),
-            Verdict::Allow => None,
-        });
-        objections.collect()
+        work(guard)
+    }
+
+    pub(super) fn folder_of(&self, command: &ToolCommand) -> PathBuf {
+        command.cwd.map_or_else(|| self.site.cwd.clone(), |folder| paths::anchor(&self.site.cwd, folder))
+    }
+
+    pub(super) fn judge_command(&self, command: &str, cwd: &Path) -> Vec<Objection> {
+        self.with_guard(|guard| guard.judge_command(command, cwd)).into_iter().map(Objection::of).collect()
+    }
+
+    fn guard(&self, call: &ToolCall) -> Vec<Objection> {
+        let mut objections = Vec::new();
+        if self.rules.config.switches.guard_enabled {
+            for command in call.commands() {
+                add_new(
+                    &mut objections,
+                    self.judge_command(&redact::blank(&command.text), &self.folder_of(&command)),
+                );
+            }
+            let judge =
+                if call.input.get("edits").is_some() { Guard::judge_edit } else { Guard::judge_write };
+            let met =
+                call.written_path().map(|path| self.with_guard(|guard| judge(guard, path, &self.site.cwd)));
+            add_new(&mut objections, met.into_iter().flatten().map(Objection::of));
+        }
+        objections
     }
 
     fn decide(&self, outcome: Outcome, objection: &Objection, call: &ToolCall) {
@@ -108,9 +135,15 @@ impl Pass {
     }
 
     fn stop_if_blocked(&self, objections: &[Objection], call: &ToolCall) -> Result<(), String> {
-        let Some(objection) = objections.iter().find(|objection| objection.is_final) else { return Ok(()) };
+        objections
+            .iter()
+            .find(|objection| objection.is_final)
+            .map_or(Ok(()), |objection| Err(self.block(objection, call)))
+    }
+
+    fn block(&self, objection: &Objection, call: &ToolCall) -> String {
         self.decide(Outcome::Blocked, objection, call);
-        Err(format!("Blocked: {}.", self.masked(&objection.sentence())))
+        format!("Blocked: {}.", self.masked(&objection.sentence()))
     }
 
     fn confirm(&self, objections: Vec<Objection>, call: &ToolCall) -> Result<(), String> {
@@ -130,13 +163,14 @@ impl Pass {
             [] => Consent::Once,
             _ if !self.site.can_ask => Consent::No,
             _ => {
-                let mut question =
-                    Question::new(format!("Allow {}?", call.called_as.as_ref().unwrap_or(&call.tool_name)))
-                        .subject(call.subject())
-                        .answer("No", "the model is told why")
-                        .answer("Once", "run this call")
-                        .answer("This session", "and whatever else meets this rule")
-                        .until(self.site.run_end.clone());
+                let tool = call.called_as.as_ref().unwrap_or(&call.tool_name);
+                let whose = if self.site.is_guest { " for another extension's agent" } else { "" };
+                let mut question = Question::new(format!("Allow {tool}{whose}?"))
+                    .subject(call.subject())
+                    .answer("No", "the model is told why")
+                    .answer("Once", "run this call")
+                    .answer("This session", "and whatever else meets this rule")
+                    .until(self.site.run_end.clone());
                 question.reasons = open.iter().map(Objection::sentence).collect();
                 [Consent::No, Consent::Once, Consent::Session][self.site.remote.ask(question).unwrap_or(0)]
             }

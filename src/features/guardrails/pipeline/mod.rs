@@ -4,12 +4,13 @@
 
 mod admit;
 mod results;
+mod secrets;
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::mpsc::Sender;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::SystemTime;
 
 use serde_json::{Value, json};
@@ -18,7 +19,7 @@ use super::decision::{Decision, Layer, Outcome};
 use super::guard::Guard;
 use super::hooks::{self, Hooks, Said};
 use super::policy::Policy;
-use super::redact::{Redactor, Stream};
+use super::redact::{self, Origin, Redactor, Stream};
 use super::repairs;
 use super::settings::Config;
 use crate::api::{Site, Stage};
@@ -53,26 +54,29 @@ impl Rules {
 }
 
 /// What lasts from one request to the next, within a session.
+#[derive(Default)]
 pub struct Memory {
     /// With the project that it was made for.
     guard: Mutex<Option<(PathBuf, Guard)>>,
-    redactor: LazyLock<Mutex<Redactor>>,
-    streams: Mutex<HashMap<u64, Stream>>,
+    redactor: OnceLock<Mutex<Redactor>>,
     approved: Mutex<HashSet<String>>,
-    /// What `preToolUse` hooks said, by call, until its result.
-    contexts: Mutex<HashMap<String, Vec<String>>>,
+    /// The calls that have been admitted, until their results.
+    running: Mutex<HashMap<String, Running>>,
 }
 
-impl Default for Memory {
-    fn default() -> Self {
-        let redactor = || {
-            let variables = std::env::vars_os()
-                .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-            Mutex::new(Redactor::new(variables))
-        };
-        let (guard, streams, approved, contexts) = Default::default();
-        Self { guard, redactor: LazyLock::new(redactor), streams, approved, contexts }
+impl Stage for Memory {
+    fn conceal(&self, text: &mut String) {
+        self.redactor.get().inspect(|redactor| lock(redactor).conceal(text));
     }
+}
+
+struct Running {
+    origin: Origin,
+    stream: Stream,
+    /// What `preToolUse` hooks said.
+    contexts: Vec<String>,
+    /// Secrets were put back into its input.
+    has_secrets: bool,
 }
 
 /// One request's trip through the pipeline.
@@ -84,6 +88,8 @@ pub struct Pass {
     pub stages: Vec<Arc<dyn Stage>>,
     /// The session file's path, as hooks know it.
     pub session: String,
+    /// The call is of one of the tools that run in Rust.
+    pub is_own_tool: bool,
     /// Rings when the user stops this run.
     pub stop: Option<Arc<Bell>>,
     pub news: Sender<Decision>,
@@ -98,7 +104,7 @@ impl Pass {
                 .map(|mut call| self.repair(&call.name, &mut call.arguments, &call.schema))
                 .collect(),
             Gate::Call(mut call) => match self.admit(&mut call) {
-                Ok(is_changed) => json!({ "input": is_changed.then_some(call.input) }),
+                Ok((input, command)) => json!({ "input": input, "command": command }),
                 Err(reason) => json!({ "refusal": reason }),
             },
             Gate::Spawn(mut spawn) => {
@@ -106,8 +112,8 @@ impl Pass {
                 json!(changed.map(|()| spawn))
             }
             Gate::Result(result) => self.finish(*result),
-            Gate::Chunk { stream, text, is_last } => self.chunk(stream, text, is_last).into(),
-            Gate::Outputs { texts } => texts.iter().map(|text| self.masked(text).into_owned()).collect(),
+            Gate::Chunk { tool_call_id, text, end } => self.chunk(&tool_call_id, text, end),
+            Gate::Request { texts } => self.request(&texts),
             Gate::SessionStart { source } => {
                 let said = self.hooks(hooks::SESSION_START, None, || json!({ "source": source }));
                 self.masked(&said.contexts.join("\n\n")).into()
@@ -118,6 +124,12 @@ impl Pass {
             }
             Gate::TurnEnd {} => self.hooks(hooks::TURN_END, None, || json!({})).contexts.into(),
         };
+        // It is in the session file before the mask that it is about.
+        if let Some(entry) = self.memory.redactor.get().and_then(|redactor| lock(redactor).take_entry()) {
+            self.site
+                .remote
+                .post(|cx| drop(cx.invoke("pi.appendEntry", vec![redact::ENTRY_TYPE.into(), entry])));
+        }
         Answer { value, notices: self.notices }
     }
 
@@ -128,12 +140,21 @@ impl Pass {
     }
 
     fn redactor(&self) -> Option<MutexGuard<'_, Redactor>> {
-        self.rules.config.switches.redaction_enabled.then(|| lock(&self.memory.redactor))
+        self.rules.config.switches.redaction_enabled.then(|| self.any_redactor())
+    }
+
+    /// Also while redaction is off.
+    fn any_redactor(&self) -> MutexGuard<'_, Redactor> {
+        lock(self.memory.redactor.get_or_init(|| {
+            let mut redactor = Redactor::new(redact::environment(), self.paths.mask_key());
+            redactor.resume(self.session.as_ref());
+            redactor.into()
+        }))
     }
 
     fn masked<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let redactor = (!text.is_empty()).then(|| self.redactor()).flatten();
-        redactor.map_or(text.into(), |mut redactor| redactor.redact(text, None))
+        redactor.map_or(text.into(), |mut redactor| redactor.redact(text, &Origin::default()))
     }
 
     fn hooks(&mut self, event: &str, call: Option<&ToolCall>, more: impl FnOnce() -> Value) -> Said {

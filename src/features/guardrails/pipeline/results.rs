@@ -1,30 +1,67 @@
-//! After a tool has run: hooks, added text, and redaction of its output and result.
+//! After a tool has run: hooks, added text, and redaction of its output, its result and each request to a provider.
+
+use std::borrow::Cow;
+use std::sync::MutexGuard;
 
 use serde_json::{Value, json};
 
 use super::super::decision::{Layer, Outcome};
+use super::super::redact::{self, Origin, Place, Redactor, Stream};
 use super::super::{hooks, injection};
-use super::{Pass, lock};
-use crate::base::store;
-use crate::pi::gate::{ToolCall, ToolResult};
+use super::{Pass, Running, lock};
+use crate::base::{paths, store};
+use crate::pi::gate::{ChunkEnd, RequestText, ToolCall, ToolResult};
 use crate::pi::tool::text_block;
 
 const LARGEST_HINTED_FILE: u64 = 64 * 1024 * 1024;
 
 impl Pass {
-    pub(super) fn chunk(&self, id: u64, text: String, is_last: bool) -> String {
-        let (Some(mut redactor), mut stream) = (self.redactor(), lock(&self.memory.streams).remove(&id))
-        else {
-            return text;
-        };
+    pub(super) fn chunk(&self, id: &str, text: String, end: ChunkEnd) -> Value {
+        let Some(mut redactor) = self.redactor() else { return json!({ "text": text }) };
+        let (mut running, mut stray) = (lock(&self.memory.running), Stream::default());
+        // A command may outlast its conversation.
+        let (stream, end) =
+            running.get_mut(id).map_or((&mut stray, ChunkEnd::Last), |call| (&mut call.stream, end));
         let before = redactor.count();
-        let mut shown = stream.get_or_insert_default().push(&text, &mut redactor);
-        match stream {
-            Some(stream) if is_last => shown += &stream.finish(&mut redactor),
-            stream => lock(&self.memory.streams).extend(stream.map(|stream| (id, stream))),
+        let mut shown = stream.push(&text, &mut redactor);
+        match end {
+            ChunkEnd::More => {}
+            ChunkEnd::Pause => shown += &stream.pause(&redactor),
+            ChunkEnd::Last => shown += &stream.finish(&mut redactor),
         }
         self.record_masks(redactor.count() - before, "bash", "output");
-        shown
+        json!({ "text": shown, "isHolding": stream.is_holding() })
+    }
+
+    pub(super) fn request(&self, texts: &[RequestText]) -> Value {
+        let mut redactor = self.redactor();
+        let count =
+            |redactor: &Option<MutexGuard<Redactor>>| redactor.as_ref().map_or(0, |each| each.count());
+        let before = count(&redactor);
+        if let Some(redactor) = &mut redactor {
+            let own = texts
+                .iter()
+                .filter_map(|text| if let RequestText::Own(own) = text { Some(own) } else { None });
+            own.flat_map(redact::strings).for_each(|text| redactor.note_own(text, &[]));
+            // The user's own commands print bare values too.
+            if texts.iter().any(|text| matches!(text, RequestText::Message(_))) {
+                redactor.search_usual_files(&self.site.cwd, &paths::home());
+            }
+        }
+        let answers = texts.iter().map(|text| {
+            let (text, place) = match text {
+                RequestText::Message(text) => (text, Place::Message),
+                RequestText::Result(text) => (text, Place::JudgedResult),
+                RequestText::Own(_) => return Value::Null,
+            };
+            match redactor.as_mut().map(|redactor| redactor.redact(text, &Origin::new(place))) {
+                Some(Cow::Owned(masked)) => json!({ "text": masked, "hasMask": true }),
+                _ => json!({ "text": null, "hasMask": redact::has_mask(text) }),
+            }
+        });
+        let answers: Vec<Value> = answers.collect();
+        self.record_masks(count(&redactor) - before, "request", "to the model");
+        json!({ "texts": answers, "explanation": redact::EXPLANATION })
     }
 
     fn record_masks(&self, count: u64, tool: &str, subject: &str) {
@@ -35,9 +72,18 @@ impl Pass {
 
     /// The parts of the result that have changed.
     pub(super) fn finish(&mut self, mut result: ToolResult) -> Value {
-        // The secrets that were put back for the tool are not for hooks or the log.
-        if let Some(mut redactor) = result.call.written_path().and_then(|_| self.redactor()) {
-            redactor.redact_json(&mut result.call.input, None);
+        let running = lock(&self.memory.running).remove(&result.call.tool_call_id);
+        let (mut origin, mut added, has_secrets) = match running {
+            Some(Running { origin, contexts, has_secrets, .. }) => (origin, contexts, has_secrets),
+            None => (self.origin_of(&result.call), Vec::new(), false),
+        };
+        if let Some(mut redactor) = self.redactor() {
+            // The call may have changed the files that were searched before it.
+            redactor.prepare(&mut origin, &paths::home());
+            // The secrets that were put back for the tool are not for hooks or the log.
+            if has_secrets {
+                redactor.redact_json(&mut result.call.input, &origin);
+            }
         }
         result.own_blocks = 0..result.content.as_array().map_or(0, Vec::len);
         let mut is_amended = false;
@@ -46,7 +92,6 @@ impl Pass {
         }
         let mut is_extended = is_amended;
         let (call, rules, text) = (&result.call, self.rules.clone(), result.text());
-        let mut added = lock(&self.memory.contexts).remove(&call.tool_call_id).unwrap_or_default();
         added.extend(
             self.hooks(hooks::POST_TOOL_USE, Some(call), || json!({ "tool_response": text })).contexts,
         );
@@ -79,9 +124,9 @@ impl Pass {
         }
         let mut masked = [false; 3];
         if let Some(mut redactor) = self.redactor() {
-            let (before, path) = (redactor.count(), call.path().map(|path| self.site.locate(path)));
+            let before = redactor.count();
             let parts = [&mut result.content, &mut result.details, &mut result.structured_content];
-            masked = parts.map(|part| redactor.redact_json(part, path.as_deref()));
+            masked = parts.map(|part| redactor.redact_json(part, &origin));
             self.record_masks(redactor.count() - before, &call.tool_name, &call.subject());
         }
         for stage in &self.stages {

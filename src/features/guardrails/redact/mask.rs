@@ -1,121 +1,120 @@
-//! What a mask looks like, both to draw one and to recognise one.
+//! How a mask is spelled: a tag between two runs of its kind's fill, inside the ends of a long secret.
+//!
+//! `ghp***k482913075***x7Q` and `###s204981736###` are masks. Models copy digits faithfully, three to a token.
 
 use std::ops::Range;
 
-pub use super::detect::{Secret, Style};
+use super::detect::Style;
 use super::text;
 
 /// How many characters a long secret shows at each end.
-pub const END: usize = 3;
+const END: usize = 3;
 /// Below this length the two ends would give away too much.
 const LONG: usize = 16;
-/// No mask has a shorter run of symbols, so `***` and `???` are never taken for one.
-pub const SHORTEST: usize = 4;
+/// How many of the fill stand on each side of the tag.
+pub const FILL: usize = 3;
+pub const TAG: usize = 10;
 
-impl Style {
-    fn symbol(self) -> u8 {
-        match self {
-            Self::Format => b'*',
-            Self::Named => b'#',
-            Self::Entropy => b'?',
-        }
+/// Names a secret: a letter and nine digits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Tag(pub [u8; TAG]);
+
+impl Tag {
+    pub fn from_hash(hash: u64) -> Self {
+        // None of these can be read as a digit, or as the start of a version or a hex number.
+        const LETTERS: &[u8] = b"ghjkmnpqrstuwyz";
+        let mut tag = [LETTERS[(hash / 1_000_000_000) as usize % LETTERS.len()]; TAG];
+        tag[1..].copy_from_slice(format!("{:09}", hash % 1_000_000_000).as_bytes());
+        Self(tag)
+    }
+
+    /// The tag that `text` starts with, if it has that shape.
+    pub fn starting(text: &[u8]) -> Option<Self> {
+        let tag: [u8; TAG] = *text.first_chunk()?;
+        (tag[0].is_ascii_lowercase() && tag[1..].iter().all(u8::is_ascii_digit)).then_some(Self(tag))
     }
 }
 
-impl Secret {
-    /// The part to hide, and the symbol to put for each of its characters.
-    pub fn hidden(&self, text: &[u8]) -> (Range<usize>, u8) {
-        let value = &text[self.range.clone()];
-        if text::char_count(value) >= LONG && is_end(&value[..END]) && is_end(&value[value.len() - END..]) {
-            (self.range.start + END..self.range.end - END, self.style.symbol())
-        } else {
-            // Always `#`: documents and logs are full of `password: ********`.
-            (self.range.clone(), b'#')
-        }
-    }
+pub fn is_fill(byte: u8) -> bool {
+    matches!(byte, b'*' | b'#' | b'?')
+}
 
-    pub fn shape(&self, text: &[u8]) -> Shape {
-        let (hidden, _) = self.hidden(text);
-        let ends = if hidden == self.range { None } else { ends_around(text, &hidden) };
-        Shape { length: text::char_count(&text[hidden]), ends }
+fn fill(style: Style) -> &'static str {
+    match style {
+        Style::Format => "*",
+        Style::Named => "#",
+        Style::Entropy => "?",
     }
 }
 
-/// Only ends that look like part of a token are shown, so that a mask is unlike any banner or rule.
-fn is_end(end: &[u8]) -> bool {
+/// Only ends that look like part of a token are shown.
+pub fn is_end(end: &[u8]) -> bool {
     end.iter().all(|&byte| text::is_token(byte) || byte == b'=') && end.iter().any(u8::is_ascii_alphanumeric)
 }
 
-fn ends_around(text: &[u8], run: &Range<usize>) -> Option<([u8; END], [u8; END])> {
-    Some((*text[..run.start].last_chunk()?, *text[run.end..].first_chunk()?))
+fn ends(value: &[u8]) -> Option<(&str, &str)> {
+    let (head, tail) = (value.first_chunk::<END>()?, value.last_chunk::<END>()?);
+    (text::char_count(value) >= LONG && is_end(head) && is_end(tail)).then_some(())?;
+    str::from_utf8(head).ok().zip(str::from_utf8(tail).ok())
 }
 
-/// A mask without its symbol, which depends on where the secret was first met.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Shape {
-    pub length: usize,
-    pub ends: Option<([u8; END], [u8; END])>,
+pub fn tagged(value: &[u8], style: Style, tag: Tag) -> String {
+    let ((head, tail), fill) = (ends(value).unwrap_or_default(), fill(style).repeat(FILL));
+    format!("{head}{fill}{}{fill}{tail}", String::from_utf8_lossy(&tag.0))
 }
 
-/// A run of one symbol, which may be a mask or just decoration.
-pub struct Run<'a> {
-    pub text: &'a [u8],
+/// A mask of the secret's own length, for text that no model will write back.
+pub fn untagged(value: &[u8], style: Style) -> String {
+    let length = text::char_count(value);
+    match ends(value) {
+        Some((head, tail)) => format!("{head}{}{tail}", fill(style).repeat(length - 2 * END)),
+        // Always `#`: documents and logs are full of `password: ********`.
+        None => "#".repeat(length),
+    }
+}
+
+/// A tag with its fills: a mask without its ends.
+#[derive(Clone)]
+pub struct Core {
     pub range: Range<usize>,
+    pub tag: Tag,
 }
 
-pub fn runs(text: &[u8]) -> impl Iterator<Item = Run<'_>> {
+/// Each run of one fill that is at least as long as a mask's.
+pub fn runs(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     let mut from = 0;
     std::iter::from_fn(move || {
         loop {
             let start = from + memchr::memchr3(b'*', b'#', b'?', &text[from..])?;
             from = text::run_end(text, start, |byte| byte == text[start]);
-            if from - start >= SHORTEST {
-                return Some(Run { text, range: start..from });
+            if from - start >= FILL {
+                return Some(start..from);
             }
         }
     })
 }
 
-impl Run<'_> {
-    /// The run read as the middle of a long secret's mask.
-    pub fn as_long(&self) -> Option<Shape> {
-        let ends = ends_around(self.text, &self.range).filter(|(head, tail)| is_end(head) && is_end(tail))?;
-        (self.range.len() >= LONG - 2 * END).then_some(Shape { length: self.range.len(), ends: Some(ends) })
-    }
-
-    /// The run read as a mask that shows nothing.
-    pub fn as_bare(&self) -> Option<Shape> {
-        (self.text[self.range.start] == b'#').then_some(Shape { length: self.range.len(), ends: None })
-    }
-
-    /// The characters before the run, if they are a word of just the length of an end.
-    pub fn head(&self) -> Option<[u8; END]> {
-        let start = self.range.start.checked_sub(END)?;
-        let starts_word = start == 0
-            || !self.text[start - 1].is_ascii_alphanumeric()
-            || text::is_escape_letter(self.text, start - 1);
-        self.text[start..].first_chunk().copied().filter(|head| starts_word && is_end(head))
-    }
-
-    /// The characters after the run, if they are a word of just the length of an end.
-    pub fn tail(&self) -> Option<[u8; END]> {
-        let (tail, rest) = self.text[self.range.end..].split_first_chunk()?;
-        (is_end(tail) && !rest.first().is_some_and(u8::is_ascii_alphanumeric)).then_some(*tail)
-    }
-
-    /// The run with whichever ends it has.
-    pub fn whole(&self) -> &[u8] {
-        let start = self.range.start - self.head().map_or(0, |head| head.len());
-        &self.text[start..self.range.end + self.tail().map_or(0, |tail| tail.len())]
-    }
+/// Whatever has a mask's shape, whether or not we drew it.
+pub fn cores(text: &[u8]) -> impl Iterator<Item = Core> {
+    runs(text).filter_map(|run| {
+        let (tag, range) = (Tag::starting(&text[run.end..])?, run.end - FILL..run.end + TAG + FILL);
+        (text.get(run.end + TAG..range.end)? == &text[range.start..run.end]).then_some(Core { range, tag })
+    })
 }
 
-/// The last word before `position`, such as a setting's name: all that tells a bare mask from a banner.
-pub fn label(text: &[u8], position: usize) -> &[u8] {
-    let before = text::before(text, position, 80);
-    let end = text::run_start(before, before.len(), |byte| !byte.is_ascii_alphanumeric());
-    let word =
-        &before[text::run_start(before, end, |byte| byte.is_ascii_alphanumeric() || byte == b'_')..end];
-    // After a line of a private key, only the end of that line is the same masked and unmasked.
-    if before[end..].contains(&b'\n') { text::before(word, word.len(), END) } else { word }
+pub fn has_mask(text: &str) -> bool {
+    cores(text.as_bytes()).next().is_some()
+}
+
+/// A quick test that passes every text with a mask in it, however damaged.
+pub fn may_hold_mask(text: &str) -> bool {
+    let mut numbers = text.as_bytes().split(|byte| !byte.is_ascii_digit());
+    runs(text.as_bytes()).next().is_some() || numbers.any(|number| number.len() >= TAG - 1)
+}
+
+/// `text` with a plain word for each mask's core, which a shell would take for a comment or a pattern.
+pub fn blank(text: &str) -> String {
+    let mut blank = text.as_bytes().to_vec();
+    cores(text.as_bytes()).for_each(|core| blank[core.range].fill(b'x'));
+    text::into_string(blank)
 }

@@ -1,317 +1,206 @@
-//! Puts real values back into what a tool is about to write.
-//!
-//! The masks are derived from the file on disk, so this works when nothing is remembered.
+//! Finds the secret behind each mask that the model has written, or the reason that it cannot be used.
 
-use std::fs;
+use std::cell::{LazyCell, OnceCell};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 use memchr::memmem;
-use serde_json::Value;
 
-use super::detect::{Scanner, assignment, values};
-use super::issued::Issued;
-use super::known::Known;
-use super::mask::{self, END, Run, Shape, Style};
-use super::text;
+use super::detect::Style;
+use super::mask::{self, Core, FILL, TAG, Tag};
+use super::shown::{Entry, STUMP};
+use super::source::{self, Source};
+use super::{Redactor, history, text};
+use crate::base::paths;
 
-const LARGEST_FILE: u64 = 256 << 20;
-/// How many lines above a mask may tell it from an equal one.
-const CONTEXT_LINES: usize = 8;
-/// What editing tools call the text that they look for.
-const SOUGHT: [&str; 4] = ["oldText", "old_string", "old_str", "old"];
+const READ_AGAIN: &str = "Read the secret's file or run its command again, and copy the mask from there";
 
-pub fn restore(input: &mut Value, path: &Path, known: &mut Known, issued: &Issued) -> Result<bool, String> {
-    // Read even if the input has no mask: the edit's diff may show a secret without its name.
-    let file = File::read(path, known);
-    let mut restorer = Restorer { file: &file, path, issued, restored: Vec::new() };
-    if !has_runs(input) {
-        return Ok(false);
+/// What the sandbox keeps from the model now.
+pub trait Hidden {
+    fn has(&self, source: &Source) -> bool;
+}
+
+/// A mask in the model's text, with its secret.
+#[derive(Clone)]
+pub struct Use {
+    pub range: Range<usize>,
+    pub tag: Tag,
+    pub style: Style,
+    pub value: String,
+}
+
+/// `text` with what `replacement` gives in the place of each mask.
+pub fn substitute<T: AsRef<str>>(text: &str, uses: &[Use], mut replacement: impl FnMut(&Use) -> T) -> String {
+    let (mut output, mut copied) = (String::with_capacity(text.len()), 0);
+    for each in uses {
+        output.push_str(&text[copied..each.range.start]);
+        output.push_str(replacement(each).as_ref());
+        copied = each.range.end;
     }
-    let mut output = input.clone();
-    restorer.restore_value(&mut output, None)?;
-    for secret in &restorer.restored {
-        let value = file.value(secret);
-        known.insert(value, secret.style, (!values::is_distinctive(value)).then_some(path));
-    }
-    *input = output;
-    Ok(!restorer.restored.is_empty())
+    output + &text[copied..]
 }
 
-fn has_runs(value: &Value) -> bool {
-    match value {
-        Value::String(string) => mask::runs(string.as_bytes()).next().is_some(),
-        Value::Array(items) => items.iter().any(has_runs),
-        Value::Object(members) => members.values().any(has_runs),
-        _ => false,
-    }
-}
-
-/// A secret of the file.
-struct Hidden {
-    on_disk: Range<usize>,
-    in_view: Range<usize>,
-    shape: Shape,
-    style: Style,
-}
-
-struct File {
-    disk: Vec<u8>,
-    /// The file as the model sees it.
-    view: Vec<u8>,
-    secrets: Vec<Hidden>,
-}
-
-impl File {
-    /// A file that cannot be read has no secrets, so every mask meant for it is refused.
-    fn read(path: &Path, known: &mut Known) -> Self {
-        let is_readable = fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= LARGEST_FILE);
-        let disk = if is_readable { fs::read(path).unwrap_or_default() } else { Vec::new() };
-        let found = known.scan(&disk, &mut Scanner::new(Some(path)), Some(path));
-        let (mut view, mut secrets, mut copied) = (Vec::new(), Vec::new(), 0);
-        for secret in found {
-            let ((hidden, symbol), shape) = (secret.hidden(&disk), secret.shape(&disk));
-            view.extend_from_slice(&disk[copied..secret.range.start]);
-            let start = view.len();
-            view.extend_from_slice(&disk[secret.range.start..hidden.start]);
-            view.resize(view.len() + shape.length, symbol);
-            view.extend_from_slice(&disk[hidden.end..secret.range.end]);
-            copied = secret.range.end;
-            secrets.push(Hidden {
-                on_disk: secret.range,
-                in_view: start..view.len(),
-                shape,
-                style: secret.style,
-            });
+impl Redactor {
+    /// The masks in `text`, in order. `target` is the file that it is meant for, whose own text may look
+    /// like anything. An error is the reason to refuse the call.
+    pub fn resolve(
+        &mut self,
+        text: &str,
+        target: Option<&Path>,
+        hidden: &dyn Hidden,
+    ) -> Result<Vec<Use>, String> {
+        let bytes = text.as_bytes();
+        let on_disk = LazyCell::new(|| target.map(source::content).unwrap_or_default());
+        let is_on_disk = |part: &[u8]| memmem::find(&on_disk, part).is_some();
+        let mut uses: Vec<Use> = Vec::new();
+        for core in mask::cores(bytes) {
+            let spelled = &text[core.range.clone()];
+            match (self.shown.get(core.tag).is_some(), is_on_disk(spelled.as_bytes())) {
+                (false, true) => {}
+                (false, false) => {
+                    return Err(format!(
+                        "`{spelled}` is no mask that this conversation was shown. {READ_AGAIN}"
+                    ));
+                }
+                (true, true) => {
+                    return Err(format!(
+                        "`{spelled}` is a mask, and the file also holds it as plain text, so it is not clear \
+                        which is meant. Leave it out of the change"
+                    ));
+                }
+                (true, false) => {
+                    let from = uses.last().map_or(0, |last| last.range.end);
+                    uses.push(self.resolve_one(text, from, &core, hidden)?);
+                }
+            }
         }
-        view.extend_from_slice(&disk[copied..]);
-        Self { disk, view, secrets }
-    }
-
-    fn value(&self, secret: &Hidden) -> &[u8] {
-        &self.disk[secret.on_disk.clone()]
-    }
-
-    /// Where the view has `text`, if it has it just once.
-    fn locate(&self, text: &[u8]) -> Option<Range<usize>> {
-        let mut places = memmem::find_iter(&self.view, text);
-        let start = places.next().filter(|_| places.next().is_none())?;
-        Some(start..start + text.len())
-    }
-
-    /// The first of `candidates`, if they all have one value.
-    fn agreed<'a>(&self, candidates: &[&'a Hidden]) -> Option<&'a Hidden> {
-        let first = *candidates.first()?;
-        candidates.iter().all(|other| self.value(other) == self.value(first)).then_some(first)
-    }
-}
-
-struct Restorer<'a> {
-    file: &'a File,
-    path: &'a Path,
-    issued: &'a Issued,
-    restored: Vec<&'a Hidden>,
-}
-
-impl<'a> Restorer<'a> {
-    /// `replaced` is the part of the view that the enclosing edit replaces.
-    fn restore_value(&mut self, value: &mut Value, replaced: Option<&Range<usize>>) -> Result<(), String> {
-        match value {
-            Value::String(string) => *string = self.restore_text(string.as_bytes(), replaced)?,
-            Value::Array(items) => {
-                items.iter_mut().try_for_each(|item| self.restore_value(item, replaced))?
-            }
-            Value::Object(members) => {
-                let sought = SOUGHT.iter().find_map(|key| members.get(*key)?.as_str());
-                let replaced = sought.and_then(|sought| self.file.locate(sought.as_bytes()));
-                members.values_mut().try_for_each(|member| self.restore_value(member, replaced.as_ref()))?;
-            }
-            _ => {}
+        let rest = substitute(text, &uses, |_| " ");
+        let rest = rest.as_bytes();
+        if let Some(part) = self.damaged_masks(rest).find(|part| !is_on_disk(part)) {
+            return Err(damaged(&String::from_utf8_lossy(part)));
         }
-        Ok(())
-    }
-
-    fn restore_text(&mut self, text: &[u8], replaced: Option<&Range<usize>>) -> Result<String, String> {
-        let quoted = self.file.locate(text).filter(|place| replaced.is_none_or(|replaced| replaced == place));
-        let (mut output, mut copied) = (Vec::with_capacity(text.len()), 0);
-        for run in mask::runs(text) {
-            let secret = match &quoted {
-                Some(place) => self.secret_in_quotation(&run, place)?,
-                None => self.secret_behind(&run, replaced)?,
-            };
-            let Some(secret) = secret else { continue };
-            let end = if secret.shape.ends.is_some() { END } else { 0 };
-            let kept = text.get(copied..run.range.start - end).ok_or_else(|| self.cut(&run))?;
-            let value = self.file.value(secret);
-            if str::from_utf8(value).is_err() {
-                return Err(self.refusal(
-                    &run,
-                    "hides bytes that are not UTF-8",
-                    "Leave that line out of the edit.",
-                ));
-            }
-            output.extend_from_slice(kept);
-            output.extend_from_slice(value);
-            copied = run.range.end + end;
-            self.restored.push(secret);
-        }
-        output.extend_from_slice(&text[copied..]);
-        Ok(text::into_string(output))
-    }
-
-    /// In a text that is the view's at `place`, position alone says what each run is.
-    fn secret_in_quotation(&self, run: &Run, place: &Range<usize>) -> Result<Option<&'a Hidden>, String> {
-        let (secrets, position) = (&self.file.secrets, place.start + run.range.start);
-        let secret = secrets.get(secrets.partition_point(|secret| secret.in_view.end <= position));
-        match secret.filter(|secret| secret.in_view.start < position + run.range.len()) {
-            Some(secret) if !is_within(&secret.in_view, place) || secret.shape.length != run.range.len() => {
-                Err(self.cut(run))
-            }
-            secret => Ok(secret),
+        // A line that the file has already is no mask, whatever it looks like.
+        let mut lookalikes = history::untagged_in(rest).filter(|range| !is_on_disk(line_around(rest, range)));
+        match lookalikes.find(|range| self.was_shown_untagged(&rest[range.clone()])) {
+            Some(range) => Err(format!(
+                "`{}` is a mask from before this conversation was resumed, and does not say which secret it \
+                hides. {READ_AGAIN}. If it is only decoration, give it another length",
+                String::from_utf8_lossy(&rest[range])
+            )),
+            None => Ok(uses),
         }
     }
 
-    /// The secret that a run stands for, or `None` if it is ordinary text.
-    fn secret_behind(
-        &self,
-        run: &Run,
-        replaced: Option<&Range<usize>>,
-    ) -> Result<Option<&'a Hidden>, String> {
-        let File { view, secrets, disk } = self.file;
-        let shaped = |shape: Option<Shape>| {
-            secrets.iter().filter(|secret| Some(secret.shape) == shape).collect::<Vec<_>>()
+    fn resolve_one(
+        &mut self,
+        text: &str,
+        from: usize,
+        core: &Core,
+        hidden: &dyn Hidden,
+    ) -> Result<Use, String> {
+        self.look_again(core.tag);
+        let entry = self.shown.get(core.tag).ok_or(READ_AGAIN)?;
+        let Entry { mask, value, recorded } = entry;
+        let start =
+            core.range.start.checked_sub((mask.len() - TAG) / 2 - FILL).filter(|&start| start >= from);
+        let range = start.map(|start| start..start + mask.len());
+        let range = range.filter(|range| text.get(range.clone()) == Some(mask));
+        let range = range.ok_or_else(|| damaged(&text[core.range.clone()]))?;
+        let Some(value) = value else {
+            return Err(format!("The secret behind `{mask}` is no longer where it was found. {READ_AGAIN}"));
         };
-        let long = shaped(run.as_long());
-        if !long.is_empty() {
-            return self.choose(run, long, replaced).map(Some);
-        }
-        // A banner that the file already has is no mask, whatever it looks like.
-        let line = line_around(run.text, &run.range);
-        if line.len() > run.range.len() && memmem::find(disk, line).is_some() {
-            return Ok(None);
-        }
-        let bare = shaped(run.as_bare());
-        let label = mask::label(run.text, run.range.start);
-        let has_label =
-            |secret: &Hidden| !label.is_empty() && mask::label(view, secret.in_view.start) == label;
-        if bare.iter().any(|secret| has_label(secret)) {
-            return self
-                .choose(run, bare.into_iter().filter(|secret| has_label(secret)).collect(), replaced)
-                .map(Some);
-        }
-        // Under a new name, a bare mask is this file's only if the edit replaces it or nothing else had it.
-        let is_slot = assignment::expects_secret(run.text, run.range.start);
-        let is_ours =
-            |secret: &&Hidden| match replaced.filter(|replaced| is_within(&secret.in_view, replaced)) {
-                Some(_) => is_slot || lead(run.text, run.range.start).iter().any(u8::is_ascii_alphanumeric),
-                None => is_slot && !self.issued.has_other_value(secret.shape, self.file.value(secret)),
-            };
-        let renamed: Vec<_> = bare.into_iter().filter(is_ours).collect();
-        if !renamed.is_empty() {
-            return self.choose(run, renamed, replaced).map(Some);
-        }
-        let is_part_of = |secret: &Hidden| match secret.shape.ends {
-            Some((head, tail)) => run.head() == Some(head) || run.tail() == Some(tail),
-            None => run.as_bare().is_some() && is_slot && has_label(secret),
+        check_access(value, self.finder.sources(value).iter().chain(recorded), hidden).map_err(|place| {
+            format!("The secret behind `{mask}` is from {place}, which the sandbox now hides")
+        })?;
+        // pi has put this character in the place of bytes that are not UTF-8.
+        let value = str::from_utf8(value).ok().filter(|value| !value.contains(char::REPLACEMENT_CHARACTER));
+        let value = value.ok_or_else(|| {
+            format!(
+                "`{mask}` hides bytes that are not UTF-8. Leave its line alone, or copy it with a command"
+            )
+        })?;
+        Ok(Use { range, tag: core.tag, style: entry.style(), value: value.into() })
+    }
+
+    /// What is left of masks that have been cut, escaped or mistyped.
+    fn damaged_masks<'a>(&self, text: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        let text = if self.shown.is_empty() { &[] } else { text };
+        let is_stump = |at: usize| text[at..].first_chunk().is_some_and(|stump| self.shown.has_stump(stump));
+        let stumps = mask::runs(text).flat_map(move |run| {
+            let start = is_stump(run.end).then(|| run.end - FILL..run.end + STUMP);
+            let end = run.start.checked_sub(STUMP).filter(|&at| is_stump(at));
+            start.into_iter().chain(end.map(|at| at..run.start + FILL))
+        });
+        let is_tag =
+            |at: &usize| Tag::starting(&text[*at..]).is_some_and(|tag| self.shown.get(tag).is_some());
+        let tags = (0..text.len()).filter(is_tag).map(|at| at..at + TAG);
+        stumps.chain(tags).map(|range| &text[range])
+    }
+
+    /// The first of these secrets' moves that would let git commit one for the first time: the place that it is
+    /// from, and the file that it goes to.
+    pub fn first_exposure<'a>(&self, uses: &'a [(Use, Vec<PathBuf>)]) -> Option<(String, &'a Path)> {
+        let mut files: HashMap<PathBuf, (Vec<u8>, OnceCell<Option<PathBuf>>)> = HashMap::default();
+        let mut look = |file: &Path, value: &[u8], is_held: bool| {
+            let (content, root) =
+                files.entry(file.into()).or_insert_with(|| (source::content(file), OnceCell::new()));
+            (memmem::find(content, value).is_some() == is_held).then_some(())?;
+            root.get_or_init(|| source::committing_root(file)).clone()
         };
-        if secrets.iter().any(is_part_of) {
-            Err(self.cut(run))
-        } else if self.issued.is_mask(run)
-            && (run.as_long().is_none() || memmem::find(disk, run.whole()).is_none())
-        {
-            let advice = "Write a placeholder or a reference to an environment variable instead, copy the value \
-                with a command that does not spell it out, or ask the user to fill it in.";
-            Err(self.refusal(run, "is a mask, and the secret that it hides is not in this file", advice))
-        } else {
-            Ok(None)
-        }
-    }
-
-    /// Tells secrets with one mask apart: by the edit's place, by their own line, by the lines above.
-    fn choose(
-        &self,
-        run: &Run,
-        alike: Vec<&'a Hidden>,
-        replaced: Option<&Range<usize>>,
-    ) -> Result<&'a Hidden, String> {
-        let view = &self.file.view;
-        let start = run.range.start - if alike[0].shape.ends.is_some() { END } else { 0 };
-        let mut candidates = alike;
-        let mut narrow = |fits: &dyn Fn(&Hidden) -> bool| {
-            if candidates.iter().any(|secret| fits(secret)) {
-                candidates.retain(|secret| fits(secret));
-            }
-        };
-        narrow(&|secret| mask::label(view, secret.in_view.start) == mask::label(run.text, start));
-        narrow(&|secret| lead(view, secret.in_view.start) == lead(run.text, start));
-        narrow(&|secret| replaced.is_some_and(|replaced| is_within(&secret.in_view, replaced)));
-        self.file
-            .agreed(&candidates)
-            .or_else(|| self.choose_by_lines_above(run.text, start, &candidates))
-            .ok_or_else(|| {
-                let advice =
-                    "Make a smaller edit that keeps the name and the lines above each mask as they are.";
-                self.refusal(
-                    run,
-                    "is the mask of several secrets, and it is not clear which is meant",
-                    advice,
-                )
-            })
-    }
-
-    /// Each line above the mask that only one candidate has above it is a vote. The votes must agree.
-    fn choose_by_lines_above(
-        &self,
-        text: &[u8],
-        start: usize,
-        candidates: &[&'a Hidden],
-    ) -> Option<&'a Hidden> {
-        let view = &self.file.view;
-        let contexts: Vec<HashSet<&[u8]>> =
-            candidates.iter().map(|secret| lines_above(view, secret.in_view.start).collect()).collect();
-        let vote = |line: &[u8]| {
-            let having = candidates.iter().zip(&contexts).filter(|(_, context)| context.contains(line));
-            self.file.agreed(&having.map(|(secret, _)| *secret).collect::<Vec<_>>())
-        };
-        self.file.agreed(&lines_above(text, start).filter_map(vote).collect::<Vec<_>>())
-    }
-
-    fn cut(&self, run: &Run) -> String {
-        let advice = "Copy the whole mask exactly as it was shown, or leave it out of the edit.";
-        self.refusal(run, "is an incomplete or altered mask of a secret", advice)
-    }
-
-    fn refusal(&self, run: &Run, problem: &str, advice: &str) -> String {
-        format!(
-            "{} was not changed: `{}` {problem}. {advice}",
-            self.path.display(),
-            String::from_utf8_lossy(run.whole())
-        )
+        let mut moves =
+            uses.iter().flat_map(|(used, targets)| targets.iter().map(move |target| (used, target)));
+        moves.find_map(|(used, target)| {
+            let value = used.value.as_bytes();
+            let recorded = self.shown.get(used.tag).map_or(&[][..], |entry| &entry.recorded);
+            let sources = || self.finder.sources(value).iter().chain(recorded);
+            let place = sources().find_map(describe)?;
+            let root = look(target, value, false)?;
+            let is_public = sources()
+                .filter_map(Source::file)
+                .any(|file| look(file, value, true).as_ref() == Some(&root));
+            (!is_public).then_some((place, &**target))
+        })
     }
 }
 
-fn is_within(inner: &Range<usize>, outer: &Range<usize>) -> bool {
-    outer.start <= inner.start && inner.end <= outer.end
+fn damaged(part: &str) -> String {
+    format!(
+        "`{part}` is part of a mask that has been cut or changed. Copy the whole mask exactly as it was shown, \
+        with nothing escaped"
+    )
 }
 
-/// What stands before `position` on its line, without indentation.
-fn lead(text: &[u8], position: usize) -> &[u8] {
-    let before = text::before(text, position, 200);
-    before[text::run_start(before, before.len(), |byte| byte != b'\n')..].trim_ascii_start()
+fn describe(source: &Source) -> Option<String> {
+    match source {
+        Source::File(file) => Some(paths::display(file)),
+        Source::Variable(name) => Some(format!("${name}")),
+        Source::Message | Source::Output { .. } => None,
+    }
+}
+
+/// A secret of which one place is hidden can be used only while the model could read it from another.
+fn check_access<'a>(
+    value: &[u8],
+    sources: impl Iterator<Item = &'a Source> + Clone,
+    hidden: &dyn Hidden,
+) -> Result<(), String> {
+    let (shut, open): (Vec<_>, Vec<_>) = sources.partition(|source| hidden.has(source));
+    let place = shut.iter().copied().find_map(describe);
+    let is_within_reach = |source: &&Source| match source {
+        Source::File(file) => source::holds(file, value),
+        Source::Variable(_) => true,
+        Source::Message | Source::Output { .. } => place.is_none(),
+    };
+    if shut.is_empty() || open.iter().any(is_within_reach) {
+        return Ok(());
+    }
+    Err(place.unwrap_or("the output of a command that ran outside the sandbox".into()))
 }
 
 fn line_around<'a>(text: &'a [u8], range: &Range<usize>) -> &'a [u8] {
+    let before = text::before(text, range.start, 200);
+    let start = range.start - (before.len() - text::run_start(before, before.len(), |byte| byte != b'\n'));
     let end = text::run_end(&text[..text.len().min(range.end + 200)], range.end, |byte| byte != b'\n');
-    text[range.start - lead(text, range.start).len()..end].trim_ascii_end()
-}
-
-/// The lines above `position`, up to a blank one or one that starts as its own does.
-fn lines_above(text: &[u8], position: usize) -> impl Iterator<Item = &[u8]> {
-    let own = lead(text, position);
-    let lines =
-        text::before(text, position, 4096).rsplit(|&byte| byte == b'\n').skip(1).map(<[u8]>::trim_ascii);
-    lines
-        .take_while(move |line| !line.is_empty() && (own.is_empty() || !line.starts_with(own)))
-        .take(CONTEXT_LINES)
+    text[start..end].trim_ascii()
 }

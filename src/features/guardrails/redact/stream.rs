@@ -1,13 +1,8 @@
 //! Redacts a program's output as it comes.
 
-use std::env;
-use std::io::{self, ErrorKind, Read, Write};
-
-use anyhow::Result;
-
 use super::detect::Scanner;
 use super::escapes::Plain;
-use super::{Redactor, text};
+use super::{Origin, Redactor, text};
 
 /// A longer unfinished line waits for its end: judging it anew for each chunk would be quadratic.
 const LONGEST_PREVIEWED: usize = 2048;
@@ -17,6 +12,7 @@ const LONGEST_LINE: usize = 64 << 20;
 /// A program's output, in chunks cut anywhere.
 #[derive(Default)]
 pub struct Stream {
+    origin: Origin,
     scanner: Scanner,
     /// The unfinished line, whose first `shown` bytes have been passed on.
     line: Vec<u8>,
@@ -24,12 +20,25 @@ pub struct Stream {
 }
 
 impl Stream {
+    pub fn new(origin: Origin) -> Self {
+        Self { scanner: origin.scanner(), origin, ..Self::default() }
+    }
+
     /// What is safe to show now.
     pub fn push(&mut self, chunk: &str, redactor: &mut Redactor) -> String {
         text::into_string(self.push_bytes(chunk.as_bytes(), redactor))
     }
 
-    pub fn finish(mut self, redactor: &mut Redactor) -> String {
+    /// What is worth showing of an unfinished line, now that no more has come for a moment.
+    pub fn pause(&mut self, redactor: &Redactor) -> String {
+        text::into_string(self.preview(redactor, Scanner::paused_length))
+    }
+
+    pub fn is_holding(&self) -> bool {
+        self.shown < self.line.len()
+    }
+
+    pub fn finish(&mut self, redactor: &mut Redactor) -> String {
         text::into_string(self.flush(redactor))
     }
 
@@ -40,48 +49,27 @@ impl Stream {
         self.line.extend_from_slice(lines);
         let mut output = if complete.is_some() { self.flush(redactor) } else { Vec::new() };
         self.line.extend_from_slice(rest);
-        if (1..=LONGEST_PREVIEWED).contains(&self.line.len()) {
-            let plain = Plain::of(&self.line);
-            let settled =
-                self.scanner.settled_length(plain.text()).min(redactor.known.unfinished_start(plain.text()));
-            let settled = plain.original_position(settled);
-            output.extend_from_slice(self.line.get(self.shown..settled).unwrap_or_default());
-            self.shown = self.shown.max(settled);
+        output.extend(self.preview(redactor, Scanner::settled_length));
+        output
+    }
+
+    /// More of the unfinished line, as far as both `safe_length` and the known values allow.
+    fn preview(&mut self, redactor: &Redactor, safe_length: fn(&Scanner, &[u8]) -> usize) -> Vec<u8> {
+        if !(1..=LONGEST_PREVIEWED).contains(&self.line.len()) {
+            return Vec::new();
         }
-        output
-    }
-
-    fn flush(&mut self, redactor: &mut Redactor) -> Vec<u8> {
-        let lines = std::mem::take(&mut self.line);
-        let mut output = redactor.mask(&lines, &mut self.scanner, None).unwrap_or(lines);
-        output.drain(..std::mem::take(&mut self.shown).min(output.len()));
-        output
-    }
-}
-
-/// `wishcraft ctl redact`: stdin to stdout. Bytes that are not UTF-8 pass through.
-pub fn filter() -> Result<()> {
-    let environment = env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    match copy(io::stdin().lock(), io::stdout().lock(), &mut Redactor::new(environment)) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(()),
-    }
-}
-
-fn copy(mut input: impl Read, mut output: impl Write, redactor: &mut Redactor) -> io::Result<()> {
-    let (mut stream, mut buffer) = (Stream::default(), vec![0; 64 << 10]);
-    loop {
-        let length = match input.read(&mut buffer) {
-            Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-            result => result?,
-        };
+        let plain = Plain::of(&self.line);
+        let doubt = redactor.finder.first_doubt(plain.text(), &self.origin);
         let safe =
-            if length == 0 { stream.flush(redactor) } else { stream.push_bytes(&buffer[..length], redactor) };
-        output.write_all(&safe)?;
-        output.flush()?;
-        if length == 0 {
-            return Ok(());
-        }
+            plain.original_position(safe_length(&self.scanner, plain.text()).min(doubt)).max(self.shown);
+        self.line[std::mem::replace(&mut self.shown, safe)..safe].to_vec()
+    }
+
+    pub(super) fn flush(&mut self, redactor: &mut Redactor) -> Vec<u8> {
+        let (mut lines, shown) = (std::mem::take(&mut self.line), std::mem::take(&mut self.shown));
+        redactor.mask(&lines, shown, &mut self.scanner, &self.origin).unwrap_or_else(|| {
+            lines.drain(..shown);
+            lines
+        })
     }
 }

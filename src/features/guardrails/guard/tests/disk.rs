@@ -116,6 +116,7 @@ fn a_file_outside_is_the_users_unless_it_is_new_cached_or_in_a_checkout() {
     assert_eq!(["~/notes/mine.md", "../lib/a.rs", "~/.cache/a"].map(&mut write), ["allow"; 3]);
     put(root.path(), &[("home/notes/mine.md", "text")]);
     assert_eq!(write("~/notes/mine.md"), "allow");
+    assert_eq!(["~/notes/a.md", "~/.bashrc"].map(|path| guard.judge_edit(path, &project).len()), [0, 1]);
 }
 
 #[test]

@@ -2,23 +2,11 @@
 
 use std::ops::Range;
 
-use super::names::{self, Label};
+use super::names;
 use super::values::{self, Syntax};
 use super::{entropy, harmless, literal, margin, text};
 
 pub const LONGEST_VALUE: usize = 8192;
-
-/// Whether `position` is where a value would be taken for a secret.
-pub fn expects_secret(text: &[u8], position: usize) -> bool {
-    let before = text::before(text, position, 2 * names::LONGEST);
-    let end = text::run_start(before, before.len(), |byte| {
-        text::is_blank(byte) || text::is_quote(byte) || byte == b'\\'
-    });
-    let word = &before[text::run_start(before, before.len(), |byte| !byte.is_ascii_whitespace())..];
-    word.ends_with(b":") && text::contains(word, "://")
-        || matches!(before[..end].last(), Some(b'=' | b':' | b'>'))
-            && Field::before(before, end - 1).is_some_and(|field| Label::of(&before[field.range]).is_some())
-}
 
 /// A name, and the sign that gives it a value.
 pub struct Field {

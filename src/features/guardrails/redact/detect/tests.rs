@@ -61,22 +61,22 @@ pub const HARMLESS: &[&str] = &[
     "######## ******** ????????",
 ];
 
-fn random(seed: u64, length: usize) -> String {
+pub fn random(seed: u64, length: usize) -> String {
     let mut random = fastrand::Rng::with_seed(seed);
     (0..length).map(|_| random.alphanumeric()).collect()
 }
 
-fn token(seed: u64) -> String {
+pub fn token(seed: u64) -> String {
     format!("{}_{}", "ghp", random(seed, 36))
 }
 
-fn block(title: &str) -> String {
+pub fn block(title: &str) -> String {
     let first = if title == "CERTIFICATE" { 500 } else { 0 };
     let body: String = (1..4).map(|seed| random(first + seed, 64) + "\n").collect();
     format!("-----BEGIN {title}-----\n{body}{}==\n-----END {title}-----\n", random(first + 9, 10))
 }
 
-fn private_key() -> String {
+pub fn private_key() -> String {
     block(&["RSA", "PRIVATE", "KEY"].join(" "))
 }
 

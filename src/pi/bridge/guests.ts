@@ -1,0 +1,104 @@
+import * as agent from "@earendil-works/pi-coding-agent";
+import type { Agent } from "@earendil-works/pi-agent-core";
+import type { Checker } from "./checker.ts";
+import { Children } from "./children.ts";
+import { Gates, type GatesAPI } from "./gates.ts";
+import type { Json } from "./protocol.ts";
+import { Requests } from "./requests.ts";
+
+const GUEST_SOURCE = "<inline:wishcraft>";
+
+type Handler = (event: object, ctx: object) => unknown;
+/** What pi keeps private of a session, and we rely on. */
+type Internals = { _buildRuntime(options: unknown): void; _cwd: string };
+type Runner = { extensions: agent.Extension[]; runtime: agent.ExtensionRuntime };
+
+/** Puts the agents that other extensions start through the same gates as the user's own. */
+export class Guests {
+	readonly requests: Requests;
+	readonly children: Children;
+	private readonly checker: Checker;
+	/** The bridge's file, if this process's own conversation has loaded it. */
+	private readonly bridge: string | undefined;
+	/** The prototypes that we have changed, and the agents that need nothing more. */
+	private readonly handled = new WeakSet<object>();
+	private count = 0;
+
+	constructor(checker: Checker, bridge: string | undefined) {
+		this.checker = checker;
+		this.bridge = bridge;
+		this.requests = new Requests(checker);
+		this.children = new Children(checker);
+	}
+
+	/** A process may hold several copies of pi's classes: its bundle, and the package that an extension imports. */
+	watch({ AgentSession, ModelRuntime }: typeof agent, { prototype: bare }: typeof Agent): void {
+		if (this.handled.has(AgentSession)) return;
+		this.handled.add(AgentSession);
+		this.requests.watch(ModelRuntime.prototype);
+		const sessions = AgentSession.prototype as unknown as Internals;
+		const { _buildRuntime: build } = sessions;
+		if (typeof build !== "function") return this.checker.link.send("unguarded", "other extensions' agents");
+		const [adoptSession, adoptAgent] = [this.adoptSession.bind(this), this.adoptAgent.bind(this)];
+		sessions._buildRuntime = function (options) {
+			build.call(this, options);
+			adoptSession(this as unknown as agent.AgentSession, this._cwd);
+		};
+		for (const name of ["prompt", "continue"] as const) {
+			const run = bare[name] as (...args: unknown[]) => Promise<void>;
+			bare[name] = function (this: Agent, ...args: unknown[]) {
+				adoptAgent(this);
+				return run.apply(this, args);
+			};
+		}
+	}
+
+	/** Gates whose handlers go into `handlers`, as an extension's do. */
+	private open(handlers: Map<string, unknown[]>, cwd: string, rest: Omit<GatesAPI, "on">): Gates {
+		const on = (name: string, handler: Handler): void => void handlers.set(name, [...(handlers.get(name) ?? []), handler]);
+		const guest = { id: this.count++, cwd };
+		const gates = new Gates({ ...rest, on: on as GatesAPI["on"] }, this.checker, { guest });
+		gates.watchCalls();
+		on("agent_end", () => this.checker.link.send("guestEnd", guest.id));
+		return gates;
+	}
+
+	private adoptSession(session: agent.AgentSession, cwd: string): void {
+		this.handled.add(session.agent);
+		const runner = session.extensionRunner as unknown as Runner;
+		if (runner.extensions.some(({ resolvedPath }) => resolvedPath === this.bridge)) return;
+		const sourceInfo = agent.createSyntheticSourceInfo(GUEST_SOURCE, { source: "inline" });
+		const empty = ["handlers", "tools", "messageRenderers", "entryRenderers", "commands", "flags", "shortcuts"].map((name) => [name, new Map()]);
+		const extension = { path: GUEST_SOURCE, resolvedPath: GUEST_SOURCE, sourceInfo, ...Object.fromEntries(empty) } as agent.Extension;
+		runner.extensions = [extension, ...runner.extensions];
+		const gates = this.open(extension.handlers, cwd, {
+			getAllTools: () => session.getAllTools(),
+			getSettings: () => runner.runtime.getSettings(),
+			registerTool: (definition) => {
+				extension.tools.set(definition.name, { definition: definition as agent.ToolDefinition, sourceInfo });
+				runner.runtime.refreshTools();
+			},
+		});
+		gates.ownBash(cwd);
+	}
+
+	/** An agent with no session has no extensions, but hooks of its own. */
+	private adoptAgent(bare: Agent): void {
+		if (this.handled.has(bare)) return;
+		this.handled.add(bare);
+		const handlers = new Map<string, Handler[]>();
+		const sourceInfo = agent.createSyntheticSourceInfo("another extension's agent", { source: "sdk" });
+		const getAllTools = (): agent.ToolInfo[] => bare.state.tools.map((tool) => ({ ...tool, sourceInfo }) as unknown as agent.ToolInfo);
+		this.open(handlers, process.cwd(), { getAllTools, getSettings: () => ({}), registerTool: () => {} });
+		const emit = async (name: string, event: object, signal?: AbortSignal): Promise<Json | undefined> => (await handlers.get(name)?.[0]?.(event, { signal })) as Json | undefined;
+		const { beforeToolCall, afterToolCall } = bare;
+		bare.beforeToolCall = async (call, signal) => (await emit("tool_call", { toolCallId: call.toolCall.id, toolName: call.toolCall.name, input: call.args }, signal)) ?? beforeToolCall?.(call, signal);
+		bare.afterToolCall = async (call, signal) => {
+			const own = await afterToolCall?.(call, signal);
+			const result = { content: own?.content ?? call.result.content ?? [], details: own?.details ?? call.result.details, isError: own?.isError ?? call.isError };
+			const changes = await emit("tool_result", { toolCallId: call.toolCall.id, toolName: call.toolCall.name, input: call.args, ...result });
+			return { ...own, ...Object.fromEntries(Object.entries(changes ?? {}).filter(([, value]) => value !== undefined)) };
+		};
+		bare.subscribe(({ type }) => void (type === "agent_end" && emit(type, {})));
+	}
+}

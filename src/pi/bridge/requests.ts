@@ -1,0 +1,95 @@
+import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
+import * as models from "@earendil-works/pi-ai";
+import { type Checker, UNCHECKED } from "./checker.ts";
+
+type Stream = ModelRuntime["streamSimple"];
+type Context = Parameters<Stream>[1];
+type Message = Context["messages"][number];
+type Kind = "message" | "result";
+
+function withTexts<Content extends string | { type: string }[]>(content: Content, change: (text: string) => string): Content {
+	if (typeof content === "string") return change(content) as Content;
+	return content?.map((block) => ("text" in block && typeof block.text === "string" ? { ...block, text: change(block.text) } : block)) as Content;
+}
+
+/** A copy of `message` in which `change` has had each text that the model did not write. */
+function withChanges(message: Message, change: (text: string, kind: Kind) => string): Message {
+	if (message.role === "assistant") return message;
+	const each = (text: string): string => change(text, message.role === "toolResult" ? "result" : "message");
+	const changed = { ...message, content: withTexts(message.content, each) } as Message;
+	if (changed.role === "system" && changed.sections) {
+		changed.sections = Object.fromEntries(Object.entries(changed.sections).map(([name, text]) => [name, text && each(text)]));
+	}
+	return changed;
+}
+
+/** The one point that everything passes on its way to a provider: runs, summaries, and other extensions' requests. */
+export class Requests {
+	private readonly checker: Checker;
+	/** A text is masked once, so that what was sent stays as it was, and the provider's cache holds. */
+	private readonly masked = new Map<string, { text: string | null; hasMask: boolean }>();
+	/** The model's texts and the ids of its calls that wishcraft has been told of. */
+	private readonly noted = new Set<string>();
+	private explanation = "";
+
+	constructor(checker: Checker) {
+		this.checker = checker;
+	}
+
+	forget(): void {
+		this.masked.clear();
+		this.noted.clear();
+	}
+
+	watch(runtime: ModelRuntime): void {
+		const mask = (context: Context, signal: AbortSignal | undefined): Promise<Context> => this.mask(context, signal);
+		for (const name of ["stream", "streamSimple"] as const) {
+			const stream = runtime[name] as Stream;
+			(runtime[name] as Stream) = function (this: ModelRuntime, model, context, options) {
+				const start = async (): Promise<ReturnType<Stream>> => stream.call(this, model, await mask(context, options?.signal), options);
+				return models.lazyStream(model, start, undefined, options?.signal);
+			};
+		}
+	}
+
+	private async mask(context: Context, signal: AbortSignal | undefined): Promise<Context> {
+		await this.learn(context, signal);
+		let isExplained = false;
+		const change = (text: string): string => {
+			const known = this.masked.get(text);
+			if (!known?.hasMask || isExplained) return known?.text ?? text;
+			isExplained = true;
+			return `${known.text ?? text}\n\n${this.explanation}`;
+		};
+		const systemPrompt = context.systemPrompt && change(context.systemPrompt);
+		return { ...context, systemPrompt, messages: context.messages.map((message) => withChanges(message, change)) };
+	}
+
+	private async learn({ systemPrompt, messages }: Context, signal: AbortSignal | undefined): Promise<void> {
+		const fresh = new Map<string, { kind: Kind | "own"; value: unknown }>();
+		const add = (text: string, kind: Kind): string => {
+			if (!this.masked.has(text)) fresh.set(text, { kind, value: text });
+			return text;
+		};
+		if (systemPrompt) add(systemPrompt, "message");
+		for (const message of messages) {
+			withChanges(message, add);
+			for (const block of message.role === "assistant" && Array.isArray(message.content) ? message.content : []) {
+				const [key, value] = block.type === "toolCall" ? [block.id, block.arguments] : block.type === "text" ? [block.text, block.text] : [];
+				if (key && !this.noted.has(key) && !fresh.has(key)) fresh.set(key, { kind: "own", value });
+			}
+		}
+		if (fresh.size === 0) return;
+		type Answer = { texts: { text: string | null; hasMask: boolean }[]; explanation: string };
+		const answer = await this.checker.pass<Answer>("request", { texts: [...fresh.values()] }, { signal });
+		// Once wishcraft has gone, tools are refused and their results withheld, but the talk goes on.
+		if (!answer && !this.checker.link.isOpen) return;
+		if (!answer) throw new Error(signal?.aborted ? "Request was aborted" : `The request was not sent: ${UNCHECKED}.`);
+		this.explanation = answer.explanation;
+		for (const [index, [key, { kind }]] of [...fresh].entries()) {
+			const known = answer.texts[index];
+			if (kind === "own") this.noted.add(key);
+			else if (known) this.masked.set(key, known);
+		}
+	}
+}

@@ -1,0 +1,158 @@
+//! The shell commands in a tool's input. Other extensions' tools are known only by their keys and schemas.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::gate::CORE_TOOLS;
+use crate::base::text::is_among;
+
+/// Without case, `_` or `-`.
+const KEYS: &str = "command commands cmd cmds shellcommand bashcommand commandline cmdline argv";
+const FOLDER_KEYS: [&str; 6] =
+    ["cwd", "workdir", "workingDirectory", "working_directory", "working_dir", "directory"];
+/// How a schema says that a key with any other name holds a command.
+const PHRASES: [&str; 5] =
+    ["shell command", "bash command", "gate command", "command to run", "command to execute"];
+const DEEPEST: usize = 32;
+
+#[derive(Debug, PartialEq)]
+pub struct ToolCommand<'a> {
+    pub text: Cow<'a, str>,
+    /// Its JSON pointer, unless it was put together from a list of arguments.
+    pub pointer: Option<String>,
+    /// The folder that the input gives for it.
+    pub cwd: Option<&'a str>,
+}
+
+/// A shell's `script` and `code` are commands too.
+pub fn find<'a>(input: &'a Value, schema: &Value, is_shell: bool) -> Vec<ToolCommand<'a>> {
+    let mut found = Vec::new();
+    visit(input, &alternatives(schema), "", None, is_shell, &mut found);
+    found
+}
+
+fn visit<'a>(
+    value: &'a Value,
+    schemas: &[&Value],
+    pointer: &str,
+    cwd: Option<&'a str>,
+    is_shell: bool,
+    found: &mut Vec<ToolCommand<'a>>,
+) {
+    if pointer.matches('/').count() > DEEPEST || is_forwarded(value) {
+        return;
+    }
+    let below = |step: &dyn Fn(&Value) -> &Value| -> Vec<&Value> {
+        schemas.iter().flat_map(|schema| alternatives(step(schema))).collect()
+    };
+    for (index, item) in value.as_array().into_iter().flatten().enumerate() {
+        visit(item, &below(&|schema| &schema["items"]), &format!("{pointer}/{index}"), cwd, is_shell, found);
+    }
+    let cwd = FOLDER_KEYS.iter().find_map(|key| value.get(key)?.as_str()).or(cwd);
+    for (key, member) in value.as_object().into_iter().flatten() {
+        let schemas = below(&|schema| &schema["properties"][key]);
+        let pointer = format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
+        let name = key.to_lowercase().replace(['_', '-'], "");
+        let is_named = is_among(&name, KEYS) || is_shell && is_among(&name, "script code");
+        // An editor's `command` is one of `view`, `create` and the like.
+        let is_choice = schemas.iter().any(|schema| schema.get("enum").or(schema.get("const")).is_some());
+        let is_command = (is_named || schemas.iter().any(|schema| describes_command(schema))) && !is_choice;
+        let whole = |text: &'a str, pointer| ToolCommand { text: text.into(), pointer: Some(pointer), cwd };
+        let joined = |text: String| ToolCommand { text: text.into(), pointer: None, cwd };
+        match (member, words(member), words(&value["args"])) {
+            (Value::String(text), ..) if !is_command || text.trim().is_empty() => {}
+            (Value::String(program), _, Some(args)) => {
+                found.push(joined(format!("{program} {}", quoted(&args))))
+            }
+            (Value::String(text), ..) => found.push(whole(text, pointer)),
+            (_, Some(list), _) if is_command && name.ends_with('s') => {
+                found.extend(
+                    list.iter().enumerate().map(|(index, text)| whole(text, format!("{pointer}/{index}"))),
+                );
+            }
+            (_, Some(args), _) if is_command => found.push(joined(quoted(&args))),
+            _ => visit(member, &schemas, &pointer, cwd, is_shell, found),
+        }
+    }
+}
+
+/// Whether this is a call of one of pi's own tools, such as `{"tool": "bash", "input": {...}}`, that another
+/// tool is to make. It is judged when it is made.
+pub fn is_forwarded(value: &Value) -> bool {
+    let names_tool = |key: &&str| value[key].as_str().is_some_and(|name| CORE_TOOLS.contains(&name));
+    ["tool", "toolName", "name"].iter().any(names_tool)
+        && ["input", "args", "arguments", "params"].iter().any(|key| value[key].is_object())
+        && value.get("server").is_none()
+}
+
+/// A schema, and those of which it is a union.
+fn alternatives(schema: &Value) -> Vec<&Value> {
+    let members = ["anyOf", "oneOf", "allOf"].iter().filter_map(|key| schema[key].as_array()).flatten();
+    std::iter::once(schema).chain(members).filter(|schema| schema.is_object()).collect()
+}
+
+fn describes_command(schema: &Value) -> bool {
+    let opening = schema["description"].as_str().unwrap_or_default().split_whitespace().take(4);
+    let opening = opening.collect::<Vec<_>>().join(" ").to_lowercase();
+    PHRASES.iter().any(|phrase| opening.contains(phrase))
+        && !opening.contains(" of ")
+        && !opening.contains(" for ")
+}
+
+fn words(value: &Value) -> Option<Vec<&str>> {
+    value.as_array().filter(|items| !items.is_empty())?.iter().map(Value::as_str).collect()
+}
+
+fn quoted(args: &[&str]) -> String {
+    shlex::Quoter::new().allow_nul(true).join(args.iter().copied()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    fn texts(input: Value, schema: Value) -> Vec<String> {
+        find(&input, &schema, false).into_iter().map(|command| command.text.into()).collect()
+    }
+
+    #[test]
+    fn a_command_is_found_under_any_usual_key_and_at_any_depth() {
+        let none = || Value::Null;
+        assert_eq!(texts(json!({ "action": "start", "command": "make", "name": "x" }), none()), ["make"]);
+        assert_eq!(texts(json!({ "steps": [{ "Cmd": "a" }, { "shell_command": "b" }] }), none()), ["a", "b"]);
+        assert_eq!(texts(json!({ "commands": ["a b", "c"] }), none()), ["a b", "c"]);
+        assert_eq!(texts(json!({ "command": ["sh", "-c", "a b"] }), none()), ["sh -c 'a b'"]);
+        assert_eq!(texts(json!({ "command": "git", "args": ["push", "-f"] }), none()), ["git push -f"]);
+        assert_eq!(texts(json!({ "tool": "bash", "input": { "command": "a" } }), none()), [""; 0]);
+        let input = json!({ "cwd": "web", "job": { "command": "a" } });
+        assert_eq!(find(&input, &none(), false)[0].cwd, Some("web"));
+    }
+
+    #[test]
+    fn a_schema_says_what_else_is_a_command_and_what_is_not() {
+        let schema = json!({ "properties": {
+            "command": { "anyOf": [{ "const": "view" }, { "const": "create" }] },
+            "check": { "description": "Shell command that must pass" },
+            "label": { "description": "Name of shell command" },
+        } });
+        assert_eq!(texts(json!({ "command": "view", "check": "make", "label": "build" }), schema), ["make"]);
+        assert_eq!(texts(json!({ "command": " ", "code": "1 + 1" }), Value::Null), [""; 0]);
+    }
+
+    proptest! {
+        #![proptest_config(seeded(200))]
+
+        #[test]
+        fn a_pointer_leads_to_its_command(keys in prop::collection::vec("[a-c~/]{0,3}", 0..6), text in "[a-z ]{0,9}x") {
+            let input = keys.iter().fold(json!({ "command": text }), |inner, key| json!({ key: [inner] }));
+            let found = find(&input, &Value::Null, false);
+            prop_assert_eq!(found.len(), 1);
+            prop_assert_eq!(input.pointer(found[0].pointer.as_ref().unwrap()), Some(&json!(text)));
+        }
+    }
+}
