@@ -12,6 +12,7 @@ use super::{Context, Draft, Level, Output, Stage, Ticket, Timing};
 use crate::base::cancel::Cancel;
 use crate::base::job::Job;
 use crate::base::text;
+use crate::pi::activity::Phase;
 use crate::pi::protocol::{Claim, PiEvent, SUBMIT, ToBridge, Wants};
 
 /// How long pi is kept waiting for an answer before it goes on without one.
@@ -50,6 +51,7 @@ pub(super) struct Calls {
     pub guest_runs: BTreeMap<u64, Cancel>,
     /// Of the calls of our tools in this run.
     pub cancels: BTreeMap<String, Cancel>,
+    holdup: Option<(String, String)>,
     /// How many of our questions are open.
     pub open_questions: usize,
 }
@@ -235,6 +237,16 @@ impl Context {
         }
         let event = if title.is_some() { PiEvent::UiPromptStart { title } } else { PiEvent::UiPromptEnd };
         self.requests.push(Request::Imitate(event.into()));
+    }
+
+    /// Says what of ours pi is waiting for, or would have to, as a label and its detail.
+    pub fn set_holdup(&mut self, holdup: Option<(String, String)>) {
+        self.calls.holdup = holdup;
+    }
+
+    /// A question comes first, since the user can answer that.
+    pub fn holdup(&self) -> Option<(String, String)> {
+        self.calls.holdup.clone().filter(|_| !matches!(self.session.activity.phase(), Phase::Waiting { .. }))
     }
 
     /// Notes that every feature has seen the event that pi asked about as `id`.

@@ -29,7 +29,7 @@ pub enum Gate {
     Call(ToolCall),
     /// Bash is about to start. `Ok` with what to start in its place, or `Err` with a refusal.
     Spawn(Spawn),
-    /// Whichever of `content`, `details` and `structuredContent` have changed.
+    /// Whichever of `content`, `details` and `structuredContent` have changed, and perhaps an `abridgement`.
     Result(Box<ToolResult>),
     /// A piece of bash's output, sent once the piece before is answered. The `text` to show, and whether
     /// some `isHolding` back.
@@ -168,6 +168,15 @@ pub struct ToolResult {
     /// Which blocks are the tool's, and not additions of ours.
     #[serde(skip)]
     pub own_blocks: std::ops::Range<usize>,
+    #[serde(skip)]
+    pub abridgement: Option<Abridgement>,
+}
+
+/// What the model gets in the place of some of a result's texts. The user and the session keep them whole.
+#[derive(Debug, Serialize)]
+pub struct Abridgement {
+    pub whole: Vec<String>,
+    pub text: String,
 }
 
 impl ToolResult {

@@ -34,6 +34,7 @@ mod guardrails;
 mod guests;
 #[cfg(target_os = "linux")]
 mod hardship;
+mod hidden_output;
 mod ideas;
 mod input;
 mod inspector;

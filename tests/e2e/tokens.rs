@@ -90,7 +90,10 @@ fn a_large_result_is_saved_whole_masked_and_private_and_reading_it_is_not() {
     );
     let results = world.model.prompts();
     assert!(
-        results[1].len() < 1200 && results[1].contains("code 3") && results[1].ends_with("From the hook"),
+        results[1].len() < 2500
+            && results[1].contains("It starts:]\nghp")
+            && results[1].contains("code 3")
+            && results[1].ends_with("From the hook"),
         "{}",
         results[1]
     );

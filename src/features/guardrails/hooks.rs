@@ -1,5 +1,6 @@
 //! `wishcraft.hooks`: the user's commands, which read an event as JSON and may answer in JSON.
 
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -8,7 +9,9 @@ use serde_json::{Value, json};
 
 use super::decision::{Layer, Objection};
 use super::pattern::Pattern;
+use super::running_hooks::Listing;
 use super::settings::{field, items, text_field};
+use crate::api::Remote;
 use crate::base::job::Bell;
 use crate::base::process::{self, describe};
 use crate::base::text;
@@ -43,6 +46,7 @@ pub struct Setting<'a> {
     pub cwd: &'a Path,
     /// Rings when the user stops the run.
     pub stop: Option<&'a Bell>,
+    pub remote: &'a Remote,
 }
 
 /// What the hooks of one event said.
@@ -73,16 +77,19 @@ impl Hook {
         })
     }
 
-    fn run(&self, event: &str, input: &str, setting: &Setting) -> Said {
+    fn run(&self, event: &'static str, input: &str, setting: &Setting) -> Said {
         let (mut said, name) =
             (Said::default(), text::clip(&text::headline(&self.command), 80, "...").into_owned());
         let mut command = Command::new("sh");
         // pi goes on in a directory that has been deleted. In the one above, a relative name could find another script.
         let cwd = if setting.cwd.is_dir() { setting.cwd } else { Path::new("/") };
         command.args(["-c", &self.command]).current_dir(cwd).env("WISHCRAFT_HOOK_EVENT", event);
-        let finished =
-            process::exchange(&mut command, input.as_bytes(), self.timeout, MOST_OUTPUT, setting.stop)
-                .map_err(|error| format!("{error:#}"));
+        let listing = Listing::new(event, &name, setting.remote);
+        // A hook that is part of no call has no run to end with.
+        let escape = setting.stop.is_none().then(|| listing.stop.pipe().ok()).flatten();
+        let stop = setting.stop.map(AsFd::as_fd).or(escape.as_ref().map(AsFd::as_fd));
+        let finished = process::exchange(&mut command, input.as_bytes(), self.timeout, MOST_OUTPUT, stop)
+            .map_err(|error| format!("{error:#}"));
         let complaint =
             |output: &std::process::Output| text::headline(&String::from_utf8_lossy(&output.stderr));
         // These are how sh says that it could not start the command.
@@ -196,7 +203,7 @@ impl Hooks {
     /// `preToolUse` hooks run in turn until one denies. The others run together.
     pub fn run(
         &self,
-        event: &str,
+        event: &'static str,
         tool: Option<&ToolCall>,
         setting: &Setting,
         more: impl FnOnce() -> Value,

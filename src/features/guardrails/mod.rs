@@ -10,6 +10,7 @@ mod pipeline;
 mod policy;
 pub mod redact;
 mod repairs;
+mod running_hooks;
 mod settings;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -19,6 +20,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use self::decision::{Decision, Outcome};
 use self::guard::Verdict;
 use self::pipeline::{Memory, Pass, Rules};
+use self::running_hooks::RunningHooks;
 use self::settings::{Config, Rulebook, Switches};
 use crate::api::segment::{Priority, Reading, SegmentSpec};
 use crate::api::{Context, Declare, Event, Feature, Finding, GateRequest, Level, Severity, Site};
@@ -55,6 +57,7 @@ pub struct Guardrails {
     repairs: BTreeMap<(String, String), u64>,
     /// The latest denial since the user last spoke, for Signal.
     denial: Option<String>,
+    running_hooks: RunningHooks,
     /// The agents of other extensions that have run out of the guardrails' reach.
     unguarded: BTreeSet<String>,
     /// What rings when a run is stopped, for the user's own agent and for each guest.
@@ -72,6 +75,7 @@ impl Default for Guardrails {
             log: VecDeque::new(),
             repairs: BTreeMap::new(),
             denial: None,
+            running_hooks: RunningHooks::default(),
             unguarded: BTreeSet::new(),
             stops: BTreeMap::new(),
         }
@@ -123,7 +127,12 @@ impl Feature for Guardrails {
             Event::GuestEnd(guest) => drop(self.stops.remove(&Some(*guest))),
             Event::Pi(PiEvent::BeforeAgentStart { .. }) => self.denial = None,
             Event::Pi(PiEvent::AgentEnd) => drop(self.stops.remove(&None)),
-            Event::Wake => self.take_news(cx),
+            Event::Pi(PiEvent::Input { .. }) => self.running_hooks.explain_wait(cx),
+            Event::Key { key: "escape", .. } if !cx.is_editor_borrowed() => self.running_hooks.escape(cx),
+            Event::Wake => {
+                self.take_news(cx);
+                self.running_hooks.publish(cx);
+            }
             _ => {}
         }
     }

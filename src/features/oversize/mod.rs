@@ -1,4 +1,5 @@
-//! A result that is too large for the conversation goes to a file, and the model gets its path.
+//! A result that is too large for the conversation goes to a file, and the model gets its path and its two ends.
+//! The user still sees all of it.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -8,12 +9,11 @@ use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use crate::api::{Context, Declare, Event, Feature, Site, Stage};
-use crate::pi::gate::ToolResult;
-use crate::pi::tool::text_block;
+use crate::pi::gate::{Abridgement, ToolResult};
 
 const SWITCH: &str = "wishcraft.oversize.enabled";
 const LARGEST_RESULT: usize = 30_000;
-/// The end stays, because that is where a command says how it went.
+/// Of each end, because those are where a command says how it went.
 const KEPT_END: usize = 800;
 const KEPT_FOR: Duration = Duration::from_secs(7 * 86_400);
 const MOST_KEPT_BYTES: u64 = 1 << 30;
@@ -23,7 +23,8 @@ pub struct Oversize;
 
 impl Feature for Oversize {
     fn declare(declare: &mut Declare<Self>) {
-        declare.toggle(SWITCH, "Save a result over 30 KB to a file, and give the model its path.");
+        declare
+            .toggle(SWITCH, "Save a result over 30 KB to a file, and give the model its path and both ends.");
     }
 
     fn handle(&mut self, event: &Event, cx: &mut Context) {
@@ -57,55 +58,53 @@ impl Stage for Shelf {
             return false;
         }
         let text = texts.join("\n");
-        let saved = match whole.and_then(|whole| File::open(whole).ok()) {
-            Some(whole) => self.save(&call.tool_name, whole),
+        let whole = whole.and_then(|path| Some((path, File::open(path).ok()?)));
+        let saved = match &whole {
+            Some((_, whole)) => self.save(&call.tool_name, whole),
             None => self.save(&call.tool_name, text.as_bytes()),
         };
         // With nowhere to put it, the model had better have it.
-        let Ok((file, bytes, lines)) = saved else { return false };
-        let end = text
-            .lines()
-            .filter(|line| whole.is_none_or(|whole| !line.contains(whole)))
-            .collect::<Vec<_>>()
-            .join("\n");
-        let pointer = format!(
-            "[The result has {bytes} bytes in {lines} lines, and is saved whole in {}. Search it, or read it with offset and limit. It ends:]\n{}",
-            file.display(),
-            last_lines(&end)
-        );
-        let range = result.own_blocks.clone();
-        result.content.as_array_mut().is_some_and(|blocks| {
-            let others: Vec<_> =
-                blocks[range.clone()].iter().filter(|block| !block["text"].is_string()).cloned().collect();
-            blocks.splice(range, std::iter::once(text_block(pointer)).chain(others));
-            true
-        })
+        let Ok(Saved { file, bytes, lines, start }) = saved else { return false };
+        let is_kept = |line: &&str| whole.as_ref().is_none_or(|(path, _)| !line.contains(path));
+        let end: String = text.split_inclusive('\n').filter(is_kept).collect();
+        let end = &end[end.ceil_char_boundary(end.len().saturating_sub(KEPT_END))..];
+        result.abridgement = Some(Abridgement {
+            whole: texts.into_iter().map(String::from).collect(),
+            text: format!(
+                "[The result has {bytes} bytes in {lines} lines, and is saved whole in {}. Search it, or read it with offset and limit. It starts:]\n{start}\n[It ends:]\n{end}",
+                file.display(),
+            ),
+        });
+        false
     }
 }
 
+struct Saved {
+    file: PathBuf,
+    bytes: usize,
+    lines: usize,
+    start: String,
+}
+
 impl Shelf {
-    /// The file, its bytes and its lines.
-    fn save(&self, tool: &str, mut content: impl Read) -> io::Result<(PathBuf, usize, usize)> {
+    fn save(&self, tool: &str, mut content: impl Read) -> io::Result<Saved> {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         self.swept.call_once(|| sweep(&self.folder));
         let name: String = tool.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '_').take(40).collect();
         let mut file =
             tempfile::Builder::new().prefix(&format!("{name}-")).suffix(".txt").tempfile_in(&self.folder)?;
         let (mut chunk, mut bytes, mut lines, mut last) = (vec![0; 256 * 1024], 0, 0, b'\n');
+        let mut start = Vec::new();
         while let read @ 1.. = content.read(&mut chunk)? {
             file.write_all(&chunk[..read])?;
+            start.extend(&chunk[..read.min(KEPT_END - start.len())]);
             (bytes, lines, last) =
                 (bytes + read, lines + memchr::memchr_iter(b'\n', &chunk[..read]).count(), chunk[read - 1]);
         }
-        Ok((file.keep()?.1, bytes, lines + usize::from(last != b'\n')))
+        // The cut may fall inside a character.
+        let start = start.utf8_chunks().map(|piece| piece.valid()).collect();
+        Ok(Saved { file: file.keep()?.1, bytes, lines: lines + usize::from(last != b'\n'), start })
     }
-}
-
-fn last_lines(text: &str) -> &str {
-    let end = &text[text.ceil_char_boundary(text.len().saturating_sub(KEPT_END))..];
-    end.split_once('\n')
-        .filter(|(_, rest)| end.len() < text.len() && !rest.is_empty())
-        .map_or(end, |(_, rest)| rest)
 }
 
 /// Removes what is old, and the oldest of whatever is too much.

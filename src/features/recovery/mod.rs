@@ -33,6 +33,8 @@ pub struct Recovery {
     emptied: Vec<Shelf>,
     /// The session of an earlier instance's run, until there is another run.
     cut_off: Option<PathBuf>,
+    /// Prompts that were sent, but are not in the conversation yet.
+    queued: Vec<String>,
     is_running: bool,
     is_dismissed: bool,
 }
@@ -56,9 +58,28 @@ impl Feature for Recovery {
             // pi stops its run on the way out, and that one is the run to go on with.
             Event::Pi(PiEvent::AgentSettled { .. }) if !self.is_dismissed => {
                 (self.is_running, self.save_at) = (false, Some(cx.now()));
+                self.queued.clear();
                 self.offer_draft(cx);
             }
-            Event::Dismissed => (self.is_dismissed, self.save_at) = (true, Some(cx.now())),
+            Event::Pi(PiEvent::Input { text, source }) if source == "interactive" && !self.is_dismissed => {
+                self.queued.retain(|_| is_queueing(cx));
+                self.queued.push(text.clone());
+                self.save_at = Some(cx.now());
+            }
+            Event::Pi(PiEvent::MessageEnd { message }) if message.role == "user" && !self.is_dismissed => {
+                // A skill or a template arrives as other text than was typed.
+                let typed = self.queued.iter().position(|text| text.starts_with(message.opening()));
+                let at = typed.or_else(|| self.queued.iter().position(|text| text.starts_with('/')));
+                if let Some(at) = at {
+                    self.queued.remove(at);
+                }
+                self.save_at = Some(cx.now());
+            }
+            Event::Facts if !self.queued.is_empty() => self.save_at = Some(cx.now()),
+            Event::Dismissed if !self.is_dismissed => {
+                self.queued.retain(|_| is_queueing(cx));
+                (self.is_dismissed, self.save_at) = (true, Some(cx.now()));
+            }
             Event::Wake => {
                 if let Some((shelf, outcome)) = self.saving.take() {
                     (self.shelf, self.has_failed) = (Some(shelf), outcome.is_err());
@@ -74,6 +95,11 @@ impl Feature for Recovery {
             self.saving = cx.spawn(save);
         }
     }
+}
+
+/// Otherwise a prompt that has not arrived was refused, handled by an extension, or taken back.
+fn is_queueing(cx: &Context) -> bool {
+    cx.session().facts.has_pending_messages || cx.holdup().is_some()
 }
 
 impl Recovery {
@@ -157,6 +183,12 @@ impl Recovery {
         let of =
             |draft: &Draft| Unfinished { draft: draft.clone(), cut_off: None, origin: cx.origin().into() };
         let mut own = of(&session.draft);
+        if !self.queued.is_empty() && (self.is_dismissed || is_queueing(cx)) {
+            own.draft = Draft::of(self.queued.join("\n\n"));
+            if !session.draft.is_blank() {
+                own.draft.append(&session.draft);
+            }
+        }
         own.cut_off = session.facts.session_file.clone().filter(|_| self.is_running);
         // pi keeps a paste after its marker has gone.
         if own.draft.markers().next().is_none() {

@@ -1,5 +1,6 @@
 import * as agent from "@earendil-works/pi-coding-agent";
 import type { ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { type Abridgement, Abridgements } from "./abridge.ts";
 import { type Checker, type Guest, UNCHECKED } from "./checker.ts";
 import { withMaskedOutput } from "./output.ts";
 import type { Json } from "./protocol.ts";
@@ -23,6 +24,7 @@ export class Gates {
 	private readonly tools: Tools | undefined;
 	/** The commands that have been admitted, by call, because a later extension may rewrite one. */
 	private readonly admitted = new Map<string, { written: unknown; command: string | undefined; parentToolCallId: string | undefined }>();
+	private readonly abridgements = new Abridgements();
 	private opening: Promise<string | undefined> | undefined;
 	/** The file that pi names as the source of our bash. */
 	private bashSource: string | undefined;
@@ -71,6 +73,7 @@ export class Gates {
 			this.opening = undefined;
 			return content ? { message: { customType: "session-start", content, display: false } } : undefined;
 		});
+		this.abridgements.watch(pi);
 		pi.on("turn_end", async (_event, ctx) => {
 			this.tools?.standingIn.clear();
 			// A turn that was stopped is reported too, but nobody waits for it.
@@ -113,9 +116,10 @@ export class Gates {
 		pi.on("tool_result", async ({ content, details, structuredContent, isError, ...call }) => {
 			if (tools?.standsIn(call.toolName)) return undefined;
 			const blocks = content.map((block, index) => (block.type === "text" ? block : index));
-			type Changes = Omit<agent.ToolResultEventResult, "content"> & { content: typeof blocks | null };
+			type Changes = Omit<agent.ToolResultEventResult, "content"> & { content: typeof blocks | null; abridgement: Abridgement | null };
 			const changes = await this.pass<Changes>("result", { call: this.asCalled(call), content: blocks, details, structuredContent, isError }, undefined, content);
 			if (!changes) return { content: [{ type: "text", text: `The tool ran, but its result is withheld: ${UNCHECKED}.` }], details: {}, isError: true };
+			if (changes.abridgement) this.abridgements.due.set(call.toolCallId, changes.abridgement);
 			return {
 				content: changes.content?.flatMap((block) => (typeof block === "number" ? (content[block] ?? []) : block)),
 				details: changes.details ?? undefined,

@@ -157,7 +157,7 @@ impl Pass {
         redactor.map_or(text.into(), |mut redactor| redactor.redact(text, &Origin::default()))
     }
 
-    fn hooks(&mut self, event: &str, call: Option<&ToolCall>, more: impl FnOnce() -> Value) -> Said {
+    fn hooks(&mut self, event: &'static str, call: Option<&ToolCall>, more: impl FnOnce() -> Value) -> Said {
         let fields = || {
             let mut fields = call.map_or(json!({}), |call| json!({ "tool_use_id": call.tool_call_id, "tool_name": call.tool_name, "tool_input": call.input }));
             crate::config::merge(&mut fields, &more());
@@ -165,7 +165,8 @@ impl Pass {
         };
         let Some(hooks) = self.rules.hooks() else { return Said::default() };
         let stop = self.stop.as_deref().filter(|_| call.is_some());
-        let setting = hooks::Setting { session: &self.session, cwd: &self.site.cwd, stop };
+        let setting =
+            hooks::Setting { session: &self.session, cwd: &self.site.cwd, stop, remote: &self.site.remote };
         let said = hooks.run(event, call, &setting, fields);
         self.notices.extend(said.messages.iter().map(|message| Notice::new(Level::Info, message)));
         self.notices.extend(said.warnings.iter().map(|warning| Notice::new(Level::Warning, warning)));

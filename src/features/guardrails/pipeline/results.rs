@@ -134,6 +134,7 @@ impl Pass {
         }
         json!({
             "content": (is_extended || masked[0]).then_some(result.content),
+            "abridgement": result.abridgement,
             "details": (is_amended || masked[1]).then_some(result.details),
             "structuredContent": (is_amended || masked[2]).then_some(result.structured_content),
         })
