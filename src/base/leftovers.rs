@@ -108,11 +108,16 @@ pub fn make_untouched(path: &Path) -> io::Result<()> {
 
 /// Removes what dead processes have left. Returns whether nothing is still in use.
 pub fn sweep() -> bool {
+    let Ok(turn) = File::open(&*NOTES) else { return true };
+    // Two sweeps at once could spoil each other's order.
+    let _ = turn.lock();
     let mut notes: Vec<PathBuf> =
         fs::read_dir(&*NOTES).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
     // A folder is empty only after what was in it has gone.
     notes.sort_by_cached_key(|note| std::cmp::Reverse(noted_path(note)));
-    notes.iter().filter(|note| !settle(note)).count() == 0
+    let in_use = notes.iter().filter(|note| !settle(note)).count();
+    let _ = turn.unlock();
+    in_use == 0
 }
 
 /// Has a sweep follow this process's end at once, rather than wait for the next start.
