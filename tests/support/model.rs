@@ -1,4 +1,9 @@
-//! A model on loopback that speaks OpenAI's streaming protocol and says what a test tells it to.
+//! A model on loopback that says what a test tells it to, in the protocol of whichever client asks.
+
+mod anthropic;
+mod completions;
+mod google;
+mod responses;
 
 use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -9,9 +14,23 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 enum Step {
-    Delta(Value),
-    Usage(Value),
+    Text(String),
+    Thought(String),
+    Call { id: String, name: String, arguments: Value },
+    Usage(Usage),
     Fail(u16, String),
+}
+
+struct Usage {
+    input: u64,
+    output: u64,
+    cached: u64,
+}
+
+impl Default for Usage {
+    fn default() -> Self {
+        Self { input: 100, output: 10, cached: 0 }
+    }
 }
 
 /// One answer. It streams as the test adds to it, and ends when it is dropped.
@@ -25,23 +44,20 @@ impl Reply {
     }
 
     pub fn text(&self, text: &str) -> &Self {
-        self.add(Step::Delta(json!({ "content": text })))
+        self.add(Step::Text(text.into()))
     }
 
     pub fn think(&self, text: &str) -> &Self {
-        self.add(Step::Delta(json!({ "reasoning_content": text })))
+        self.add(Step::Thought(text.into()))
     }
 
     pub fn tool(&self, name: &str, arguments: Value) -> &Self {
-        let function = json!({ "name": name, "arguments": arguments.to_string() });
-        let call = json!({ "index": fastrand::u16(..), "id": format!("call_{}", fastrand::u32(..)), "type": "function", "function": function });
-        self.add(Step::Delta(json!({ "tool_calls": [call] })))
+        self.add(Step::Call { id: format!("call_{}", fastrand::u32(..)), name: name.into(), arguments })
     }
 
     /// `input` does not include `cached`.
     pub fn usage(&self, input: u64, output: u64, cached: u64) -> &Self {
-        let details = json!({ "cached_tokens": cached });
-        self.add(Step::Usage(json!({ "prompt_tokens": input + cached, "completion_tokens": output, "prompt_tokens_details": details })))
+        self.add(Step::Usage(Usage { input, output, cached }))
     }
 
     pub fn fail(&self, status: u16, message: &str) {
@@ -132,19 +148,20 @@ fn last_message(request: &Value) -> String {
     content.as_str().into_iter().chain(parts).collect()
 }
 
-fn read_request(stream: &TcpStream) -> Option<Value> {
+/// Its first line and its body.
+fn read_request(stream: &TcpStream) -> Option<(String, Value)> {
     let mut reader = BufReader::new(stream);
     let headers: Vec<String> =
         reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let length = headers
         .iter()
         .find_map(|line| line.to_lowercase().strip_prefix("content-length:")?.trim().parse().ok())?;
-    serde_json::from_reader(reader.take(length)).ok()
+    Some((headers[0].clone(), serde_json::from_reader(reader.take(length)).ok()?))
 }
 
 fn serve(mut stream: TcpStream, script: &Mutex<Script>) -> Option<()> {
     stream.set_nodelay(true).ok()?;
-    let request = read_request(&stream)?;
+    let (line, request) = read_request(&stream)?;
     let steps = {
         let mut script = script.lock().unwrap();
         script.requests.push(request.clone());
@@ -170,21 +187,15 @@ fn serve(mut stream: TcpStream, script: &Mutex<Script>) -> Option<()> {
     stream
         .write_all(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n")
         .ok()?;
-    let mut send = |event: String| stream.write_all(format!("data: {event}\n\n").as_bytes()).ok();
-    let (mut usage, mut reason) = (json!({ "prompt_tokens": 100, "completion_tokens": 10 }), "stop");
-    for step in steps {
-        match step {
-            Step::Delta(delta) => {
-                reason = if delta.get("tool_calls").is_some() { "tool_calls" } else { reason };
-                send(json!({ "choices": [{ "index": 0, "delta": delta }] }).to_string())?;
-            }
-            Step::Usage(reported) => usage = reported,
-            Step::Fail(..) => return None,
-        }
+    let send = &mut |event: Value| {
+        let name = event["type"].as_str().map(|name| format!("event: {name}\n")).unwrap_or_default();
+        let data = event.as_str().map_or_else(|| event.to_string(), String::from);
+        stream.write_all(format!("{name}data: {data}\n\n").as_bytes()).ok()
+    };
+    match line {
+        line if line.contains("/messages") => anthropic::stream(steps, send),
+        line if line.contains("/responses") => responses::stream(steps, send),
+        line if line.contains(":streamGenerateContent") => google::stream(steps, send),
+        _ => completions::stream(steps, send),
     }
-    send(
-        json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": reason }], "usage": usage })
-            .to_string(),
-    )?;
-    send("[DONE]".into())
 }
