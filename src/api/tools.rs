@@ -130,4 +130,12 @@ pub trait Stage: Send + Sync {
     fn conclude(&self, _result: &mut ToolResult, _site: &Site) -> bool {
         false
     }
+
+    /// The user's hooks for some event are about to run. Those of several events can run at once.
+    fn before_hooks(&self) {}
+
+    fn after_hooks(&self) {}
+
+    /// Every call of the turn is over, also one that was admitted and never ran.
+    fn end_turn(&self) {}
 }

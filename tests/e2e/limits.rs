@@ -80,9 +80,7 @@ fn tools_refuse_what_is_too_large() {
     exceed(&world, "project/huge.c", 16);
     exceed(&world, "project/part/AGENTS.md", 1);
     world.write("project/part/small.txt", "a");
-    let patch = |path: &str, edits: usize| {
-        ("patch", json!({ "path": path, "edits": vec![json!({ "old_str": "a", "new_str": "b" }); edits] }))
-    };
+    let patch = json!({ "path": "huge.txt", "edits": [{ "old_str": "a", "new_str": "b" }] });
     let add = |title: usize, description: usize| {
         (
             "manage_tasks",
@@ -92,8 +90,7 @@ fn tools_refuse_what_is_too_large() {
     world.expect_calls(
         &[],
         &[
-            (patch("huge.txt", 1), "larger than 256 MiB"),
-            (patch("part/small.txt", 1_001), "from 1 to 1000 edits"),
+            (("patch", patch), "larger than 256 MiB"),
             (("lsp_diagnostics", json!({ "paths": ["huge.c"] })), "larger than 16 MiB"),
             (("lsp_diagnostics", json!({ "paths": vec!["a.c"; 101] })), "from 1 to 100"),
             (("read", json!({ "path": "part/small.txt" })), "AGENTS.md: it is larger than 128 KiB"),

@@ -50,6 +50,7 @@ mod neighbours;
 mod output;
 mod overlay;
 mod patch;
+mod patch_parity;
 mod ports;
 mod recovery;
 mod redact_filter;

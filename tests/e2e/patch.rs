@@ -5,6 +5,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use serde_json::{Value, json};
 
+use crate::support::eventually;
 use crate::support::world::World;
 
 fn patch(path: &str, old: &str, new: &str) -> (&'static str, Value) {
@@ -33,6 +34,7 @@ fn it_changes_the_text_and_nothing_else_about_a_file() {
         echo one > twin; ln twin other; echo one > locked; chmod 444 locked; mkdir @scope; echo one > @scope/x
         printf 'one\ntwo\n' > pair; mkfifo pipe");
     let edits = json!([{ "old_str": "one", "new_str": "1" }, { "old_str": "Two", "new_str": "2" }]);
+    let is_root = rustix::process::geteuid().is_root();
     let url = format!("file://{}/p%61ir", world.project.display());
     world.expect_calls(
         &[],
@@ -40,7 +42,10 @@ fn it_changes_the_text_and_nothing_else_about_a_file() {
             (patch("link", "a\n    b", "a\n    c\n        d"), "edits[0] matched apart from spacing"),
             (patch("twin", "one", "1"), DONE),
             (patch("@scope/x", "one", "1"), DONE),
-            (patch("locked", "one", "1"), "locked was not changed. It is read-only."),
+            (
+                patch("locked", "one", "1"),
+                if is_root { DONE } else { "locked was not changed. It is read-only." },
+            ),
             (patch("absent", "one", "1"), "no such file"),
             (patch("pipe", "one", "1"), "not a regular file"),
             (("patch", json!({ "path": "pair", "edits": edits })), "Line 2 differs in letter case"),
@@ -58,14 +63,12 @@ fn it_changes_the_text_and_nothing_else_about_a_file() {
     assert!(world.project.join("link").is_symlink());
     assert_eq!(fs::metadata(world.project.join("real")).unwrap().permissions().mode() & 0o777, 0o751);
     assert_eq!(fs::metadata(world.project.join("twin")).unwrap().nlink(), 2);
-    assert_eq!(
-        world.sh("cat other @scope/x locked pair; ls -A | wc -l").replace(' ', ""),
-        "1\n1\none\none\n3\n8\n"
-    );
+    assert_eq!(world.sh("cat other @scope/x pair; ls -A | wc -l").replace(' ', ""), "1\n1\none\n3\n8\n");
+    assert_eq!(world.read("project/locked"), if is_root { "1\n" } else { "one\n" });
 }
 
 #[test]
-fn a_file_that_is_not_as_the_model_last_saw_it_is_refused_even_after_resuming() {
+fn a_file_that_someone_else_has_changed_is_refused_even_after_resuming() {
     let world = World::new();
     world.sh("echo one > f; ln -s f link; echo one > unread");
     world.expect_calls(
@@ -75,7 +78,13 @@ fn a_file_that_is_not_as_the_model_last_saw_it_is_refused_even_after_resuming() 
             (bash("touch f"), ""),
             (patch("f", "one", "two"), DONE),
             (patch("f", "two", "six"), DONE),
-            (bash("cp -p f old; echo ten > f; touch -r old f"), ""),
+        ],
+    );
+    world.sh("cp -p f old; echo ten > f; touch -r old f");
+    world.expect_calls(
+        &["--continue"],
+        &[
+            (bash("echo more >> f"), ""),
             (patch("link", "ten", "one"), STALE),
             (write("./f", "lost"), STALE),
             (read("link"), "ten"),
@@ -97,6 +106,92 @@ fn a_file_that_is_not_as_the_model_last_saw_it_is_refused_even_after_resuming() 
     drop(reply);
     assert!(world.run(&["-p", "go"]).status.success());
     assert_eq!(world.read("project/f"), "A b C");
+}
+
+#[test]
+fn a_change_by_the_models_command_or_by_a_hook_is_not_stale() {
+    let world = World::new();
+    world.sh("for file in f g pre post turn start; do echo one > $file; done");
+    world.extension(
+        "format",
+        r#"pi.on("tool_result", ({ toolName, input }) => void (toolName === "edit" && input.path === "g" && require("node:fs").appendFileSync("g", ";")));"#,
+    );
+    world.expect_calls(
+        &[],
+        &[
+            (read("f"), "one"),
+            (read("start"), "one"),
+            (bash("sed -i.old s/one/ten/ f"), ""),
+            (patch("f", "ten", "two"), DONE),
+            (bash("rm f"), ""),
+            (bash("echo six > f; exit 1"), "code 1"),
+            (write("f", "mine"), DONE),
+            (patch("g", "one", "two"), DONE),
+            (patch("g", "two", "six"), DONE),
+        ],
+    );
+    assert_eq!(world.read("project/g"), "six\n;;");
+    let hook = |file: &str| json!([{ "hooks": [{ "command": format!("echo more >> {file}") }] }]);
+    let hooks = json!({ "preToolUse": hook("pre"), "postToolUse": hook("post"), "turnEnd": hook("turn"), "sessionStart": hook("start") });
+    world.configure(json!({ "wishcraft": { "hooks": hooks } }));
+    let calls = ["pre", "post", "turn"].into_iter().flat_map(|file| {
+        [(read(file), "one"), (patch(file, "one", "two"), DONE), (write(file, "mine"), DONE)]
+    });
+    let calls: Vec<_> = calls.chain([(patch("start", "one", "two"), DONE)]).collect();
+    world.expect_calls(&["--continue"], &calls);
+}
+
+#[test]
+fn the_users_change_is_stale_between_commands_and_during_one_that_only_waits() {
+    let world = World::new();
+    world.sh("for file in between during typed; do echo one > $file; done; mkfifo pipe");
+    let call = |(tool, input): (&str, Value)| _ = world.model.reply().tool(tool, input);
+    [read("between"), read("during"), read("typed"), bash("cat pipe"), bash("touch other")]
+        .into_iter()
+        .for_each(call);
+    let held = world.model.reply();
+    let pi = world.start(&[]);
+    pi.submit("go");
+    world.sh("exec 3> pipe; echo two > during");
+    eventually("the commands' end", || (world.model.request_count() == 6).then_some(()));
+    world.sh("echo two > between");
+    held.text("Paused.");
+    drop(held);
+    pi.see("Paused.").see_signal(&["done"]).submit("!echo two > typed; echo sa''ved").see("saved");
+    [write("between", "lost"), write("during", "lost"), patch("typed", "two", "lost")]
+        .into_iter()
+        .for_each(call);
+    pi.submit("on").see("Answer to typed was not changed");
+    assert_eq!(world.sh("cat between during typed"), "two\ntwo\ntwo\n");
+}
+
+#[test]
+fn edits_may_come_as_text_and_are_sampled_as_strictly_as_edits_own() {
+    let world = World::new();
+    let mut models: Value = world.read(".pi/agent/models.json").parse().unwrap();
+    models["providers"]["loopback"]["compat"] = json!({ "supportsStrictMode": true });
+    world.write(".pi/agent/models.json", models.to_string());
+    let with = |edits: Value| (("patch", json!({ "path": "f", "edits": edits })), DONE);
+    for repairs in [true, false] {
+        world.configure(json!({ "wishcraft": { "repairsEnabled": repairs } })).write("project/f", "a\n\tb\n");
+        world.expect_calls(
+            &[],
+            &[
+                with(r#"{"old_str":"a","new_str":"c"}"#.into()),
+                with("[{\"old_str\":\"c\n\tb\",\"new_str\":\"d\n\te\"}]".into()),
+                with("{\"oldText\":\"\te\",\"newText\":\"\tf\"}".into()),
+                with(json!([{ "old_str": "d", "new_str": "g", "anchor": null }])),
+            ],
+        );
+        assert_eq!(world.read("project/f"), "g\n\tf\n");
+        let request = world.model.requests().pop().unwrap();
+        let patch = world.model.tools().iter().position(|name| name == "patch").unwrap();
+        assert_eq!(request["tools"][patch]["function"]["strict"], true);
+        assert!(
+            request["messages"].to_string().contains(r#"\"anchor\":null"#),
+            "the null is no mistake to mend"
+        );
+    }
 }
 
 #[test]
@@ -157,6 +252,7 @@ fn the_screen_shows_its_diff_and_the_three_tools_cost_few_bytes() {
         .see("Answer to Successfully")
         .see_row(&["-5", "return 1"])
         .see_row(&["+5", "return 2"]);
+    terminal.command("/tree").see("[edit: f.py]").escape().see_no("[edit: f.py]");
     assert!(
         ["patch", "lsp_diagnostics", "ask"]
             .iter()

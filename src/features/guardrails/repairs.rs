@@ -35,10 +35,14 @@ fn mend(value: &mut Value, schema: &Value, depth: usize, done: &mut Vec<&'static
     let Some(depth) = depth.checked_sub(1) else { return };
     let as_list = match &*value {
         _ if !allows(schema, "array") => None,
-        Value::String(text) if !allows(schema, "string") => Some(match text.parse() {
-            Ok(list @ Value::Array(_)) => (list, "list parsed from text"),
-            _ => (json!([text]), "text wrapped in a list"),
-        }),
+        Value::String(text) if !allows(schema, "string") => match text.parse() {
+            Ok(list @ Value::Array(_)) => Some((list, "list parsed from text")),
+            // Text that is not quite JSON is left to the tool, which may be able to read it.
+            parsed if schema["items"]["type"] == "object" => {
+                parsed.ok().filter(Value::is_object).map(|item| (json!([item]), "list parsed from text"))
+            }
+            _ => Some((json!([text]), "text wrapped in a list")),
+        },
         Value::Object(fields) if fields.is_empty() && !allows(schema, "object") => {
             Some((json!([]), "{} made a list"))
         }
@@ -116,6 +120,7 @@ mod tests {
             (json!({ "path": "a", "limit": null }), json!({ "path": "a" })),
             (json!({ "file_path": "src/[a.md](http://a.md)" }), json!({ "path": "src/a.md" })),
             (json!({ "tags": "[\"x\"]", "steps": {} }), json!({ "tags": ["x"], "steps": [] })),
+            (json!({ "steps": "{\"tags\":[]}" }), json!({ "steps": [{ "tags": [] }] })),
             (json!({ "steps": [{ "tags": "[x" }] }), json!({ "steps": [{ "tags": ["[x"] }] })),
         ];
         for (mut input, expected) in cases {

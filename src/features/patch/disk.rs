@@ -5,6 +5,7 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, fchown};
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
 use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
@@ -12,6 +13,34 @@ use rustix::fs::{XattrFlags, fgetxattr, flistxattr, fsetxattr};
 use crate::base::store;
 
 pub const LARGEST: u64 = 256 << 20;
+
+/// What can be learned of a file's content without reading it.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Stamp {
+    inode: u64,
+    length: u64,
+    /// Of the last change to the inode, which no program can set back.
+    changed: (i64, i64),
+    /// That was so long ago that another change would show a later time, on any file system.
+    is_settled: bool,
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> Option<Self> {
+        let now = SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs() as i64;
+        let meta = fs::metadata(path).ok()?;
+        let changed = (meta.ctime(), meta.ctime_nsec());
+        Some(Self { inode: meta.ino(), length: meta.len(), changed, is_settled: changed.0 + 2 < now })
+    }
+
+    /// `None` if only reading can tell.
+    pub fn has_same_content(&self, later: &Self) -> Option<bool> {
+        match self.length == later.length {
+            true => (self.is_settled && self == later).then_some(true),
+            false => Some(false),
+        }
+    }
+}
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     let meta = match fs::metadata(path) {
@@ -27,8 +56,9 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 /// Swaps in a new file where one can stand in for the old, and otherwise writes in place: for a file with
 /// several names, another user's, a mounted one, or one in a folder that takes no new files.
 pub fn replace(path: &Path, old: &[u8], pieces: &[Cow<[u8]>]) -> Result<()> {
-    ensure!(!fs::metadata(path)?.permissions().readonly(), "It is read-only.");
-    let original = File::options().read(true).write(true).open(path).context("It cannot be written")?;
+    let original = File::options().read(true).write(true).open(path);
+    ensure!(original.is_ok() || !fs::metadata(path)?.permissions().readonly(), "It is read-only.");
+    let original = original.context("It cannot be written")?;
     let meta = original.metadata()?;
     if meta.nlink() == 1 {
         let swapped = store::write_with(path, |file| {

@@ -25,7 +25,7 @@ pub struct Document<'a> {
     mark: &'a [u8],
     /// What follows the byte order mark. UTF-16 has been turned into UTF-8.
     body: Cow<'a, [u8]>,
-    /// Lines end in CR alone. Anywhere else, such a CR is a character.
+    /// Lines end in CR alone.
     is_classic: bool,
     text: Cow<'a, str>,
     origins: Vec<Change>,
@@ -59,7 +59,7 @@ impl<'a> Document<'a> {
         }
         let (mut view, mut strays) = (Mapped::with_capacity(body.len()), 0);
         for chunk in body.utf8_chunks() {
-            add_with_feeds(&mut view, chunk.valid(), is_classic);
+            add_with_feeds(&mut view, chunk.valid());
             if !chunk.invalid().is_empty() {
                 view.substitute(chunk.invalid().len(), "\u{fffd}");
                 strays += 1;
@@ -77,18 +77,19 @@ impl<'a> Document<'a> {
         &self.text
     }
 
-    /// A text of the model's, with its lines ended as in [`Self::text`].
-    pub fn normalize(&self, text: &str) -> String {
-        let mut view = Mapped::default();
-        add_with_feeds(&mut view, text, self.is_classic);
-        view.text
+    pub fn is_utf8(&self) -> bool {
+        self.encoding == Encoding::Utf8
+    }
+
+    pub fn has_mark(&self) -> bool {
+        !self.mark.is_empty()
     }
 
     /// The file's bytes once it reads `new`, in pieces. Whatever `changes` leave alone keeps its bytes.
     pub fn encode<'b>(&'b self, new: &'b str, changes: &[Change]) -> Result<Vec<Cow<'b, [u8]>>> {
         let (mut pieces, mut copied) = (vec![Cow::from(self.mark)], 0);
-        for change in changes.iter().map(|change| narrowed(change, &self.text, new)) {
-            let (old, added) = (mapped::source(&self.origins, change.old), &new[change.new.clone()]);
+        for change in changes {
+            let (old, added) = (mapped::source(&self.origins, change.old.clone()), &new[change.new.clone()]);
             let is_writable = match self.encoding {
                 Encoding::Legacy => added.is_ascii(),
                 Encoding::Blemished => !added.contains('\u{fffd}'),
@@ -100,14 +101,17 @@ impl<'a> Document<'a> {
                 line {} is not plain ASCII. Change only ASCII, or convert the file with iconv.",
                 lines::number(new, change.new.start)
             );
-            pieces.push(self.body[copied..old.start].into());
-            pieces.push(match self.ending_at(old.start) {
-                "\n" => added.as_bytes().into(),
-                ending => added.replace('\n', ending).into_bytes().into(),
-            });
+            push(&mut pieces, self.body[copied..old.start].into());
+            push(
+                &mut pieces,
+                match self.ending_at(old.start) {
+                    "\n" => added.as_bytes().into(),
+                    ending => added.replace('\n', ending).into_bytes().into(),
+                },
+            );
             copied = old.end;
         }
-        pieces.push(self.body[copied..].into());
+        push(&mut pieces, self.body[copied..].into());
         if let Encoding::Utf16 { is_big_endian } = self.encoding {
             let unit = if is_big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
             for piece in &mut pieces[1..] {
@@ -135,21 +139,34 @@ fn from_utf16(bytes: &[u8], is_big_endian: bool) -> Option<Vec<u8>> {
     text.ok().map(String::into_bytes)
 }
 
-fn add_with_feeds(view: &mut Mapped, text: &str, is_classic: bool) {
+/// A CR that came to stand before an LF would make one line ending of two, so it gets an LF of its own.
+fn push<'a>(pieces: &mut Vec<Cow<'a, [u8]>>, piece: Cow<'a, [u8]>) {
+    if piece.starts_with(b"\n") && pieces.last().is_some_and(|last| last.ends_with(b"\r")) {
+        pieces.push(b"\n"[..].into());
+    }
+    pieces.extend(Some(piece).filter(|piece| !piece.is_empty()));
+}
+
+/// A text of the model's, with its lines ended as in [`Document::text`].
+pub fn normalize(text: &str) -> String {
+    let mut view = Mapped::default();
+    add_with_feeds(&mut view, text);
+    view.text
+}
+
+fn add_with_feeds(view: &mut Mapped, text: &str) {
     let mut copied = 0;
     for at in memchr_iter(b'\r', text.as_bytes()) {
-        let length = if text[at..].starts_with("\r\n") { 2 } else { usize::from(is_classic) };
-        if length > 0 {
-            view.keep(&text[copied..at]);
-            view.substitute(length, "\n");
-            copied = at + length;
-        }
+        let length = if text[at..].starts_with("\r\n") { 2 } else { 1 };
+        view.keep(&text[copied..at]);
+        view.substitute(length, "\n");
+        copied = at + length;
     }
     view.keep(&text[copied..]);
 }
 
 /// A change without what its two sides have in common at either end.
-fn narrowed(change: &Change, old: &str, new: &str) -> Change {
+pub fn narrowed(change: &Change, old: &str, new: &str) -> Change {
     let shared = |(a, b): (char, char)| (a == b).then_some(a.len_utf8());
     let (before, after) = (&old[change.old.clone()], &new[change.new.clone()]);
     let head: usize = before.chars().zip(after.chars()).map_while(shared).sum();

@@ -1,6 +1,9 @@
-//! What each file held when the model last read or wrote it.
+//! What each file held when the model last read it, or changed it with a tool, a command or a hook.
+//!
+//! Nothing says who wrote a file. So the files that are fresh when the model's work starts are claimed for that
+//! work, and whatever they hold at its end counts as seen.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -10,9 +13,9 @@ use std::time::Duration;
 
 use xxhash_rust::xxh3::Xxh3;
 
-use super::disk;
+use super::disk::{self, Stamp};
+use super::readers;
 use crate::api::{Site, Stage};
-use crate::base::cancel::Cancel;
 use crate::base::job::lock;
 use crate::base::store;
 use crate::pi::gate::{ToolCall, ToolResult};
@@ -38,11 +41,25 @@ pub struct Ledger {
 
 #[derive(Default)]
 pub struct Pages {
-    hashes: HashMap<PathBuf, u64>,
-    /// Files that an admitted `write` may have changed already, each until the end of its run.
-    in_flight: HashMap<PathBuf, Cancel>,
+    seen: HashMap<PathBuf, Seen>,
+    /// The files that work under way may be changing.
+    claims: HashMap<Work, HashSet<PathBuf>>,
+    /// How many events' hooks are running.
+    hooks: usize,
     /// Keeps the hashes for when the session is resumed.
     journal: Option<PathBuf>,
+}
+
+struct Seen {
+    hash: u64,
+    /// From when the file had that hash. It saves reading every known file around every command.
+    stamp: Option<Stamp>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Work {
+    Call(String),
+    Hooks,
 }
 
 impl Ledger {
@@ -72,7 +89,21 @@ impl Ledger {
             inherited
         });
         let entries = lines.split(|byte| *byte == b'\n').map(serde_json::from_slice::<(PathBuf, u64)>);
-        Pages { hashes: entries.flatten().collect(), in_flight: HashMap::new(), journal: Some(journal) }
+        let seen = entries.flatten().map(|(file, hash)| (file, Seen { hash, stamp: None })).collect();
+        Pages { seen, journal: Some(journal), ..Pages::default() }
+    }
+
+    /// The call is over, with those that it made and with whatever other extensions do to a result.
+    pub fn end_call(&self, id: &str) {
+        let is_within =
+            |call: &str| call.strip_prefix(id).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+        self.release(|work| matches!(work, Work::Call(call) if is_within(call)));
+    }
+
+    fn release(&self, has_ended: impl Fn(&Work) -> bool) {
+        if let Some(pages) = self.pages.get() {
+            lock(pages).release(has_ended);
+        }
     }
 
     fn remove_old_journals(&self) {
@@ -91,20 +122,67 @@ fn parent_of(session: &Path) -> Option<PathBuf> {
     header.parse::<serde_json::Value>().ok()?["parentSession"].as_str().map(PathBuf::from)
 }
 
+impl Seen {
+    /// A file that has gone holds nothing to lose.
+    fn is_current(&mut self, file: &Path) -> bool {
+        let Some(now) = Stamp::of(file) else { return true };
+        self.stamp.and_then(|stamp| stamp.has_same_content(&now)).unwrap_or_else(|| {
+            let is_same = hash_of(file) == Some(self.hash);
+            self.stamp = if is_same { Some(now) } else { self.stamp };
+            is_same
+        })
+    }
+}
+
 impl Pages {
     /// A file that was never read is not stale: the model may know it from a search or from the prompt.
     pub fn is_stale(&self, file: &Path, hash: impl FnOnce() -> Option<u64>) -> bool {
-        self.in_flight.get(file).is_none_or(Cancel::is_set)
-            && self.hashes.get(file).is_some_and(|seen| hash().is_some_and(|now| now != *seen))
+        !self.claims.values().any(|files| files.contains(file))
+            && self.seen.get(file).is_some_and(|seen| hash().is_some_and(|now| now != seen.hash))
     }
 
     pub fn note(&mut self, file: &Path, hash: u64) {
-        if self.hashes.insert(file.into(), hash) != Some(hash)
+        self.record(file, Seen { hash, stamp: None });
+    }
+
+    fn note_as_it_is(&mut self, file: &Path) {
+        // The stamp comes first, so that it never vouches for a later change.
+        if let (stamp, Some(hash)) = (Stamp::of(file), hash_of(file)) {
+            self.record(file, Seen { hash, stamp });
+        }
+    }
+
+    fn record(&mut self, file: &Path, seen: Seen) {
+        let hash = seen.hash;
+        if self.seen.insert(file.into(), seen).is_none_or(|before| before.hash != hash)
             && let (Some(journal), Ok(line)) = (&self.journal, serde_json::to_string(&(file, hash)))
         {
             // Not synced: losing a line costs one more read at worst.
             let opened = File::options().append(true).create(true).mode(0o600).open(journal);
             let _ = opened.and_then(|mut journal| journal.write_all((line + "\n").as_bytes()));
+        }
+    }
+
+    fn claim(&mut self, work: Work, files: impl IntoIterator<Item = PathBuf>) {
+        self.claims.entry(work).or_default().extend(files);
+    }
+
+    /// A file that someone else has changed already stays stale, whatever the work does to it.
+    fn claim_fresh(&mut self, work: Work) {
+        let fresh = self.seen.iter_mut().filter_map(|(file, seen)| {
+            let is_claimed = self.claims.values().any(|files| files.contains(file));
+            (is_claimed || seen.is_current(file)).then(|| file.clone())
+        });
+        let fresh: Vec<_> = fresh.collect();
+        self.claim(work, fresh);
+    }
+
+    fn release(&mut self, has_ended: impl Fn(&Work) -> bool) {
+        let ended = self.claims.extract_if(|work, _| has_ended(work));
+        for file in ended.flat_map(|(_, files)| files).collect::<HashSet<_>>() {
+            if self.seen.get_mut(&file).is_some_and(|seen| !seen.is_current(&file)) {
+                self.note_as_it_is(&file);
+            }
         }
     }
 }
@@ -116,28 +194,52 @@ fn hash_of(file: &Path) -> Option<u64> {
 /// `patch` makes its own check, inside pi's queue for the file.
 impl Stage for Ledger {
     fn admit(&self, call: &ToolCall, site: &Site) -> Result<(), String> {
-        let Some(path) = call.path().filter(|_| call.tool_name == "write") else { return Ok(()) };
-        let Ok(file) = site.locate(path).canonicalize() else { return Ok(()) };
-        let mut pages = self.open();
-        if pages.is_stale(&file, || hash_of(&file)) {
-            return Err(format!("{path} was not changed. {STALE}"));
+        let work = Work::Call(call.tool_call_id.clone());
+        if call.commands().iter().any(|command| !readers::only_reads(&command.text)) {
+            self.open().claim_fresh(work);
+        } else if let Some(path) = call.path().filter(|_| call.tool_name == "write")
+            && let Ok(file) = site.locate(path).canonicalize()
+        {
+            let mut pages = self.open();
+            if pages.is_stale(&file, || hash_of(&file)) {
+                return Err(format!("{path} was not changed. {STALE}"));
+            }
+            pages.claim(work, [file]);
         }
-        pages.in_flight.insert(file, site.run_end.clone());
         Ok(())
     }
 
     fn amend(&self, ToolResult { call, is_error, .. }: &mut ToolResult, site: &Site) -> bool {
-        let path = if call.tool_name == "read" { call.path() } else { call.written_path() };
-        let path = path.filter(|_| call.called_as.is_none());
-        if let Some(file) = path.and_then(|path| site.locate(path).canonicalize().ok()) {
+        let is_read = call.tool_name == "read";
+        let path = if is_read { call.path() } else { call.written_path() };
+        if !*is_error && let Some(file) = path.and_then(|path| site.locate(path).canonicalize().ok()) {
             let mut pages = self.open();
-            if call.tool_name == "write" {
-                pages.in_flight.remove(&file);
+            if call.called_as.is_none() {
+                pages.note_as_it_is(&file);
             }
-            if !*is_error && let Some(hash) = hash_of(&file) {
-                pages.note(&file, hash);
+            // Another extension may yet format what was written.
+            if !is_read {
+                pages.claim(Work::Call(call.tool_call_id.clone()), [file]);
             }
         }
         false
+    }
+
+    fn before_hooks(&self) {
+        let mut pages = self.open();
+        pages.hooks += 1;
+        pages.claim_fresh(Work::Hooks);
+    }
+
+    fn after_hooks(&self) {
+        let mut pages = self.open();
+        pages.hooks -= 1;
+        if pages.hooks == 0 {
+            pages.release(|work| *work == Work::Hooks);
+        }
+    }
+
+    fn end_turn(&self) {
+        self.release(|work| *work != Work::Hooks);
     }
 }

@@ -25,12 +25,12 @@ pub fn number(text: &str, at: usize) -> usize {
 }
 
 pub fn indent(line: &str) -> &str {
-    &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+    &line[..line.len() - line.trim_start_matches(|c: char| c.is_whitespace() && c != '\n').len()]
 }
 
 /// The columns that an indent takes.
 pub fn depth(indent: &str, tab: usize) -> usize {
-    indent.bytes().fold(0, |column, byte| if byte == b'\t' { (column / tab + 1) * tab } else { column + 1 })
+    indent.chars().fold(0, |column, c| if c == '\t' { (column / tab + 1) * tab } else { column + 1 })
 }
 
 pub fn is_blank(line: &str) -> bool {

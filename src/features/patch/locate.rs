@@ -41,6 +41,11 @@ impl<'a> Haystack<'a> {
         self.locate_in(&self.scope(edit).unwrap_or_else(|_| Scope::whole(self.text)), edit)
     }
 
+    /// An anchor that is missing or repeated rules nothing out.
+    pub fn is_under_anchor(&self, edit: &Edit, range: &Range<usize>) -> bool {
+        self.scope(edit).map_or(true, |scope| overlaps(range, &scope.range))
+    }
+
     /// An error is the number of times that the anchor occurs, up to two.
     fn scope(&self, edit: &Edit) -> Result<Scope, usize> {
         let anchor = edit.anchor().ok_or(0usize)?;
@@ -175,7 +180,7 @@ impl<'a> Haystack<'a> {
 }
 
 /// Every start of `needle`, even inside the one before.
-fn places<'a>(text: &'a str, needle: &'a str) -> impl Iterator<Item = usize> + 'a {
+pub fn places<'a>(text: &'a str, needle: &'a str) -> impl Iterator<Item = usize> + 'a {
     let (finder, mut from) = (Finder::new(needle), 0);
     std::iter::from_fn(move || {
         let at = from + finder.find(text.as_bytes().get(from..)?)?;

@@ -34,21 +34,24 @@ pub fn skeleton(text: &str) -> Mapped {
     bones
 }
 
-fn add_word(bones: &mut Mapped, word: &str) {
-    if word.is_ascii() {
-        return bones.keep(word);
-    }
-    let plain = |c: char| match c {
+pub fn straighten(c: char) -> char {
+    match c {
         '\u{2018}'..='\u{201b}' => '\'',
         '\u{201c}'..='\u{201f}' => '"',
         '\u{2010}'..='\u{2015}' | '\u{2212}' => '-',
         _ => c,
-    };
+    }
+}
+
+fn add_word(bones: &mut Mapped, word: &str) {
+    if word.is_ascii() {
+        return bones.keep(word);
+    }
     for grapheme in word.graphemes(true) {
-        if grapheme.nfkc().map(plain).eq(grapheme.chars()) {
+        if grapheme.nfkc().map(straighten).eq(grapheme.chars()) {
             bones.keep(grapheme);
         } else {
-            bones.substitute(grapheme.len(), &grapheme.nfkc().map(plain).collect::<String>());
+            bones.substitute(grapheme.len(), &grapheme.nfkc().map(straighten).collect::<String>());
         }
     }
 }
@@ -119,6 +122,8 @@ struct Reindent<'a> {
     tab: usize,
     shift: isize,
     uses_tabs: bool,
+    /// The file's kind of space, which may be a no-break or an ideographic one.
+    space: &'a str,
     is_needed: bool,
 }
 
@@ -137,7 +142,9 @@ impl<'a> Reindent<'a> {
         let may_shift = !pairs.iter().any(|(sought, _)| sought.starts_with(other));
         let level = Self::TABS.into_iter().filter_map(shift_at).find(|(_, shift)| *shift == 0);
         let (tab, shift) = level.or_else(|| shift_at(Self::TABS[0]).filter(|_| may_shift))?;
-        Some(Self { pairs, tab, shift, uses_tabs, is_needed: pairs.iter().any(|(a, b)| a != b) })
+        let wide = pairs.iter().find_map(|(_, found)| found.matches(|c: char| !c.is_ascii()).next());
+        let space = wide.unwrap_or(" ");
+        Some(Self { pairs, tab, shift, uses_tabs, space, is_needed: pairs.iter().any(|(a, b)| a != b) })
     }
 
     /// `None` for a line that would start left of the margin.
@@ -152,6 +159,6 @@ impl<'a> Reindent<'a> {
         }
         let columns = depth(indent, self.tab).checked_add_signed(self.shift)?;
         let tabs = if self.uses_tabs { columns / self.tab } else { 0 };
-        Some("\t".repeat(tabs) + &" ".repeat(columns - tabs * self.tab))
+        Some("\t".repeat(tabs) + &self.space.repeat(columns - tabs * self.tab))
     }
 }

@@ -1,7 +1,8 @@
-//! The `patch` tool, which stands in for pi's `edit`, and the refusal to change a file that is not as the model
-//! last saw it.
+//! The `patch` tool, which stands in for pi's `edit`, and the refusal to change a file that someone else has
+//! changed since the model saw it.
 
 mod anchor;
+mod builtin;
 mod diff;
 mod disk;
 mod document;
@@ -12,6 +13,7 @@ mod loose;
 mod mapped;
 mod near;
 mod plan;
+mod readers;
 mod rewrite;
 #[cfg(test)]
 mod tests;
@@ -27,7 +29,8 @@ use serde::Deserialize;
 use self::ledger::Ledger;
 use self::plan::Edit;
 use crate::api::{Context, Declare, Event, Feature, Finding, Severity, Stage, Tool, ToolOutput, ToolUse};
-use crate::base::paths;
+use crate::base::{job, paths};
+use crate::pi::protocol::PiEvent;
 
 const LONGEST_SEARCH: Duration = Duration::from_secs(20);
 
@@ -48,7 +51,7 @@ pub struct Patch {
 
 impl Feature for Patch {
     fn declare(declare: &mut Declare<Self>) {
-        declare.toggle(SWITCH, "Give the model `patch` in the place of `edit`, and refuse to change a file that has changed since it was read.");
+        declare.toggle(SWITCH, "Give the model `patch` in the place of `edit`, and refuse to change a file that someone else has changed since it was read.");
         declare.check(|_, cx| {
             let mut lists =
                 cx.args().lasting.windows(2).filter(|pair| pair[0] == "--tools" || pair[0] == "-t");
@@ -80,6 +83,10 @@ impl Feature for Patch {
                 }
             }
             Event::Facts if cx.session().facts.session_id != self.session => self.enter_session(cx),
+            Event::Pi(PiEvent::ToolExecutionEnd { tool_call_id, .. }) if self.is_enabled => {
+                let (ledger, id) = (self.ledger.clone(), tool_call_id.clone());
+                job::run(move || ledger.end_call(&id));
+            }
             _ => {}
         }
     }
@@ -135,10 +142,11 @@ fn run(call: &ToolUse, ledger: &Ledger) -> Result<ToolOutput> {
     let done = apply().map_err(|error: anyhow::Error| anyhow!("{path} was not changed. {error:#}"))?;
     let mut text = format!("Successfully replaced {} block(s) in {path}.", edits.len());
     if !done.loose.is_empty() {
-        text += &format!(
-            " edits{:?} matched apart from spacing or punctuation; the file's own was kept.",
-            done.loose
-        );
+        let outcome = match done.is_builtin {
+            true => "the lines now have plain spaces, quotes and dashes",
+            false => "the file's indentation was kept",
+        };
+        text += &format!(" edits{:?} matched apart from spacing or punctuation; {outcome}.", done.loose);
     }
     Ok(ToolOutput::text(text).details(serde_json::to_value(done.details)?))
 }

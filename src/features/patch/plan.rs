@@ -8,7 +8,6 @@ use super::lines;
 use super::locate::{Haystack, Miss, Splice};
 use super::mapped::{Change, Mapped};
 
-const MOST_EDITS: usize = 1_000;
 /// How many failed edits are explained.
 const EXPLAINED: usize = 5;
 
@@ -38,10 +37,6 @@ pub struct Plan {
 
 /// `proceed` is asked before each search, and can end the work with an error.
 pub fn plan(text: &str, edits: &[Edit], proceed: &dyn Fn() -> Result<()>) -> Result<Plan> {
-    ensure!((1..=MOST_EDITS).contains(&edits.len()), "edits must hold from 1 to {MOST_EDITS} edits.");
-    if let Some(index) = edits.iter().position(|edit| edit.old_str.is_empty()) {
-        bail!("edits[{index}].old_str is empty. To insert, repeat a neighbouring line in both texts.");
-    }
     let (haystack, mut splices, mut misses) = (Haystack::new(text), Vec::new(), Vec::new());
     for (index, edit) in edits.iter().enumerate() {
         proceed()?;
@@ -71,7 +66,7 @@ pub fn plan(text: &str, edits: &[Edit], proceed: &dyn Fn() -> Result<()>) -> Res
     bail!("{}", reasons.join("\n"))
 }
 
-fn together(text: &str, mut splices: Vec<(usize, Splice)>) -> Result<Plan> {
+pub fn together(text: &str, mut splices: Vec<(usize, Splice)>) -> Result<Plan> {
     let loose = splices.iter().filter(|(_, splice)| splice.is_loose).map(|(index, _)| *index).collect();
     splices.sort_by_key(|(_, splice)| splice.range.start);
     let added: usize = splices.iter().map(|(_, splice)| splice.text.len()).sum();

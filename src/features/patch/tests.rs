@@ -47,7 +47,7 @@ fn edits_meet_the_original_or_else_each_other() {
 
 #[test]
 fn ambiguity_is_refused_whether_exact_or_loose() {
-    assert_refused("aaa", &[edit("aa", "b")], "more than once");
+    assert_refused("aaaa", &[edit("aa", "b")], "more than once");
     assert_refused("x\n".repeat(9), &[edit("x", "y")], "lines 1, 2, 3, 4, 5 and more");
     assert_refused("\tgo();\n-\n\tgo();\n", &[edit("    go();", "    stop();")], "at lines 1, 3");
     assert_refused("a \nb\n-\na  \nb\n", &[edit("a\nb", "c")], "at lines 1, 4");
@@ -87,12 +87,39 @@ fn a_loose_match_gets_the_files_own_indentation_on_every_line() {
     let shifted = edit("if a:\n    b", "if a:\n    c\nelse:\n    d");
     assert_eq!(patched("    if a:\n        b\n", &[shifted]), "    if a:\n        c\n    else:\n        d\n");
     assert_eq!(
-        patched("say “hi” \nx — e\u{301}!\n", &[edit("\"hi\"\nx - é", "\"hi\"\ny")]),
-        "say “hi” \ny!\n"
+        patched("say “hi” \n\tx — e\u{301}!\n", &[edit("\"hi\"\n    x - é", "\"hi\"\n    y")]),
+        "say “hi” \n\ty!\n"
     );
+    for space in ["\u{a0}", "\u{3000}", "\u{2003}"] {
+        let [file, expected] =
+            ["f:\n__a\n____b\n", "f:\n__c\n____d\n______e\n"].map(|text| text.replace('_', space));
+        assert_eq!(patched(&file, &[under("f:", "  a\n    b", "  c\n    d\n      e")]), expected);
+        assert_eq!(patched(&file, &[edit("\ta\n\t\tb", "\tc\n\t\td\n\t\t\te")]), expected);
+    }
     assert_eq!(patched("#define A\t1\n", &[edit("A    1", "A 2")]), "#define A 2\n");
     assert_eq!(patched("a\nb", &[edit("b\n", "c\n")]), "a\nc");
-    assert_refused("foobar\n", &[edit("foo ", "x")], "not found");
+}
+
+#[test]
+fn what_pis_edit_takes_is_taken_under_an_anchor_too() {
+    for (text, old, new, expected) in [
+        ("aaa", "aa", "b", "ba"),
+        ("a\rb\nc\n", "a\nb", "x", "x\nc\n"),
+        ("say “hi”\n", "\"hi\"", "\"hi\"", "say \"hi\"\n"),
+        ("a\u{3000}b\n", "a b", "a c", "a c\n"),
+    ] {
+        let [text, expected] = [text, expected].map(|text| format!("[top]\n{text}"));
+        assert_eq!(patched(&text, &[edit(old, new)]), expected);
+        assert_eq!(patched(&text, &[under("[top]", old, new)]), expected);
+        assert_refused(
+            format!("{text}\n[end]\nx\n"),
+            &[under("[end]", old, new)],
+            "not found under the anchor",
+        );
+    }
+    let text: String = (0..2_000).map(|line| format!("<{line}>\n")).collect();
+    let edits: Vec<_> = (0..2_000).map(|line| edit(&format!("<{line}>"), "x")).collect();
+    assert_eq!(patched(&text, &edits), "x\n".repeat(2_000));
 }
 
 #[test]
@@ -116,7 +143,10 @@ fn a_miss_shows_the_nearest_match_and_the_first_difference() {
 #[test]
 fn endings_marks_and_encodings_survive_or_are_refused_by_name() {
     assert_eq!(patched("\u{feff}a\r\nb\r\n", &[edit("a\nb", "a\nx\ny")]), "\u{feff}a\r\nx\r\ny\r\n");
-    assert_eq!(patched("a\r\nb\nc\r\nd", &[edit("a\nb\nc\nd", "A\nb\nc\nd\ne")]), "A\r\nb\nc\r\nd\r\ne");
+    assert_eq!(
+        patched("a\r\nb\nc\r\nd", &[under("a", "a\nb\nc\nd", "A\nb\nc\nd\ne")]),
+        "A\r\nb\nc\r\nd\r\ne"
+    );
     assert_eq!(patched("a\rb\r", &[edit("a\nb", "c\nd")]), "c\rd\r");
     for unit in [u16::to_le_bytes, u16::to_be_bytes] {
         let wide = |text: &str| text.encode_utf16().flat_map(unit).collect::<Vec<_>>();
@@ -157,7 +187,9 @@ fn model(text: &str, edits: &[Edit]) -> Option<String> {
     };
     let mut found: Vec<_> = edits.iter().map(|edit| (starts(text, &edit.old_str), edit)).collect();
     let (mut text, mut limit) = (text.to_owned(), usize::MAX);
-    if found.iter().any(|(starts, _)| starts.len() > 1) {
+    // Places that overlap are one, as they are to pi's `edit`.
+    let are_all_single = edits.iter().all(|edit| text.matches(&edit.old_str).count() == 1);
+    if !are_all_single && found.iter().any(|(starts, _)| starts.len() > 1) {
         return None;
     }
     if found.iter().any(|(starts, _)| starts.is_empty()) {

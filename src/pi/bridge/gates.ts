@@ -97,7 +97,7 @@ export class Gates {
 			if (message.role !== "assistant") return undefined;
 			const blocks = message.content.filter((block) => block.type === "toolCall").filter(({ name }) => !this.checker.coreTools.includes(name));
 			if (blocks.length === 0) return undefined;
-			const calls = blocks.map((block) => ({ ...block, schema: this.tool(block.name)?.parameters }));
+			const calls = blocks.map((block) => ({ ...block, schema: tools?.schemaOf(block.name) ?? this.tool(block.name)?.parameters }));
 			const mended = await this.pass<(Json | null)[]>("repair", { calls });
 			if (!mended?.some(Boolean)) return undefined;
 			const mend = <Block>(block: Block, input: Json | null | undefined): Block => (input ? { ...block, arguments: input } : block);

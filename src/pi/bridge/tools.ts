@@ -3,9 +3,11 @@ import { homedir } from "node:os";
 import { resolve as resolvePath } from "node:path";
 import * as agent from "@earendil-works/pi-coding-agent";
 import type { ExtensionAPI, ExtensionToolContext, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import * as models from "@earendil-works/pi-ai";
 import * as toolkit from "@earendil-works/pi-tui";
 import type { Link } from "./link.ts";
 import type { Json, Tool } from "./protocol.ts";
+import { labelCallsInTree } from "./tree.ts";
 
 /** How long a tool that was told to stop may still hold up the run. */
 const GRACE_MS = 5_000;
@@ -25,13 +27,27 @@ function textsAt(value: unknown, key: string): string[] {
 	return Object.entries(value).flatMap(([name, inner]) => (name === key ? [inner].flat().filter((each) => typeof each === "string") : textsAt(inner, key)));
 }
 
-function titled({ name, titleKeys }: Tool): ToolDefinition["renderCall"] {
+/** Some models send `edits` as JSON text, and not always with its line breaks and tabs escaped. */
+function withParsedEdits(input: unknown): unknown {
+	const { edits } = (input ?? {}) as Json;
+	try {
+		return typeof edits === "string" ? { ...(input as Json), edits: models.parseJsonWithRepair(edits) } : input;
+	} catch {
+		return input;
+	}
+}
+
+function titleOf({ titleKeys }: Tool, input: unknown): string {
+	const texts = titleKeys.flatMap((key) => textsAt(input, key)).filter((text) => text);
+	return texts.join(" · ").replace(/[\s\p{Cc}]+/gu, " ").replace(/^(.{120}).+/u, "$1…");
+}
+
+function titled(tool: Tool): ToolDefinition["renderCall"] {
 	return (input, theme, { expanded }) => {
-		const texts = titleKeys.flatMap((key) => textsAt(input, key)).filter((text) => text);
+		const title = titleOf(tool, input);
 		// When a renderer throws, pi shows the whole input.
-		if (expanded || texts.length === 0) throw new Error("no title");
-		const title = texts.join(" · ").replace(/[\s\p{Cc}]+/gu, " ").replace(/^(.{120}).+/u, "$1…");
-		return new toolkit.Text(`${theme.fg("toolTitle", theme.bold(name))} ${theme.fg("muted", title)}`, 0, 0);
+		if (expanded || !title) throw new Error("no title");
+		return new toolkit.Text(`${theme.fg("toolTitle", theme.bold(tool.name))} ${theme.fg("muted", title)}`, 0, 0);
 	};
 }
 
@@ -50,6 +66,12 @@ export class Tools {
 	constructor(pi: ExtensionAPI, link: Link) {
 		this.pi = pi;
 		this.link = link;
+		labelCallsInTree((name, input, format) => {
+			const tool = this.registered.get(name)?.tool;
+			if (tool?.editKeys) return format("edit", input);
+			const title = tool && titleOf(tool, input);
+			return title ? `[${name}: ${title}]` : undefined;
+		});
 	}
 
 	/** pi cannot forget a tool, so one that is no longer offered is hidden. A name that has an owner is left to it. */
@@ -68,6 +90,20 @@ export class Tools {
 	/** Whether a call of `name` is judged by the nested call that it makes. */
 	standsIn(name: string): boolean {
 		return !!this.registered.get(name)?.tool.editKeys && this.pi.getAllTools().some((tool) => tool.name === name && tool.sourceInfo.path === this.path);
+	}
+
+	/** pi leaves a tool that came after the prompt out of the run's system prompt, which the next request then changes. */
+	describeIn({ toolSnippets, toolGuidelines }: agent.BeforeAgentStartEvent["systemPromptOptions"]): void {
+		for (const [name, { tool }] of this.registered) {
+			if (tool.promptSnippet) toolSnippets[name] ??= tool.promptSnippet;
+			toolGuidelines[name] ??= tool.promptGuidelines;
+		}
+	}
+
+	/** The schema that a call is held to. A stand-in is sampled strictly, which writes null for a key that is left out. */
+	schemaOf(name: string): unknown {
+		const tool = this.registered.get(name)?.tool;
+		return tool?.editKeys && JSON.parse(JSON.stringify(tool.parameters), (_, part: Json | null) => (part?.type ? { ...part, nullable: true } : part));
 	}
 
 	private register(tool: Tool, isOffered: boolean, cwd: string): void {
@@ -96,12 +132,13 @@ export class Tools {
 		};
 		if (!this.ownsEdit) this.pi.registerTool({ ...edit, execute });
 		this.ownsEdit = true;
-		const { renderShell, renderCall, renderResult } = edit;
+		const { constrainedSampling, renderShell, renderCall, renderResult } = edit;
 		return {
+			constrainedSampling,
 			renderShell,
 			renderCall,
 			renderResult,
-			prepareArguments: (input) => renamed(edit.prepareArguments?.(renamed(input, keys)), keys.map(([ours, theirs]) => [theirs, ours])),
+			prepareArguments: (input) => renamed(edit.prepareArguments?.(renamed(withParsedEdits(input), keys)), keys.map(([ours, theirs]) => [theirs, ours])),
 			prepareLoadout: ({ declared }) => ({ hiddenDeclarations: [declared.some((tool) => tool.name === "edit") ? "edit" : name] }),
 			execute: async (_id, input, _signal, _onUpdate, ctx) => {
 				const { result, isError } = await ctx.executeTool("edit", renamed(input, keys));

@@ -122,7 +122,10 @@ impl Pass {
                 self.stop.iter().for_each(|bell| bell.waker().wake());
                 Value::Null
             }
-            Gate::TurnEnd {} => self.hooks(hooks::TURN_END, None, || json!({})).contexts.into(),
+            Gate::TurnEnd {} => {
+                self.stages.iter().for_each(|stage| stage.end_turn());
+                self.hooks(hooks::TURN_END, None, || json!({})).contexts.into()
+            }
         };
         // It is in the session file before the mask that it is about.
         if let Some(entry) = self.memory.redactor.get().and_then(|redactor| lock(redactor).take_entry()) {
@@ -158,7 +161,11 @@ impl Pass {
     }
 
     fn hooks(&mut self, event: &'static str, call: Option<&ToolCall>, more: impl FnOnce() -> Value) -> Said {
+        let mut is_started = false;
+        // This is called only if some hook is to run.
         let fields = || {
+            is_started = true;
+            self.stages.iter().for_each(|stage| stage.before_hooks());
             let mut fields = call.map_or(json!({}), |call| json!({ "tool_use_id": call.tool_call_id, "tool_name": call.tool_name, "tool_input": call.input }));
             crate::config::merge(&mut fields, &more());
             fields
@@ -168,6 +175,7 @@ impl Pass {
         let setting =
             hooks::Setting { session: &self.session, cwd: &self.site.cwd, stop, remote: &self.site.remote };
         let said = hooks.run(event, call, &setting, fields);
+        self.stages.iter().filter(|_| is_started).for_each(|stage| stage.after_hooks());
         self.notices.extend(said.messages.iter().map(|message| Notice::new(Level::Info, message)));
         self.notices.extend(said.warnings.iter().map(|warning| Notice::new(Level::Warning, warning)));
         said

@@ -1,0 +1,51 @@
+//! Commands that plainly change no file. What changes while one of them runs is someone else's work.
+
+const PROGRAMS: [&str; 24] = [
+    "[", "[[", "cat", "cd", "date", "diff", "echo", "false", "grep", "head", "jq", "ls", "pgrep", "printf",
+    "ps", "pwd", "rg", "seq", "sleep", "stat", "tail", "test", "true", "wc",
+];
+const SUBCOMMANDS: [(&str, &[&str]); 4] = [
+    ("git", &["blame", "diff", "fetch", "grep", "log", "show", "status"]),
+    ("gh", &["api", "issue"]),
+    ("docker", &["logs", "ps", "wait"]),
+    ("kubectl", &["get", "logs", "rollout", "wait"]),
+];
+const KEYWORDS: [&str; 10] = ["!", "do", "done", "elif", "else", "fi", "if", "then", "until", "while"];
+
+/// Quotes are not read, so doubt means no.
+pub fn only_reads(command: &str) -> bool {
+    let harmless = ["2>&1", ">&2", ">/dev/null", "> /dev/null"];
+    let command = harmless.iter().fold(command.to_owned(), |command, each| command.replace(each, " "));
+    let is_reader = |simple: &str| {
+        let mut words = simple.split_whitespace().skip_while(|word| KEYWORDS.contains(word));
+        let Some(program) = words.next() else { return true };
+        let next = words.next().unwrap_or_default();
+        PROGRAMS.contains(&program)
+            || SUBCOMMANDS.iter().any(|(name, readers)| *name == program && readers.contains(&next))
+    };
+    !command.contains(['>', '`', '('])
+        && !command.contains("--output")
+        && command.split([';', '|', '&', '\n']).all(is_reader)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_cannot_write_is_a_reader() {
+        for command in [
+            "sleep 30",
+            "git log -3 2>&1 | head",
+            "until [ -e go ]; do sleep 1; done",
+            "cd a && ls >/dev/null",
+        ] {
+            assert!(only_reads(command), "{command}");
+        }
+        for command in
+            ["cargo fmt", "echo a > b", "ls; make", "cat $(fix)", "git checkout .", "cat a | tee b"]
+        {
+            assert!(!only_reads(command), "{command}");
+        }
+    }
+}
