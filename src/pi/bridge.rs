@@ -9,6 +9,7 @@ const PARTS: &[&str] = &[
     include_str!("bridge/desk.ts"),
     include_str!("bridge/invoke.ts"),
     include_str!("bridge/overlay.ts"),
+    include_str!("bridge/order.ts"),
     include_str!("bridge/tree.ts"),
     include_str!("bridge/tools.ts"),
     include_str!("bridge/checker.ts"),

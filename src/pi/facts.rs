@@ -38,6 +38,8 @@ pub struct Facts {
     /// The file that registered each tool, as the session started.
     pub tool_owners: BTreeMap<String, PathBuf>,
     pub active_tools: BTreeSet<String>,
+    /// The tools that a resumed or forked conversation came with. Taking one away costs the provider's cache.
+    pub inherited_tools: BTreeSet<String>,
 }
 
 impl Facts {

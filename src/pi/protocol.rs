@@ -183,6 +183,8 @@ pub struct Wants {
     pub real_cursor: bool,
     /// [`Gate::Spawn`](super::gate::Gate::Spawn), before each command of the model's.
     pub spawn: bool,
+    /// Tools that are new to a conversation join it in alphabetical order.
+    pub sorted_tools: bool,
     pub children: Option<ChildRules>,
     /// [`FromBridge::Sync`] at the start of each session, and then this.
     pub overlay: Option<Overlay>,

@@ -21,6 +21,7 @@ macro_rules! in_both_modes {
 }
 
 mod ask;
+mod cache;
 mod chart_cockpit;
 mod charts;
 mod crossings;

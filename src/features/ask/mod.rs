@@ -5,9 +5,11 @@ mod relay;
 mod wizard;
 
 use self::wizard::Wizard;
-use crate::api::{Context, Declare, Feature, Tool, ToolUse};
+use crate::api::{Context, Declare, Feature, Tool, ToolOutput, ToolUse};
 
 const SWITCH: &str = "wishcraft.ask.enabled";
+const NOBODY: &str =
+    "Nobody can be asked in this run. Put your questions in your answer, or decide yourself.";
 
 #[derive(Default)]
 pub struct Ask;
@@ -21,7 +23,8 @@ impl Feature for Ask {
 
 impl Ask {
     fn offer(&mut self, cx: &mut Context) -> Option<Tool> {
-        (cx.is_on(SWITCH) && cx.can_ask()).then(|| {
+        let is_inherited = cx.session().facts.inherited_tools.contains("ask");
+        (cx.is_on(SWITCH) && (cx.can_ask() || is_inherited)).then(|| {
             let tool = Tool::new::<form::Params>(
                 "Ask the user questions that only they can answer, all in one call.",
             );
@@ -31,6 +34,7 @@ impl Ask {
 
     fn run(&mut self, call: ToolUse, cx: &mut Context) {
         match call.input().and_then(form::steps) {
+            _ if !cx.can_ask() => call.finish(Ok(ToolOutput::error(NOBODY))),
             Ok(steps) if !cx.is_interactive() => call.spawn(|call| Ok(relay::ask(call, steps))),
             Ok(steps) => Wizard::open(call, steps, cx),
             Err(error) => call.finish(Err(error)),

@@ -51,6 +51,7 @@ pub struct Lsp {
     finder: Option<Finder>,
     /// Those that have a server.
     languages: Vec<&'static str>,
+    is_searching: bool,
     pool: Arc<Pool>,
 }
 
@@ -76,6 +77,12 @@ impl Feature for Lsp {
                 self.pool.end_all();
                 self.look_for_servers(cx);
             }
+            // A description that changed after the first request would cost the provider's cache.
+            Event::Prompt(_) if self.is_searching => {
+                if let Some(finder) = self.finder.clone() {
+                    self.take_languages((finder.languages(), finder), cx);
+                }
+            }
             Event::Exit => self.pool.end_all(),
             _ => {}
         }
@@ -95,15 +102,16 @@ impl Lsp {
             cx.retool();
             return self.pool.end_all();
         };
-        cx.spawn_then(
-            move || (finder.languages(), finder),
-            |lsp: &mut Self, (languages, finder), cx| {
-                if lsp.finder == Some(finder) && lsp.languages != languages {
-                    lsp.languages = languages;
-                    cx.retool();
-                }
-            },
-        );
+        self.is_searching = true;
+        cx.spawn_then(move || (finder.languages(), finder), Self::take_languages);
+    }
+
+    fn take_languages(&mut self, (languages, finder): (Vec<&'static str>, Finder), cx: &mut Context) {
+        if self.finder == Some(finder) {
+            self.is_searching = false;
+            self.languages = languages;
+            cx.retool();
+        }
     }
 
     fn offer(&mut self, _: &mut Context) -> Option<Tool> {

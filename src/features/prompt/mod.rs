@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use self::subfolders::Subfolders;
 use crate::api::{Context, Declare, Event, Feature, SystemPrompt};
@@ -54,7 +53,10 @@ impl Feature for Prompt {
     fn handle(&mut self, event: &Event, cx: &mut Context) {
         match event {
             Event::Prompt(prompt) => return self.shape(&mut prompt.borrow_mut(), cx),
-            Event::Settings => self.settings = cx.settings().get("wishcraft.prompt"),
+            Event::Settings => {
+                self.settings = cx.settings().get("wishcraft.prompt");
+                cx.want(|wants| wants.sorted_tools = self.settings.sorted);
+            }
             Event::Pi(PiEvent::SessionStart { .. } | PiEvent::SessionTree) => {
                 self.subfolders = Subfolders::after(cx.session().facts.session_file.clone()).into()
             }
@@ -84,13 +86,6 @@ impl Prompt {
         if self.settings.sorted {
             prompt.prompt_guidelines.sort();
             prompt.skills.sort_by(|a, b| a["name"].as_str().cmp(&b["name"].as_str()));
-            // Later on, a new order would throw the provider's cache away.
-            if cx.session().last_answer.is_none() && !prompt.selected_tools.is_sorted() {
-                prompt.selected_tools.sort();
-                // pi keeps the order of tools that stay active.
-                cx.invoke("pi.setActiveTools", vec![json!([])]);
-                cx.invoke("pi.setActiveTools", vec![json!(prompt.selected_tools)]);
-            }
         }
     }
 }

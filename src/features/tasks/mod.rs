@@ -68,7 +68,10 @@ impl Tasks {
         let is_offered = match cx.settings().get::<Settings>("wishcraft.tasks").offer {
             _ if cx.team_board().is_some() => true,
             Offer::Auto => {
-                self.is_asked_for || chosen_folder().is_some() || (is_known && board(cx).file.exists())
+                self.is_asked_for
+                    || cx.session().facts.inherited_tools.contains("manage_tasks")
+                    || chosen_folder().is_some()
+                    || (is_known && board(cx).file.exists())
             }
             other => other == Offer::Always,
         };

@@ -18,6 +18,7 @@ import { Gates } from "./gates.ts";
 import { Guests } from "./guests.ts";
 import { invoke } from "./invoke.ts";
 import { Link } from "./link.ts";
+import { ToolOrder } from "./order.ts";
 import { lay } from "./overlay.ts";
 import { type Call, type Handlers, type Manifest, messageOf, pick, PROTOCOL, type Tool } from "./protocol.ts";
 import { Session } from "./session.ts";
@@ -31,6 +32,7 @@ class Bridge {
 	private readonly link: Link;
 	private readonly checker: Checker;
 	private readonly manifest: Promise<Manifest | undefined>;
+	private readonly order = new ToolOrder(() => !!this.checker.wants.sortedTools);
 	private slots = new Slots("");
 	private desk: Desk | undefined;
 	private session: Session | undefined;
@@ -111,6 +113,7 @@ class Bridge {
 		pi.on("before_agent_start", async ({ systemPromptOptions: options }) => {
 			const asked = { ...options, contextFiles: options.contextFiles.map(({ path }) => path) };
 			const changed = (await this.link.ask("prompt", { options: asked })) as typeof asked | null | undefined;
+			this.guard(() => tools.describeIn(options));
 			if (changed) Object.assign(options, changed, { contextFiles: options.contextFiles.filter(({ path }) => changed.contextFiles.includes(path)) });
 		});
 		const on = pi.on.bind(pi) as (name: string, handler: (event: object) => unknown) => void;
@@ -140,6 +143,7 @@ class Bridge {
 		this.tools = tools;
 		const { ctx } = session;
 		tools.offer(this.offered, ctx.cwd);
+		this.order.keep(session.pi, ctx);
 		if (ctx.mode === "tui") {
 			const probe: Component = {
 				render: () => {

@@ -50,6 +50,7 @@ export interface Wants {
 	attached?: boolean;
 	realCursor?: boolean;
 	spawn?: boolean;
+	sortedTools?: boolean;
 	/** What holds for the agents that other extensions start in child processes. */
 	children?: { env: Record<string, string>; isSandboxed: boolean; unconfined: string[]; agents: string[]; multiplexers: string[] };
 	overlay?: Overlay | null;

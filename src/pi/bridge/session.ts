@@ -3,6 +3,7 @@ import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext, ReadonlyF
 import * as toolkit from "@earendil-works/pi-tui";
 import type { TUI } from "@earendil-works/pi-tui";
 import type { Link } from "./link.ts";
+import { recordedTools } from "./order.ts";
 import { type Json, type Manifest, pick } from "./protocol.ts";
 
 const RECOUNT_MS = 10_000;
@@ -82,6 +83,7 @@ export class Session {
 		}
 		if (this.hasChanged("has extensions", true)) {
 			const owners = [...pi.getCommands().filter(({ source }) => source === "extension"), ...pi.getAllTools()];
+			facts.inheritedTools = [...recordedTools(manager.getBranch())];
 			facts.extensions = [...new Set(owners.map(({ sourceInfo }) => sourceInfo.path))];
 		}
 		// Skills that extensions contribute arrive after `resources_discover`, with no event of their own.

@@ -139,7 +139,8 @@ impl Feature for Cockpit {
 impl Cockpit {
     fn is_offered(&self, cx: &Context) -> bool {
         let offer = Settings::of(cx).offer;
-        cx.briefing().is_none() && (offer == Offer::Always || (offer == Offer::Auto && self.is_wanted))
+        let is_wanted = self.is_wanted || cx.session().facts.inherited_tools.contains(TOOL);
+        cx.briefing().is_none() && (offer == Offer::Always || (offer == Offer::Auto && is_wanted))
     }
 
     fn offer(&mut self, cx: &mut Context) -> Option<Tool> {

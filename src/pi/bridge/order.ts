@@ -1,0 +1,60 @@
+import * as agent from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+
+/** Private to pi. */
+const APPLY = "_applyToolLoadout";
+
+type Named = { name: string };
+type Loadouts = { [APPLY]?(this: agent.AgentSession, names: string[]): Named[] };
+
+/** The tools that a conversation has, in the order that it was given them. A new definition keeps its place. */
+export function recordedTools(branch: SessionEntry[]): Set<string> {
+	const names = new Set<string>();
+	for (const entry of branch) {
+		if (entry.type !== "message" || entry.message.role !== "system") continue;
+		const added = new Set(entry.message.toolsAdded?.map(({ name }) => name));
+		for (const { name } of entry.message.toolsRemoved ?? []) if (!added.has(name)) names.delete(name);
+		for (const name of added) names.add(name);
+	}
+	return names;
+}
+
+/**
+ * Keeps the active tools in the conversation's order, because the system prompt lists them and a provider caches it.
+ *
+ * pi's API reorders tools only by switching them off, which drops those that a resumed session still waits for.
+ */
+export class ToolOrder {
+	private readonly sortsNew: () => boolean;
+	private sessionId: string | undefined;
+
+	constructor(sortsNew: () => boolean) {
+		this.sortsNew = sortsNew;
+	}
+
+	keep(pi: ExtensionAPI, ctx: ExtensionContext): void {
+		if (this.sessionId === undefined) this.watch(agent.AgentSession.prototype as unknown as Loadouts);
+		this.sessionId = ctx.sessionManager.getSessionId();
+		// This rebuilds the prompt that other extensions are shown, and may return as their own.
+		pi.setActiveTools(pi.getActiveTools());
+	}
+
+	private watch(sessions: Loadouts): void {
+		const apply = sessions[APPLY];
+		if (!apply) return;
+		const arrange = this.arrange.bind(this);
+		sessions[APPLY] = function (names) {
+			const tools = apply.call(this, names);
+			return arrange(this) ?? tools;
+		};
+	}
+
+	private arrange({ sessionManager, agent: { state } }: agent.AgentSession): Named[] | undefined {
+		if (sessionManager.getSessionId() !== this.sessionId) return undefined;
+		const ranks = new Map([...recordedTools(sessionManager.getBranch())].map((name, rank) => [name, rank]));
+		const rank = ({ name }: Named): number => ranks.get(name) ?? ranks.size;
+		const byName = (a: Named, b: Named): number => (this.sortsNew() ? Number(a.name > b.name) - Number(a.name < b.name) : 0);
+		state.tools = [...state.tools].sort((a, b) => rank(a) - rank(b) || byName(a, b));
+		return state.tools;
+	}
+}
