@@ -27,6 +27,7 @@ mod charts;
 mod crossings;
 mod ctl;
 mod cursor;
+mod day;
 mod deck;
 mod directory;
 mod git;
