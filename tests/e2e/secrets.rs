@@ -8,7 +8,7 @@ use crate::support::world::World;
 
 /// It holds everything that a shell could misread.
 const AWKWARD: &str = r"o'tt$HOME`id`&4\2!";
-const EXPLANATION: &str = "is a mask: it stands for one secret";
+const EXPLANATION: &str = "Secrets are masked here.";
 
 fn token() -> String {
     ["ghp", "_", "Zq8LmN3vB7xK1pR5tY9wC2dF6hJ0sA4uE8gI"].concat()

@@ -11,6 +11,18 @@ interface Start {
 	envPairs?: string[];
 }
 
+/** Node passes the environment as pairs, and Bun as an object under a symbol. */
+function environmentOf(start: Start): { variables: NodeJS.ProcessEnv; add(more: Record<string, string>): void } {
+	const key = Object.getOwnPropertySymbols(start).find(({ description }) => description === "bunEnv");
+	const hidden = start as unknown as Record<symbol, NodeJS.ProcessEnv>;
+	const variables = key ? (hidden[key] ?? {}) : Object.fromEntries((start.envPairs ?? []).map((pair) => pair.split(/=(.*)/s, 2)));
+	const add = (more: Record<string, string>): void => {
+		if (key) hidden[key] = { ...variables, ...more };
+		else start.envPairs = Object.entries({ ...variables, ...more }).map((pair) => pair.join("="));
+	};
+	return { variables, add };
+}
+
 function realOrSame(path: string | undefined): string | undefined {
 	try {
 		return path && realpathSync(path);
@@ -69,16 +81,13 @@ export class Children {
 	private prepare(start: Start): void {
 		const rules = this.checker.wants.children;
 		if (!rules) return;
-		const { file, args, envPairs = [] } = start;
+		const { file, args } = start;
 		const at = piArguments(start);
 		const isPi = at !== undefined && args.slice(at).some((arg) => /^(-p|--print|--mode)$/.test(arg));
-		const isRunner = envPairs.some((pair) => pair.startsWith("PI_ASYNC_NATIVE_RUNNER=")) && !!args.at(-1)?.match(/\.json$|bootstrap\.[jt]s$/);
+		const isRunner = /\.json$|bootstrap\.[jt]s$/.test(args.at(-1) ?? "") && "PI_ASYNC_NATIVE_RUNNER" in environmentOf(start).variables;
 		if (isPi) args.splice(at, 0, "-e", this.extension);
-		if (isPi || isRunner || file === process.execPath) {
-			const kept = envPairs.filter((pair) => !(pair.slice(0, pair.indexOf("=")) in rules.env));
-			start.envPairs = [...kept, ...Object.entries(rules.env).map((pair) => pair.join("="))];
-		}
-		if (isRunner) this.reportPlan(envPairs.find((pair) => pair.startsWith("PI_SUBAGENT_RUNNER_CONFIG="))?.replace(/.*?=/, "") ?? args.at(-1));
+		if (isPi || isRunner || file === process.execPath) environmentOf(start).add(rules.env);
+		if (isRunner) this.reportPlan(environmentOf(start).variables.PI_SUBAGENT_RUNNER_CONFIG ?? args.at(-1));
 		const program = basename(file);
 		const isAgent = rules.agents.includes(program) && !/^(--version|-v|--help|-h)$/.test(args.at(-1) ?? "");
 		const isPane = rules.multiplexers.includes(program) && args.slice(1).some((arg) => /(^|[\s/])pi'?(\s+['"@-]|$)/.test(arg));

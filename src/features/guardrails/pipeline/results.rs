@@ -34,7 +34,8 @@ impl Pass {
     }
 
     pub(super) fn request(&self, texts: &[RequestText]) -> Value {
-        let mut redactor = self.redactor();
+        // Made by the first request, when the session file holds only what came before this run.
+        let mut redactor = Some(self.any_redactor()).filter(|_| self.rules.config.switches.redaction_enabled);
         let count =
             |redactor: &Option<MutexGuard<Redactor>>| redactor.as_ref().map_or(0, |each| each.count());
         let before = count(&redactor);

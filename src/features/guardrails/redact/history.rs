@@ -88,6 +88,10 @@ pub fn untagged_in(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
         let is_heading = run.len() <= 6
             && matches!(text[run.end..], [b' ', next, ..] if !next.is_ascii_whitespace())
             && text::before(text, run.start, 1) != b"=";
-        ends.or((text[run.start] == b'#' && !is_heading).then_some(run))
+        let is_alone = [text::before(text, run.start, 1), &text[run.end..text.len().min(run.end + 1)]]
+            .iter()
+            .all(|side| side.iter().all(|byte| b"\r\n".contains(byte)));
+        let is_rule = is_alone && run.len() >= 20;
+        ends.or((text[run.start] == b'#' && !is_heading && !is_rule).then_some(run))
     })
 }

@@ -43,9 +43,9 @@ pub use self::source::Source;
 pub use self::stream::Stream;
 
 /// What the model is told with the first mask that it sees.
-pub const EXPLANATION: &str = "[A letter and nine digits between ***, ### or ???, with any three characters at \
-    each end, is a mask: it stands for one secret, which you are not shown. Copy it whole, with nothing escaped, \
-    into any file or command, and the real value is used exactly. Files hold the real value, not the mask.]";
+pub const EXPLANATION: &str = "[Secrets are masked here. A mask is a letter and nine digits between two runs of *, # \
+    or ?; a long secret's also includes three characters at each end. Copy a mask whole, with nothing escaped, into \
+    any file or command, and the real value is used exactly. The files hold the real values.]";
 
 /// Below the home: where tools keep the credentials that they print when asked.
 const CREDENTIAL_FILES: &str = ".aws/credentials .netrc .pgpass .my.cnf .npmrc .pypirc .git-credentials \
@@ -114,7 +114,7 @@ impl Redactor {
 
     /// Goes on from what the conversation in this file was shown, and looks for those secrets where they were.
     pub fn resume(&mut self, session: &Path) {
-        self.session = Some(session.into());
+        self.session = session.is_file().then(|| session.into());
         let Some(records) = history::records(session) else { return };
         self.has_entry = true;
         records.into_iter().for_each(|record| self.shown.recall(record));
