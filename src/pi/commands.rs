@@ -14,21 +14,26 @@ const FOLDER_KEYS: [&str; 6] =
 /// How a schema says that a key with any other name holds a command.
 const PHRASES: [&str; 5] =
     ["shell command", "bash command", "gate command", "command to run", "command to execute"];
+/// Keys that only these packages' manuals explain: pi-subagents' check after a run, and what pi-processes types
+/// into a process, which may be a shell.
+const KEYS_BY_TOOL: [(&str, &str); 2] = [("subagent", "gate"), ("process", "input")];
 const DEEPEST: usize = 32;
 
 #[derive(Debug, PartialEq)]
 pub struct ToolCommand<'a> {
     pub text: Cow<'a, str>,
-    /// Its JSON pointer, unless it was put together from a list of arguments.
+    /// Its JSON pointer, if it stands in the input whole, and is certain to reach a shell.
     pub pointer: Option<String>,
     /// The folder that the input gives for it.
     pub cwd: Option<&'a str>,
 }
 
-/// A shell's `script` and `code` are commands too.
-pub fn find<'a>(input: &'a Value, schema: &Value, is_shell: bool) -> Vec<ToolCommand<'a>> {
+pub fn find<'a>(tool: &str, input: &'a Value, schema: &Value) -> Vec<ToolCommand<'a>> {
     let mut found = Vec::new();
-    visit(input, &alternatives(schema), "", None, is_shell, &mut found);
+    let is_shell = ["bash", "shell", "terminal"].iter().any(|word| tool.to_lowercase().contains(word));
+    let listed = KEYS_BY_TOOL.iter().find(|(name, _)| *name == tool).map(|(_, key)| *key);
+    let own_keys = listed.unwrap_or(if is_shell { "script code input stdin keys chars" } else { "" });
+    visit(input, &alternatives(schema), "", None, own_keys, &mut found);
     found
 }
 
@@ -37,7 +42,7 @@ fn visit<'a>(
     schemas: &[&Value],
     pointer: &str,
     cwd: Option<&'a str>,
-    is_shell: bool,
+    own_keys: &str,
     found: &mut Vec<ToolCommand<'a>>,
 ) {
     if pointer.matches('/').count() > DEEPEST || is_forwarded(value) {
@@ -47,14 +52,14 @@ fn visit<'a>(
         schemas.iter().flat_map(|schema| alternatives(step(schema))).collect()
     };
     for (index, item) in value.as_array().into_iter().flatten().enumerate() {
-        visit(item, &below(&|schema| &schema["items"]), &format!("{pointer}/{index}"), cwd, is_shell, found);
+        visit(item, &below(&|schema| &schema["items"]), &format!("{pointer}/{index}"), cwd, own_keys, found);
     }
     let cwd = FOLDER_KEYS.iter().find_map(|key| value.get(key)?.as_str()).or(cwd);
     for (key, member) in value.as_object().into_iter().flatten() {
         let schemas = below(&|schema| &schema["properties"][key]);
         let pointer = format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
         let name = key.to_lowercase().replace(['_', '-'], "");
-        let is_named = is_among(&name, KEYS) || is_shell && is_among(&name, "script code");
+        let is_named = is_among(&name, KEYS) || is_among(&name, own_keys);
         // An editor's `command` is one of `view`, `create` and the like.
         let is_choice = schemas.iter().any(|schema| schema.get("enum").or(schema.get("const")).is_some());
         let is_command = (is_named || schemas.iter().any(|schema| describes_command(schema))) && !is_choice;
@@ -65,6 +70,10 @@ fn visit<'a>(
             (Value::String(program), _, Some(args)) => {
                 found.push(joined(format!("{program} {}", quoted(&args))))
             }
+            // It is judged as a command, but may as well be data.
+            (Value::String(text), ..) if is_among(&name, "input stdin keys chars") => {
+                found.push(joined(text.clone()))
+            }
             (Value::String(text), ..) => found.push(whole(text, pointer)),
             (_, Some(list), _) if is_command && name.ends_with('s') => {
                 found.extend(
@@ -72,7 +81,7 @@ fn visit<'a>(
                 );
             }
             (_, Some(args), _) if is_command => found.push(joined(quoted(&args))),
-            _ => visit(member, &schemas, &pointer, cwd, is_shell, found),
+            _ => visit(member, &schemas, &pointer, cwd, own_keys, found),
         }
     }
 }
@@ -117,7 +126,7 @@ mod tests {
     use crate::testing::seeded;
 
     fn texts(input: Value, schema: Value) -> Vec<String> {
-        find(&input, &schema, false).into_iter().map(|command| command.text.into()).collect()
+        find("subagent", &input, &schema).into_iter().map(|command| command.text.into()).collect()
     }
 
     #[test]
@@ -129,8 +138,9 @@ mod tests {
         assert_eq!(texts(json!({ "command": ["sh", "-c", "a b"] }), none()), ["sh -c 'a b'"]);
         assert_eq!(texts(json!({ "command": "git", "args": ["push", "-f"] }), none()), ["git push -f"]);
         assert_eq!(texts(json!({ "tool": "bash", "input": { "command": "a" } }), none()), [""; 0]);
+        assert_eq!(texts(json!({ "options": { "gate": "make check" } }), none()), ["make check"]);
         let input = json!({ "cwd": "web", "job": { "command": "a" } });
-        assert_eq!(find(&input, &none(), false)[0].cwd, Some("web"));
+        assert_eq!(find("job", &input, &none())[0].cwd, Some("web"));
     }
 
     #[test]
@@ -150,7 +160,7 @@ mod tests {
         #[test]
         fn a_pointer_leads_to_its_command(keys in prop::collection::vec("[a-c~/]{0,3}", 0..6), text in "[a-z ]{0,9}x") {
             let input = keys.iter().fold(json!({ "command": text }), |inner, key| json!({ key: [inner] }));
-            let found = find(&input, &Value::Null, false);
+            let found = find("job", &input, &Value::Null);
             prop_assert_eq!(found.len(), 1);
             prop_assert_eq!(input.pointer(found[0].pointer.as_ref().unwrap()), Some(&json!(text)));
         }

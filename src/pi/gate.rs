@@ -119,7 +119,7 @@ impl ToolCall {
 
     /// The shell commands that it would run, whatever the tool is called.
     pub fn commands(&self) -> Vec<ToolCommand<'_>> {
-        commands::find(&self.input, &self.schema, self.is_named_like(&["bash", "shell", "terminal"]))
+        commands::find(&self.tool_name, &self.input, &self.schema)
     }
 
     /// The command, if this is a call of `bash`.

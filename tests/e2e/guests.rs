@@ -68,6 +68,8 @@ fn a_command_is_judged_whatever_its_tool_is_called() {
     let mut run = Run::start(&world, &["go"]);
     assert!(run.call("process", start("touch forbidden")).contains("(policy: "));
     assert!(run.call("process", start("chmod -R u+r . && touch unasked")).contains("(guard: permissions)"));
+    let typed = json!({ "action": "write", "id": "job", "input": "touch forbidden\n" });
+    assert!(run.call("process", typed).contains("(policy: "));
     let mask = run.read("db.yml").split_whitespace().nth(1).unwrap().to_owned();
     run.call("process", start(&format!("echo {mask} > copy")));
     eventually("the job", || (world.read("project/copy") == "otter42kite\n").then_some(()));
@@ -123,6 +125,8 @@ fn an_agent_out_of_reach_is_named_and_the_sandbox_refuses_it() {
         &["--sandbox"],
         &[(("subagent", call.clone()), "the host requires child extensions (wishcraft)")],
     );
+    let gated = json!({ "agent": "delegate", "task": TASK, "options": { "gate": "touch ~/ran" } });
+    world.expect_calls(&["--sandbox"], &[(("subagent", gated), "would run its command outside the sandbox")]);
     assert!(!world.home.join("ran").exists());
     assert!(text(&world.run(&["ctl", "doctor"]).stdout).contains("pi-subagents' agents are guarded, but"));
 

@@ -75,8 +75,10 @@ impl Pass {
         for (used, targets) in restored.iter().flat_map(|restored| &restored.uses) {
             self.any_redactor().note_use(used, targets, &mut origin);
         }
+        let cautions = restored.iter().flat_map(|restored| restored.cautions.clone());
+        let contexts = said.contexts.into_iter().chain(cautions).collect();
         let stream = Stream::new(origin.clone());
-        let running = Running { origin, stream, contexts: said.contexts, has_secrets: restored.is_some() };
+        let running = Running { origin, stream, contexts, has_secrets: restored.is_some() };
         lock(&self.memory.running).insert(call.tool_call_id.clone(), running);
         let written = (is_renamed || is_rewritten).then(|| call.input.take());
         Ok(match restored {

@@ -73,7 +73,7 @@ impl Stage for Memory {
 struct Running {
     origin: Origin,
     stream: Stream,
-    /// What `preToolUse` hooks said.
+    /// What `preToolUse` hooks said, and what else goes after its result.
     contexts: Vec<String>,
     /// Secrets were put back into its input.
     has_secrets: bool,

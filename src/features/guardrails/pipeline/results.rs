@@ -51,7 +51,10 @@ impl Pass {
         }
         let answers = texts.iter().map(|text| {
             let (text, place) = match text {
-                RequestText::Message(text) => (text, Place::Message),
+                RequestText::Message(text) => {
+                    redactor.iter_mut().for_each(|redactor| redactor.recognize(text));
+                    (text, Place::Message)
+                }
                 RequestText::Result(text) => (text, Place::JudgedResult),
                 RequestText::Own(_) => return Value::Null,
             };

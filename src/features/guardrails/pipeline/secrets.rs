@@ -1,5 +1,6 @@
 //! The masks in a call's input: where their secrets are put back, and when the user is asked first.
 
+use std::collections::BTreeSet;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
@@ -7,6 +8,7 @@ use serde_json::Value;
 
 use super::super::decision::{Layer, Objection};
 use super::super::guard::{COMMIT_SECRET, SECRET, SHARE_SECRET};
+use super::super::redact::quoting::Store;
 use super::super::redact::{self, Hidden, Origin, Place, Source, Style, Use, quoting, substitute};
 use super::Pass;
 use crate::base::text::is_among;
@@ -22,6 +24,8 @@ const PROSE_KEYS: &str = "task tasks prompt systemprompt message question descri
 const SECRET_KEYS: &str =
     "env environment headers auth authorization password passphrase token secret apikey";
 const CODE_KEYS: &str = "code script source sql query expression";
+/// It is judged as a new file of this name would be.
+const COMMIT_MESSAGE: &str = "a commit's message";
 
 /// What a call gets in the place of the model's input.
 pub struct Restored {
@@ -29,6 +33,8 @@ pub struct Restored {
     pub objections: Vec<Objection>,
     /// Each secret, with the files that it may be written to.
     pub uses: Vec<(Use, Vec<PathBuf>)>,
+    /// For the model, after the result.
+    pub cautions: BTreeSet<String>,
 }
 
 impl Hidden for Pass {
@@ -88,7 +94,12 @@ impl Pass {
         if pointers.is_empty() {
             return Ok(None);
         }
-        let mut restored = Restored { input: call.input.clone(), objections: Vec::new(), uses: Vec::new() };
+        let mut restored = Restored {
+            input: call.input.clone(),
+            objections: Vec::new(),
+            uses: Vec::new(),
+            cautions: BTreeSet::new(),
+        };
         let (commands, target) = (call.commands(), call.written_path().map(|path| self.site.locate(path)));
         for pointer in pointers {
             let text = call.input.pointer(&pointer).and_then(Value::as_str).unwrap_or_default();
@@ -103,6 +114,13 @@ impl Pass {
             if uses.is_empty() {
                 continue;
             }
+            let mut of_target = target.iter().flat_map(|target| uses.iter().map(move |used| (used, target)));
+            of_target.try_for_each(|(used, target)| self.any_redactor().check_in_file(text, used, target))?;
+            // What stays in its own file keeps its meaning.
+            let is_moved =
+                |used: &&Use| target.as_ref().is_none_or(|file| !redact::holds(file, used.value.as_bytes()));
+            let cautions = uses.iter().filter_map(|used| Some((used, used.caution(text, target.is_some())?)));
+            restored.cautions.extend(cautions.filter(|(used, _)| is_moved(used)).map(|(_, caution)| caution));
             let real = if let Some(command) = command {
                 self.restore_command(call, text, &self.folder_of(command), uses, &mut restored)?
             } else if call.tool_name == "grep" && pointer == "/pattern" && call.input["literal"] != true {
@@ -143,11 +161,17 @@ impl Pass {
             marked.into_iter().map(|found| Objection { is_final: found.is_final && !is_guess, ..found }),
         );
         let written = self.with_guard(|guard| guard.files_of(&placed.command, cwd)).written;
-        let targets = placed
-            .may_store
-            .into_iter()
-            .map(|may_store| if may_store { written.clone() } else { Vec::new() });
-        restored.uses.extend(uses.into_iter().zip(targets));
+        for (used, store) in uses.into_iter().zip(placed.stores) {
+            let in_code = redact::paths_in_code(command).map(|path| paths::anchor(cwd, path));
+            let targets = match store {
+                Store::Nowhere => Vec::new(),
+                Store::Output => written.clone(),
+                Store::NamedFiles => written.iter().cloned().chain(in_code).collect(),
+                Store::File(name) => vec![cwd.join(name)],
+                Store::History => vec![cwd.join(COMMIT_MESSAGE)],
+            };
+            restored.uses.push((used, targets));
+        }
         if call.tool_name == "bash" {
             Ok(placed.command)
         } else {
@@ -171,7 +195,9 @@ impl Pass {
     fn commit_objection(&self, uses: &[(Use, Vec<PathBuf>)]) -> Option<Objection> {
         let redactor = self.any_redactor();
         let (source, target) = redactor.first_exposure(uses)?;
-        let reason = format!("{}: from {source} into {}", COMMIT_SECRET.reason, paths::display(target));
+        let target =
+            if target.ends_with(COMMIT_MESSAGE) { COMMIT_MESSAGE.into() } else { paths::display(target) };
+        let reason = format!("{}: from {source} into {target}", COMMIT_SECRET.reason);
         Some(Objection::ask(Layer::Guard, COMMIT_SECRET.name, reason))
     }
 
@@ -195,7 +221,13 @@ impl Pass {
         origin.named.extend(path.filter(|_| !is_whole));
         for command in &commands {
             let files = self.with_guard(|guard| guard.files_of(&command.text, &self.folder_of(command)));
-            origin.named.extend(files.named);
+            let in_code = redact::paths_in_code(&command.text);
+            origin.named.extend(
+                files
+                    .named
+                    .into_iter()
+                    .chain(in_code.map(|path| paths::anchor(&self.folder_of(command), path))),
+            );
             origin.written.extend(files.written);
             origin.commands += &command.text;
         }

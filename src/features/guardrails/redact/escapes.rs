@@ -1,4 +1,4 @@
-//! Text without its colours. `grep --color` puts them in the middle of names and secrets.
+//! Text without its colours. `grep --color` puts them in the middle of names and secrets, as UTF-16 does its NULs.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -13,12 +13,18 @@ pub struct Plain<'a> {
     stretches: Vec<(usize, usize)>,
 }
 
+/// Whether this is UTF-16 that was read as bytes, in which each Latin letter has a NUL beside it.
+fn is_wide(text: &[u8]) -> bool {
+    let is_letter_then_nul = |pair: &[u8]| pair[0] != 0 && pair[1] == 0;
+    text[..text.len().min(32)].windows(8).any(|four| four.chunks(2).all(is_letter_then_nul))
+}
+
 impl<'a> Plain<'a> {
     pub fn of(original: &'a [u8]) -> Self {
         let (mut plain, mut stretches, mut copied) = (Vec::new(), vec![(0, 0)], 0);
-        for start in memchr::memchr_iter(ESC, original) {
+        for start in memchr::memchr2_iter(ESC, if is_wide(original) { 0 } else { ESC }, original) {
             let end = match original.get(start + 1) {
-                Some(b'[') => {
+                Some(b'[') if original[start] == ESC => {
                     let end = text::run_end(original, start + 2, |byte| (0x30..0x40).contains(&byte));
                     end + usize::from(original.get(end).is_some_and(|byte| (0x40..0x7f).contains(byte)))
                 }

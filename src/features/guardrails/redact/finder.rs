@@ -8,10 +8,10 @@ use foldhash::{HashMap, HashSet};
 
 use super::detect::{self, Scanner, Secret, Style, values};
 use super::known::Known;
-use super::mask;
 use super::origin::{self, Origin, Place, Reach, Word};
 use super::own::Own;
 use super::source::{self, Source};
+use super::{mask, spellings};
 use crate::base::stamp::{Stamp, stamp};
 
 /// For how many values it is remembered where they came from.
@@ -54,7 +54,11 @@ impl Finder {
                 let shortest = if value.trim().contains('\n') { 40 } else { 0 };
                 for line in value.lines().map(str::trim).filter(|line| line.len() >= shortest) {
                     finder.known.insert(line.as_bytes(), Style::of_named(line.as_bytes()));
-                    finder.add_source(line.as_bytes(), Source::Variable(name.clone()));
+                    finder.learn(
+                        line.as_bytes(),
+                        Style::of_named(line.as_bytes()),
+                        Source::Variable(name.clone()),
+                    );
                 }
             } else if !value.contains('\n') {
                 // Its name is too weak a sign for a plain word, and a URL holds its password inside.
@@ -91,6 +95,12 @@ impl Finder {
         // A guess is not worth spreading.
         if style != Style::Entropy && !is_plain(value) {
             self.known.insert(value, style);
+            for other in
+                spellings::others(value).iter().map(String::as_bytes).filter(|other| !is_plain(other))
+            {
+                self.known.insert(other, style);
+                self.add_source(other, source.clone());
+            }
         }
         self.add_source(value, source);
     }

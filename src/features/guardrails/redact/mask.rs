@@ -47,6 +47,14 @@ fn fill(style: Style) -> &'static str {
     }
 }
 
+pub fn style_of(mask: &str) -> Style {
+    match mask.bytes().find(|&byte| is_fill(byte)) {
+        Some(b'*') => Style::Format,
+        Some(b'?') => Style::Entropy,
+        _ => Style::Named,
+    }
+}
+
 /// Only ends that look like part of a token are shown.
 pub fn is_end(end: &[u8]) -> bool {
     end.iter().all(|&byte| text::is_token(byte) || byte == b'=') && end.iter().any(u8::is_ascii_alphanumeric)

@@ -17,6 +17,7 @@ pub mod quoting;
 mod restore;
 mod shown;
 mod source;
+mod spellings;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -36,10 +37,10 @@ use self::finder::Finder;
 pub use self::history::ENTRY_TYPE;
 use self::mask::Tag;
 pub use self::mask::{blank, has_mask, may_hold_mask};
-pub use self::origin::{Origin, Place};
+pub use self::origin::{Origin, Place, paths_in_code};
 pub use self::restore::{Hidden, Use, substitute};
 use self::shown::Shown;
-pub use self::source::Source;
+pub use self::source::{Source, holds};
 pub use self::stream::Stream;
 
 /// What the model is told with the first mask that it sees.
@@ -137,6 +138,18 @@ impl Redactor {
             self.finder.search_file(file);
         }
         self.shown.match_up(self.finder.values());
+    }
+
+    /// A prompt may hold masks from the agent that wrote it. They count as shown if we know their secrets too.
+    pub fn recognize(&mut self, prompt: &str) {
+        let unknown = mask::cores(prompt.as_bytes()).filter(|core| self.shown.get(core.tag).is_none());
+        let styles: HashMap<Tag, Style> =
+            unknown.map(|core| (core.tag, mask::style_of(&prompt[core.range]))).collect();
+        for value in self.finder.values().filter(|_| !styles.is_empty()) {
+            if let Some(&style) = styles.get(&self.shown.free_tag(value)) {
+                self.shown.draw(value, style);
+            }
+        }
     }
 
     fn was_shown_untagged(&self, lookalike: &[u8]) -> bool {

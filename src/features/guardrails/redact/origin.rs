@@ -18,6 +18,7 @@ const MOST_BYTES: u64 = 4 << 20;
 /// What programs load into their environment without being told to.
 const ENVIRONMENT_FILES: &str = ".env .env.local .env.development .env.development.local .env.test \
     .env.staging .env.production .env.production.local .envrc .dev.vars";
+const MOST_PATHS: usize = 64;
 /// How far above a line its diff's header is sought.
 const LONGEST_HUNKS: usize = 16 << 10;
 
@@ -78,6 +79,19 @@ pub struct Origin {
 
 pub fn is_small_file(file: &Path) -> bool {
     file.metadata().is_ok_and(|found| found.is_file() && found.len() <= LARGEST_FILE)
+}
+
+/// The strings in a command's inline code or patch that look like the names of files.
+pub fn paths_in_code(command: &str) -> impl Iterator<Item = &str> {
+    let quoted = command.split(['\'', '"']).skip(1).map(|string| string.trim_end_matches('\\'));
+    let patched = command.lines().filter_map(|line| line.strip_prefix("+++ "));
+    let is_path = |string: &&str| {
+        let name = string.rsplit('/').next().unwrap_or_default();
+        name.contains('.')
+            && name.ends_with(|c: char| c.is_ascii_alphanumeric())
+            && string.bytes().all(|byte| text::is_name(byte) || b"/~".contains(&byte))
+    };
+    quoted.filter(is_path).chain(patched.map(|path| path.strip_prefix("b/").unwrap_or(path))).take(MOST_PATHS)
 }
 
 pub fn environment_files(folder: &Path) -> impl Iterator<Item = PathBuf> {

@@ -26,8 +26,22 @@ const IDLE_IN_PATTERN: &str = "_-.=";
 
 pub struct Placed {
     pub command: String,
-    /// For each mask, whether the command may store its secret in the files that it writes.
-    pub may_store: Vec<bool>,
+    /// One for each mask.
+    pub stores: Vec<Store>,
+}
+
+/// Where a command may put a secret for good.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Store {
+    Nowhere,
+    /// The files that the shell or a known program writes.
+    Output,
+    /// Those, and the files that its code or patch names.
+    NamedFiles,
+    /// This file of its folder.
+    File(&'static str),
+    /// The message of a commit or tag.
+    History,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,7 +77,7 @@ pub fn place(command: &str, uses: &[Use], is_bash: bool) -> Result<Placed, Strin
     // A `#` would start a comment, and this keeps every offset.
     let blank = substitute(command, uses, |each| "%".repeat(each.range.len()));
     let tree = Syntax::default().parse(&blank).filter(|tree| syntax::is_faithful(tree.root_node(), &blank));
-    let (mut texts, mut may_store) = (Vec::new(), Vec::new());
+    let (mut texts, mut stores) = (Vec::new(), Vec::new());
     for each in uses {
         let position = Position::of(tree.as_ref().map(|tree| tree.root_node()), &blank, each);
         let mask = &command[each.range.clone()];
@@ -79,10 +93,10 @@ pub fn place(command: &str, uses: &[Use], is_bash: bool) -> Result<Placed, Strin
                 or a variable of its own, in single quotes, or change the file with a file tool"
             )
         })?);
-        may_store.push(position.may_store());
+        stores.push(position.store(&blank));
     }
     let mut texts = texts.into_iter();
-    Ok(Placed { command: substitute(command, uses, |_| texts.next().unwrap_or_default()), may_store })
+    Ok(Placed { command: substitute(command, uses, |_| texts.next().unwrap_or_default()), stores })
 }
 
 /// The same for a tool's argument that is code in a language that we do not know.
@@ -168,13 +182,34 @@ impl<'a> Position<'a> {
     }
 
     /// `curl -H "Authorization: ..." > out.json` uses a secret, and does not store it.
-    fn may_store(&self) -> bool {
-        let is_writer = |word: &&str| {
-            [COPIERS, PATTERN_READERS, "sh bash python node jq yq envsubst"]
-                .iter()
-                .any(|list| is_among(word, list))
+    fn store(&self, command: &str) -> Store {
+        let runs = |program: &str, actions: &str| {
+            self.pipeline.contains(&program) && self.pipeline.iter().any(|word| is_among(word, actions))
         };
-        self.quoting != Quoting::Comment && (self.earlier.is_empty() || self.earlier.iter().any(is_writer))
+        let has = |programs: &str| self.pipeline.iter().any(|word| is_among(word, programs));
+        let saves = ["write", "dump", "save", "append", "put_contents", ">"]
+            .iter()
+            .any(|verb| command.contains(verb));
+        if self.quoting == Quoting::Comment {
+            Store::Nowhere
+        } else if runs("git", "commit tag notes") {
+            Store::History
+        } else if runs("npm", "pkg") || runs("pnpm", "pkg") {
+            Store::File("package.json")
+        } else if runs("git", "apply am")
+            || has("patch")
+            || saves && has("python node deno bun php ruby perl lua") && self.is_phrase
+        {
+            Store::NamedFiles
+        } else if self.earlier.is_empty()
+            || [COPIERS, PATTERN_READERS, "sh bash python node jq yq envsubst"]
+                .iter()
+                .any(|list| self.follows(list).is_some())
+        {
+            Store::Output
+        } else {
+            Store::Nowhere
+        }
     }
 
     /// The value as the program must get it.

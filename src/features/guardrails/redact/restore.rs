@@ -11,7 +11,7 @@ use super::detect::Style;
 use super::mask::{self, Core, FILL, TAG, Tag};
 use super::shown::{Entry, STUMP};
 use super::source::{self, Source};
-use super::{Redactor, history, text};
+use super::{Redactor, history, spellings, text};
 use crate::base::paths;
 
 const READ_AGAIN: &str = "Read the secret's file or run its command again, and copy the mask from there";
@@ -28,6 +28,26 @@ pub struct Use {
     pub tag: Tag,
     pub style: Style,
     pub value: String,
+}
+
+impl Use {
+    /// What the model would have noticed, had it seen the value. `text` is the one that the mask stands in.
+    pub fn caution(&self, text: &str, is_for_file: bool) -> Option<String> {
+        let mask = &text[self.range.clone()];
+        if spellings::decoded(&self.value).next().is_some() {
+            Some(format!(
+                "[The secret behind {mask} was used as its source spells it, which seems to be with escapes, as in \
+                a URL, JSON or XML. Where they do not belong, have a program decode it.]"
+            ))
+        } else {
+            (is_for_file && self.value.contains(['"', '\'', '\\', '$', '`', '#', ' '])).then(|| {
+                format!(
+                    "[The secret behind {mask} was written unescaped, and holds quotes, spaces, `\\`, `$` or `#`. \
+                    Check that the file's syntax takes it as it is.]"
+                )
+            })
+        }
+    }
 }
 
 /// `text` with what `replacement` gives in the place of each mask.
@@ -120,7 +140,22 @@ impl Redactor {
                 "`{mask}` hides bytes that are not UTF-8. Leave its line alone, or copy it with a command"
             )
         })?;
-        Ok(Use { range, tag: core.tag, style: entry.style(), value: value.into() })
+        Ok(Use { range, tag: core.tag, style: mask::style_of(mask), value: value.into() })
+    }
+
+    /// Refuses to write a secret into JSON that it would break, or that would read it as another.
+    pub fn check_in_file(&self, text: &str, used: &Use, target: &Path) -> Result<(), String> {
+        let is_json =
+            |file: &Path| file.extension().is_some_and(|ending| ending.to_string_lossy().starts_with("json"));
+        let mut files = self.finder.sources(used.value.as_bytes()).iter().filter_map(Source::file);
+        if !is_json(target) || !used.value.contains(['"', '\\']) || files.any(is_json) {
+            return Ok(());
+        }
+        Err(format!(
+            "The secret behind `{}` holds characters that JSON must escape. Have a program write it, as \
+            `jq -n --arg password '<the mask>' ...` does",
+            &text[used.range.clone()]
+        ))
     }
 
     /// What is left of masks that have been cut, escaped or mistyped.

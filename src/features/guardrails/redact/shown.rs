@@ -31,16 +31,6 @@ pub struct Entry {
     pub recorded: Vec<Source>,
 }
 
-impl Entry {
-    pub fn style(&self) -> Style {
-        match self.mask.bytes().find(|&byte| mask::is_fill(byte)) {
-            Some(b'*') => Style::Format,
-            Some(b'?') => Style::Entropy,
-            _ => Style::Named,
-        }
-    }
-}
-
 pub struct Shown {
     key: LazyCell<Key, Box<dyn FnOnce() -> Key + Send>>,
     entries: HashMap<Tag, Entry>,
@@ -89,7 +79,8 @@ impl Shown {
         self.entries[&tag].mask.clone()
     }
 
-    fn free_tag(&self, value: &[u8]) -> Tag {
+    /// The tag that a value which has none yet would get.
+    pub fn free_tag(&self, value: &[u8]) -> Tag {
         let is_free = |tag: &Tag| self.entries.get(tag).is_none_or(|entry| entry.value.is_none());
         self.key.tags(value).find(is_free).expect("one of 256 tags is free")
     }

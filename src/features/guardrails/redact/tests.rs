@@ -153,6 +153,45 @@ fn a_value_is_masked_without_its_name_above_it_and_from_the_environment() {
 }
 
 #[test]
+fn a_value_stays_masked_when_a_program_escapes_or_decodes_it() {
+    let mut talk = Talk::new();
+    talk.show(
+        "DB_PASSWORD='qu\"o\\te9X$ab'\npostgres://a:p%40ss9Xw0rd@db/a\n{\"password\": \"gr\\u00fcn99Xab\"}",
+    );
+    for spelling in [
+        r#"qu\"o\\te9X$ab"#,
+        r#"qu"o\\te9X$ab"#,
+        r#"qu\"o\\te9X\$ab"#,
+        "qu%22o%5Cte9X%24ab",
+        "p@ss9Xw0rd",
+        "grün99Xab",
+    ] {
+        let shown = talk.show(&format!("<{spelling}>"));
+        assert_eq!(
+            (&shown, talk.restore("new", &shown)),
+            (&format!("<{}>", talk.mask(spelling)), Ok(format!("<{spelling}>")))
+        );
+    }
+    let wide: String =
+        "\u{fffd}\u{fffd}".chars().chain("PASSWORD=hunter22\r\n".chars().flat_map(|c| [c, '\0'])).collect();
+    assert!(talk.show(&wide).replace('\0', "").ends_with(&format!("PASSWORD={}\r\n", talk.mask("hunter22"))));
+}
+
+#[test]
+fn another_agents_mask_in_a_prompt_works_where_its_secret_is_known() {
+    let (mut lead, mut helper) = (Talk::new(), Talk::new());
+    let (known, unknown) = (lead.mask("hunter22"), lead.mask("hunter33"));
+    fs::write(helper.path(".env"), "PASSWORD=hunter22").unwrap();
+    helper.redactor.search_usual_files(helper.folder.path(), helper.folder.path());
+    assert!(helper.restore("new", &known).is_err());
+    helper.redactor.recognize(&format!("Log in with {known} or {unknown}"));
+    assert_eq!(
+        (helper.restore("new", &known).unwrap(), helper.restore("new", &unknown).ok()),
+        ("hunter22".into(), None)
+    );
+}
+
+#[test]
 fn what_the_model_wrote_itself_is_not_masked_unless_it_was_a_secret_before() {
     let mut talk = Talk::new();
     talk.show("PASSWORD=hunter22");
