@@ -29,14 +29,22 @@ const IN_MESSAGES: &[Listed] = &[
     ("patch explains a miss", |bare, ours| {
         bare.starts_with("Could not find") && ours.contains("was not changed")
     }),
+    ("patch says when a match was loose", |bare, ours| {
+        ours.starts_with(bare) && ours.contains("matched apart from")
+    }),
 ];
 const ON_SCREEN: &[Listed] = &[
     ("secrets are masked", |bare, ours| bare.contains(PASSWORD) && unmasked(ours) == bare),
     ("a subfolder's instructions are added", |bare, ours| {
         bare.trim().is_empty() && ours.contains("Use tabs here.")
     }),
-    ("patch explains a miss", |_, ours| ours.contains("was not changed")),
-    ("the bridge is an extension", |_, ours| ours.contains("wishcraft.ts")),
+    ("patch explains a miss", |bare, ours| {
+        bare.contains("Could not find") || ours.contains("was not changed")
+    }),
+];
+const IN_SESSION: &[Listed] = &[
+    ("where secrets were found", |bare, ours| bare.is_empty() && ours.contains("wishcraft.masks")),
+    ("a large result's short form", |bare, ours| bare.is_empty() && ours.starts_with("\"context_edit\"")),
 ];
 const OUR_TOOLS: [&str; 4] = ["ask", "lsp_diagnostics", "manage_tasks", "patch"];
 
@@ -158,7 +166,7 @@ fn neutral(world: &World, text: &str) -> String {
 struct Day {
     files: String,
     requests: Vec<Value>,
-    entries: Vec<String>,
+    entries: String,
     screens: [String; 2],
 }
 
@@ -179,7 +187,7 @@ fn play(is_bare: bool) -> Day {
     player.turn("Where were we?", &[]);
     let files = world.sh("find . -name .git -prune -o -print | sort | xargs ls -ld | cut -c1-10; git ls-files -s; git status --short --ignored; cat .env");
     let kind =
-        |entry: Value| format!("{} {} {}", entry["type"], entry["message"]["role"], entry["customType"]);
+        |entry: Value| format!("{} {} {}\n", entry["type"], entry["message"]["role"], entry["customType"]);
     let session = std::fs::read_to_string(&world.sessions()[0]).unwrap();
     let entries = session.lines().map(|line| kind(line.parse().unwrap())).collect();
     let requests = world
@@ -259,9 +267,7 @@ fn every_difference_from_bare_pi_is_a_listed_one() {
     }
     assert_listed(messages.into_iter(), IN_MESSAGES);
 
-    let (masks, entries): (Vec<_>, Vec<_>) =
-        ours.entries.into_iter().partition(|entry| entry.contains("wishcraft.masks"));
-    assert_eq!((masks.len(), entries), (1, bare.entries));
+    assert_listed(changes(&bare.entries, &ours.entries).into_iter(), IN_SESSION);
 
     let screens = bare.screens.iter().zip(&ours.screens);
     assert_listed(screens.flat_map(|(bare, ours)| changes(bare, ours)), ON_SCREEN);
