@@ -7,12 +7,12 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 
-use super::Context;
 use super::views::{Prompt, Question};
+use super::{Context, Draft, Level};
 use crate::base::text;
 use crate::config::trust::Trust;
 use crate::pi::briefing::{Briefing, Query};
-use crate::services::agent::{Dialog, Form, Heritage};
+use crate::services::agent::{Delivery, Dialog, Form, Heritage, Steer, SteeringLog};
 
 impl Context {
     /// What this pi was told by its parent, if it is an agent.
@@ -78,6 +78,20 @@ impl Context {
                 Prompt::overlay(&title, &help, &initial, submit)
             });
         });
+    }
+
+    /// Puts messages that their agents never read in the draft. Only then does `log` let go of them.
+    pub fn hand_back_steering(&mut self, log: SteeringLog, unread: Vec<Steer>) {
+        for steer in unread {
+            let news =
+                format!("{} ended before it read your message, which is now in your draft.", steer.agent);
+            self.notify(Level::Warning, &text::printable(&news));
+            let log = log.clone();
+            self.edit(move |draft, cx| {
+                draft.append(&Draft::of(text::printable_paste(&steer.text, "    ")));
+                cx.spawn(move || log.mark(&[steer], Delivery::Returned));
+            });
+        }
     }
 
     /// [`Context::ask`], in an agent.

@@ -32,6 +32,7 @@ pub fn start(launch: &Launch, link: Link) -> Result<PipeWriter> {
     sidecar.arg(&launch.origin).arg("--agent-dir").arg(&launch.paths.agent);
     sidecar.args(launch.args.is_approved.then_some("--approve"));
     sidecar.args((!launch.args.has_context_files).then_some("--no-context-files"));
+    sidecar.args((!launch.args.has_skills()).then_some("--no-skills"));
     sidecar.args(launch.args.sandbox.map(|is_on| if is_on { "--sandbox" } else { "--no-sandbox" }));
     // It must hold none of pi's streams open, so its own two carry what it needs.
     sidecar.stdin(watched).stdout(OwnedFd::from(listener)).stderr(Stdio::null());

@@ -152,6 +152,10 @@ impl Args {
         }
     }
 
+    pub fn has_skills(&self) -> bool {
+        self.lasting_options().iter().all(|(name, _)| name != "--no-skills" && name != "-ns")
+    }
+
     /// Each of [`Args::lasting`], with its value.
     pub fn lasting_options(&self) -> Vec<(String, Option<String>)> {
         let mut rest = self.lasting.iter().map(|arg| arg.to_string_lossy().into_owned()).peekable();

@@ -326,7 +326,8 @@ const fn on(name: &'static str, fields: &'static [&'static str]) -> Subscription
 }
 
 /// Sent in every mode. Without a screen, new entries come only with one of these.
-pub const SESSION_EVENTS: [Subscription; 9] = [
+pub const SESSION_EVENTS: [Subscription; 10] = [
+    Subscription { delivery: Delivery::Awaited, ..on("resources_discover", &[]) },
     Subscription { delivery: Delivery::Awaited, ..on("input", &["text", "source"]) },
     on("session_start", &["reason"]),
     on("turn_start", &[]),
@@ -403,6 +404,8 @@ pub enum PiEvent {
         text: String,
         source: String,
     },
+    /// pi asks for more skills, after each start of a session.
+    ResourcesDiscover,
     AgentStart,
     TurnStart,
     MessageUpdate {

@@ -8,6 +8,7 @@ pub mod packages;
 pub mod programs;
 pub mod sessions;
 pub mod shelf;
+pub mod shell;
 pub mod tree;
 pub mod unfinished;
 pub mod watch;

@@ -1,6 +1,8 @@
 //! Teams, with real pi children and the scripted model.
 
 mod confinement;
+mod keeping;
+mod roles;
 
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -179,10 +181,10 @@ fn four_agents_work_at_once_in_worktrees_and_each_ends_as_its_run_did() {
         .see_row(&["maker-", "done"]);
 
     pi.command("/team-status").see("enter transcript").send("\r").see("Do t3 well").see("Musing aloud");
-    pi.send("s").see("Steer talker").send("be brief\r").see_no("Steer talker");
+    pi.send("s").see("Steer talker").send("be brief\r").see_no("Steer talker").see("(waiting) be brief");
     agent(&world, "talker").text("Briefly, then");
     drop(talker);
-    pi.see("The user says: be brief")
+    pi.see("(read) be brief")
         .see("Briefly, then")
         .send("\x7f")
         .see("enter transcript")

@@ -7,6 +7,7 @@ mod question;
 mod report;
 mod settings_list;
 mod tabs;
+mod transcript;
 
 pub use self::choice::Choice;
 pub use self::model_picker::ModelSetting;
@@ -15,3 +16,4 @@ pub use self::question::{Question, Stillness};
 pub use self::report::{Report, fact, heading};
 pub use self::settings_list::SettingsList;
 pub use self::tabs::Tabs;
+pub use self::transcript::TranscriptView;

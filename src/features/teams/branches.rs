@@ -29,7 +29,9 @@ pub struct Branch {
 impl Branch {
     pub fn summary(&self) -> String {
         let merge = (self.commits > 0).then(|| format!("{} to merge", text::plural(self.commits, "commit")));
-        let left = (self.uncommitted > 0).then(|| text::plural(self.uncommitted, "uncommitted file"));
+        let left = self.worktree.as_deref().filter(|_| self.uncommitted > 0).map(|worktree| {
+            format!("{} in {}", text::plural(self.uncommitted, "uncommitted file"), paths::display(worktree))
+        });
         let parts: Vec<String> = merge
             .into_iter()
             .chain(left)

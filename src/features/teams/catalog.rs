@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
+use super::handoffs::DISPATCHER;
 use crate::base::{paths, store, yaml};
 use crate::config::vet::{is_same_name, suggest};
 use crate::services::agent::{Definition, is_name};
@@ -36,6 +37,8 @@ pub struct Team {
     pub members: Vec<Definition>,
     /// They work in the project itself, across instances.
     pub cross_team: Vec<Definition>,
+    /// The user's instructions for the dispatcher.
+    pub orchestrator: Option<Definition>,
 }
 
 impl Team {
@@ -72,7 +75,7 @@ impl Catalog {
         let folders: Vec<PathBuf> =
             [agent_dir.join("agents")].into_iter().chain(is_trusted.then_some(of_project)).collect();
         let mut agents = BTreeMap::new();
-        for (file, found) in folders.iter().flat_map(|folder| Definition::all_in(folder)) {
+        for (file, found) in folders.iter().flat_map(|folder| definitions_in(folder)) {
             let found = found.map_err(|error| format!("{error:#}"));
             let name = found.as_ref().map_or_else(
                 |_| file.file_stem().unwrap_or_default().to_string_lossy().into(),
@@ -121,6 +124,19 @@ impl Catalog {
         })?;
         team.clone().map_err(anyhow::Error::msg)
     }
+}
+
+/// The dispatcher's needs no frontmatter.
+fn definitions_in(folder: &Path) -> Vec<(PathBuf, Result<Definition>)> {
+    let mut all = Definition::all_in(folder);
+    let files = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut own = files.filter(|file| file.file_name().eq_ignore_ascii_case(format!("{DISPATCHER}.md")));
+    if let Some(file) =
+        own.next().map(|file| file.path()).filter(|file| all.iter().all(|(known, _)| known != file))
+    {
+        all.push((file.clone(), Definition::read_named_by_file(&file)));
+    }
+    all
 }
 
 /// Each team, or what is wrong with it.
@@ -186,6 +202,10 @@ fn resolve(file: &Path, name: &str, whole: &Spanned<Option<Written>>, agents: &A
                 *list = names.iter().map(|name| find(name, file, field, agents)).collect::<Result<_>>()?;
             }
         }
+    }
+    // A team can also have an agent of that name.
+    if team.agent(DISPATCHER).is_err() {
+        team.orchestrator = agents.get(DISPATCHER).cloned().transpose().map_err(anyhow::Error::msg)?;
     }
     match () {
         _ if !is_name(name) => Err(yaml::fault(

@@ -66,6 +66,11 @@ fn table(run: &Survey) -> String {
             )
         },
     ));
+    lines.extend(
+        run.steering
+            .iter()
+            .map(|steer| format!("  {} has yet to read: {}", steer.agent, steer.text.replace('\n', " "))),
+    );
     lines.extend(run.branches.iter().map(|branch| format!("  {}", branch.summary())));
     lines.iter().map(|line| format!("{}\n", text::printable(line))).collect()
 }

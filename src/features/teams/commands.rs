@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::catalog::{self, Catalog, PROJECT_FOLDER, Team};
 use super::run::Run;
-use super::{Active, DISPATCHER_TOOLS, Teams, VARIABLE, branches, prompts};
+use super::skills::Library;
+use super::{Active, DISPATCHER_TOOLS, Teams, VARIABLE, branches};
 use crate::api::{Context, Level, Returned, value_at};
 use crate::base::job::Waker;
 use crate::base::{paths, text};
@@ -120,10 +121,10 @@ impl Teams {
                 cx.notify(Level::Info, &format!("Team {name} goes on, with its definitions read again."));
                 return Ok(());
             }
-            let known = prompts::known_skills(&cx.session().facts);
+            let skills = Library::new(&project, cx.is_project_trusted(), cx);
             cx.spawn_then(
                 move || {
-                    team.agents().try_for_each(|agent| prompts::skills(agent, &known, &project).map(drop))?;
+                    team.agents().try_for_each(|agent| skills.text_for(agent).map(drop))?;
                     begin(team, &project, &waker)
                 },
                 |teams: &mut Self, begun, cx| {

@@ -8,9 +8,12 @@ mod commands;
 mod dispatch;
 mod handoffs;
 mod prompts;
+mod read_only;
 mod recovery;
 mod roster;
 mod run;
+mod skills;
+mod steering;
 mod survey;
 mod views;
 
@@ -133,6 +136,12 @@ impl Feature for Teams {
             Event::Facts if cx.briefing().is_none() && cx.session().facts.cwd != self.searched => {
                 self.enter_project(cx)
             }
+            Event::Facts | Event::Pi(PiEvent::Input { .. })
+                if cx.briefing().is_some_and(|briefing| briefing.notes.contains_key(read_only::NOTE)) =>
+            {
+                cx.set_stage("read-only", Some(Arc::new(read_only::OnlyReading)))
+            }
+            Event::Pi(PiEvent::ResourcesDiscover) => skills::offer(cx),
             Event::Prompt(prompt) => {
                 if let Some(active) = &self.active {
                     prompts::dispatcher(&active.team, &mut prompt.borrow_mut());
@@ -204,6 +213,7 @@ impl Teams {
         if facts.cwd != run.project {
             heritage.is_trusted = *is_trusted;
         }
+        let is_trusted = heritage.is_trusted.unwrap_or(facts.cwd == run.project && cx.is_project_trusted());
         run.note_confinement(cx.is_model_confined());
         let minutes = cx.settings().get::<Settings>("wishcraft.teams").timeout_minutes;
         Some(Dispatcher {
@@ -211,7 +221,7 @@ impl Teams {
             run: run.clone(),
             heritage,
             thinking: facts.thinking.clone(),
-            skills: prompts::known_skills(facts),
+            skills: skills::Library::new(&run.project, is_trusted, cx),
             deadline: (minutes > 0).then(|| Duration::from_mins(minutes.into())),
             can_ask: cx.can_ask(),
             remote: cx.remote(),
@@ -245,6 +255,7 @@ impl Teams {
             cx.invoke("process.exit", vec![1.into()]);
             return cx.answer(json!({ "action": "handled" }));
         }
+        skills::expand(text, cx);
         let Some(active) = self.active.as_mut().filter(|_| source != "extension") else { return };
         active.clear_panel();
         if !std::mem::replace(&mut active.has_goal, true) {

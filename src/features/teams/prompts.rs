@@ -1,22 +1,14 @@
 //! What the dispatcher and its agents are told, and which tools an agent has.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result};
+use std::path::Path;
 
 use super::catalog::Team;
+use super::skills::{NOTES, READ_ONLY};
 use crate::api::SystemPrompt;
-use crate::base::{paths, store, text, yaml};
-use crate::config::vet::closest;
-use crate::pi::protocol::Facts;
-use crate::services::agent::{Definition, Tools};
+use crate::base::text;
+use crate::services::agent::{Definition, PromptMode, Tools};
 use crate::services::board::Task;
 
-const READ_ONLY: &str = "read-only";
-const NOTES: &str = "workspace-notes";
-const BUNDLED: [(&str, &str); 2] =
-    [(READ_ONLY, include_str!("bundled/read-only.md")), (NOTES, include_str!("bundled/workspace-notes.md"))];
 const READING_TOOLS: [&str; 4] = ["read", "grep", "find", "ls"];
 /// They change nothing in the project.
 const HARMLESS_TOOLS: [&str; 2] = ["manage_tasks", "ask"];
@@ -59,6 +51,11 @@ pub fn dispatcher(team: &Team, prompt: &mut SystemPrompt) {
          5. Say what was done and what was not.",
         team.max_concurrency
     );
+    let rules = match &team.orchestrator {
+        Some(own) if own.prompt_mode == Some(PromptMode::Replace) && !own.body.is_empty() => own.body.clone(),
+        Some(own) => format!("{rules}\n\n{}", own.body).trim_end().into(),
+        None => rules,
+    };
     // pi would put a section that had left the prompt back in another place.
     let sections = [
         ("tools", "- manage_tasks: Keep the board\n- dispatch_agent: Give a task to an agent"),
@@ -87,51 +84,14 @@ pub fn tools(agent: &Definition) -> Tools {
                 .as_ref()
                 .is_none_or(|allowed| allowed.iter().any(|name| name == tool || name == "*"))
         };
-        tools.allowed = Some(
-            READING_TOOLS.into_iter().chain(HARMLESS_TOOLS).filter(is_allowed).map(String::from).collect(),
-        );
+        let shell = agent.tools.allowed.iter().flatten().find(|name| *name == "bash").cloned();
+        let usual = READING_TOOLS.into_iter().chain(HARMLESS_TOOLS).filter(is_allowed).map(String::from);
+        tools.allowed = Some(usual.chain(shell).collect());
     }
     if let Some(allowed) = tools.allowed.as_mut().filter(|_| has(agent, NOTES)) {
         allowed.push("manage_tasks".into());
     }
     tools
-}
-
-/// The file of each of pi's skills, by its name in lower case.
-pub fn known_skills(facts: &Facts) -> BTreeMap<String, PathBuf> {
-    let skills = facts.commands.iter().filter(|command| command.kind == "skill");
-    skills.map(|skill| (skill.name.trim_start_matches("skill:").to_lowercase(), skill.path.clone())).collect()
-}
-
-/// The text of the agent's skills. `known` has the files of pi's, which outrank ours.
-pub fn skills(agent: &Definition, known: &BTreeMap<String, PathBuf>, project: &Path) -> Result<String> {
-    let load = |name: &String| -> Result<String> {
-        let by_path = name
-            .contains('/')
-            .then(|| paths::locate(project, name))
-            .map(|path| if path.is_dir() { path.join("SKILL.md") } else { path });
-        let file = by_path.or_else(|| known.get(&name.to_lowercase()).cloned());
-        let text = match &file {
-            Some(file) => store::read_text(file, 1 << 20)?,
-            None => BUNDLED
-                .iter()
-                .find(|(own, _)| own.eq_ignore_ascii_case(name))
-                .map(|(_, text)| text.to_string()),
-        };
-        let text = text.with_context(|| {
-            let all = known.keys().map(String::as_str).chain(BUNDLED.map(|(own, _)| own));
-            let hint =
-                closest(name, all).map(|meant| format!("; did you mean {meant:?}?")).unwrap_or_default();
-            format!("{} names the skill {name:?}, which pi does not have{hint}", paths::display(&agent.file))
-        })?;
-        let body = yaml::frontmatter(&text).map_or(text, |(_, body)| body);
-        let home = file
-            .as_deref()
-            .and_then(Path::parent)
-            .map(|folder| format!("\n\nIts paths start in {}.", folder.display()));
-        Ok(format!("\n\n## Skill: {name}\n\n{}{}", body.trim(), home.unwrap_or_default()))
-    };
-    agent.skills.iter().map(load).collect()
 }
 
 pub fn situation(
@@ -185,7 +145,10 @@ mod tests {
                 .allowed
                 .unwrap()
         };
-        assert_eq!(allowed("skills: Read-Only\ntools: bash, read, mcp__db__*, codemode, edit"), ["read"]);
+        assert_eq!(
+            allowed("skills: Read-Only\ntools: bash, read, mcp__db__*, codemode, edit"),
+            ["read", "bash"]
+        );
         assert_eq!(allowed("skills: read-only, workspace-notes\ntools: write"), ["manage_tasks"]);
         assert_eq!(allowed("skills: read-only"), ["read", "grep", "find", "ls", "manage_tasks", "ask"]);
     }

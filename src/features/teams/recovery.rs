@@ -6,15 +6,15 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use serde_json::json;
 
-use super::Teams;
 use super::commands::complain;
 use super::dispatch::{Dispatcher, Report, Request};
 use super::handoffs::{self, Handoff, Kind};
 use super::roster::State;
 use super::run::{self, Run};
 use super::survey::{self, Survey};
+use super::{Teams, steering};
 use crate::api::views::Question;
-use crate::api::{Context, Level, Timing};
+use crate::api::{Context, Level, Remote, Timing};
 use crate::base::cancel::Cancel;
 use crate::base::job::Waker;
 use crate::base::text;
@@ -74,19 +74,21 @@ fn offer(run: Survey, cx: &mut Context) {
         .answer("Later", "/team-resume does it at any time")
         .answer("Resume", "agents go on from their saved conversations")
         .answer("Abandon", "stop asking; its files and branches stay");
-    let (project, waker) = (cx.session().facts.cwd.clone(), cx.waker().clone());
+    let (project, waker, remote) = (cx.session().facts.cwd.clone(), cx.waker().clone(), cx.remote());
     cx.ask(question, move |chosen, cx| match chosen {
         Some(1) => resume(run, cx),
         Some(2) => cx.spawn_then(
-            move || abandon(&project, &run.path, &waker),
+            move || abandon(&project, &run.path, &waker, &remote),
             |_: &mut Teams, outcome, cx| complain(outcome, cx),
         ),
         _ => {}
     });
 }
 
-pub fn abandon(project: &Path, folder: &Path, waker: &Waker) -> Result<()> {
-    Run::open(project, folder, waker)?.record(json!({ "status": "failed" }))
+pub fn abandon(project: &Path, folder: &Path, waker: &Waker, remote: &Remote) -> Result<()> {
+    Run::open(project, folder, waker)?.record(json!({ "status": "failed" }))?;
+    steering::hand_back_stranded(folder, &[], remote);
+    Ok(())
 }
 
 pub fn resume(found: Survey, cx: &mut Context) {
@@ -132,6 +134,7 @@ pub fn resume(found: Survey, cx: &mut Context) {
 }
 
 fn go_on(dispatcher: &Dispatcher, unfinished: Vec<Handoff>, stop: &Cancel) -> Vec<Result<Report>> {
+    steering::hand_back_stranded(&dispatcher.run.folder, &unfinished, &dispatcher.remote);
     std::thread::scope(|threads| {
         let start = |Handoff { to_agent, task_id, task, summary, model, instance_id, .. }| {
             let task = if task.is_empty() { summary } else { task };

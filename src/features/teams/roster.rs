@@ -1,12 +1,13 @@
 //! A run's dispatches, and whose turn it is.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::base::cancel::Cancel;
-use crate::services::agent::{Handle, Phase, Usage};
+use crate::services::agent::{Inbox, Live, Phase, Usage};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -45,12 +46,12 @@ pub struct Assignment {
     pub is_member: bool,
     #[serde(skip)]
     pub stop: Cancel,
+    /// Until it has ended.
     #[serde(skip)]
-    pub handle: Option<Handle>,
-    /// The end of the answer that it is writing.
+    pub inbox: Option<Arc<Inbox>>,
     #[serde(skip)]
-    pub writing: String,
-    /// The user's steering that it has yet to read.
+    pub live: Live,
+    /// The user's steering that it has not read.
     #[serde(skip)]
     pub unread: Vec<String>,
 }
@@ -71,14 +72,7 @@ impl Assignment {
             (State::Failed, _) => "failed",
             (State::Stopped, _) => "stopped",
             (State::Interrupted, _) => "interrupted",
-            (_, Phase::Starting) => "starting",
-            (_, Phase::Thinking) => "thinking",
-            (_, Phase::Writing) => "writing",
-            (_, Phase::Working) => "working",
-            (_, Phase::Retrying) => "retrying",
-            (_, Phase::Compacting) => "compacting",
-            (_, Phase::Asking) => "asking",
-            (_, Phase::Stopping) => "stopping",
+            (State::Running, phase) => phase.name(),
         }
     }
 

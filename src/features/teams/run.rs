@@ -36,6 +36,7 @@ pub struct Run {
     /// Taken to write a file, and to use git.
     writing: Mutex<()>,
     pub git: Mutex<()>,
+    pub steering: Mutex<()>,
     is_confined: AtomicBool,
     presence: Mutex<Option<Presence>>,
     waker: Waker,
@@ -91,6 +92,7 @@ impl Run {
             log: Mutex::new(log),
             writing: Mutex::default(),
             git: Mutex::default(),
+            steering: Mutex::default(),
             is_confined: AtomicBool::new(false),
             presence: Mutex::new(Some(presence)),
             waker: waker.clone(),
@@ -147,7 +149,8 @@ impl Run {
         lock(&self.log)
     }
 
-    pub fn hand_off(&self, handoff: Handoff) -> Result<()> {
+    /// Returns its number.
+    pub fn hand_off(&self, handoff: Handoff) -> Result<u64> {
         let _turn = lock(&self.writing);
         let seq = self.handoffs().last().map_or(1, |last| last.seq.saturating_add(1));
         let handoff = Handoff { seq, timestamp: board::now(), run_id: self.id.clone(), ..handoff };
@@ -155,7 +158,7 @@ impl Run {
         self.handoffs().push(handoff);
         let markdown = handoffs::markdown(&self.id, &self.handoffs());
         self.publish("handoffs.md", markdown.as_bytes());
-        Ok(())
+        Ok(seq)
     }
 
     /// For `ctl teams`.

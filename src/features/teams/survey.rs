@@ -11,7 +11,7 @@ use super::handoffs::{self, Handoff};
 use super::roster::Assignment;
 use super::run::{self, PRESENCE, RUNS};
 use crate::base::text;
-use crate::services::agent::Presence;
+use crate::services::agent::{Presence, Steer};
 use crate::services::board::{Board, Status, Task};
 
 /// How many of the latest are looked at.
@@ -29,6 +29,8 @@ pub struct Survey {
     pub tasks: Vec<Task>,
     pub agents: Vec<Assignment>,
     pub branches: Vec<Branch>,
+    /// The user's messages that wait for an agent.
+    pub steering: Vec<Steer>,
     /// Why some of it could not be read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -53,6 +55,7 @@ impl Survey {
             status: if is_live { "running" } else { "interrupted" }.into(),
             folder: folder.to_string_lossy().into(),
             agents: run::read_agents(folder),
+            steering: super::steering::waiting(folder),
             path: folder.into(),
             ..Self::default()
         };

@@ -5,17 +5,21 @@
 
 mod definition;
 pub mod keeper;
+mod live;
 mod presence;
 mod records;
 mod run;
 mod spec;
+mod steering;
 mod talk;
 mod transcript;
 
 pub use self::definition::{Definition, PromptMode, is_name};
+pub use self::live::Live;
 pub use self::presence::Presence;
 pub use self::records::Usage;
 pub use self::run::Agent;
 pub use self::spec::{Heritage, Spec, Tools};
+pub use self::steering::{Delivery, Inbox, Steer, SteeringLog};
 pub use self::talk::{Dialog, Ending, Event, Form, Handle, Outcome, Phase};
 pub use self::transcript::{Item, Transcript, gist};

@@ -23,6 +23,9 @@ use crate::base::{paths, store, text};
 /// How much of pi's standard error is kept, to explain its end.
 const COMPLAINTS_KEPT: usize = 4096;
 
+const NO_PLAN: &str = "`plan: true` needs an extension with a plan mode, and it has none. Install one, as with \
+    `pi install npm:@plannotator/pi-extension`, and add it to any `extensions` of its definition; or remove `plan`";
+
 /// A pi child. Dropping it ends it and all that it started, and blocks until they have gone.
 pub struct Agent {
     keeper: Child,
@@ -37,6 +40,7 @@ pub struct Agent {
     bell: Bell,
     handle: Handle,
     deadline: Option<Duration>,
+    wants_plan: bool,
     /// Why it takes no more prompts.
     end: Option<Ending>,
 }
@@ -75,6 +79,7 @@ impl Agent {
             handle: Handle::new(bell.waker()),
             bell,
             deadline: spec.deadline,
+            wants_plan: spec.wants_plan,
             end: None,
         };
         agent.handle.orders().is_listening = true;
@@ -151,6 +156,12 @@ impl Agent {
     fn autopsy(&mut self) -> Ending {
         let status = self.await_end().map_or_else(|_| "was lost".into(), process::describe);
         let complaints = String::from_utf8_lossy(&self.complaints);
+        let unknown = complaints.lines().filter_map(|line| Some(line.split_once("Unknown option")?.1));
+        if self.wants_plan
+            && unknown.flat_map(|rest| rest.split([' ', ',', '\x1b'])).any(|word| word == "--plan")
+        {
+            return Ending::Died(NO_PLAN.into());
+        }
         let last: Vec<_> =
             complaints.lines().rev().map(text::headline).filter(|line| !line.is_empty()).take(6).collect();
         let said: String = last.iter().rev().map(|line| format!("\n{line}")).collect();

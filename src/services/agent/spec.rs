@@ -116,6 +116,8 @@ pub struct Spec {
     pub more_extensions: Vec<String>,
     /// Passes `--plan`, which an extension must define.
     pub wants_plan: bool,
+    /// Starts no MCP server, whatever its tools are.
+    pub skips_mcp: bool,
     pub briefing: Briefing,
     pub env: BTreeMap<String, String>,
     /// For each prompt. Time spent waiting for the user does not count.
@@ -143,6 +145,7 @@ impl Spec {
         args.extend(self.tools.args(&heritage.denied_tools).into_iter().map(Into::into));
         args.extend(heritage.is_trusted.map(|is_so| if is_so { "--approve" } else { "--no-approve" }.into()));
         args.extend(self.wants_plan.then(|| "--plan".into()));
+        args.extend(self.skips_mcp.then(|| "--no-mcp".into()));
         args.extend(heritage.options.iter().map(Into::into));
         match self.extensions {
             Some(_) => args.push("--no-extensions".into()),

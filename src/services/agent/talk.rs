@@ -29,10 +29,21 @@ pub enum Phase {
     Stopping,
 }
 
+impl Phase {
+    pub fn name(self) -> &'static str {
+        ["starting", "thinking", "writing", "working", "retrying", "compacting", "asking", "stopping"]
+            [self as usize]
+    }
+}
+
 pub enum Event {
     Phase(Phase),
     /// `provider/id`, as pi has resolved it.
     Model(String),
+    /// More of what it is thinking.
+    Thinking(String),
+    /// It has begun to write a call of this tool.
+    ToolNamed(String),
     /// More of the answer that is being written.
     Text(String),
     /// The agent has been given this prompt or steering.

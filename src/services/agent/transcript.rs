@@ -9,8 +9,9 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Usage;
 use super::records::{self, string};
+use super::steering::LEAD;
+use super::{Delivery, Usage};
 use crate::base::{paths, text};
 
 const MOST_ITEMS: usize = 2_000;
@@ -23,6 +24,14 @@ const LONGEST_DETAIL: usize = 2 << 10;
 #[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Item {
     User {
+        text: String,
+    },
+    Steering {
+        text: String,
+        status: Delivery,
+    },
+    /// What the agent is busy with. No session file has it.
+    Activity {
         text: String,
     },
     Assistant {
@@ -87,12 +96,21 @@ impl Transcript {
         read().with_context(|| format!("cannot read {}", paths::display(session)))
     }
 
+    /// Steering comes by itself, or at the end of a prompt.
+    fn add_prompt(&mut self, prompt: &str) {
+        let (spaced, lead) = (format!("\n\n{prompt}"), format!("\n\n{LEAD}"));
+        let mut parts =
+            spaced.split(&lead).map(|part| cut(part.trim_start_matches('\n').into(), LONGEST_MESSAGE));
+        self.items.extend(parts.next().filter(|text| !text.is_empty()).map(|text| Item::User { text }));
+        self.items.extend(parts.map(|text| Item::Steering { text, status: Delivery::Read }));
+    }
+
     fn add(&mut self, entry: &Value) {
         let message = &entry["message"];
         self.usage += Usage::from_pi(if message.is_object() { &message["usage"] } else { &entry["usage"] });
         let said = |limit| cut(records::text(&message["content"]), limit);
         match message["role"].as_str() {
-            Some("user") => self.items.push_back(Item::User { text: said(LONGEST_MESSAGE) }),
+            Some("user") => self.add_prompt(&records::text(&message["content"])),
             Some("toolResult") => self.items.push_back(Item::Result {
                 name: string(&message["toolName"]),
                 text: said(LONGEST_DETAIL),

@@ -12,7 +12,6 @@ mod expand;
 mod files;
 mod heredoc;
 mod notes;
-mod options;
 mod places;
 mod programs;
 mod rules;
@@ -20,7 +19,6 @@ mod salvage;
 mod scope;
 mod secrets;
 mod shell;
-pub mod syntax;
 #[cfg(test)]
 mod tests;
 mod user_files;
@@ -36,6 +34,8 @@ pub use self::rules::{COMMIT_SECRET, RULES, Rule, SHARE_SECRET, Verdict};
 use self::shell::Shell;
 use self::syntax::Syntax;
 pub use self::word::SECRET;
+use crate::services::shell::options;
+pub use crate::services::shell::syntax;
 
 pub struct Guard {
     map: Map,

@@ -1,11 +1,10 @@
 //! One task, from the dispatcher to an agent and back. It blocks, so each has a thread.
 
+mod output;
 mod progress;
 mod settlement;
 
-use std::collections::BTreeMap;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,18 +12,20 @@ use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::output::Output;
 use self::settlement::{Settlement, clip};
 use super::branches::{self, Checkout};
 use super::catalog::Team;
 use super::handoffs::{DISPATCHER, Handoff, Kind};
-use super::prompts;
 use super::roster::{self, Assignment, State};
 use super::run::Run;
-use crate::api::{Draft, Level, Remote};
+use super::skills::Library;
+use super::{prompts, read_only, steering};
+use crate::api::{Level, Remote};
 use crate::base::cancel::Cancel;
 use crate::base::{paths, text};
 use crate::pi::briefing::Briefing;
-use crate::services::agent::{Agent, Definition, Heritage, PromptMode, Spec, Usage};
+use crate::services::agent::{Agent, Definition, Heritage, Inbox, Live, PromptMode, Spec, Usage};
 use crate::services::board::{Change, Status, Task};
 
 const MOST_INSTANCES: u32 = 999;
@@ -57,7 +58,7 @@ pub struct Dispatcher {
     pub run: Arc<Run>,
     pub heritage: Heritage,
     pub thinking: Option<String>,
-    pub skills: BTreeMap<String, PathBuf>,
+    pub skills: Library,
     pub deadline: Option<Duration>,
     pub can_ask: bool,
     pub remote: Remote,
@@ -67,16 +68,19 @@ pub struct Dispatcher {
 struct Seat<'a> {
     run: &'a Run,
     at: usize,
+    inbox: Arc<Inbox>,
+    remote: &'a Remote,
     ending: (State, String),
 }
 
 impl Drop for Seat<'_> {
     fn drop(&mut self) {
+        steering::hand_back(&self.run.folder, self.inbox.close(), self.remote);
         let (state, activity) = std::mem::take(&mut self.ending);
         self.run.change(|roster| {
             let seat = &mut roster.all[self.at];
             (seat.state, seat.activity, seat.ended_at) = (state, activity, Some(roster::now()));
-            (seat.handle, seat.writing) = (None, String::new());
+            (seat.inbox, seat.live) = (None, Live::default());
         });
     }
 }
@@ -91,7 +95,7 @@ impl Dispatcher {
         stop: Cancel,
     ) -> Result<impl FnOnce() -> Result<Report> + Send> {
         let (agent, is_member) = self.team.agent(&request.agent)?;
-        let skills = prompts::skills(agent, &self.skills, &self.run.project)?;
+        let skills = self.skills.text_for(agent)?;
         let task = self.run.board.get_ready(&request.task_id)?;
         ensure!(
             request.team_instance.is_none_or(|number| number <= MOST_INSTANCES),
@@ -99,6 +103,7 @@ impl Dispatcher {
         );
         let instance =
             request.team_instance.filter(|number| *number > 0).or_else(|| self.usual_instance(&task));
+        let inbox = Arc::new(Inbox::new(steering::log(&self.run.folder), &agent.name, &task.id));
         let at = self.run.change(|roster| {
             let instance = instance
                 .or(self.team.has_worktrees.then(|| roster.last_instance.saturating_add(1)))
@@ -111,10 +116,12 @@ impl Dispatcher {
                 task_id,
                 title,
                 stop: stop.clone(),
+                inbox: Some(inbox.clone()),
                 ..Assignment::default()
             })
         })?;
-        let seat = Seat { run: &self.run, at, ending: (State::Failed, String::new()) };
+        let seat =
+            Seat { run: &self.run, at, inbox, remote: &self.remote, ending: (State::Failed, String::new()) };
         Ok(move || {
             let mut seat = seat;
             if !self.run.await_turn(at, self.team.max_concurrency) {
@@ -165,13 +172,13 @@ impl Dispatcher {
         let mut child =
             Agent::start(&self.heritage, &self.spec(agent, skills, request, &notes, checkout.as_ref()))?;
         let handle = child.handle();
-        run.change(|roster| roster.all[at].handle = Some(handle.clone()));
+        seat.inbox.attach(handle.clone(), &notes.join("session.json"));
         stop.on_set(move || handle.stop());
         let task = run.board.get_ready(&task_id)?;
-        let message = self.message(&task, request, kind, instance.is_none());
+        let mut message = self.message(&task, request, kind, instance.is_none());
         let (summary, instructions, model) =
             (clip(&request.task, 200), request.task.clone(), request.model.clone());
-        run.hand_off(Handoff {
+        let seq = run.hand_off(Handoff {
             kind,
             from_agent: DISPATCHER.into(),
             to_agent: agent.name.clone(),
@@ -182,6 +189,7 @@ impl Dispatcher {
             instance_id: instance,
             ..Handoff::default()
         })?;
+        let output = Output::begin(&notes, seq, &task_id, kind == Kind::Resume)?;
         run.board.update(
             &task_id,
             Change {
@@ -190,26 +198,19 @@ impl Dispatcher {
                 ..Change::default()
             },
         )?;
-        let output = notes.join("output.md");
-        let written_at = || fs::metadata(&output).and_then(|file| file.modified()).ok();
-        let before = written_at();
-        let outcome = child.prompt(&message, progress::observer(run, at, &workspace, &self.remote));
+        seat.inbox.add_to(&mut message);
+        let outcome =
+            child.prompt(&message, progress::observer(run, at, &seat.inbox, &workspace, &self.remote));
         drop(child);
-        let unread = run.change(|roster| std::mem::take(&mut roster.all[at].unread)).join("\n\n");
-        if !unread.is_empty() {
-            self.remote.post(move |cx| {
-                cx.notify(
-                    Level::Warning,
-                    &format!("{workspace} ended before it read your message, which is now in your draft."),
-                );
-                cx.edit(|draft, _| draft.append(&Draft::of(unread)));
-            });
-        }
-        let has_own_output = written_at() != before;
         let (own, (state, cause)) =
             (run.roster().all[at].clone(), settlement::judge(run, &outcome, &task_id));
         seat.ending = (state, text::headline(&cause));
-        Ok(Settlement { run, own, checkout, output, has_own_output, outcome, state, cause }.settle())
+        let (report, warnings) =
+            Settlement { run, own, notes, checkout, output, outcome, state, cause }.settle();
+        for warning in warnings.into_iter().map(|warning| format!("{workspace}: {warning}")) {
+            self.remote.post(move |cx| cx.notify(Level::Warning, &warning));
+        }
+        Ok(report)
     }
 
     fn spec(
@@ -233,6 +234,8 @@ impl Dispatcher {
             ..Briefing::default()
         };
         briefing.notes.insert("board".into(), self.run.folder.to_string_lossy().into());
+        let is_read_only = prompts::is_read_only(agent);
+        briefing.notes.extend(is_read_only.then(|| (read_only::NOTE.into(), true.into())));
         match agent.prompt_mode {
             Some(PromptMode::Replace) => briefing.system_prompt = Some(agent.body.clone()),
             _ => briefing.appended_prompt.insert_str(0, &format!("{}\n\n", agent.body)),
@@ -251,6 +254,7 @@ impl Dispatcher {
             extensions: agent.extensions.as_ref().map(|sources| sources.iter().map(anchored).collect()),
             wants_plan: agent.wants_plan,
             briefing,
+            env: is_read_only.then(read_only::environment).unwrap_or_default(),
             deadline: agent.timeout.or(self.deadline),
             ..Spec::default()
         }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use super::Report;
-use crate::base::{store, text};
+use super::output::Output;
+use crate::base::text;
 use crate::features::teams::branches::Checkout;
 use crate::features::teams::handoffs::{DISPATCHER, Handoff, Kind};
 use crate::features::teams::roster::{Assignment, State};
@@ -32,10 +33,10 @@ pub fn judge(run: &Run, outcome: &Outcome, task_id: &str) -> (State, String) {
 pub struct Settlement<'a> {
     pub run: &'a Run,
     pub own: Assignment,
+    /// The agent's own folder.
+    pub notes: PathBuf,
     pub checkout: Option<Checkout>,
-    /// output.md, and whether the agent wrote it during this task.
-    pub output: PathBuf,
-    pub has_own_output: bool,
+    pub output: Output,
     pub outcome: Outcome,
     pub state: State,
     /// Of a failure.
@@ -43,34 +44,30 @@ pub struct Settlement<'a> {
 }
 
 impl Settlement<'_> {
-    /// A step that fails is reported, and the others are still taken.
-    pub fn settle(self) -> Report {
-        let result = clip([&*self.cause, &self.outcome.text].join("\n\n").trim(), MOST_STORED);
-        let steps = [self.save_output(), self.commit(), self.update_board(&result), self.hand_back(&result)];
-        let warnings = steps.into_iter().filter_map(|step| Some(format!("Warning: {:#}", step.err()?)));
-        let said = &self.outcome.text;
+    /// A step that fails is among the warnings that it returns, and the others are still taken.
+    pub fn settle(self) -> (Report, Vec<String>) {
+        let (said, is_written) = (&self.outcome.text, self.output.is_written());
         let is_cut = said.chars().nth(MOST_RETURNED).is_some();
+        let describe = |step: Result<()>| Some(format!("{:#}", step.err()?));
+        let mut warnings: Vec<_> =
+            [self.output.keep(said, is_cut), self.commit()].into_iter().filter_map(describe).collect();
+        let labelled =
+            |warnings: &[String]| warnings.iter().map(|warning| format!("Warning: {warning}")).collect();
+        let parts: [Vec<String>; 3] = [vec![self.cause.clone()], labelled(&warnings), vec![said.clone()]];
+        let result = clip(parts.concat().join("\n\n").trim(), MOST_STORED);
+        warnings
+            .extend([self.update_board(&result), self.hand_back(&result)].into_iter().filter_map(describe));
+        let file = &self.output.file;
         let pointer =
-            (is_cut || self.has_own_output).then(|| format!("More is in {}.", self.output.display()));
-        let parts: Vec<_> = [self.verdict()]
-            .into_iter()
-            .chain(warnings)
-            .chain([clip(said, MOST_RETURNED)])
-            .chain(pointer)
-            .collect();
-        Report {
-            state: self.state,
-            text: parts.join("\n\n").trim().into(),
-            model: self.own.model,
-            usage: self.outcome.usage,
-        }
-    }
-
-    fn save_output(&self) -> Result<()> {
-        if self.has_own_output || self.outcome.text.is_empty() {
-            return Ok(());
-        }
-        store::write(&self.output, self.outcome.text.as_bytes())
+            ((is_cut || is_written) && file.exists()).then(|| format!("More is in {}.", file.display()));
+        let parts = [
+            vec![self.verdict()],
+            labelled(&warnings),
+            vec![clip(said, MOST_RETURNED)],
+            Vec::from_iter(pointer),
+        ];
+        let text = parts.concat().join("\n\n").trim().into();
+        (Report { state: self.state, text, model: self.own.model, usage: self.outcome.usage }, warnings)
     }
 
     fn commit(&self) -> Result<()> {
@@ -78,9 +75,9 @@ impl Settlement<'_> {
             return Ok(());
         };
         let Assignment { title, agent, task_id, .. } = &self.own;
-        checkout
-            .commit(self.run, &format!("{title}\n\nBy {agent}, for {task_id}."))
-            .context("not all of its work was committed")
+        checkout.commit(self.run, &format!("{title}\n\nBy {agent}, for {task_id}.")).with_context(|| {
+            format!("not all of its work was committed, and the rest is in {}", checkout.directory.display())
+        })
     }
 
     fn update_board(&self, result: &str) -> Result<()> {
@@ -97,25 +94,33 @@ impl Settlement<'_> {
     }
 
     fn hand_back(&self, result: &str) -> Result<()> {
-        let files = [self.output.clone(), self.output.with_file_name("notes.md")];
+        let files = [self.output.file.clone(), self.notes.join("notes.md")];
         let files = files.iter().filter(|file| file.exists()).map(|file| file.to_string_lossy().into());
-        self.run.hand_off(Handoff {
-            kind: if self.state == State::Done { Kind::Completion } else { Kind::Failure },
-            from_agent: self.own.agent.clone(),
-            to_agent: DISPATCHER.into(),
-            task_id: self.own.task_id.clone(),
-            summary: result.into(),
-            artifacts: files.chain(self.checkout.as_ref().map(|checkout| checkout.branch.clone())).collect(),
-            elapsed_ms: self.own.elapsed().map(|elapsed| elapsed.as_millis() as u64),
-            instance_id: self.own.instance,
-            stopped: self.state == State::Stopped,
-            ..Handoff::default()
-        })
+        self.run
+            .hand_off(Handoff {
+                kind: if self.state == State::Done { Kind::Completion } else { Kind::Failure },
+                from_agent: self.own.agent.clone(),
+                to_agent: DISPATCHER.into(),
+                task_id: self.own.task_id.clone(),
+                summary: result.into(),
+                artifacts: files
+                    .chain(self.checkout.as_ref().map(|checkout| checkout.branch.clone()))
+                    .collect(),
+                elapsed_ms: self.own.elapsed().map(|elapsed| elapsed.as_millis() as u64),
+                instance_id: self.own.instance,
+                stopped: self.state == State::Stopped,
+                ..Handoff::default()
+            })
+            .map(drop)
     }
 
     fn verdict(&self) -> String {
         let Assignment { agent, task_id, instance, .. } = &self.own;
         let place = match self.checkout.as_ref().zip(*instance) {
+            // Only an agent that succeeds has its work committed.
+            Some((Checkout { branch, directory }, number)) if self.state != State::Done => {
+                format!(" (instance {number}, branch {branch}, worktree {})", directory.display())
+            }
             Some((checkout, number)) => format!(" (instance {number}, branch {})", checkout.branch),
             None => String::new(),
         };

@@ -114,6 +114,7 @@ impl View<Context> for Agents {
             own.activity.clone(),
             own.unread
                 .last()
+                .filter(|_| own.is_live())
                 .map(|message| format!("Yet to read: {}", message.replace('\n', " ")))
                 .unwrap_or_default(),
         ];

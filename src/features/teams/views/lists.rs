@@ -185,8 +185,9 @@ impl View<Context> for Runs {
             return outcome;
         };
         let (project, folder, waker) = (cx.session().facts.cwd.clone(), run.path.clone(), cx.waker().clone());
+        let remote = cx.remote();
         self.reading = cx.spawn(move || {
-            let outcome = recovery::abandon(&project, &folder, &waker);
+            let outcome = recovery::abandon(&project, &folder, &waker, &remote);
             (survey::all(&project), outcome)
         });
         Outcome::Handled

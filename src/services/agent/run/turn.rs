@@ -32,6 +32,7 @@ pub struct Turn<'a> {
     /// Prompts that pi has neither taken nor refused.
     unanswered: usize,
     is_running: bool,
+    must_abort: bool,
     /// pi queues a prompt now, where a moment earlier it would start a second run.
     is_streaming: bool,
     deadline: Option<Instant>,
@@ -53,6 +54,7 @@ impl<'a> Turn<'a> {
             phase: Phase::Starting,
             unanswered: 0,
             is_running: false,
+            must_abort: false,
             is_streaming: false,
             deadline: allowed.and_then(|allowed| Instant::now().checked_add(allowed)),
             inputs: HashMap::new(),
@@ -112,9 +114,14 @@ impl<'a> Turn<'a> {
                 self.commands.push(json!({ "type": "extension_ui_response", "id": id, "cancelled": true }));
                 until.set();
             }
-            self.commands.extend([json!({ "type": "clear_queue" }), json!({ "type": "abort" })]);
+            self.must_abort = true;
         } else if let Some(message) = steering {
             self.send(&message);
+        }
+        // Steering that is still on its way to pi's queue would get past the clearing of it.
+        if self.must_abort && (self.unanswered == 0 || !self.is_streaming) {
+            self.must_abort = false;
+            self.commands.extend([json!({ "type": "clear_queue" }), json!({ "type": "abort" })]);
         }
     }
 
@@ -167,13 +174,9 @@ impl<'a> Turn<'a> {
                     self.outcome.ending = Ending::Stopped;
                 }
             }
-            "message_update" if record["assistantMessageEvent"]["type"] == "text_delta" => {
-                let delta = string(&record["assistantMessageEvent"]["delta"]);
-                self.partial.push_str(&delta);
-                self.enter(Phase::Writing);
-                (self.observe)(Event::Text(delta));
-            }
-            "message_start" if record["message"]["role"] == "user" => {
+            "message_update" => self.hear_update(&record["assistantMessageEvent"]),
+            // A run that is being stopped still takes in what was queued, and does nothing with it.
+            "message_start" if record["message"]["role"] == "user" && self.interruption.is_none() => {
                 (self.observe)(Event::Heard(records::text(&record["message"]["content"])))
             }
             "message_end" => self.hear_message(&record["message"]),
@@ -202,6 +205,23 @@ impl<'a> Turn<'a> {
                 (self.observe)(Event::Notice(format!("{}: {}", field("extensionPath"), field("error"))))
             }
             "extension_ui_request" => self.hear_request(record),
+            _ => {}
+        }
+    }
+
+    fn hear_update(&mut self, update: &Value) {
+        let delta = string(&update["delta"]);
+        match update["type"].as_str().unwrap_or_default() {
+            "thinking_delta" => (self.observe)(Event::Thinking(delta)),
+            "text_delta" => {
+                self.partial.push_str(&delta);
+                self.enter(Phase::Writing);
+                (self.observe)(Event::Text(delta));
+            }
+            "toolcall_start" => {
+                self.enter(Phase::Writing);
+                (self.observe)(Event::ToolNamed(string(&update["toolName"])));
+            }
             _ => {}
         }
     }

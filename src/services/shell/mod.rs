@@ -1,0 +1,4 @@
+//! Reading shell commands without running them.
+
+pub mod options;
+pub mod syntax;
