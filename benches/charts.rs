@@ -35,7 +35,8 @@ const PEER: &str = r#"
     console.log(performance.now() - began);
 "#;
 
-pub const PARTS: crate::Parts = &[("chain", chain), ("replay", replay), ("map", map), ("memory", memory)];
+pub const PARTS: crate::Parts =
+    &[("chain", chain), ("replay", replay), ("map", map), ("artifact", artifact), ("memory", memory)];
 
 fn step(next: &str) -> Value {
     json!({ "script": { "command": "true" }, "transitions": { "OK": next } })
@@ -144,6 +145,36 @@ fn map() {
     });
     let figure = format!("{large:.0} ms, {:.1}x the {small:.0} ms of a tenth as many", large / small);
     report(&format!("a map of {} scripts", sizes[1]), figure, "at most 12x", large / small <= 12.0);
+}
+
+/// A map whose items all name one artifact that none of them changes.
+fn artifact() {
+    let (world, items) = (World::new(), 200);
+    let mut chart = map_chart();
+    chart["initial"] = "make".into();
+    chart["args"] = json!({ "items": { "default": vec![0; items] } });
+    chart["states"]["each"]["states"]["work"]["script"]["env"] = json!({ "FILE": "${{ artifactOf(make) }}" });
+    // Storing the artifact takes as long with any number of items, so a map of one is taken off.
+    let [small, large, small_once, large_once] = race(3, |contestant| {
+        let make = format!("head -c {} /dev/zero > big", [1, 50][contestant % 2] * 1_000_000 / SCALE);
+        let script = json!({ "command": "sh", "args": ["-c", make], "artifacts": { "big": "big" } });
+        let mut chart = chart.clone();
+        chart["states"]["make"] = json!({ "script": script, "transitions": { "OK": "each" } });
+        if contestant > 1 {
+            chart["args"]["items"]["default"] = json!([0]);
+        }
+        run(&world, &chart, 0)
+    });
+    let (small, large) = (small - small_once, large - large_once);
+    report(
+        &format!("{items} items that name one artifact of {} MB", 50 / SCALE),
+        format!(
+            "{large:.0} ms, {:.1}x the {small:.0} ms for a fiftieth of the size; {large_once:.0} ms with one item",
+            large / small
+        ),
+        "at most 2x",
+        large / small <= 2.0,
+    );
 }
 
 fn memory() {

@@ -1,5 +1,7 @@
 //! Charts inside real pi: the tool, the command, the panel, gates and notices.
 
+mod agents;
+mod forms;
 mod gates;
 
 use std::fs;
@@ -152,6 +154,7 @@ fn each_action_keeps_to_the_rules_and_nothing_is_confirmed_without_a_user() {
     };
     studio.expect_calls(&[], &[
         (call(json!({ "action": "list" })), r#""name":"ask""#),
+        (call(json!({ "action": "list" })), r#"ask.chart.yaml","needsTrust":false"#),
         (call(json!({ "action": "inspect", "chartPath": "ask" })), "YES -> done"),
         (call(json!({ "action": "inspect", "chartPath": "huge" })), r#""statesOmitted":2801"#),
         (call(json!({ "action": "inspect", "chartPath": "ask", "verbose": true })), "`verbose` is refused"),

@@ -1,6 +1,9 @@
 //! Charts, through `wishcraft ctl chart`, real runners and real pi.
 
 mod agents;
+mod edits;
+mod preflight;
+mod steering;
 mod typescript;
 
 use std::fs;
@@ -404,9 +407,9 @@ fn an_edited_artifact_is_kept_and_a_restart_needs_the_chart() {
         studio.ctl(status, &format!("respond {run} main {} {event} --wait", at["gates"][0]["seqId"]))
     };
     edit("before a visit");
-    let asking = answer(3, &asking, "AGAIN");
+    let asking = answer(3, &asking, "AGAIN --edits ignore");
     edit("before a reader");
-    assert_eq!(in_workspace(&answer(0, &asking, "OK"), "out"), "draft\n");
+    assert_eq!(in_workspace(&answer(0, &asking, "OK --edits ignore"), "out"), "draft\n");
     assert!(text(&studio.run(&["ctl", "chart", "status"]).stdout).contains("edited/main/2/d.md"));
     let notice = fs::read_to_string(studio.folder(&run).join("terminal-notification/request.json")).unwrap();
     assert!(notice.contains("edited/main/2/d.md"), "{notice}");

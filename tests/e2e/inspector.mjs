@@ -105,7 +105,7 @@ async function steerAndAnswer() {
   await page.getByLabel("Steer this agent").fill("Keep it short.");
   await checkpoint("agent");
   await page.keyboard.press("Enter");
-  await sees("Sent.");
+  await panel.locator("[data-delivery=waiting]").waitFor();
   // Only the agent's session file changes here.
   process.stdout.write("steered\n");
   await panel.getByRole("log").getByText(given.hostile).first().waitFor();

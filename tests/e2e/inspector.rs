@@ -113,7 +113,7 @@ impl Project {
 }
 
 /// A process that ends with the test.
-struct Owned(Child);
+pub struct Owned(pub Child);
 
 impl Drop for Owned {
     fn drop(&mut self) {
@@ -123,11 +123,11 @@ impl Drop for Owned {
 }
 
 impl Owned {
-    fn spawn(command: &mut std::process::Command) -> Self {
+    pub fn spawn(command: &mut std::process::Command) -> Self {
         Self(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap())
     }
 
-    fn first_line(&mut self) -> String {
+    pub fn first_line(&mut self) -> String {
         let mut line = String::new();
         BufReader::new(self.0.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
         line.trim().into()

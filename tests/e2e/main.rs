@@ -40,6 +40,7 @@ mod hidden_output;
 mod ideas;
 mod input;
 mod inspector;
+mod inspector_agents;
 mod install;
 mod integrations;
 mod launch;

@@ -49,3 +49,10 @@ pub fn await_end(family: &[Process]) {
     let is_ours = |process: &Process| family.iter().any(|ours| ours.id == process.id);
     super::eventually("every process to end", || (!all().iter().any(is_ours)).then_some(()));
 }
+
+/// The pi of the first agent that the process `id` has started, directly or not.
+pub fn agent_of(id: u32) -> u32 {
+    let family = family(id);
+    let keeper = family.iter().find(|each| each.command.starts_with("wishcraft-agent")).unwrap().id;
+    family.iter().find(|each| each.parent == keeper && !each.command.contains("sidecar")).unwrap().id
+}

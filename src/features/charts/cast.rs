@@ -56,7 +56,8 @@ pub struct Stage<'a> {
 }
 
 impl Stage<'_> {
-    pub fn cast(&self, chart: &Chart) -> Result<Cast> {
+    /// The parts that could be filled, and what is wrong with the others.
+    pub fn cast(&self, chart: &Chart) -> (Cast, Result<()>) {
         let agents = chart
             .states
             .iter()
@@ -64,9 +65,13 @@ impl Stage<'_> {
             .filter_map(|(id, state)| Some((id, state.source.agent.as_ref()?)));
         let agents: Vec<_> = agents.collect();
         if agents.is_empty() {
-            return Ok(Cast::default());
+            return (Cast::default(), Ok(()));
         }
-        let (names, definitions, mut faults) = (self.names()?, self.definitions(), Faults::new(chart));
+        let names = match self.names() {
+            Ok(names) => names,
+            Err(error) => return (Cast::default(), Err(error)),
+        };
+        let (definitions, mut faults) = (self.definitions(), Faults::new(chart));
         let mut cast = Cast { parts: BTreeMap::new(), extensions: self.extensions() };
         for (id, agent) in agents {
             match self.part(agent, &definitions, &names) {
@@ -74,7 +79,7 @@ impl Stage<'_> {
                 Err(error) => faults.add(id, "agent", format_args!("{error:#}")),
             }
         }
-        faults.conclude().map(|()| cast)
+        (cast, faults.conclude())
     }
 
     fn names(&self) -> Result<Names> {

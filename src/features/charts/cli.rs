@@ -8,12 +8,14 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, Subcommand};
 use serde_json::{Map, Value, json};
 
-use super::runs::{Answer, Caller, Point, Response, Run, RunState, Side, Untrusted};
+use super::edits::{Edits, Undecided};
+use super::runs::{Answer, Caller, Flawed, Point, Response, Run, RunState, Side, Untrusted};
+use super::steering;
 use crate::base::cancel::Cancel;
 use crate::base::paths::{self, Paths};
 use crate::base::text;
 use crate::config::trust::Judge;
-use crate::services::agent::Heritage;
+use crate::services::agent::{Delivery, Heritage};
 
 const FAILED: u8 = 1;
 const ASKING: u8 = 3;
@@ -93,11 +95,14 @@ enum Command {
         event: String,
         #[arg(long, value_name = "JSON")]
         output: Option<String>,
+        /// What becomes of artifacts that were edited while the gate was open
+        #[arg(long, value_enum)]
+        edits: Option<Edits>,
         /// Return when the run ends or a gate opens
         #[arg(long)]
         wait: bool,
     },
-    /// Send a message to a running agent
+    /// Send a message to an agent. It is kept until the agent has read it
     Steer {
         run: String,
         /// Such as `draft` or `pages#2.draft`
@@ -105,6 +110,9 @@ enum Command {
         message: String,
         #[arg(long)]
         branch: Option<String>,
+        /// Return once it has been read; exit 1 if the agent ends first, and 4 if the run is stopped
+        #[arg(long)]
+        wait: bool,
     },
     /// End a run's actions, and keep it for a resume
     Stop {
@@ -197,10 +205,23 @@ impl ChartArgs {
     /// What to print, and the exit status.
     pub fn run(&self, bequest: Bequest) -> (String, u8) {
         self.caller(bequest).and_then(|caller| self.carry_out(caller)).unwrap_or_else(|error| {
-            let hint = if error.is::<Untrusted>() { ". Pass --approve, or trust it in pi" } else { "" };
+            let hint = match () {
+                _ if error.is::<Untrusted>() => ". Pass --approve, or trust it in pi",
+                _ if error.is::<Undecided>() => " Answer again with --edits use or --edits ignore",
+                _ => "",
+            };
             let message = format!("{error:#}{hint}");
             eprintln!("wishcraft: {}", text::printable_lines(&message));
-            (if self.json { format!("{:#}\n", json!({ "error": message })) } else { String::new() }, FAILED)
+            let flawed =
+                error.downcast_ref::<Flawed>().filter(|_| matches!(self.command, Command::Inspect(_)));
+            let printed = match flawed {
+                Some(Flawed { outline, .. }) => {
+                    self.print(with(outline, "error", message), report::outline(outline))
+                }
+                None if self.json => self.print(json!({ "error": message }), ""),
+                None => String::new(),
+            };
+            (printed, FAILED)
         })
     }
 
@@ -236,12 +257,17 @@ impl ChartArgs {
                 self.print(json!({ "charts": charts, "runs": runs }), report::list(&charts, &runs))
             }
             Command::Inspect(choice) => {
-                let outline = load(&caller, choice)?.outline();
-                self.print(&outline, report::outline(&outline))
+                let loaded = load(&caller, choice)?;
+                let (outline, notes) = (loaded.outline(), loaded.notes);
+                self.print(
+                    with(&outline, "notes", &notes),
+                    [vec![report::outline(&outline)], notes].concat().join("\n"),
+                )
             }
             Command::Run { chart, pairs, args, model, wait } => {
                 caller.heritage.model = model.clone();
                 let (args, loaded) = (arguments(args.as_deref(), pairs)?, load(&caller, chart)?);
+                loaded.notes.iter().for_each(|note| eprintln!("wishcraft: {}", text::printable_lines(note)));
                 return self.started(&caller.start(loaded, args)?, &[], *wait);
             }
             Command::Resume { run, how: How { branch, ignore_replay_warnings, wait } } => {
@@ -273,12 +299,13 @@ impl ChartArgs {
                     std::thread::park();
                 }
             }
-            Command::Respond { run, branch, seq, event, output, wait } => {
+            Command::Respond { run, branch, seq, event, output, edits, wait } => {
                 let (run, output) = (
                     caller.run(run)?,
                     output.as_deref().map(serde_json::from_str).transpose().context("--output")?,
                 );
-                let response = run.respond(branch, *seq, Answer { event: event.clone(), output })?;
+                let answer = Answer { event: event.clone(), output, edits: Vec::new() };
+                let response = run.respond(branch, *seq, run.with_edits(branch, *seq, answer, *edits)?)?;
                 let is_kept = run.snapshot(Some(branch))?.state == RunState::Stopped;
                 if *wait {
                     let (status, code) = self.status(&run, std::slice::from_ref(branch), !is_kept)?;
@@ -292,9 +319,25 @@ impl ChartArgs {
                 };
                 self.print(json!({ "response": response }), said)
             }
-            Command::Steer { run, state, message, branch } => {
-                caller.run(run)?.steer(branch.as_deref(), state, message)?;
-                self.print(json!({ "steered": state }), "Sent.")
+            Command::Steer { run, state, message, branch, wait } => {
+                let (run, branch) = (caller.run(run)?, branch.as_deref());
+                let (steer, is_running) = run.steer(branch, state, message, "ctl")?;
+                let status = if *wait { run.await_reading(branch, &steer.id)? } else { steer.status };
+                let (said, code) = match status {
+                    Delivery::Read => ("The agent has read it.".into(), 0),
+                    Delivery::Waiting if *wait => (steering::KEPT.into(), UNFINISHED),
+                    Delivery::Waiting => {
+                        (if is_running { steering::WAITING } else { steering::KEPT }.into(), 0)
+                    }
+                    _ => (format!("The agent ended before it read this:\n{message}"), FAILED),
+                };
+                return Ok((
+                    self.print(
+                        json!({ "steered": state, "id": steer.id, "status": status, "message": message }),
+                        said,
+                    ),
+                    code,
+                ));
             }
             Command::Stop { run, .. } => {
                 let mut stopped = Vec::new();
@@ -358,12 +401,18 @@ impl ChartArgs {
         let notice = run
             .notice()?
             .filter(|notice| notice.payload.branch_ids.iter().eq(snapshots.iter().map(|its| &its.branch_id)));
-        let plain = report::status(&snapshots, notice.as_ref());
-        Ok((
-            if let [only] = &snapshots[..] { self.print(only, plain) } else { self.print(&snapshots, plain) },
-            code,
-        ))
+        let plain = report::status(run, &snapshots, notice.as_ref());
+        let whole = |snapshot| Ok(with(snapshot, "steering", run.steering(snapshot)?));
+        let all = snapshots.iter().filter(|_| self.json).map(whole).collect::<Result<Vec<_>>>()?;
+        Ok((if let [only] = &all[..] { self.print(only, plain) } else { self.print(&all, plain) }, code))
     }
+}
+
+/// `object`, with one more key.
+fn with(object: &impl serde::Serialize, key: &str, value: impl serde::Serialize) -> Value {
+    let mut object = json!(object);
+    object[key] = json!(value);
+    object
 }
 
 pub(super) fn arguments(object: Option<&str>, pairs: &[String]) -> Result<Map<String, Value>> {

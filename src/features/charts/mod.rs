@@ -7,12 +7,15 @@ mod cast;
 pub mod chart;
 mod cli;
 mod cockpit;
+mod edits;
 pub mod engine;
 mod finish;
 mod folder;
 pub mod inspector;
+mod inventory;
 pub mod runner;
 pub mod runs;
+mod steering;
 
 pub use self::cli::ChartArgs;
 pub use self::cockpit::Cockpit;

@@ -28,12 +28,12 @@ use super::cast::{self, Stage};
 pub use super::chart::find::ChartFile;
 use super::chart::node::Module;
 use super::chart::{Chart, find, load};
-use super::engine::Phase;
 pub use super::engine::journal::Branch;
 use super::engine::journal::{MAIN, Operation, Writer};
 use super::folder::{Config, Meta, now, runs_folder, write_json};
 pub use super::folder::{Run, RunState, Status, news_file};
-use super::runner::mailbox::{self, Order, Steering};
+use super::inventory::{self, Agents};
+use super::runner::mailbox::{self, Order};
 use super::runner::{self, Launch};
 use crate::base::cancel::Cancel;
 use crate::base::job::Bell;
@@ -70,15 +70,37 @@ impl std::fmt::Display for Untrusted {
 
 impl std::error::Error for Untrusted {}
 
+/// The error for a chart whose states are sound, but not its agents or its types.
+#[derive(Debug)]
+pub struct Flawed {
+    pub outline: Outline,
+    faults: String,
+}
+
+impl std::fmt::Display for Flawed {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(&self.faults)
+    }
+}
+
+impl std::error::Error for Flawed {}
+
 /// A chart that has passed the preflight.
 pub struct Loaded {
     file: ChartFile,
     data: Value,
     chart: Arc<Chart>,
     config: Config,
+    /// What the preflight could not check.
+    pub notes: Vec<String>,
 }
 
 impl Loaded {
+    fn flawed(&self, faults: anyhow::Error) -> anyhow::Error {
+        anyhow!(Flawed { outline: self.outline(), faults: format!("{faults:#}") })
+            .context(paths::display(&self.file.path))
+    }
+
     fn takes(&self, argument: &str) -> bool {
         self.chart.args.contains_key(argument) || self.chart.used_args().any(|used| used == argument)
     }
@@ -89,9 +111,11 @@ impl Loaded {
 }
 
 impl Caller {
-    /// It reads no chart.
+    /// It reads no chart. In a trusted project, none still needs trust.
     pub fn charts(&self) -> Vec<ChartFile> {
-        find::list(&self.project, &self.paths.agent)
+        let mut charts = find::list(&self.project, &self.paths.agent);
+        charts.iter_mut().for_each(|chart| chart.needs_trust &= !self.is_trusted);
+        charts
     }
 
     /// By its name or its path. It reads no chart.
@@ -140,6 +164,22 @@ impl Caller {
     /// Reads a chart and makes the preflight, for inspecting and running alike.
     pub fn load(&self, file: &ChartFile, export_name: Option<&str>) -> Result<Loaded> {
         self.load_with(file, export_name, self.heritage.clone(), |module| load::read(file, module))
+            .and_then(|loaded| self.vet(loaded))
+    }
+
+    /// The checks that start other programs. A resume goes without them.
+    fn vet(&self, mut loaded: Loaded) -> Result<Loaded> {
+        let check = || -> Result<Vec<String>> {
+            let untyped = load::check_types(&loaded.file, &loaded.config.module)?;
+            Ok(untyped.into_iter().chain(self.check_agents(&loaded, Agents::Plain)?).collect())
+        };
+        loaded.notes = check().map_err(|faults| loaded.flawed(faults))?;
+        Ok(loaded)
+    }
+
+    fn check_agents(&self, loaded: &Loaded, which: Agents) -> Result<Vec<String>> {
+        let in_use = self.heritage.model.as_deref().filter(|_| self.session_id.is_some());
+        inventory::check(&loaded.chart, &loaded.config, which, in_use)
     }
 
     fn load_with(
@@ -152,19 +192,19 @@ impl Caller {
         ensure!(self.is_trusted || !file.needs_trust, Untrusted(file.path.clone()));
         let project = self.is_trusted.then_some(&*self.project);
         let module = Module::new(&file.path, export_name, project, &self.paths);
-        let load = || -> Result<Loaded> {
-            let data = read(&module)?;
-            let chart = Arc::new(Chart::checked(&data)?);
-            let stage = Stage {
-                file,
-                project,
-                agent_dir: &self.paths.agent,
-                default_model: heritage.model.as_deref(),
-            };
-            let cast = stage.cast(&chart)?;
-            Ok(Loaded { file: file.clone(), data, chart, config: Config { module, cast, heritage } })
+        let read = read(&module).and_then(|data| Ok((Arc::new(Chart::checked(&data)?), data)));
+        let (chart, data) = read.with_context(|| paths::display(&file.path))?;
+        let stage =
+            Stage { file, project, agent_dir: &self.paths.agent, default_model: heritage.model.as_deref() };
+        let (cast, verdict) = stage.cast(&chart);
+        let loaded = Loaded {
+            file: file.clone(),
+            data,
+            chart,
+            config: Config { module, cast, heritage },
+            notes: Vec::new(),
         };
-        load().with_context(|| paths::display(&file.path))
+        verdict.map_err(|faults| loaded.flawed(faults)).map(|()| loaded)
     }
 
     /// The chart of a run as it is now, or as it was saved if its file is gone.
@@ -197,6 +237,7 @@ impl Caller {
         }
         let missing: Vec<&str> = used.into_iter().filter(|name| !args.contains_key(*name)).collect();
         ensure!(missing.is_empty(), "chart `{}` needs a value for: {}", loaded.chart.id, missing.join(", "));
+        self.check_agents(&loaded, Agents::WithExtensions).map_err(|faults| loaded.flawed(faults))?;
         let meta = Meta {
             engine: String::new(),
             chart_id: loaded.chart.id.clone(),
@@ -234,7 +275,7 @@ impl Caller {
             run.id,
             paths::display(file)
         );
-        let loaded = self.reload(run)?;
+        let loaded = self.vet(self.reload(run)?)?;
         let mut args = run.meta.args.clone();
         args.retain(|name, _| loaded.takes(name));
         run.stop()?;
@@ -298,23 +339,6 @@ impl Run {
         let removed = fs::rename(&self.folder, &doomed).and_then(|()| fs::remove_dir_all(&doomed));
         self.announce();
         removed.with_context(|| format!("cannot remove {}", paths::display(&self.folder)))
-    }
-
-    /// Tells the agent that is running at `state`, such as `pages#2.draft`.
-    pub fn steer(&self, branch: Option<&str>, state: &str, message: &str) -> Result<()> {
-        ensure!(!message.trim().is_empty(), "the message is empty");
-        let (branch, machine) = self.replay(&self.journal()?, branch)?;
-        let is_agent = |&id: &usize| {
-            machine.state(id).source.agent.is_some()
-                && matches!(machine.instances[id].phase, Phase::Running { .. })
-        };
-        let is_running = machine.find(state).is_some_and(|id| is_agent(&id))
-            && self.status()?.branch_ids.contains(&branch.branch_id);
-        let steering = Steering { branch: branch.branch_id, state: state.into(), message: message.into() };
-        if !is_running || !mailbox::send_steering(self, &steering)? {
-            bail!("no agent is running at `{state}`");
-        }
-        Ok(())
     }
 
     /// Blocks until its runner has gone, however that comes about, and then tells whoever watches for news.

@@ -26,6 +26,12 @@ pub fn read(file: &ChartFile, module: &Module) -> Result<Value> {
     Ok(data)
 }
 
+/// Returns a note, for TypeScript that could not be checked.
+pub fn check_types(file: &ChartFile, module: &Module) -> Result<Option<String>> {
+    let ending = file.path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
+    if is_among(&ending, "ts mts cts") { module.check_types() } else { Ok(None) }
+}
+
 pub fn yaml(text: &str) -> Result<Value> {
     let mut options = serde_saphyr::Options::default();
     // YES, NO and ON make good names for events.

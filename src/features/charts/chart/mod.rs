@@ -4,7 +4,7 @@ pub mod find;
 mod flow;
 pub mod load;
 pub mod node;
-mod preflight;
+pub mod preflight;
 mod references;
 pub mod shape;
 pub mod source;

@@ -18,6 +18,10 @@ use crate::pi::program::Program;
 const SCRIPT: &str = include_str!("node.ts");
 const LARGEST_ANSWER: u64 = 32 << 20;
 const TO_LOAD: Duration = Duration::from_secs(60);
+const TO_CHECK: Duration = Duration::from_secs(120);
+const MOST_ERRORS: usize = 12;
+const NO_COMPILER: &str =
+    "It was not type-checked, because there is no compiler. `npm install --save-dev typescript` adds one.";
 const TO_GUARD: Duration = Duration::from_secs(3600);
 
 /// A chart's file, and where the packages that it imports may be.
@@ -48,6 +52,31 @@ impl Module {
 
     pub fn evaluate(&self) -> Result<Value> {
         self.call(json!({ "do": "evaluate" }), None, TO_LOAD, &Cancel::default())
+    }
+
+    /// Fails with the compiler's errors. Returns a note if it could not be asked.
+    pub fn check_types(&self) -> Result<Option<String>> {
+        let verdict = self.call(
+            json!({ "do": "typecheck", "tsc": which::which("tsc").ok() }),
+            None,
+            TO_CHECK,
+            &Cancel::default(),
+        );
+        let errors = match verdict.as_ref().map(|verdict| verdict.as_array()) {
+            Ok(Some(errors)) => errors,
+            Ok(None) => return Ok(Some(NO_COMPILER.into())),
+            Err(error) => return Ok(Some(format!("It was not type-checked: {error:#}"))),
+        };
+        let mut lines: Vec<String> = errors
+            .iter()
+            .take(MOST_ERRORS)
+            .filter_map(Value::as_str)
+            .map(|line| text::head(line, 600).into())
+            .collect();
+        lines
+            .extend((errors.len() > MOST_ERRORS).then(|| format!("and {} more", errors.len() - MOST_ERRORS)));
+        ensure!(lines.is_empty(), "it does not type-check\n{}", lines.join("\n"));
+        Ok(None)
     }
 
     /// As [`Self::conform`], for what an action ends with.

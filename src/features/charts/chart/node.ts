@@ -1,12 +1,15 @@
 // Answers one request about a chart's TypeScript. It reads JSON on stdin and writes JSON to the file that
 // the request names, since the chart's own code may print.
 
-import { existsSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire, isBuiltin } from "node:module";
+import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 
 type Task =
   | { do: "evaluate" }
+  | { do: "typecheck"; tsc: string | null }
   | { do: "check"; at: string[]; value: unknown }
   | { do: "guard"; module: string; name: string; event: unknown; workDir: string };
 type Request = Task & { chart: string; exportName: string; roots: string[]; answer: string };
@@ -40,9 +43,40 @@ function locate(name: string, roots: string[]): string | undefined {
   return found && realpathSync(found);
 }
 
-function loader({ chart, roots }: Request): Load {
+function locateLibrary(roots: string[]): string | undefined {
   const host = locate("@surprisal/pi-hyperchart", roots);
-  const library = locate(LIBRARY, host ? [...roots, host] : roots);
+  return locate(LIBRARY, host ? [...roots, host] : roots);
+}
+
+/** The compiler's errors in the chart and in what it imports of its own, or null if there is no compiler. */
+function typecheck({ chart, roots }: Request, onPath: string | null): string[] | null {
+  const [compiler, library, nodeTypes] = [locate("typescript", roots), locateLibrary(roots), locate("@types/node", roots)];
+  const [program, ...first] = compiler ? [process.execPath, join(compiler, "bin/tsc")] : [onPath];
+  if (!program) return null;
+  // As lenient as the loader, but for null checks, without which Zod's types are wrong.
+  const compilerOptions = {
+    noEmit: true, skipLibCheck: true, strict: true, noImplicitAny: false, useUnknownInCatchVariables: false,
+    target: "esnext", module: "esnext", moduleResolution: "bundler", allowImportingTsExtensions: true,
+    allowJs: true, esModuleInterop: true, resolveJsonModule: true,
+    types: nodeTypes ? ["node"] : [], typeRoots: nodeTypes ? [dirname(nodeTypes)] : [],
+    paths: library ? { [LIBRARY]: [join(library, "dist/index.d.ts")] } : {},
+  };
+  const folder = mkdtempSync(join(tmpdir(), "wishcraft-"));
+  try {
+    writeFileSync(join(folder, "tsconfig.json"), JSON.stringify({ compilerOptions, files: [chart] }));
+    const ran = spawnSync(program, [...first, "--project", folder, "--pretty", "false"], { encoding: "utf8", maxBuffer: 64 << 20 });
+    const errors = (ran.stdout ?? "").split(/\r?\n(?! )/).filter((line) => /^.+\(\d+,\d+\): error TS/.test(line) && !line.includes("tsconfig.json("));
+    if (ran.status !== 0 && !errors.length) throw new Error(`tsc failed: ${ran.error?.message ?? (ran.stdout + ran.stderr).trim().split("\n")[0]}`);
+    const isAboutNode = (line: string): boolean =>
+      line.includes("@types/node") || isBuiltin(/Cannot find module '(.+?)'/.exec(line)?.[1] ?? "") || line.includes("type 'ImportMeta'");
+    return errors.filter((line) => !/^[^(]*node_modules\//.test(line) && (nodeTypes || !isAboutNode(line))).map((line) => line.trim());
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}
+
+function loader({ chart, roots }: Request): Load {
+  const library = locateLibrary(roots);
   const home = locate("jiti", library ? [...roots, library] : roots);
   if (!home) throw new Error("MISSING_LIBRARY");
   const { createJiti } = createRequire(join(home, "package.json"))("jiti") as Jiti;
@@ -82,6 +116,7 @@ function plain(value: unknown, at: string[], zod: Zod | undefined): unknown {
 }
 
 async function answer(request: Request): Promise<unknown> {
+  if (request.do === "typecheck") return typecheck(request, request.tsc);
   const load = loader(request);
   if (request.do === "guard") {
     const chartDir = dirname(request.chart);

@@ -8,8 +8,9 @@ use crate::base::{paths, text};
 use crate::features::charts::folder::now;
 use crate::features::charts::runs::notice::edits_note;
 use crate::features::charts::runs::{
-    Branch, BranchSummary, ChartFile, Notice, Outline, Snapshot, Status, Step,
+    Branch, BranchSummary, ChartFile, Notice, Outline, Run, Snapshot, Status, Step,
 };
+use crate::services::agent::Delivery;
 
 const MOST_ACTIVE: usize = 12;
 
@@ -81,7 +82,7 @@ pub fn outline(chart: &Outline) -> String {
     lines.join("\n")
 }
 
-pub fn status(snapshots: &[Snapshot], notice: Option<&Notice>) -> String {
+pub fn status(run: &Run, snapshots: &[Snapshot], notice: Option<&Notice>) -> String {
     let mut lines = Vec::new();
     for snapshot in snapshots {
         let Snapshot { run_id, branch_id, state, progress, .. } = snapshot;
@@ -97,6 +98,14 @@ pub fn status(snapshots: &[Snapshot], notice: Option<&Notice>) -> String {
         lines.extend(table(active.iter().take(MOST_ACTIVE).map(|at| [at.path.clone(), word(at.status)])));
         lines
             .extend(active.len().checked_sub(MOST_ACTIVE + 1).map(|more| format!("  and {} more", more + 1)));
+        for steer in run.steering(snapshot).unwrap_or_default() {
+            let fate = match steer.status {
+                Delivery::Waiting => "has yet to read",
+                Delivery::Unread | Delivery::Returned => "ended before it read",
+                Delivery::Read => continue,
+            };
+            lines.push(format!("{} {fate}: {}", steer.agent, steer.text));
+        }
         lines.extend(edits_note(&snapshot.kept_edits));
         for gate in snapshot.gates.iter().take(MOST_ACTIVE) {
             lines.push(format!("\n{}", gate.prompt.trim()));

@@ -13,10 +13,9 @@ use crate::api::{Completion, Context, Level};
 use crate::base::cancel::Cancel;
 use crate::base::text::first_word;
 use crate::base::{paths, text};
-use crate::features::charts::chart::Kind;
-use crate::features::charts::cli;
 use crate::features::charts::cli::How;
-use crate::features::charts::runs::{Loaded, Run, Step};
+use crate::features::charts::runs::{Loaded, Run};
+use crate::features::charts::{cli, steering};
 
 const VERBS: [(&str, &str); 9] = [
     ("run", "Start a chart"),
@@ -231,6 +230,7 @@ fn launch(
     let loaded = errand.caller.load(&file, export.as_deref())?;
     let outline = loaded.outline();
     let start = move |errand: &Errand, loaded: Loaded, args| {
+        loaded.notes.iter().for_each(|note| errand.say(Level::Warning, note.clone()));
         errand.caller.start(loaded, args).map(|run| set_going(errand, "Started", run, waits))
     };
     if outline
@@ -240,11 +240,12 @@ fn launch(
     {
         return start(errand, loaded, args);
     }
-    let errand = errand.clone();
+    let (errand, name) = (errand.clone(), format!("{} {args:?}", file.path.display()));
     errand.remote.clone().tell(move |cockpit: &mut Cockpit, cx| {
         let about = outline.description.as_deref().unwrap_or_default();
         let form = Form::of_arguments(&outline.args, &args).titled(["Run", &outline.id], about, "start");
-        cx.open(form.overlay(&cockpit.drafts, format!("{} {args:?}", file.path.display()), move |filled| {
+        cockpit.replies.begin_launch(&name, &cockpit.drafts, cx);
+        cx.open(form.overlay(&cockpit.drafts, name, move |filled| {
             let mut args = args.clone();
             args.extend(filled.as_ref().and_then(Value::as_object).cloned().unwrap_or_default());
             let said = start(&errand, errand.caller.load(&file, export.as_deref())?, args)?;
@@ -278,7 +279,11 @@ fn status(errand: &Errand, wanted: Option<&str>) -> Result<String> {
     for run in runs {
         let branches = run.branches()?;
         let snapshots = branches.iter().map(|each| run.snapshot(Some(&each.branch.branch_id)));
-        reports.push(cli::report::status(&snapshots.collect::<Result<Vec<_>>>()?, run.notice()?.as_ref()));
+        reports.push(cli::report::status(
+            &run,
+            &snapshots.collect::<Result<Vec<_>>>()?,
+            run.notice()?.as_ref(),
+        ));
     }
     Ok(reports.join("\n"))
 }
@@ -302,25 +307,31 @@ fn steer(line: String, cx: &Context) -> Result<()> {
         let send = || {
             let (run, rest) = first_word(&line);
             let run = errand.run(run)?;
-            let running = run.status()?.branch_ids;
+            let mut running = run.status()?.branch_ids;
+            if running.is_empty() {
+                running.extend(run.branches()?.into_iter().map(|each| each.branch.branch_id));
+            }
             let (branch, rest) = match (first_word(rest), &running[..]) {
                 ((name, rest), _) if running.iter().any(|branch| branch == name) => (name, rest),
                 (_, [only]) => (only.as_str(), rest),
-                (_, []) => bail!("run `{}` is not running", run.id),
                 _ => bail!("name one of its branches: {}", running.join(", ")),
             };
             let snapshot = run.snapshot(Some(branch))?;
-            let at_work = snapshot.active().filter(|at| at.kind == Kind::Agent && at.status == Step::Running);
-            let at_work: Vec<&str> = at_work.map(|at| at.path.as_str()).collect();
+            let at_work: Vec<String> = snapshot.open_agents().map(|agent| agent.path).collect();
             let (state, message) = match (first_word(rest), &at_work[..]) {
                 ((name, message), _) if snapshot.instances.iter().any(|at| at.path == name) => {
                     (name, message)
                 }
-                (_, [only]) => (*only, rest),
+                (_, [only]) => (only.as_str(), rest),
                 (_, []) => bail!("no agent is running"),
                 _ => bail!("name one of the agents' states: {}", at_work.join(", ")),
             };
-            run.steer(Some(branch), state, message).map(|()| Some(format!("Sent to {state}.")))
+            let (_, is_running) = run.steer(Some(branch), state, message, steering::PI)?;
+            errand.follow(&run);
+            Ok(Some(format!(
+                "Sent to {state}. {}",
+                if is_running { steering::WAITING } else { steering::KEPT }
+            )))
         };
         send().map_err(|error| anyhow!("Not sent, because {error:#}\n/hyperchart steer {line}"))
     });

@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
 use super::{Cockpit, caller};
+use crate::api::views::Question;
 use crate::api::{Context, Level, Remote};
 use crate::base::paths;
 use crate::features::charts::chart::shape::ZOD;
-use crate::features::charts::runs::{Caller, ChartFile, Run, Untrusted};
+use crate::features::charts::edits::Edits;
+use crate::features::charts::runs::{Answer, Caller, ChartFile, Run, Untrusted};
 
 /// Its methods block, some of them until the user has answered.
 #[derive(Clone)]
@@ -74,6 +76,27 @@ impl Errand {
 
     fn reaches(&self, run: &Run) -> bool {
         self.caller.owns(run) || run.meta.work_dir == self.caller.real_project()
+    }
+
+    /// Asks whether later states get the artifacts that were edited at this gate, if there are any.
+    pub fn with_edits(&self, run: &Run, branch: &str, seq_id: u64, answer: Answer) -> Result<Answer> {
+        let edited = run.edited_paths(branch, seq_id)?;
+        if edited.is_empty() {
+            return Ok(answer);
+        }
+        run.check_answer(branch, seq_id, answer.clone())?;
+        let question = Question::new("Should later states get your edits?")
+            .reason("These artifacts changed while the question was open.")
+            .subject(edited.join("\n"))
+            .answer("Not yet", "the question stays open")
+            .answer("Yes", "they get the files as they are now")
+            .answer("No", "they get the accepted files, and yours are kept aside");
+        let choice = match self.remote.ask(question) {
+            Some(1) => Edits::Use,
+            Some(2) => Edits::Ignore,
+            _ => bail!("The answer was not sent, and the question stays open."),
+        };
+        run.with_edits(branch, seq_id, answer, Some(choice))
     }
 
     pub fn follow(&self, run: &Run) {

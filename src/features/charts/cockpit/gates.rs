@@ -125,6 +125,7 @@ impl Cockpit {
                     (Errand::new(cx), self.replies.begin(&run, &gate, &self.drafts, cx));
                 let form =
                     Form::of_schema(&schema).titled([&run.meta.chart_id, &event], &gate.prompt, "answer");
+                let form = form.after_rejection(gate.rejection.as_deref(), gate.rejected_output.as_ref());
                 cx.open(form.until(until).overlay(&self.drafts, name, move |output| {
                     respond(&mut errand.clone(), &run, &gate, event.clone(), output)
                 }));
@@ -141,7 +142,9 @@ fn respond(errand: &mut Errand, run: &Run, gate: &Gate, event: String, output: O
     }
     // The run may have been stopped or resumed since it asked.
     let status = run.status()?;
-    run.respond(&gate.branch_id, gate.seq_id, Answer { event, output })?;
+    let answer =
+        errand.with_edits(run, &gate.branch_id, gate.seq_id, Answer { event, output, edits: Vec::new() })?;
+    run.respond(&gate.branch_id, gate.seq_id, answer)?;
     if status.state.is_live() && status.branch_ids.contains(&gate.branch_id) {
         errand.follow(run);
     } else {

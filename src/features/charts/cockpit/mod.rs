@@ -74,6 +74,8 @@ pub struct Cockpit {
     witnessed: HashSet<String>,
     /// The notices that are on their way to the model in a tool's result, by its call.
     claims: HashMap<String, Claim>,
+    /// The ids of the unread messages that have gone to the draft. A survey may not know of that yet.
+    returned: HashSet<String>,
     drafts: Drafts,
     replies: Replies,
     inspector: Option<Inspector>,
@@ -198,6 +200,12 @@ impl Cockpit {
         }
         if cx.is_interactive() && cx.session().is_open {
             self.replies.advance(self.monitor.runs_mut(), &self.drafts, cx);
+            for (log, mut unread) in
+                self.monitor.runs_mut().iter_mut().flat_map(|entry| entry.unread.drain(..))
+            {
+                unread.retain(|steer| self.returned.insert(steer.id.clone()));
+                cx.hand_back_steering(log, unread);
+            }
             self.gates.advance(self.monitor.runs(), &self.drafts, cx);
             let session = cx.session();
             if session.facts.is_idle && session.activity.run_started().is_none() && !cx.is_session_reserved()

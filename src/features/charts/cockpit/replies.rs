@@ -1,5 +1,5 @@
-//! What is typed into a gate's form. Until it is sent it is kept in the run's folder, and if the gate closes
-//! first it goes to the draft.
+//! What is typed into forms, which is on the disk until it is sent. A gate's is in its run's folder, and goes to
+//! the draft if the gate closes first.
 
 use std::collections::HashSet;
 use std::fs;
@@ -72,6 +72,7 @@ impl Unsent {
 #[derive(Default)]
 pub struct Replies {
     forms: Vec<OpenForm>,
+    launches: Vec<LaunchForm>,
     /// Their text has been sent, or has gone to the draft.
     settled: HashSet<Key>,
     /// The latest write, which waits for the one before it.
@@ -85,6 +86,25 @@ struct OpenForm {
     until: Cancel,
     /// Why the gate has closed.
     cause: Option<String>,
+    saved: Typed,
+}
+
+/// The form for a chart's arguments.
+#[derive(Clone)]
+struct LaunchForm {
+    name: String,
+    file: PathBuf,
+    saved: Typed,
+}
+
+impl LaunchForm {
+    fn save(&self) -> Result<()> {
+        if self.saved.is_empty() {
+            let _ = fs::remove_file(&self.file);
+            return Ok(());
+        }
+        store::write(&self.file, &serde_json::to_vec(&self.saved)?)
+    }
 }
 
 fn draft_name(key: &Key) -> String {
@@ -102,7 +122,13 @@ impl Replies {
         if let Ok(Some(saved)) = read_json::<Unsent>(&Unsent::new(gate, Typed::new()).file(run)) {
             drafts.offer(&name, saved.typed);
         }
-        self.forms.push(OpenForm { run: run.clone(), gate: gate.clone(), until: until.clone(), cause: None });
+        self.forms.push(OpenForm {
+            run: run.clone(),
+            gate: gate.clone(),
+            until: until.clone(),
+            cause: None,
+            saved: drafts.get(&name).unwrap_or_default(),
+        });
         let (run, gate, watched, ours) = (run.clone(), gate.clone(), until.clone(), key(gate));
         cx.spawn_then(
             move || closure::wait(&run, &gate, &watched),
@@ -118,11 +144,52 @@ impl Replies {
         (name, until)
     }
 
+    /// For a chart's arguments, whose form is about to open.
+    pub fn begin_launch(&mut self, name: &str, drafts: &Drafts, cx: &Context) {
+        let hash = xxhash_rust::xxh3::xxh3_64(name.as_bytes());
+        let file = cx.paths().agent.join(format!("wishcraft/unsent-arguments/{hash:016x}.json"));
+        if self.launches.iter().all(|form| form.name != name) {
+            let saved: Typed = read_json(&file).ok().flatten().unwrap_or_default();
+            drafts.offer(name, saved.clone());
+            self.launches.push(LaunchForm { name: name.into(), file, saved });
+        }
+    }
+
+    /// Writes what has changed, unless a write is under way: its end brings us here again.
+    fn autosave(&mut self, drafts: &Drafts, cx: &Context) {
+        self.saving.take();
+        if self.saving.is_running() {
+            return;
+        }
+        let has_changed = |name: &str, saved: &mut Typed| {
+            let typed = drafts.get(name).unwrap_or_default();
+            std::mem::replace(saved, typed) != *saved
+        };
+        let (mut replies, mut launches) = (Vec::new(), Vec::new());
+        for OpenForm { run, gate, saved, .. } in &mut self.forms {
+            replies.extend(
+                has_changed(&draft_name(&key(gate)), saved)
+                    .then(|| (run.clone(), Unsent::new(gate, saved.clone()))),
+            );
+        }
+        for form in &mut self.launches {
+            launches.extend(has_changed(&form.name, &mut form.saved).then(|| form.clone()));
+        }
+        if !replies.is_empty() || !launches.is_empty() {
+            // The text is still in its form, and a reply's last write reports a failure.
+            self.saving = cx.spawn(move || {
+                replies.iter().for_each(|(run, unsent)| drop(unsent.save(run)));
+                launches.iter().for_each(|form| drop(form.save()));
+            });
+        }
+    }
+
     pub fn advance(&mut self, runs: &mut [Entry], drafts: &Drafts, cx: &mut Context) {
+        self.autosave(drafts, cx);
         if drafts.has_open_form() {
             return;
         }
-        for OpenForm { run, gate, until, cause } in std::mem::take(&mut self.forms) {
+        for OpenForm { run, gate, until, cause, .. } in std::mem::take(&mut self.forms) {
             until.set();
             let typed = drafts.get(&draft_name(&key(&gate)));
             self.settled.extend(typed.is_none().then(|| key(&gate)));
@@ -146,6 +213,12 @@ impl Replies {
         std::mem::take(&mut self.saving).wait();
         for OpenForm { run, gate, .. } in &self.forms {
             let _ = Unsent::new(gate, drafts.get(&draft_name(&key(gate))).unwrap_or_default()).save(run);
+        }
+        for form in &mut self.launches {
+            let typed = drafts.get(&form.name).unwrap_or_default();
+            if std::mem::replace(&mut form.saved, typed) != form.saved {
+                let _ = form.save();
+            }
         }
     }
 

@@ -9,7 +9,8 @@ use std::time::Duration;
 use super::replies::Unsent;
 use crate::base::text;
 use crate::features::charts::runs::{Caller, Gate, Occurrence, Run, RunState, Snapshot, Status, Step};
-use crate::services::agent::Presence;
+use crate::features::charts::steering::AgentTry;
+use crate::services::agent::{Presence, Steer, SteeringLog};
 
 const MOST_ACTIVITIES: usize = 8;
 /// It is in a run whose session pi has not saved, and is locked by the pi that looks after the run.
@@ -32,6 +33,8 @@ pub struct Entry {
     pub branches: Vec<Card>,
     /// What was typed for gates that have since closed, and why they did.
     pub stranded: Vec<(Unsent, String)>,
+    /// Messages from pi whose agents ended first.
+    pub unread: Vec<(SteeringLog, Vec<Steer>)>,
 }
 
 /// A branch, in brief.
@@ -46,6 +49,7 @@ pub struct Card {
     /// The first few, with gates first and what is held back last.
     pub activities: Vec<Activity>,
     pub gates: Vec<Gate>,
+    pub agents: Vec<AgentTry>,
 }
 
 #[derive(Clone)]
@@ -84,6 +88,7 @@ impl Card {
             running: count(&[Step::Running, Step::Validating]),
             waiting: count(&[Step::Waiting]),
             activities: active.iter().take(MOST_ACTIVITIES).map(|at| activity(at, &snapshot)).collect(),
+            agents: snapshot.open_agents().collect(),
             gates: snapshot.gates,
         }
     }
@@ -142,6 +147,7 @@ impl Survey {
                     is_notice_due,
                     branches: Vec::new(),
                     stranded: Vec::new(),
+                    unread: Vec::new(),
                 });
             }
         }
@@ -161,6 +167,7 @@ impl Survey {
     fn read_branches(&self, entry: &mut Entry) {
         if entry.is_followed && self.wards.is_some() {
             entry.stranded = Unsent::stranded(&entry.run);
+            entry.unread = entry.run.unread_from_pi();
         }
         let mut names = entry.status.branch_ids.clone();
         if self.is_for_page && names.is_empty() && entry.status.state != RunState::Complete {

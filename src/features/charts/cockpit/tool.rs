@@ -13,7 +13,7 @@ use crate::api::{Tool, ToolOutput, ToolUse};
 use crate::base::cancel::Cancel;
 use crate::base::text;
 use crate::features::charts::engine::journal::MAIN;
-use crate::features::charts::runs::{Answer, Gate, Loaded, Point, Run, Side};
+use crate::features::charts::runs::{Answer, Flawed, Gate, Loaded, Point, Run, Side};
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -131,7 +131,7 @@ impl Call<'_> {
                     runs.map(|status| json!({ "runId": status.run_id, "state": status.state })).collect();
                 Ok(json!({ "charts": self.errand.caller.charts(), "runs": runs }))
             }
-            Action::Inspect => Ok(digest::chart(&self.load(Purpose::Read, &Map::new())?.outline())),
+            Action::Inspect => self.inspect(),
             Action::Run => self.start_or_resume(),
             Action::RunInspect => Ok(digest::run(&self.run()?.snapshot(given(&self.params.branch_id))?)),
             Action::View => self.view(),
@@ -176,6 +176,19 @@ impl Call<'_> {
         Ok(loaded)
     }
 
+    fn inspect(&mut self) -> Result<Value> {
+        let (outline, key, said) = match self.load(Purpose::Read, &Map::new()) {
+            Ok(loaded) => (loaded.outline(), "note", loaded.notes.join("\n")),
+            Err(error) => match error.downcast_ref::<Flawed>() {
+                Some(flawed) => (flawed.outline.clone(), "cannotRun", format!("{error:#}")),
+                None => return Err(error),
+            },
+        };
+        let mut reply = digest::chart(&outline);
+        reply[key] = Some(said).filter(|said| !said.is_empty()).into();
+        Ok(reply)
+    }
+
     fn allow_reload(&mut self, run: &Run, purpose: Purpose) -> Result<()> {
         let file = self.errand.chart_of(run)?;
         Consent::new(&self.errand, self.call, &run.meta.args)?.reload(
@@ -201,7 +214,10 @@ impl Call<'_> {
                 "a new run starts on `{MAIN}`; fork it for other branches"
             );
             let loaded = self.load(Purpose::Run, &args)?;
-            return self.report(&self.errand.caller.start(loaded, args)?);
+            let notes = Some(loaded.notes.clone()).filter(|notes| !notes.is_empty());
+            let mut reply = self.report(&self.errand.caller.start(loaded, args)?)?;
+            reply["preflight"] = json!(notes);
+            return Ok(reply);
         };
         ensure!(
             args.is_empty() || args == run.meta.args,
@@ -329,7 +345,7 @@ impl Call<'_> {
         };
         let (run, branch) = (self.run()?, branch.to_owned());
         ensure!(run.id == id, "`respond` needs the gate's exact `runId`");
-        let answer = Answer { event: event.into(), output: output.clone() };
+        let answer = Answer { event: event.into(), output: output.clone(), edits: Vec::new() };
         // Checking an answer can run the chart's Zod schema.
         if errand::has_zod_gate(&run)? {
             self.allow_reload(&run, Purpose::Read)?;
@@ -359,7 +375,8 @@ impl Call<'_> {
                 }
             }
         }
-        let response = run.respond(&branch, seq_id, answer)?;
+        let response =
+            run.respond(&branch, seq_id, self.errand.with_edits(&run, &branch, seq_id, answer)?)?;
         let mut reply = self.report(&run)?;
         reply["response"] = json!(response);
         Ok(reply)

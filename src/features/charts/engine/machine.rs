@@ -252,7 +252,19 @@ impl Machine {
         }
     }
 
+    /// An artifact that was edited at a gate takes the place of its latest version.
+    fn adopt(&mut self, edit: &Pin) {
+        let makers = self.instances.iter_mut().filter(|at| at.pins.iter().any(|pin| pin.path == edit.path));
+        let pins = makers.max_by_key(|at| at.settled_at).into_iter().flat_map(|at| &mut at.pins);
+        pins.filter(|pin| pin.path == edit.path)
+            .for_each(|pin| (pin.hash, pin.size) = (edit.hash.clone(), edit.size));
+    }
+
     fn complete(&mut self, id: InstanceId, record: &Record) -> Verdict {
+        if self.state(id).kind == Kind::User && !record.artifacts.is_empty() {
+            record.artifacts.iter().for_each(|edit| self.adopt(edit));
+            return self.complete(id, &Record { artifacts: Vec::new(), ..record.clone() });
+        }
         let (state, event) = (self.state(id), record.event.as_deref().unwrap_or_default());
         if event == FAILED {
             self.retry_or_fail(id, record);

@@ -16,10 +16,10 @@ use super::access::Right;
 use super::http::{Body, Hurried, Reply, Request, TEXT};
 use super::{Server, layout, views};
 use crate::base::store;
+use crate::features::charts::edits::Edits;
 use crate::features::charts::engine::journal::MAIN;
 use crate::features::charts::engine::record::even_if_null;
 use crate::features::charts::runs::{Answer, Run, Snapshot};
-use crate::services::agent::Transcript;
 
 static PAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/features/charts/inspector/page");
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -37,6 +37,7 @@ struct Responding {
     event: String,
     #[serde(default, deserialize_with = "even_if_null")]
     output: Option<serde_json::Value>,
+    edits: Option<Edits>,
 }
 
 #[derive(Deserialize)]
@@ -128,11 +129,11 @@ impl Server {
             ["artifacts", hash] => return artifact(run, &snapshot, hash, request),
             ["transcripts", seq_id] => {
                 let wanted = views::tries(&snapshot).find(|(.., made)| seq_id.parse() == Ok(made.seq_id));
-                let session = wanted.and_then(|(.., made)| made.session.as_deref());
-                json!(Transcript::read(
-                    session.ok_or_else(|| missing("no agent was started by that record"))?
-                )?)
+                let agent = wanted.and_then(|(at, _, made)| snapshot.agent_try(at, made));
+                self.transcripts.of(&agent.ok_or_else(|| missing("no agent was started by that record"))?)?
             }
+            ["steering"] => json!(run.steering(&snapshot)?),
+            ["edits", seq_id] => json!(run.edited_paths(branch, seq_id.parse().map_err(missing)?)?),
             _ => return Err(missing("there is no such address")),
         };
         Ok(Reply::json(&value))
@@ -141,9 +142,9 @@ impl Server {
     fn act(&self, run: &Run, action: &str, request: &Request) -> Result<Reply, Reply> {
         let value = match action {
             "respond" => {
-                let Responding { branch_id, seq_id, event, output } = body(request)?;
-                let answer = Answer { event, output };
-                run.check_answer(&branch_id, seq_id, answer.clone())?;
+                let Responding { branch_id, seq_id, event, output, edits } = body(request)?;
+                let answer = Answer { event, output, edits: Vec::new() };
+                let answer = run.with_edits(&branch_id, seq_id, answer, edits)?;
                 let response =
                     run.respond(&branch_id, seq_id, answer).map_err(|error| Reply::refusal(409, error))?;
                 self.latest.forget();
@@ -151,8 +152,8 @@ impl Server {
             }
             "steer" => {
                 let Steering { branch_id, state, message } = body(request)?;
-                run.steer(branch_id.as_deref(), &state, &message)?;
-                json!({ "steered": state })
+                let (steer, _) = run.steer(branch_id.as_deref(), &state, &message, "inspector")?;
+                json!({ "steered": state, "id": steer.id })
             }
             _ => return Err(missing("there is no such address")),
         };

@@ -6,6 +6,7 @@ mod events;
 mod http;
 mod latest;
 mod layout;
+mod transcripts;
 mod views;
 
 use std::io;
@@ -39,6 +40,7 @@ struct Server {
     closing: Cancel,
     latest: latest::Latest,
     runners: events::Runners,
+    transcripts: transcripts::Transcripts,
 }
 
 /// Starts to listen, and reads nothing until it is asked. It does not block.
@@ -59,6 +61,7 @@ pub fn serve(caller: Caller) -> Result<Inspector> {
         closing: Cancel::default(),
         latest: Default::default(),
         runners: Default::default(),
+        transcripts: Default::default(),
     });
     let (shared, closed) = (server.clone(), server.closing.pipe()?);
     let listening = thread::Builder::new().spawn(move || listen(&shared, &listener, &closed))?;

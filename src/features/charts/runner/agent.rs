@@ -2,42 +2,24 @@
 
 use std::fmt::Write;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 
 use super::Shared;
+use super::live::LiveFile;
 use super::task::Task;
-use crate::base::job::lock;
 use crate::base::store;
 use crate::features::charts::cast::Part;
 use crate::features::charts::chart::State;
 use crate::features::charts::engine::record::{Fact, Record};
 use crate::features::charts::engine::render::Supply;
-use crate::features::charts::finish;
+use crate::features::charts::{finish, steering};
 use crate::pi::briefing::Briefing;
-use crate::services::agent::{Agent, Event, Handle, Heritage, Spec};
+use crate::services::agent::{Agent, Event, Heritage, Spec};
 
 const CORRECTIONS: usize = 2;
-
-/// Takes steering at any time, and keeps for the next prompt what comes between two.
-#[derive(Clone, Default)]
-pub struct Ear(Arc<Mutex<(Option<Handle>, Vec<String>)>>);
-
-impl Ear {
-    fn inner(&self) -> MutexGuard<'_, (Option<Handle>, Vec<String>)> {
-        lock(&self.0)
-    }
-
-    pub fn tell(&self, message: &str) {
-        let (handle, unheard) = &mut *self.inner();
-        if !handle.as_ref().is_some_and(|handle| handle.steer(message)) {
-            unheard.push(message.into());
-        }
-    }
-}
 
 /// Each try has a file of its own, so no fork or rewind finds a conversation changed.
 fn session_name(branch: &str, state: &State, seq_id: u64) -> String {
@@ -63,18 +45,26 @@ pub fn perform(task: &Task) -> Result<Record> {
     heritage.is_trusted = Some(false);
     let mut agent = Agent::start(&heritage, &spec(task, part, &session))?;
     let handle = agent.handle();
-    task.ear.inner().0 = Some(handle.clone());
+    task.inbox.attach(handle.clone(), &session);
     task.cancel.on_set(move || handle.stop());
-    let mut corrections = 0..CORRECTIONS;
+    let (mut corrections, live) = (0..CORRECTIONS, LiveFile::new(steering::live_file(&session)));
     loop {
-        task.ear.inner().1.drain(..).for_each(|steering| message += &format!("\n\n{steering}"));
+        task.inbox.add_to(&mut message);
         let mut finished = None;
-        let outcome = agent.prompt(&message, |event| match event {
-            Event::ToolEnd { name, details, is_error: false, .. } if name == finish::NAME => {
-                finished = Some(details)
+        let outcome = agent.prompt(&message, |event| {
+            live.follow(&event);
+            match event {
+                Event::Heard(heard) => {
+                    task.inbox.note_heard(&heard);
+                    // One that came just before this prompt found nobody listening.
+                    task.inbox.deliver();
+                }
+                Event::ToolEnd { name, details, is_error: false, .. } if name == finish::NAME => {
+                    finished = Some(details)
+                }
+                // A question is refused by being dropped.
+                _ => {}
             }
-            // A question is refused by being dropped.
-            _ => {}
         });
         let claim = finished.ok_or_else(|| anyhow!("`finish` was not called"));
         let fault = match claim.and_then(|said| {

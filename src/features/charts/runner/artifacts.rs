@@ -4,11 +4,13 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use super::known;
 use crate::base::staged::Staged;
 use crate::base::{paths, store};
 use crate::features::charts::chart::shape::Shape;
@@ -16,6 +18,7 @@ use crate::features::charts::engine::record::Pin;
 use crate::features::charts::folder::Run;
 
 const LARGEST: u64 = 2 << 30;
+const TOO_LARGE: &str = "it is larger than 2 GiB";
 const LARGEST_JSON: u64 = 64 << 20;
 
 impl Run {
@@ -92,15 +95,31 @@ impl Workspace {
     /// It is the copy that is hashed, so a file that is still changing cannot part from its pin.
     pub fn pin(&self, name: &str, path: &str) -> Result<Pin> {
         let below = self.inside(path)?;
-        let mut file = match open_plain(&self.folder.join(&below)) {
+        let file = match open_plain(&self.folder.join(&below)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => bail!("it was not written"),
             opened => opened?,
         };
-        let check = |size| (size <= LARGEST).then_some(()).context("it is larger than 2 GiB");
-        check(file.metadata()?.len())?;
+        let (size, path) = (file.metadata()?.len(), below.to_string_lossy().into());
+        ensure!(size <= LARGEST, TOO_LARGE);
+        let mut stored_size = None;
+        let hash = known::hash(&file, || {
+            let (hash, size) = self.store_copy(&file).map_err(io::Error::other)?;
+            stored_size = Some(size);
+            Ok(hash)
+        })?;
+        let (hash, size) = match stored_size {
+            Some(size) => (hash, size),
+            None if object(&self.store, &hash)?.exists() => (hash, size),
+            None => self.store_copy(&file)?,
+        };
+        Ok(Pin { name: name.into(), path, hash, size })
+    }
+
+    /// Returns the SHA-256 and the size.
+    fn store_copy(&self, file: &File) -> Result<(String, u64)> {
         let mut copy = Staged::new(store::create_parent(&self.store.join("new"))?)?;
-        let (hash, size) = digest((&mut file).take(LARGEST + 1), &mut copy.file)?;
-        check(size)?;
+        let (hash, size) = digest(file.take(LARGEST + 1), &mut copy.file)?;
+        ensure!(size <= LARGEST, TOO_LARGE);
         let stored = object(&self.store, &hash)?;
         if !stored.exists() {
             let folder = store::create_parent(&stored)?;
@@ -111,7 +130,7 @@ impl Workspace {
             copy.replace(&stored)?;
             [folder, &self.store].into_iter().try_for_each(|folder| File::open(folder)?.sync_all())?;
         }
-        Ok(Pin { name: name.into(), path: below.to_string_lossy().into(), hash, size })
+        Ok((hash, size))
     }
 
     /// Copies the file to `<n>/<path>` among the edits, unless the run has those bytes already.
@@ -122,7 +141,7 @@ impl Workspace {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
                 opened => opened?,
             };
-            if object(&self.store, &digest(&file, io::sink())?.0)?.exists() {
+            if object(&self.store, &hash_of(&file)?)?.exists() {
                 return Ok(());
             }
             let mut copy = Staged::new(store::create_parent(&self.edits)?)?;
@@ -152,8 +171,7 @@ impl Workspace {
     pub fn restore(&self, pin: &Pin) -> Result<()> {
         let restore = || -> Result<()> {
             let file = self.folder.join(self.inside(&pin.path)?);
-            let found = open_plain(&file).and_then(|file| digest(file.take(pin.size + 1), io::sink()));
-            if found.is_ok_and(|(hash, _)| hash == pin.hash) {
+            if open_plain(&file).is_ok_and(|file| holds(&file, pin)) {
                 return Ok(());
             }
             let stored = File::open(object(&self.store, &pin.hash)?)?;
@@ -168,15 +186,40 @@ impl Workspace {
         restore().with_context(|| format!("cannot restore {}", pin.path))
     }
 
-    /// For the shape of a string, text that is not JSON is that string.
-    pub fn value(&self, pin: &Pin, shape: Option<&Shape>) -> Result<Value> {
-        let text = store::read_text(&object(&self.store, &pin.hash)?, LARGEST_JSON)?
-            .context("its stored copy is gone")?;
-        match serde_json::from_str(&text) {
-            Err(_) if shape.is_some_and(Shape::is_string) => Ok(text.into()),
-            parsed => parsed.context("it is not JSON"),
-        }
+    /// Whether the file is there, was written after `time`, and is no longer as it was accepted.
+    pub fn has_changed_since(&self, pin: &Pin, time: SystemTime) -> bool {
+        let file = self.inside(&pin.path).ok().and_then(|below| open_plain(&self.folder.join(below)).ok());
+        file.is_some_and(|file| {
+            file.metadata().is_ok_and(|meta| known::changed_at(&meta) >= time) && !holds(&file, pin)
+        })
     }
+
+    pub fn value(&self, pin: &Pin, shape: Option<&Shape>) -> Result<Value> {
+        read_value(&object(&self.store, &pin.hash)?, shape)
+    }
+
+    /// Of the file in the workspace.
+    pub fn current_value(&self, path: &str, shape: &Shape) -> Result<Value> {
+        read_value(&self.folder.join(self.inside(path)?), Some(shape))
+    }
+}
+
+/// For the shape of a string, text that is not JSON is that string.
+fn read_value(file: &Path, shape: Option<&Shape>) -> Result<Value> {
+    let text = store::read_text(file, LARGEST_JSON)?.context("it is gone")?;
+    match serde_json::from_str(&text) {
+        Err(_) if shape.is_some_and(Shape::is_string) => Ok(text.into()),
+        parsed => parsed.context("it is not JSON"),
+    }
+}
+
+fn hash_of(file: &File) -> io::Result<String> {
+    known::hash(file, || Ok(digest(file.take(LARGEST + 1), io::sink())?.0))
+}
+
+fn holds(file: &File, pin: &Pin) -> bool {
+    file.metadata().is_ok_and(|meta| meta.len() == pin.size)
+        && hash_of(file).is_ok_and(|hash| hash == pin.hash)
 }
 
 /// Opening a named pipe would wait for ever.

@@ -6,23 +6,22 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use foldhash::HashMap;
 
-use super::agent::{self, Ear};
-use super::mailbox::Steering;
 use super::task::Task;
-use super::{Message, Shared, artifacts};
+use super::{Message, Shared, agent, artifacts};
 use crate::base::cancel::Cancel;
 use crate::features::charts::chart::Kind;
 use crate::features::charts::engine::record::{Fact, Record};
 use crate::features::charts::engine::{InstanceId, Lane, Machine, Phase, journal};
 use crate::features::charts::folder::now;
 use crate::features::charts::runs::gates::{self, Resolution};
+use crate::services::agent::Inbox;
 
 struct Job {
     /// The record that it answers.
     token: u64,
     lane: Lane,
     cancel: Cancel,
-    ear: Ear,
+    inbox: Arc<Inbox>,
 }
 
 pub struct Branch {
@@ -120,10 +119,8 @@ impl Branch {
         }
     }
 
-    pub fn steer(&self, steering: &Steering) {
-        if let Some(job) = self.machine.find(&steering.state).and_then(|id| self.jobs.get(&id)) {
-            job.ear.tell(&steering.message);
-        }
+    pub fn steer(&self, seq_id: u64) {
+        self.jobs.values().filter(|job| job.token == seq_id).for_each(|job| job.inbox.deliver());
     }
 
     fn token(&self, id: InstanceId) -> Option<u64> {
@@ -141,7 +138,8 @@ impl Branch {
     /// Returns whether there was one.
     fn take_answer(&mut self, id: InstanceId, seq_id: u64, resolution: Option<Resolution>) -> bool {
         let Some(Resolution::Answered(answer)) = resolution else { return false };
-        let record = Record::completion(&self.machine.instances[id].path, &answer.event, answer.output);
+        let completion = Record::completion(&self.machine.instances[id].path, &answer.event, answer.output);
+        let record = Record { artifacts: answer.edits, ..completion };
         self.gates.remove(&seq_id);
         self.arrivals.push_back((id, seq_id, record));
         true
@@ -248,8 +246,12 @@ impl Branch {
             self.answered(token);
             return Ok(());
         }
-        let job =
-            Job { token, lane: self.machine.lane(id), cancel: task.cancel.clone(), ear: task.ear.clone() };
+        let job = Job {
+            token,
+            lane: self.machine.lane(id),
+            cancel: task.cancel.clone(),
+            inbox: task.inbox.clone(),
+        };
         std::thread::Builder::new().spawn(move || {
             let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| task.perform()));
             let record =

@@ -4,12 +4,11 @@ use std::ffi::CString;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::features::charts::folder::{Run, fresh_id, read_json, write_json};
+use crate::features::charts::folder::Run;
 
 const PIPE: &str = "runner.pipe";
 
@@ -17,15 +16,14 @@ const PIPE: &str = "runner.pipe";
 #[derive(Serialize, Deserialize)]
 pub enum Order {
     Stop,
-    Answered { branch: String, seq_id: u64 },
-    Steer { id: String },
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Steering {
-    pub branch: String,
-    pub state: String,
-    pub message: String,
+    Answered {
+        branch: String,
+        seq_id: u64,
+    },
+    /// There is a new message for the agent of this try.
+    Steer {
+        seq_id: u64,
+    },
 }
 
 /// Passes on each order, and each signal to end as a stop.
@@ -53,19 +51,4 @@ pub(super) fn listen(run: &Run, hear: impl Fn(Order) + Clone + Send + 'static) -
 pub fn send(run: &Run, order: &Order) -> bool {
     let pipe = File::options().write(true).custom_flags(libc::O_NONBLOCK).open(run.file(PIPE));
     pipe.and_then(|mut pipe| pipe.write_all(format!("{}\n", serde_json::json!(order)).as_bytes())).is_ok()
-}
-
-pub(super) fn steering_folder(run: &Run) -> PathBuf {
-    run.file("sessions/steering")
-}
-
-pub fn send_steering(run: &Run, steering: &Steering) -> Result<bool> {
-    let id = fresh_id();
-    write_json(&steering_folder(run).join(&id).with_extension("json"), steering)?;
-    Ok(send(run, &Order::Steer { id }))
-}
-
-pub(super) fn take_steering(run: &Run, id: &str) -> Option<Steering> {
-    let file = steering_folder(run).join(format!("{:032x}.json", u128::from_str_radix(id, 16).ok()?));
-    read_json(&file).ok()?.inspect(|_| drop(fs::remove_file(&file)))
 }

@@ -6,6 +6,8 @@
 mod agent;
 pub mod artifacts;
 mod branch;
+mod known;
+mod live;
 pub mod mailbox;
 pub mod reaper;
 mod script;
@@ -136,13 +138,8 @@ impl Runner {
                     .filter(|its| its.name == branch)
                     .for_each(|branch| branch.answered(seq_id));
             }
-            Message::Order(Order::Steer { id }) => {
-                if let Some(steering) = mailbox::take_steering(&self.shared.run, &id) {
-                    self.branches
-                        .iter()
-                        .filter(|its| its.name == steering.branch)
-                        .for_each(|branch| branch.steer(&steering));
-                }
+            Message::Order(Order::Steer { seq_id }) => {
+                self.branches.iter().for_each(|branch| branch.steer(seq_id))
             }
         }
         Ok(())
@@ -218,6 +215,7 @@ impl Runner {
 
 /// A gate can stay open for days, and the heap that replaying the log took need not be kept for that.
 fn shed_memory() {
+    known::forget_json();
     // SAFETY: `malloc_trim` has no preconditions.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     unsafe {

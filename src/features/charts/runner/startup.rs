@@ -1,6 +1,6 @@
 //! Starting a runner, from both sides. Whatever changes the run's folder is done by the runner, under its lock.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
@@ -88,7 +88,6 @@ pub(super) fn start() -> Result<(Runner, Presence)> {
 
     store::refresh(&run.file("chart.json"), &serde_json::to_vec(&launch.chart)?)?;
     run.save_config(&shared.config)?;
-    let _ = fs::remove_dir_all(mailbox::steering_folder(&run));
     let mut status = Status {
         state: RunState::Running,
         branch_ids: branches.iter().map(|branch| branch.name.clone()).collect(),

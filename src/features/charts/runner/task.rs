@@ -5,9 +5,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::agent::{self, Ear};
 use super::artifacts::Workspace;
-use super::{Shared, script};
+use super::{Shared, agent, known, script};
 use crate::base::cancel::Cancel;
 use crate::features::charts::chart::shape::Shape;
 use crate::features::charts::chart::source::{Artifacts, Guard};
@@ -16,6 +15,7 @@ use crate::features::charts::chart::{Kind, State, StateId};
 use crate::features::charts::engine::record::{Fact, Pin, Record};
 use crate::features::charts::engine::render::{Scope, Supply};
 use crate::features::charts::engine::{InstanceId, Machine, Phase};
+use crate::services::agent::Inbox;
 
 pub struct Deliverable {
     pub name: String,
@@ -47,7 +47,7 @@ pub struct Task {
     /// It will write over the artifacts of an earlier visit.
     is_revisit: bool,
     pub cancel: Cancel,
-    pub ear: Ear,
+    pub inbox: Arc<Inbox>,
 }
 
 impl Task {
@@ -97,6 +97,7 @@ impl Task {
         let is_revisit = instance.visits > 1 && claim.is_none() && instance.feedback.is_none();
         Ok(Self {
             workspace: Workspace::at(&shared.run, branch),
+            inbox: Arc::new(Inbox::new(shared.run.steering_log(branch), &instance.path, &seq_id.to_string())),
             shared,
             branch: branch.into(),
             state: instance.state,
@@ -115,7 +116,6 @@ impl Task {
             pins: scope.pins,
             is_revisit,
             cancel: Cancel::default(),
-            ear: Ear::default(),
         })
     }
 
@@ -204,7 +204,8 @@ impl Task {
     }
 
     pub fn part(&self, pin: &Pin, path: &[String]) -> Result<Value> {
-        let whole = self.workspace.value(pin, None).with_context(|| pin.path.clone())?;
+        let whole =
+            known::json(&pin.hash, || self.workspace.value(pin, None)).with_context(|| pin.path.clone())?;
         select(&whole, path).cloned().with_context(|| format!("{} has no `{}`", pin.path, path.join(".")))
     }
 }

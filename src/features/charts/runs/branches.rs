@@ -52,7 +52,7 @@ pub(super) fn state_of(branch: &Branch, machine: &Machine, status: &Status) -> R
 }
 
 impl Run {
-    pub(super) fn replay(&self, journal: &Journal, branch: Option<&str>) -> Result<(Branch, Machine)> {
+    pub fn replay(&self, journal: &Journal, branch: Option<&str>) -> Result<(Branch, Machine)> {
         let branch = journal.branch(branch)?;
         Ok((branch.clone(), Machine::replay(self.chart()?, journal.ancestry(branch.head_seq_id))))
     }

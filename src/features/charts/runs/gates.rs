@@ -13,6 +13,7 @@ use crate::base::cancel::Cancel;
 use crate::base::staged::Staged;
 use crate::base::{paths, store};
 use crate::features::charts::engine::journal::Journal;
+use crate::features::charts::engine::record::{Fact, Pin, Record};
 use crate::features::charts::engine::{Machine, Phase};
 use crate::features::charts::folder::{Config, now, read_json};
 use crate::features::charts::runner::mailbox::{self, Order};
@@ -34,6 +35,8 @@ pub struct Gate {
     pub reply: Option<Value>,
     /// Why its guard rejected the last answer.
     pub rejection: Option<String>,
+    /// That answer's output, for a form to start from.
+    pub rejected_output: Option<Value>,
     pub asked_at: u64,
     pub deadline: Option<u64>,
     /// Its branch is running. Otherwise an answer is kept for the resume.
@@ -48,6 +51,9 @@ pub struct Answer {
     pub event: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output: Option<Value>,
+    /// The edited artifacts that later states are to get.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub edits: Vec<Pin>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -64,6 +70,13 @@ pub enum Response {
 pub enum Resolution {
     Answered(Answer),
     Closed,
+}
+
+impl Resolution {
+    /// An answer that is given again has no edits, since its gate has closed.
+    fn repeats(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Answered(a), Self::Answered(b)) if (&a.event, &a.output) == (&b.event, &b.output))
+    }
 }
 
 fn file(run: &Run, branch: &str, seq_id: u64) -> PathBuf {
@@ -124,6 +137,13 @@ impl Run {
             let Phase::Running { seq_id, since } = instance.phase else { return None };
             let (deadline, events) = (machine.alarm(id), machine.chart.events(instance.state));
             let is_open = seq_id > branch.placed_after && deadline.is_none_or(|at| at > now());
+            let last_answer = || {
+                let earlier = |record: &&Record| journal.record(record.parent_id?).ok();
+                let mut line = std::iter::successors(journal.record(seq_id).ok(), earlier);
+                let claim =
+                    line.find(|record| record.kind == Fact::Complete && record.state == *instance.path);
+                claim?.value.as_deref().cloned()
+            };
             let offered: Vec<String> =
                 user.options.iter().filter(|option| events.contains(option)).cloned().collect();
             let gate = Gate {
@@ -140,6 +160,7 @@ impl Run {
                 events,
                 reply: user.reply.as_ref().map(|reply| reply.nested_at("")),
                 rejection: instance.feedback.clone(),
+                rejected_output: instance.feedback.as_ref().and_then(|_| last_answer()),
                 asked_at: since,
                 deadline,
                 is_live: status.state == RunState::Running && status.branch_ids.contains(&branch.branch_id),
@@ -161,11 +182,12 @@ impl Run {
             .find(&names.collect::<Vec<_>>().join("."))
             .filter(|&id| chart.states[id].source.user.is_some());
         let state = state.with_context(|| format!("record {seq_id} is not a gate"))?;
-        let (events, Answer { event, output }) = (chart.events(state), answer);
+        let (events, Answer { event, output, edits }) = (chart.events(state), answer);
         ensure!(events.contains(&event), "`{event}` is not an answer; the gate takes {}", events.join(", "));
         let module = self.saved::<Config>("runner.config.json")?.module;
         Ok(Answer {
             event,
+            edits,
             output: module.conform_output(chart.states[state].reply(), output, &Cancel::default())?,
         })
     }
@@ -180,7 +202,7 @@ impl Run {
             resolution(self, branch, seq_id)
         };
         match standing {
-            Some(standing) if standing == wanted => {}
+            Some(standing) if standing.repeats(&wanted) => {}
             Some(Resolution::Answered(other)) => {
                 bail!("conflict: gate {seq_id} has another answer already, with the event `{}`", other.event)
             }

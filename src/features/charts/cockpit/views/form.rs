@@ -34,12 +34,12 @@ const SPARE_ROWS: u16 = 2;
 /// The rows that the user has changed, by name.
 pub type Typed = IndexMap<String, String>;
 
-/// What was typed into forms that were closed unsent. It is there again when they are reopened.
+/// What has been typed into forms and not sent. It is there again when they are reopened.
 #[derive(Default)]
 pub struct Drafts(Rc<RefCell<HashMap<String, Typed>>>);
 
 impl Drafts {
-    /// Of a form that has closed. `None` if it was sent.
+    /// `None` once its form has been sent.
     pub fn get(&self, name: &str) -> Option<Typed> {
         self.0.borrow().get(name).cloned()
     }
@@ -63,6 +63,8 @@ pub struct Form {
     /// Its one row is the value itself, rather than a property.
     is_bare: bool,
     until: Cancel,
+    /// Why its last answer was rejected, and what that held.
+    rejected: Option<(String, Typed)>,
 }
 
 impl Form {
@@ -94,6 +96,18 @@ impl Form {
         Self { title: title.map(String::from), intro, verb, ..self }
     }
 
+    /// Starts from the answer that a guard has rejected, if there is one.
+    pub fn after_rejection(self, reason: Option<&str>, output: Option<&Value>) -> Self {
+        let held = |row: &Row| {
+            let value = if self.is_bare { output } else { output?.get(&row.name) };
+            Some((row.name.clone(), row.spell(value?)))
+        };
+        let rejected = reason.map(|reason| {
+            (format!("Rejected: {}", text::head(reason, 2_000)), self.rows.iter().filter_map(held).collect())
+        });
+        Self { rejected, ..self }
+    }
+
     /// When this is set, the form closes unsent.
     pub fn until(self, until: Cancel) -> Self {
         Self { until, ..self }
@@ -106,7 +120,9 @@ impl Form {
         name: String,
         submit: impl Fn(Option<Value>) -> Result<()> + Send + Sync + 'static,
     ) -> Page {
-        let typed = drafts.0.borrow_mut().remove(&name).unwrap_or_default();
+        let (error, earlier) = self.rejected.take().unzip();
+        let typed = drafts.get(&name).filter(|typed| !typed.is_empty()).or(earlier).unwrap_or_default();
+        drafts.0.borrow_mut().insert(name.clone(), typed.clone());
         let defaults = self.rows.iter().map(|row| row.field.value().to_owned()).collect();
         for row in &mut self.rows {
             typed.get(&row.name).inspect(|text| row.field = Field::multiline(text));
@@ -115,7 +131,7 @@ impl Form {
             form: self,
             defaults,
             focus: 0,
-            error: None,
+            error,
             submit: Arc::new(submit),
             sending: Job::default(),
             sent: Cancel::default(),
@@ -158,15 +174,8 @@ struct Overlay {
 
 impl Drop for Overlay {
     fn drop(&mut self) {
-        if !self.sent.is_set() {
-            let changed = self
-                .form
-                .rows
-                .iter()
-                .zip(&self.defaults)
-                .filter(|(row, default)| row.field.value() != *default);
-            let typed = changed.map(|(row, _)| (row.name.clone(), row.field.value().to_owned()));
-            self.keeping.0.0.borrow_mut().insert(self.keeping.1.clone(), typed.collect());
+        if self.sent.is_set() {
+            self.keeping.0.0.borrow_mut().remove(&self.keeping.1);
         }
         // A gate may have been waiting for its turn.
         self.waker.iter().for_each(Waker::wake);
@@ -174,6 +183,16 @@ impl Drop for Overlay {
 }
 
 impl Overlay {
+    /// Whoever wakes puts it on the disk.
+    fn note_change(&mut self, cx: &Context) {
+        let rows = self.form.rows.iter().zip(&self.defaults);
+        let changed = rows.filter(|(row, default)| row.field.value() != *default);
+        let typed = changed.map(|(row, _)| (row.name.clone(), row.field.value().to_owned()));
+        self.keeping.0.0.borrow_mut().insert(self.keeping.1.clone(), typed.collect());
+        self.error = None;
+        cx.waker().wake();
+    }
+
     fn send(&mut self, cx: &Context) {
         match self.form.value() {
             Ok(value) => {
@@ -293,10 +312,10 @@ impl View<Context> for Overlay {
             if !row.field.input(input) {
                 return Outcome::Ignored;
             }
-            self.error = None;
+            self.note_change(cx);
         } else if input.is("left") || input.is("right") || input.text() == Some(' ') {
             row.turn(if input.is("left") { -1 } else { 1 });
-            self.error = None;
+            self.note_change(cx);
         } else {
             return Outcome::Ignored;
         }

@@ -1,5 +1,6 @@
 //! What the user sees of charts.
 
+mod agent;
 pub mod form;
 pub mod gate;
 pub mod page;

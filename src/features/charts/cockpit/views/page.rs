@@ -7,6 +7,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
+use super::agent::AgentView;
 use super::panel;
 use crate::api::views::Prompt;
 use crate::api::{Context, Page};
@@ -37,6 +38,7 @@ pub fn open(cockpit: &mut Cockpit, limit: &str, cx: &mut Context) -> Page {
         charts: Vec::new(),
         picker: Picker::default(),
         has_moved: false,
+        agent: None,
     })
 }
 
@@ -50,6 +52,8 @@ struct ChartsPage {
     picker: Picker,
     /// The selection is the user's, and stays on its item when others come and go.
     has_moved: bool,
+    /// In the place of the list.
+    agent: Option<AgentView>,
 }
 
 #[derive(Clone, Copy)]
@@ -86,6 +90,7 @@ impl ChartsPage {
             return;
         }
         self.runs = cockpit.monitor.runs().to_vec();
+        self.agent.iter_mut().for_each(|agent| agent.update(&self.runs));
         self.charts = charts.unwrap_or_else(|| std::mem::take(&mut self.charts));
         let names: Vec<_> = (0..self.runs.len() + self.charts.len())
             .map(|at| item(&self.runs, &self.charts, at).name())
@@ -160,6 +165,10 @@ fn row(item: Item, width: u16, look: &Look) -> Line<'static> {
 impl View<Context> for ChartsPage {
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
         self.refresh(cx);
+        if let Some(agent) = &mut self.agent {
+            agent.draw(area, buffer, cx);
+            return None;
+        }
         let look = cx.look();
         if self.runs.is_empty() && self.charts.is_empty() {
             let note = if self.listing.is_running() { "" } else { EMPTY };
@@ -178,6 +187,11 @@ impl View<Context> for ChartsPage {
 
     fn input(&mut self, input: &Input, cx: &mut Context) -> Outcome {
         self.has_moved = true;
+        if self.agent.take_if(|_| input.is("backspace")).is_some() {
+            return Outcome::Handled;
+        } else if let Some(agent) = &mut self.agent {
+            return agent.input(input, cx);
+        }
         let pick = self.picker.input(input);
         let (Some(item), Pick::Ignored | Pick::Chosen(_)) = (self.selected(), pick) else {
             return pick.or_else(|_| Outcome::Handled);
@@ -209,7 +223,11 @@ impl View<Context> for ChartsPage {
                 (format!("resume {name}{branches}"), true)
             }
             (Item::Run(entry), Some('n')) if !entry.is_live() => (format!("restart {name}"), true),
-            (Item::Run(entry), Some('s')) if entry.is_live() => {
+            (Item::Run(entry), Some('t')) if has_agent(entry) => {
+                self.agent = AgentView::first_of(entry);
+                return Outcome::Handled;
+            }
+            (Item::Run(entry), Some('s')) if has_agent(entry) => {
                 ask_for_rest(
                     "Steer",
                     "A message, after the state's name if several agents are at work.",
@@ -230,6 +248,9 @@ impl View<Context> for ChartsPage {
     }
 
     fn hints(&self) -> Vec<Hint> {
+        if let Some(agent) = &self.agent {
+            return agent.hints();
+        }
         let has_letters = !self.picker.is_filtering();
         let hints = match self.selected() {
             None => return Vec::new(),
@@ -237,7 +258,8 @@ impl View<Context> for ChartsPage {
             Some(Item::Run(entry)) => vec![
                 (has_letters && entry.gates().next().is_some(), ("a", "answer")),
                 (true, ("enter", "inspect")),
-                (has_letters && entry.is_live(), ("s", "steer")),
+                (has_letters && has_agent(entry), ("t", "transcript")),
+                (has_letters && has_agent(entry), ("s", "steer")),
                 (has_letters && entry.is_live(), ("x", "stop")),
                 (has_letters && is_resumable(entry), ("r", "resume")),
                 (has_letters && !entry.is_live(), ("n", "run anew")),
@@ -251,6 +273,10 @@ impl View<Context> for ChartsPage {
             .chain(self.picker.hint())
             .collect()
     }
+}
+
+fn has_agent(entry: &Entry) -> bool {
+    entry.branches.iter().any(|card| !card.agents.is_empty())
 }
 
 fn is_resumable(entry: &Entry) -> bool {

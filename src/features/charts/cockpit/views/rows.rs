@@ -31,10 +31,15 @@ pub fn spelled(value: &Value) -> String {
 
 impl Row {
     fn new(name: &str, about: Option<&str>, kind: Kind, is_required: bool, value: Option<&Value>) -> Self {
-        let text =
-            value.map(|value| if matches!(kind, Kind::Json(_)) { value.to_string() } else { spelled(value) });
-        let field = Field::multiline(&text.unwrap_or_default());
-        Self { name: name.into(), about: about.unwrap_or_default().into(), kind, is_required, field }
+        let (about, field) = (about.unwrap_or_default().into(), Field::multiline(""));
+        let mut row = Self { name: name.into(), about, kind, is_required, field };
+        row.field = Field::multiline(&value.map(|value| row.spell(value)).unwrap_or_default());
+        row
+    }
+
+    /// As one would type it here.
+    pub fn spell(&self, value: &Value) -> String {
+        if matches!(self.kind, Kind::Json(_)) { value.to_string() } else { spelled(value) }
     }
 
     pub fn of_schema(name: &str, schema: &Value, is_required: bool) -> Self {

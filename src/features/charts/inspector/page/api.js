@@ -51,8 +51,9 @@
  * @typedef {{ path: string, status: Step, item: unknown, inputs: Record<string, unknown>, gate: Gate | null, visits: Page<Visit> }} Instance
  * @typedef {{ path: string, status: Step, key: string | null, gist: string | null, visits: number }} InstanceRow
  * @typedef {Outcome & { path: string, visit: number, status: Step | null, gist: string | null }} HistoryRow
- * @typedef {{ kind: string, text?: string, name?: string, gist?: string, input?: string, isError?: boolean }} Said
- * @typedef {{ items: Said[], omitted: number, usage: { input: number, output: number } }} Transcript
+ * @typedef {{ kind: string, text?: string, name?: string, gist?: string, input?: string, isError?: boolean, status?: string }} Said
+ * @typedef {{ id: string, agent: string, text: string, status: "waiting" | "read" | "unread" | "returned" }} Steer
+ * @typedef {{ items: Said[], pending: Said[], omitted: number, usage: { input: number, output: number } }} Transcript
  * @typedef {Record<string, string | number | undefined>} Query
  */
 /** @template Row @typedef {{ total: number, offset: number, rows: Row[] }} Page */

@@ -1,12 +1,13 @@
-// The two things that the page can do: answer a gate, and steer an agent.
+// Answering a gate.
 
 /** @import { Gate, Schema, View } from "./api.js" */
 import { post } from "./api.js";
 import { field, html } from "./dom.js";
+import { chosenEdits, editsQuestion } from "./edits.js";
 import { badge, clock, data, fault, fold, hint } from "./parts.js";
 import { drafts, linkTo, memory, remember } from "./place.js";
 
-const LOOK_ONLY = "This link can only look. To answer or steer, open the inspector with /hyperchart view or wishcraft ctl chart view.";
+export const LOOK_ONLY = "This link can only look. To answer or steer, open the inspector with /hyperchart view or wishcraft ctl chart view.";
 
 /** @param {Schema} schema */
 const choices = (schema) => schema.enum ?? (schema.type === "boolean" ? [true, false] : null);
@@ -50,7 +51,7 @@ function valueOf(key, name, schema, isRequired) {
 }
 
 /** @param {string} key @param {() => Promise<unknown>} send @param {string} success */
-async function attempt(key, send, success) {
+export async function attempt(key, send, success) {
   if (memory.get(`${key} note`) === "Sending…") return;
   memory.delete(`${key} fault`);
   remember(`${key} note`, "Sending…");
@@ -63,7 +64,7 @@ async function attempt(key, send, success) {
 }
 
 /** @param {string} key */
-function report(key) {
+export function report(key) {
   const cause = memory.get(`${key} fault`);
   return cause ? fault(cause) : html("p.hint", { role: "status" }, memory.get(`${key} note`));
 }
@@ -77,10 +78,10 @@ export async function gateCard(view, gate) {
     ? Object.entries(reply?.properties ?? {}).map(([name, schema]) => [`${key}.${name}`, name, schema, Boolean(reply?.required?.includes(name))])
     : reply ? [[`${key} output`, "Output", reply, true]] : [];
   /** @param {string} event */
-  const send = (event) => {
+  const send = async (event) => {
     const given = fields.flatMap((each) => (valueOf(...each) ? [{ name: each[1], json: valueOf(...each) }] : []));
     const output = hasFields ? `{${given.map(({ name, json }) => `${JSON.stringify(name)}:${json}`).join()}}` : given[0]?.json;
-    const identity = JSON.stringify({ branchId: gate.branchId, seqId: gate.seqId, event });
+    const identity = JSON.stringify({ branchId: gate.branchId, seqId: gate.seqId, event, edits: await chosenEdits(view, gate, key) });
     return post(["runs", gate.runId, "respond"], output ? `${identity.slice(0, -1)},"output":${output}}` : identity);
   };
   /** @param {string} event */
@@ -96,37 +97,11 @@ export async function gateCard(view, gate) {
     html("p.prompt", {}, gate.prompt),
     gate.rejection && fault(`The last answer was rejected: ${gate.rejection}`),
     view.canAnswer && fields.map((each) => input(...each)),
+    editsQuestion(key),
     html("div.actions", {}, gate.options.map(button), view.canAnswer && reply?.properties && switcher),
     report(key),
     !view.canAnswer && hint(LOOK_ONLY),
     gate.deadline !== null && hint(`It closes at ${clock(gate.deadline)}.`),
     !gate.isLive && hint("The branch is not running. An answer is kept until it is resumed."),
     reply && (await fold(`${key} schema`, "Schema", () => [data(`${key} schema text`, reply)])));
-}
-
-/** An unsent message stays in sight after its agent has ended. @param {View} view @param {string} path @param {boolean} isRunning */
-export function steering(view, path, isRunning) {
-  const key = `${view.key} steer ${path}`;
-  if (!isRunning && !drafts.get(key)) return null;
-  if (!view.canAnswer) return hint(LOOK_ONLY);
-  /** @param {Event} event */
-  const send = (event) => {
-    const [box, message] = [field(event).closest(".steer")?.querySelector("textarea"), drafts.get(key) ?? ""];
-    return attempt(key, async () => {
-      await post(["runs", view.summary.runId, "steer"], JSON.stringify({ branchId: view.summary.branchId, state: path, message }));
-      const since = drafts.get(key) ?? "";
-      drafts.set(key, since.startsWith(message) ? since.slice(message.length) : since);
-      if (box) box.value = drafts.get(key) ?? "";
-    }, "Sent. The agent reads it after its current step.");
-  };
-  /** @param {Event} event */
-  const onkeydown = (event) => {
-    if (!(event instanceof KeyboardEvent) || event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-    event.preventDefault();
-    void send(event);
-  };
-  /** @param {Event} event */
-  const oninput = (event) => drafts.set(key, field(event).value);
-  const box = html("textarea", { rows: 1, placeholder: "Steer this agent", "aria-label": "Steer this agent", oninput, onkeydown }, drafts.get(key));
-  return html("div.steer", { "data-key": key }, box, html("button.primary", { onclick: send }, "Send"), report(key));
 }

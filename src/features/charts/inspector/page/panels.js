@@ -8,6 +8,7 @@ import { gateCard } from "./forms.js";
 import { Listing, badge, clock, data, facts, fault, fold, hint, more, number, outcome, plural, section, timing } from "./parts.js";
 import { link, linkTo, memory } from "./place.js";
 import { statePanel } from "./state.js";
+import { unreadMessages } from "./steering.js";
 import { artifact } from "./visits.js";
 
 const FIRST_LINES = 2_000;
@@ -37,6 +38,7 @@ async function runPanel(view) {
   return [
     error && fault(error),
     ...(await gates(view)),
+    await unreadMessages(view),
     warnings.length > 0 && section("What no longer fits the chart", warnings.map(fault)),
     section("Run",
       view.drawing.chart.description && html("p.about", {}, view.drawing.chart.description),

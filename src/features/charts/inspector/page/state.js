@@ -4,9 +4,10 @@
 /** @import { Place } from "./place.js" */
 import { Refusal } from "./api.js";
 import { html } from "./dom.js";
-import { gateCard, steering } from "./forms.js";
+import { gateCard } from "./forms.js";
 import { Listing, STEPS, badge, bar, data, facts, fold, hint, icon, mark, number, plural, section, total } from "./parts.js";
 import { link, linkTo } from "./place.js";
+import { steering } from "./steering.js";
 import { visitCard } from "./visits.js";
 
 /** The path of a state's one instance within `item`, or nothing if it is in a map whose item is not chosen. @param {View} view @param {State} state @param {string} item */
@@ -107,6 +108,6 @@ export async function statePanel(view, { state: wanted, item }) {
     path && (isItem || state.kind !== "map") && children(view, state, path),
     instance && instance.visits.total > 0 && section("Visits", listing.pager(instance.visits), await Promise.all(visits)),
     await definition(key, state),
-    instance && state.agent && steering(view, instance.path, instance.status === "running"),
+    instance && state.agent && (await steering(view, instance.path, instance.status === "running" || instance.status === "stopped")),
   ];
 }

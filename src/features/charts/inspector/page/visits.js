@@ -6,6 +6,7 @@ import { request } from "./api.js";
 import { html } from "./dom.js";
 import { badge, data, facts, fault, fold, hint, more, number, outcome, plural, timing } from "./parts.js";
 import { linkTo, memory } from "./place.js";
+import { message } from "./steering.js";
 
 const PREVIEW = 256 << 10;
 const LATEST_SAID = 150;
@@ -40,7 +41,9 @@ export function artifact(view, pin, place) {
 }
 
 /** @param {string} key @param {Said} said */
-function utterance(key, { kind, text = "", name, gist, input = "", isError }) {
+function utterance(key, { kind, text = "", name, gist, input = "", isError, status = "" }) {
+  if (kind === "steering") return message(key, text, status);
+  if (kind === "activity") return html("p.activity", { "data-key": key }, badge("running", text));
   if (kind === "call") return fold(key, [html("b", {}, name), html("span.gist", {}, gist)], () => [data(key, input)]);
   if (kind === "result" || kind === "thinking") {
     const label = html(`span.label.${isError ? "wrong" : ""}`, {}, kind === "thinking" ? "thinking" : isError ? "error" : "result");
@@ -53,9 +56,12 @@ function utterance(key, { kind, text = "", name, gist, input = "", isError }) {
 async function transcript(view, seqId) {
   const key = `${view.key} transcript ${seqId}`;
   /** @type {Transcript} */
-  const { items, omitted, usage } = await view.get(["transcripts", seqId]);
+  const { items, pending, omitted, usage } = await view.get(["transcripts", seqId]);
   const first = memory.has(`${key} all`) ? 0 : Math.max(0, items.length - LATEST_SAID);
   const said = await Promise.all(items.slice(first).map((item, at) => utterance(`${key} ${omitted + first + at}`, item)));
+  // Thinking that is still growing is shown, not folded.
+  const latest = pending.map((item, at) => utterance(`${key} pending ${at}`, item.kind === "thinking" ? { ...item, kind: "musing" } : item));
+  said.push(...(await Promise.all(latest)));
   if (!said.length) return [hint("Nothing has been said yet.")];
   const earlier = first ? more(`${key} all`, `Show ${number(first)} earlier`) : omitted > 0 && hint(`${number(omitted)} earlier entries are in the session file.`);
   return [
