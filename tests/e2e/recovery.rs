@@ -3,7 +3,6 @@
 use std::os::unix::process::ExitStatusExt;
 
 use rustix::process::Signal;
-use serde_json::json;
 
 use crate::support::world::{Mode, World};
 use crate::support::{eventually, processes};
@@ -135,11 +134,11 @@ fn kill_9_during_a_write_or_in_bash_mode_leaves_nothing() {
     let (data, temporary) = (world.home.join("data"), world.home.join("tmp"));
     world.env("XDG_DATA_HOME", data).env("XDG_RUNTIME_DIR", temporary);
     world.sh("mkdir ~/tmp; { echo first; yes a plain line | head -c 40000000; } > big.txt");
-    let edits = json!([{ "oldText": "first", "newText": "second" }]);
+    let edits = serde_json::json!([{ "oldText": "first", "newText": "second" }]);
     let pi = world.start(&[]);
     pi.command("/bash-mode on").see("esc leave").submit("echo $((6 * 7))").see("42");
     pi.command("/bash-mode off").see_no("esc leave");
-    world.model.reply().tool("patch", json!({ "path": "big.txt", "edits": edits }));
+    world.model.reply().tool("patch", serde_json::json!({ "path": "big.txt", "edits": edits }));
     pi.submit("go");
     let is_writing = || {
         let open = std::fs::read_dir(format!("/proc/{}/fd", pi.id())).unwrap().flatten();

@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-use crate::support::eventually;
 use crate::support::run::Run;
 use crate::support::world::World;
 
@@ -278,10 +277,15 @@ fn a_server_that_was_started_with_a_secret_shows_its_mask() {
     world.write("project/serve.js", "require('net').createServer().listen(0, '127.0.0.1', function () { require('fs').writeFileSync('port', `${this.address().port}`) })");
     let (pi, reply) = (world.start(&[]), world.model.reply());
     pi.submit("!cut -d= -f2 .env").see("otter42kite").see_no("Running").submit("serve");
-    let mask = mask_after("```\\n", &eventually("the prompt", || world.model.requests().pop()).to_string());
+    let mask = mask_after(
+        "```\\n",
+        &crate::support::eventually("the prompt", || world.model.requests().pop()).to_string(),
+    );
     reply.tool("bash", json!({ "command": format!("node serve.js {mask}") }));
     drop(reply);
-    let port = eventually("the server", || Some(world.read("project/port")).filter(|port| !port.is_empty()));
+    let port = crate::support::eventually("the server", || {
+        Some(world.read("project/port")).filter(|port| !port.is_empty())
+    });
     pi.submit(&format!("/open-ports {port}")).see(&format!("node serve.js {mask}"));
     assert_unseen(&world, &["otter42kite"]);
 }

@@ -244,12 +244,16 @@ impl Finder {
         }
     }
 
-    /// Where the first thing starts in an unfinished line that is, or may become, a known value.
-    pub fn first_doubt(&self, line: &[u8], origin: &Origin) -> usize {
+    /// Where the first thing starts in an unfinished line that is, or may become, a known value. After
+    /// a pause, a word is not cut short for the sake of its last few characters.
+    pub fn first_doubt(&self, line: &[u8], origin: &Origin, is_paused: bool) -> usize {
         let mut found: Vec<Secret> = origin.words().iter().flat_map(|word| word.find(line)).collect();
         self.known.find(line, &mut found);
         let unfinished = self.known.values().chain(origin.words().iter().map(|word| &*word.value));
         let starts = unfinished.filter_map(|value| unfinished_start(line, value));
+        let is_in_word = |start: usize| line[..start].last().is_some_and(u8::is_ascii_alphanumeric);
+        let starts = starts
+            .filter(|&start| !(is_paused && is_in_word(start) && line.len() - start < detect::SHORTEST));
         starts.chain(found.iter().map(|secret| secret.range.start)).min().unwrap_or(line.len())
     }
 }

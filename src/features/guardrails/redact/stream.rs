@@ -31,7 +31,7 @@ impl Stream {
 
     /// What is worth showing of an unfinished line, now that no more has come for a moment.
     pub fn pause(&mut self, redactor: &Redactor) -> String {
-        text::into_string(self.preview(redactor, Scanner::paused_length))
+        text::into_string(self.preview(redactor, true))
     }
 
     pub fn is_holding(&self) -> bool {
@@ -49,17 +49,18 @@ impl Stream {
         self.line.extend_from_slice(lines);
         let mut output = if complete.is_some() { self.flush(redactor) } else { Vec::new() };
         self.line.extend_from_slice(rest);
-        output.extend(self.preview(redactor, Scanner::settled_length));
+        output.extend(self.preview(redactor, false));
         output
     }
 
-    /// More of the unfinished line, as far as both `safe_length` and the known values allow.
-    fn preview(&mut self, redactor: &Redactor, safe_length: fn(&Scanner, &[u8]) -> usize) -> Vec<u8> {
+    /// More of the unfinished line, as far as both the scanner and the known values allow.
+    fn preview(&mut self, redactor: &Redactor, is_paused: bool) -> Vec<u8> {
         if !(1..=LONGEST_PREVIEWED).contains(&self.line.len()) {
             return Vec::new();
         }
         let plain = Plain::of(&self.line);
-        let doubt = redactor.finder.first_doubt(plain.text(), &self.origin);
+        let doubt = redactor.finder.first_doubt(plain.text(), &self.origin, is_paused);
+        let safe_length = if is_paused { Scanner::paused_length } else { Scanner::settled_length };
         let safe =
             plain.original_position(safe_length(&self.scanner, plain.text()).min(doubt)).max(self.shown);
         self.line[std::mem::replace(&mut self.shown, safe)..safe].to_vec()

@@ -230,6 +230,7 @@ fn a_stream_holds_back_only_what_could_become_a_secret() {
     assert_eq!(stream.push("one\nContinue? ", &mut redactor), "one\nContinue? ");
     assert_eq!(stream.push("\nEnter code ABCD-1234", &mut redactor), "\nEnter code ");
     assert_eq!(stream.pause(&redactor), "ABCD-1234");
+    assert_eq!(stream.push("\nPress start", &mut redactor) + &stream.pause(&redactor), "\nPress start");
     assert_eq!(stream.push("\nusing tr0u", &mut redactor) + &stream.pause(&redactor), "\nusing ");
     assert_eq!(stream.push("b4dor\n", &mut redactor), "#########\n");
     let shown = stream.push("PASSWORD=hun", &mut redactor)

@@ -221,6 +221,7 @@ impl Domains {
     }
 
     /// The ports of this machine that entries name. `None` stands for all.
+    #[cfg(target_os = "linux")]
     pub fn local_ports(&self) -> impl Iterator<Item = Option<u16>> {
         let is_local = |pattern: &&Pattern| matches!(pattern.hosts, Hosts::Range(first, bits) if is_within(LOCALHOST, first, bits));
         self.allowed.iter().filter(is_local).map(|pattern| pattern.port)
