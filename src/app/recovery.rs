@@ -61,6 +61,7 @@ pub fn offer(mut crash: Crash, launch: &Launch, tty: &mut Tty, signals: &mut Sig
     // It is held until the answer, so that no other instance takes it, and stays if that is not to resume.
     let mut shelf = Unfinished::shelf(&launch.paths.agent);
     let left = draft.iter().map(|draft| Unfinished {
+        queued: 0,
         draft: Draft::of(draft),
         cut_off: None,
         origin: launch.origin.clone(),

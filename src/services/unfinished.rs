@@ -12,6 +12,8 @@ use crate::pi::draft::Draft;
 pub struct Unfinished {
     #[serde(flatten)]
     pub draft: Draft,
+    /// How many prompts from pi's queue the draft starts with.
+    pub queued: usize,
     /// The session file of a run that had not ended.
     pub cut_off: Option<PathBuf>,
     /// The shell's directory, where the user starts again even after a `/cd`.

@@ -298,7 +298,10 @@ fn a_silent_crashed_or_missing_server_is_never_clean() {
             ),
             (check(&["a.lua"], soon()), "1:1 error: key undefined"),
             (check(&["a.java"], soon()), "no Java server is installed (jdtls)"),
-            (check(&["a.rs"], soon()), "1:1 error: native\nThe project is not trusted, so cargo check"),
+            (
+                check(&["a.rs"], soon()),
+                "1:1 error: native\n  NOT CHECKED in full: the project is not trusted, so cargo check",
+            ),
             (check(&[], soon()), "from 1 to 100"),
         ],
     );

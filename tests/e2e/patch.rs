@@ -166,6 +166,28 @@ fn the_users_change_is_stale_between_commands_and_during_one_that_only_waits() {
 }
 
 #[test]
+fn a_change_that_a_command_does_not_account_for_survives_patch_and_stops_write() {
+    let world = World::new();
+    world.sh("echo one | tee mine theirs");
+    world.script("project/suite", "echo saved meanwhile >> theirs");
+    world.script("project/format", "echo >> mine");
+    world.expect_calls(
+        &[],
+        &[
+            (read("mine"), "one"),
+            (read("theirs"), "one"),
+            (bash("./suite"), ""),
+            (bash("./format"), ""),
+            (write("mine", "new"), DONE),
+            (patch("theirs", "one", "two"), DONE),
+            (write("theirs", "lost"), "theirs was not changed"),
+            (read("theirs"), "two\nsaved meanwhile"),
+            (write("theirs", "new"), DONE),
+        ],
+    );
+}
+
+#[test]
 fn edits_may_come_as_text_and_are_sampled_as_strictly_as_edits_own() {
     let world = World::new();
     let mut models: Value = world.read(".pi/agent/models.json").parse().unwrap();

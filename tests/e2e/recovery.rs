@@ -115,6 +115,25 @@ fn retry_goes_on_with_a_run_that_was_cut_off() {
 }
 
 #[test]
+fn a_queued_prompt_comes_back_once_in_the_conversation_or_in_the_draft() {
+    let world = World::new();
+    world.model.reply().tool("bash", serde_json::json!({ "command": "echo be''gun; sleep 600" }));
+    let mut pi = world.start(&[]);
+    pi.submit("go")
+        .see("begun")
+        .submit("queued words")
+        .see("Steering: queued words")
+        .send("typed")
+        .see_draft("typed");
+    processes::signal(pi.id(), Signal::HUP);
+    pi.exit();
+    let pi = world.start(&["-c"]);
+    pi.see("Your unsent draft").until("the draft", |screen| screen.draft().ends_with("typed"));
+    let is_in_session = world.sh("cat ~/.pi/agent/sessions/*/*").contains("queued words");
+    assert_eq!(pi.screen().draft().contains("queued words"), !is_in_session);
+}
+
+#[test]
 fn a_draft_that_was_cleared_or_whose_owner_lives_is_not_offered() {
     let world = World::new();
     let saved = || world.sh("cat ~/.pi/agent/wishcraft/unfinished/*.json || true");

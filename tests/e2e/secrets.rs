@@ -102,7 +102,11 @@ fn a_mask_is_its_secret_in_any_file_and_any_command() {
 #[test]
 fn the_guard_takes_a_mask_for_a_secret_and_keeps_it_out_of_commits() {
     let world = World::new();
-    world.write("project/.env", format!("GITHUB_TOKEN={}\n", token()));
+    world.write(
+        "project/.env",
+        format!("GITHUB_TOKEN={}\nMODE=development\nSESSION_SECRET=development\n", token()),
+    );
+    world.write("project/mode.js", "const mode = \"development\";\n");
     world.write("project/tests/login.test.js", "const password = \"weak\";\n");
     world.write("project/config.yml", "password: swordfish\n");
     world.extension("post", r#"pi.registerTool({ name: "post", label: "post", description: "Posts", parameters: { type: "object", properties: {} },
@@ -112,6 +116,10 @@ fn the_guard_takes_a_mask_for_a_secret_and_keeps_it_out_of_commits() {
     assert!(
         run.read("tests/login.test.js").contains("\"weak\"")
             && run.bash("grep -rn password tests").contains("\"weak\"")
+    );
+    assert!(
+        run.bash("cat mode.js").contains("\"development\"")
+            && run.bash(". ./.env; echo in $MODE").contains("in development")
     );
     let word = mask_after("password: ", &run.read("config.yml"));
     run.write("moved.yml", &word);

@@ -15,7 +15,7 @@ use crate::ui::draw;
 use crate::ui::look::Charset;
 
 /// A broken file can have any number of faults, and pi's transcript is not the place for them all.
-const MOST_NOTICES: usize = 4;
+const MOST_NOTICES: usize = 8;
 
 #[derive(Default)]
 pub struct Doctor {

@@ -11,7 +11,7 @@ use crate::services::packages::{Loaded, Package};
 
 pub fn find(cx: &Context) -> Vec<Finding> {
     let mut found: Vec<(Package, String)> = Vec::new();
-    for (file, flag) in cx.settings().files().zip(["", "-l "]) {
+    for (file, flag) in cx.settings().files().zip(["", "-l --approve "]) {
         let settings = read_object(file).unwrap_or_default();
         let listed = settings["packages"].as_array().into_iter().flatten();
         for source in

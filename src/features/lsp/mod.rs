@@ -10,7 +10,7 @@ mod report;
 mod tree;
 mod wire;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -23,7 +23,7 @@ use self::client::Source;
 use self::languages::Language;
 use self::pool::{Batch, Finder, Pool};
 use self::process::Patience;
-use self::report::Severity;
+use self::report::{Gap, Severity};
 use crate::api::{Context, Declare, Event, Feature, Tool, ToolOutput, ToolUse};
 use crate::base::paths;
 use crate::pi::protocol::{PiEvent, Reason};
@@ -170,20 +170,21 @@ fn run(call: &ToolUse, pool: &Pool, finder: &Finder) -> Result<ToolOutput> {
     }
     ensure!(!call.cancel.is_set(), "Operation aborted");
 
-    let has_result =
-        |batch: &&Batch| batch.sources.iter().any(|source| matches!(outcomes.get(&source.file), Some(Ok(_))));
-    let untrusted = batches.iter().filter(has_result).filter(|batch| !finder.trusts(&batch.root));
-    let gaps: BTreeSet<_> = untrusted.filter_map(|batch| batch.language.untrusted_gap()).collect();
-    let note = |gap| format!("The project is not trusted, so {gap} did not run, and errors may be missing.");
-    let notes: Vec<_> = gaps.into_iter().map(note).collect();
+    for batch in batches.iter().filter(|batch| !finder.trusts(&batch.root)) {
+        let Some(skipped) = batch.language.untrusted_gap() else { continue };
+        let cause = format!(
+            "the project is not trusted, so {skipped} did not run. The user can start pi with --approve"
+        );
+        for source in &batch.sources {
+            if let Some(Ok(outcome)) = outcomes.get_mut(&source.file) {
+                outcome.gaps.push(Gap::Whole(cause.clone()));
+            }
+        }
+    }
     let mut outcome =
         |file: PathBuf| outcomes.remove(&file).unwrap_or_else(|| Err(anyhow!("the check failed")));
     let files = files.into_iter().map(|(path, file)| (path, file.and_then(&mut outcome))).collect();
-    Ok(report::render(
-        files,
-        &severity.filter(|wanted| !wanted.is_empty()).unwrap_or(vec![Severity::Error]),
-        &notes,
-    ))
+    Ok(report::render(files, &severity.filter(|wanted| !wanted.is_empty()).unwrap_or(vec![Severity::Error])))
 }
 
 fn read(path: &Path) -> Result<(&'static Language, Source)> {

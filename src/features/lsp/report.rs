@@ -127,7 +127,7 @@ impl Diagnostic {
 }
 
 /// Totals first. The call fails if no file could be checked.
-pub fn render(files: Vec<(&str, Result<Outcome>)>, wanted: &[Severity], notes: &[String]) -> ToolOutput {
+pub fn render(files: Vec<(&str, Result<Outcome>)>, wanted: &[Severity]) -> ToolOutput {
     let is_wanted = |rank: usize| wanted.contains(&SEVERITIES[rank].0);
     let (mut counts, mut checked, mut shown, mut body, total) = ([0; 4], 0, 0, String::new(), files.len());
     let mut partial = 0;
@@ -187,7 +187,6 @@ pub fn render(files: Vec<(&str, Result<Outcome>)>, wanted: &[Severity], notes: &
     );
     text.extend((partial > 0).then(|| format!("; {} checked only in part", text::plural(partial, "file"))));
     text.extend([".", &body]);
-    notes.iter().for_each(|note| text.extend(["\n", note]));
     let [errors, warnings, infos, hints] = counts;
     let details = json!({ "checked": checked, "failed": total - checked, "partial": partial, "errors": errors, "warnings": warnings, "infos": infos, "hints": hints });
     if checked > 0 { ToolOutput::text(text) } else { ToolOutput::error(text) }.details(details)

@@ -44,6 +44,11 @@ pub struct Pages {
     seen: HashMap<PathBuf, Seen>,
     /// The files that work under way may be changing.
     claims: HashMap<Work, HashSet<PathBuf>>,
+    /// The commands under way, by call.
+    commands: HashMap<Work, String>,
+    /// Files that changed during a command which does not account for it. `patch` keeps such a change, and
+    /// `write` would lose it.
+    unseen: HashSet<PathBuf>,
     /// How many events' hooks are running.
     hooks: usize,
     /// Keeps the hashes for when the session is resumed.
@@ -56,7 +61,7 @@ struct Seen {
     stamp: Option<Stamp>,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Work {
     Call(String),
     Hooks,
@@ -178,10 +183,16 @@ impl Pages {
     }
 
     fn release(&mut self, has_ended: impl Fn(&Work) -> bool) {
-        let ended = self.claims.extract_if(|work, _| has_ended(work));
-        for file in ended.flat_map(|(_, files)| files).collect::<HashSet<_>>() {
-            if self.seen.get_mut(&file).is_some_and(|seen| !seen.is_current(&file)) {
-                self.note_as_it_is(&file);
+        let ended: Vec<_> = self.claims.extract_if(|work, _| has_ended(work)).collect();
+        for (work, files) in ended {
+            let command = self.commands.remove(&work);
+            for file in files {
+                if self.seen.get_mut(&file).is_some_and(|seen| !seen.is_current(&file)) {
+                    self.note_as_it_is(&file);
+                    let is_unexplained =
+                        command.as_ref().is_some_and(|command| !readers::accounts_for(command, &file));
+                    self.unseen.extend(is_unexplained.then_some(file));
+                }
             }
         }
     }
@@ -195,13 +206,16 @@ fn hash_of(file: &Path) -> Option<u64> {
 impl Stage for Ledger {
     fn admit(&self, call: &ToolCall, site: &Site) -> Result<(), String> {
         let work = Work::Call(call.tool_call_id.clone());
-        if call.commands().iter().any(|command| !readers::only_reads(&command.text)) {
-            self.open().claim_fresh(work);
+        let commands: Vec<_> = call.commands().into_iter().map(|command| command.text).collect();
+        if commands.iter().any(|command| !readers::only_reads(command)) {
+            let mut pages = self.open();
+            pages.commands.insert(work.clone(), commands.join("\n"));
+            pages.claim_fresh(work);
         } else if let Some(path) = call.path().filter(|_| call.tool_name == "write")
             && let Ok(file) = site.locate(path).canonicalize()
         {
             let mut pages = self.open();
-            if pages.is_stale(&file, || hash_of(&file)) {
+            if pages.is_stale(&file, || hash_of(&file)) || pages.unseen.contains(&file) {
                 return Err(format!("{path} was not changed. {STALE}"));
             }
             pages.claim(work, [file]);
@@ -216,6 +230,9 @@ impl Stage for Ledger {
             let mut pages = self.open();
             if call.called_as.is_none() {
                 pages.note_as_it_is(&file);
+            }
+            if is_read {
+                pages.unseen.remove(&file);
             }
             // Another extension may yet format what was written.
             if !is_read {

@@ -1,4 +1,6 @@
-//! Commands that plainly change no file. What changes while one of them runs is someone else's work.
+//! What a command's words say of the files that it changes. The system does not say who wrote a file.
+
+use std::path::Path;
 
 const PROGRAMS: [&str; 24] = [
     "[", "[[", "cat", "cd", "date", "diff", "echo", "false", "grep", "head", "jq", "ls", "pgrep", "printf",
@@ -12,7 +14,7 @@ const SUBCOMMANDS: [(&str, &[&str]); 4] = [
 ];
 const KEYWORDS: [&str; 10] = ["!", "do", "done", "elif", "else", "fi", "if", "then", "until", "while"];
 
-/// Quotes are not read, so doubt means no.
+/// What changes while such a command runs is someone else's work. Quotes are not read, so doubt means no.
 pub fn only_reads(command: &str) -> bool {
     let harmless = ["2>&1", ">&2", ">/dev/null", "> /dev/null"];
     let command = harmless.iter().fold(command.to_owned(), |command, each| command.replace(each, " "));
@@ -26,6 +28,23 @@ pub fn only_reads(command: &str) -> bool {
     !command.contains(['>', '`', '('])
         && !command.contains("--output")
         && command.split([';', '|', '&', '\n']).all(is_reader)
+}
+
+/// Parts of the names and options of programs that rewrite files which they are not given by name.
+const REWRITERS: &str = "fmt format fix lint tidy pretti black ruff isort rubocop biome sed perl codemod generate \
+    pre-commit write checkout switch restore reset stash merge rebase pull apply install";
+
+/// Whether the command plainly is what changed `file`, rather than the user while it ran.
+pub fn accounts_for(command: &str, file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let mut words = command.split(|c: char| c.is_whitespace() || "'\"<>;|&()=/:".contains(c));
+    let is_rewriter = |word: &str, part: &str| {
+        word.starts_with(part) || part.len() > 3 && word.contains(part) || word.ends_with("fmt")
+    };
+    words.any(|word| {
+        word == name
+            || REWRITERS.split_ascii_whitespace().any(|part| is_rewriter(word.trim_start_matches('-'), part))
+    })
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 mod retry;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -12,11 +12,14 @@ use crate::api::{Context, Declare, Draft, Event, Feature, Level};
 use crate::base::job::Job;
 use crate::base::{paths, rescue};
 use crate::pi::protocol::{PiEvent, Reason};
+use crate::services::sessions;
 use crate::services::shelf::Shelf;
 use crate::services::unfinished::Unfinished;
 
 /// Typing is saved this often at most. It is what a power cut or `kill -9` can cost.
 const SAVE_DELAY: Duration = Duration::from_secs(1);
+/// How much of a session is searched for prompts that were delivered after all.
+const SESSION_END: u64 = 256 << 10;
 
 #[derive(Default)]
 pub struct Recovery {
@@ -102,6 +105,21 @@ fn is_queueing(cx: &Context) -> bool {
     cx.session().facts.has_pending_messages || cx.holdup().is_some()
 }
 
+/// On its way out, pi may put the prompts in its queue into the conversation.
+fn drop_delivered(draft: &mut Draft, queued: usize, session: &Path) {
+    let Some(ends) = sessions::Ends::read(session, SESSION_END) else { return };
+    let latest: Vec<String> = ends.prompts().rev().take(queued).collect();
+    for count in (1..=latest.len()).rev() {
+        let sent = latest[..count].iter().rev().map(String::as_str).collect::<Vec<_>>().join("\n\n");
+        if let Some(rest) =
+            draft.text.strip_prefix(&sent).filter(|rest| rest.is_empty() || rest.starts_with('\n'))
+        {
+            draft.text = rest.trim_start_matches('\n').into();
+            return;
+        }
+    }
+}
+
 impl Recovery {
     fn look(cx: &Context) {
         let (shelf, here) = (Unfinished::shelf(&cx.paths().agent), cx.session().facts.cwd.clone());
@@ -111,6 +129,9 @@ impl Recovery {
             });
             for each in found.iter_mut().flat_map(|(_, left)| left) {
                 each.cut_off.take_if(|session| !session.exists());
+                if let Some(session) = &each.cut_off {
+                    drop_delivered(&mut each.draft, each.queued, session);
+                }
             }
             found
         };
@@ -180,10 +201,15 @@ impl Recovery {
 
     fn unfinished(&self, cx: &Context) -> Vec<Unfinished> {
         let session = cx.session();
-        let of =
-            |draft: &Draft| Unfinished { draft: draft.clone(), cut_off: None, origin: cx.origin().into() };
+        let of = |draft: &Draft| Unfinished {
+            draft: draft.clone(),
+            queued: 0,
+            cut_off: None,
+            origin: cx.origin().into(),
+        };
         let mut own = of(&session.draft);
         if !self.queued.is_empty() && (self.is_dismissed || is_queueing(cx)) {
+            own.queued = self.queued.len();
             own.draft = Draft::of(self.queued.join("\n\n"));
             if !session.draft.is_blank() {
                 own.draft.append(&session.draft);

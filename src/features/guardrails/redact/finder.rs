@@ -11,19 +11,25 @@ use super::known::Known;
 use super::origin::{self, Origin, Place, Reach, Word};
 use super::own::Own;
 use super::source::{self, Source};
-use super::{mask, spellings};
+use super::{mask, spellings, text};
 use crate::base::stamp::{Stamp, stamp};
 
 /// For how many values it is remembered where they came from.
 const MOST_VALUES: usize = 100_000;
 const MOST_SOURCES: usize = 8;
 
+#[derive(Clone)]
+pub struct PlainSecret {
+    word: Box<[u8]>,
+    /// The variable that it is the value of, if any.
+    variable: String,
+}
+
 /// A file that has been searched for secrets.
 #[derive(Default)]
 struct Searched {
     stamp: Stamp,
-    /// Its secrets that are plain words.
-    words: Vec<Box<[u8]>>,
+    words: Vec<PlainSecret>,
 }
 
 #[derive(Default)]
@@ -34,8 +40,8 @@ pub struct Finder {
     files: HashMap<PathBuf, Searched>,
     /// What git holds of each file in which a plain word was found, as of the file's stamp.
     fixtures: HashMap<PathBuf, (Stamp, Option<Vec<u8>>)>,
-    /// The variables whose secrets are plain words.
-    variables: Vec<(String, Box<[u8]>)>,
+    /// Those in the environment.
+    words: Vec<PlainSecret>,
 }
 
 /// Whether `value` could as well be an ordinary word or number, and so cannot be masked everywhere.
@@ -65,7 +71,9 @@ impl Finder {
                 let line = format!("{name}={value}");
                 for Secret { range, style } in Scanner::default().scan(line.as_bytes()) {
                     let value = &line.as_bytes()[range];
-                    finder.variables.extend(is_plain(value).then(|| (name.clone(), value.into())));
+                    finder.words.extend(
+                        is_plain(value).then(|| PlainSecret { word: value.into(), variable: name.clone() }),
+                    );
                     finder.learn(value, style, Source::Variable(name.clone()));
                 }
             }
@@ -124,20 +132,23 @@ impl Finder {
     }
 
     /// Learns the secrets in `text` without masking it. Returns those that are plain words.
-    pub fn search(&mut self, text: &[u8], source: &Source) -> Vec<Box<[u8]>> {
+    pub fn search(&mut self, text: &[u8], source: &Source) -> Vec<PlainSecret> {
         let mut words = Vec::new();
         for Secret { range, style } in Scanner::new(source.file()).scan(text) {
-            let value = &text[range];
+            let value = &text[range.clone()];
             if !self.is_own(value, source) {
                 self.learn(value, style, source.clone());
-                words.extend((is_plain(value) && words.len() < origin::MOST_WORDS).then(|| value.into()));
+                words.extend((is_plain(value) && words.len() < origin::MOST_WORDS).then(|| PlainSecret {
+                    word: value.into(),
+                    variable: variable_before(text, range.start),
+                }));
             }
         }
         words
     }
 
     /// [`Finder::search`], unless the file is as it was last time.
-    pub fn search_file(&mut self, file: &Path) -> &[Box<[u8]>] {
+    pub fn search_file(&mut self, file: &Path) -> &[PlainSecret] {
         let stamp = stamp(file);
         if self.files.get(file).is_none_or(|searched| searched.stamp != stamp) {
             let words = self.search(&source::content(file), &Source::File(file.into()));
@@ -149,14 +160,14 @@ impl Finder {
     /// Learns the secrets of the files and variables that a call may show without their names.
     pub fn prepare(&mut self, origin: &mut Origin) {
         for (file, reach) in origin.files_to_search() {
-            for word in self.search_file(&file).to_vec() {
+            for PlainSecret { word, variable } in self.search_file(&file).to_vec() {
                 if !self.is_fixture(&file, &word) {
-                    origin.add_word(&word, reach);
+                    origin.add_word(&word, if origin.mentions(&variable) { Reach::Anywhere } else { reach });
                 }
             }
         }
-        for (name, word) in &self.variables {
-            if origin.mentions(name) {
+        for PlainSecret { word, variable } in &self.words {
+            if origin.mentions(variable) {
                 origin.add_word(word, Reach::Anywhere);
             }
         }
@@ -256,6 +267,14 @@ impl Finder {
             .filter(|&start| !(is_paused && is_in_word(start) && line.len() - start < detect::SHORTEST));
         starts.chain(found.iter().map(|secret| secret.range.start)).min().unwrap_or(line.len())
     }
+}
+
+/// The name that the line of `position` gives a value to, as a shell would read it.
+fn variable_before(text: &[u8], position: usize) -> String {
+    let line = text::before(text, position, 200).rsplit(|&byte| byte == b'\n').next().unwrap_or_default();
+    let name = memchr::memchr(b'=', line)
+        .map_or(&[][..], |end| &line[text::run_start(line, end, text::is_name)..end]);
+    String::from_utf8_lossy(name).into()
 }
 
 /// Where the longest end of `line` starts that more text could turn into `value`.

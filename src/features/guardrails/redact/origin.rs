@@ -37,6 +37,8 @@ pub enum Place {
 /// Where a plain word is masked although nothing names it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Reach {
+    /// As a whole line.
+    Line,
     /// As a whole line or a whole string.
     Alone,
     /// As a whole word.
@@ -57,7 +59,7 @@ impl Word {
             let after = text.get(range.end).copied().unwrap_or(b'\n');
             match self.reach {
                 Reach::Alone if text::is_quote(before) => after == before,
-                Reach::Alone => [before, after].iter().all(|byte| b"\r\n".contains(byte)),
+                Reach::Line | Reach::Alone => [before, after].iter().all(|byte| b"\r\n".contains(byte)),
                 Reach::Anywhere => ![before, after].iter().any(u8::is_ascii_alphanumeric),
             }
         });
@@ -127,19 +129,18 @@ impl Origin {
         }
     }
 
+    /// Whether a command names this variable, and so may print it in the middle of any sentence.
     pub fn mentions(&self, variable: &str) -> bool {
-        self.commands.contains(variable)
+        !variable.is_empty() && self.commands.contains(variable)
     }
 
     /// The files whose secrets the call may show bare, each with how far its plain words are masked.
     pub fn files_to_search(&self) -> Vec<(PathBuf, Reach)> {
-        // A variable may be printed in the middle of any sentence.
-        let reach = if self.commands.contains('$') { Reach::Anywhere } else { Reach::Alone };
-        let mut files: Vec<_> = self.named.iter().map(|file| (file.clone(), reach)).collect();
+        let mut files: Vec<_> = self.named.iter().map(|file| (file.clone(), Reach::Alone)).collect();
         if let (Place::Output { cwd, .. }, false) = (&self.place, self.commands.is_empty()) {
             let folders = std::iter::once(cwd).chain(self.named.iter().filter(|path| path.is_dir()));
             let loaded = folders.flat_map(|folder| environment_files(folder));
-            files.splice(0..0, loaded.map(|file| (file, Reach::Alone)));
+            files.splice(0..0, loaded.map(|file| (file, Reach::Line)));
         }
         let mut total = 0;
         files.retain(|(file, _)| {
