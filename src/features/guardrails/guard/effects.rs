@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::places::{self, Map, covers, resolve, tidy};
+use super::places::{self, Map, covers, tidy};
 use super::rules::Id;
 use super::shell::Shell;
 use super::word::{self, BELOW, OPAQUE, UNSET};
@@ -17,14 +17,14 @@ struct Target {
 }
 
 impl Target {
-    fn new(word: &str, cwd: Option<&Path>) -> Option<Self> {
+    fn new(word: &str, cwd: Option<&Path>, map: &Map) -> Option<Self> {
         let written = absolute(&word::blur_brackets(word.into()), cwd)?;
         // A link is removed itself, unless a slash goes through it.
         let mut path = match written.parent().zip(written.file_name()) {
             Some((folder, name)) if !word.ends_with('/') && !word.ends_with("/.") && word != "." => {
-                resolve(folder).join(name)
+                map.resolve(folder).join(name)
             }
-            _ => resolve(&written),
+            _ => map.resolve(&written),
         };
         let mut is_contents = false;
         // `[0-9]*` picks some files, where `.[!.]*` leaves some out.
@@ -76,7 +76,7 @@ impl Shell<'_> {
         // One file at a time from `find` takes a tree all the same.
         let is_recursive = is_recursive || word.contains(BELOW);
         let (map, cwd) = (self.map, self.position.cwd.clone());
-        if let Some(target) = Target::new(word, cwd.as_deref()) {
+        if let Some(target) = Target::new(word, cwd.as_deref(), map) {
             let finding = if is_recursive { tree_removal(&target, map) } else { file_removal(&target, map) };
             if let Some(id) = finding {
                 self.findings.add(id);
@@ -87,7 +87,7 @@ impl Shell<'_> {
         }
         let stranded = self.position.stranded.as_deref();
         if is_recursive && (stranded.is_some() || word.contains(UNSET)) {
-            let at_worst = Target::new(&word.replace(UNSET, ""), stranded.or(cwd.as_deref()));
+            let at_worst = Target::new(&word.replace(UNSET, ""), stranded.or(cwd.as_deref()), map);
             let wipes =
                 at_worst.is_some_and(|target| target.wipes(map).or(target.takes_agent(map)).is_some());
             self.findings.add_if(wipes, if word.contains(UNSET) { Id::EmptyVariable } else { Id::FailedCd });
@@ -96,7 +96,7 @@ impl Shell<'_> {
 
     /// The source of a move. Nothing is lost, but much stops working.
     pub fn displace(&mut self, word: &str) {
-        let Some(target) = Target::new(word, self.position.cwd.as_deref()) else { return };
+        let Some(target) = Target::new(word, self.position.cwd.as_deref(), self.map) else { return };
         match target.wipes(self.map) {
             Some(Id::WipeProject) => {}
             Some(id) => self.findings.add(id),
@@ -113,7 +113,9 @@ impl Shell<'_> {
     /// The destination of a sync that deletes. How much goes depends on the source, so it is never taken for
     /// a wipe.
     pub fn mirror(&mut self, word: &str) {
-        let is_project = self.locate(word).is_some_and(|path| resolve(&path) == self.map.real().project);
+        // With `./*`, the last entry that matches becomes the destination.
+        let is_project = Target::new(&format!("{word}/"), self.position.cwd.as_deref(), self.map)
+            .is_some_and(|target| target.path == self.map.real().project);
         if is_project {
             self.findings.add(Id::SyncProject)
         } else {

@@ -69,18 +69,23 @@ impl Shell<'_> {
     }
 }
 
-/// The paths that a glob matches. One without wildcards stands for itself, and the disk is not asked.
+/// The paths that a glob matches. One without wildcards stands for itself.
 pub fn expand(pattern: &Path) -> Vec<PathBuf> {
     let mut paths = vec![PathBuf::new()];
     for part in pattern.iter().map(|part| part.to_string_lossy()) {
-        if word::is_literal(&part) {
+        let is_literal = word::is_literal(&part);
+        // Brackets may have been quoted, as in `'app/[id]'`.
+        let is_there = |folder: &PathBuf| folder.join(&*part).symlink_metadata().is_ok();
+        let may_match = !is_literal || part.contains('[') && !paths.iter().any(is_there);
+        let entries = paths.iter().filter(|_| may_match).flat_map(fs::read_dir).flatten().flatten();
+        let is_match = |name: &str| word::matches_with_brackets(&part, name);
+        let matching = entries.filter(|entry| is_match(&entry.file_name().to_string_lossy()));
+        let matching: Vec<_> = matching.map(|entry| entry.path()).take(MOST_NAMED).collect();
+        if is_literal && matching.is_empty() {
             paths.iter_mut().for_each(|path| path.push(&*part));
             continue;
         }
-        let part = word::blur_brackets(part.into());
-        let entries = paths.iter().flat_map(fs::read_dir).flatten().flatten();
-        let matching = entries.filter(|entry| word::matches(&part, &entry.file_name().to_string_lossy()));
-        paths = matching.map(|entry| entry.path()).take(MOST_NAMED).collect();
+        paths = matching;
         paths.sort();
     }
     paths

@@ -6,6 +6,7 @@
 
 mod ancestors;
 mod braces;
+mod brackets;
 mod cli;
 mod effects;
 mod expand;

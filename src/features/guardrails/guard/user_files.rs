@@ -17,6 +17,8 @@ const ACCOUNT: &str = ".bashrc .bash_profile .bash_login .bash_aliases .bash_his
 /// In the home folder, or from the root. What is in these can be made again.
 const DISPOSABLE: &str = ".cache Library/Caches .npm .pnpm-store .yarn/cache .bun/install/cache .cargo/registry \
     .cargo/git go/pkg .gradle/caches .m2/repository /var/cache /run /var/run /private/var/run /dev /proc /sys";
+/// In the home folder, or from the root. Archives are unpacked into these to be looked at or installed.
+const UNPACKED_INTO: &str = "Downloads .local bin opt /opt /usr/local";
 
 impl Map {
     /// Whether removing or moving `path` takes something from the user.
@@ -55,6 +57,19 @@ impl Map {
         } else {
             expand(real).iter().any(|path| holds_something(path))
         }
+    }
+
+    /// Whether files of unknown names, put into `folder`, may land on the user's.
+    pub fn holds_users_files(&self, folder: &Path) -> bool {
+        let home = &self.real().home;
+        if self.is_workspace(folder) {
+            return false;
+        }
+        let mut account = ACCOUNT.split_ascii_whitespace();
+        account.any(|file| home.join(file).starts_with(folder))
+            || !UNPACKED_INTO.split_ascii_whitespace().any(|usual| folder.starts_with(home.join(usual)))
+                && folder.read_dir().is_ok_and(|mut entries| entries.next().is_some())
+                && self.is_users(&folder.join(BELOW.to_string()))
     }
 
     /// A file that the model makes is the model's to change again.

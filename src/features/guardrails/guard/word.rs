@@ -2,6 +2,7 @@
 //!
 //! So what is known of a value travels with it through variables, pipes and `sh -c`, at no extra effort.
 
+use super::brackets;
 pub use crate::base::text::is_among;
 
 /// Text that only running the command would tell.
@@ -54,6 +55,15 @@ pub fn is_everything(part: &str) -> bool {
 
 /// Whether the glob `pattern` matches the file called `name`.
 pub fn matches(pattern: &str, name: &str) -> bool {
+    matches_with(pattern, name, |_, _| None)
+}
+
+/// The same, with each `[...]` for one of the characters in it.
+pub fn matches_with_brackets(pattern: &str, name: &str) -> bool {
+    matches_with(pattern, name, brackets::read)
+}
+
+fn matches_with(pattern: &str, name: &str, read_set: impl Fn(&str, char) -> Option<(bool, &str)>) -> bool {
     if name.starts_with('.') && !pattern.starts_with('.') {
         return false;
     }
@@ -65,9 +75,12 @@ pub fn matches(pattern: &str, name: &str) -> bool {
             last_star = Some((pattern.clone(), name.clone()));
             continue;
         }
-        match (wanted, name.next()) {
-            (None, None) => return true,
-            (Some(wanted), Some(found)) if wanted == found || wanted == ONE => {}
+        let found = name.next();
+        let set = found.filter(|_| wanted == Some('[')).and_then(|found| read_set(pattern.as_str(), found));
+        match (wanted, found, set) {
+            (None, None, _) => return true,
+            (.., Some((true, rest))) => pattern = rest.chars(),
+            (Some(wanted), Some(found), None) if wanted == found || wanted == ONE => {}
             _ => {
                 let Some((after, rest)) = &mut last_star else { return false };
                 if rest.next().is_none() {

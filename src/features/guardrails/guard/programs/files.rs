@@ -72,16 +72,10 @@ pub fn judge(shell: &mut Shell, name: &str, args: &[String], input: &str) -> Opt
             write_all(shell, args.iter().filter_map(|arg| arg.strip_prefix("of=")));
             return args.iter().find_map(|arg| Some(secrets::contents(arg.strip_prefix("if=")?).into()));
         }
-        "unzip" => {
-            let options = parse("-d");
-            options.values("-d").for_each(|folder| unpack(shell, folder, options.has("-o")));
+        "gpg" | "gpg2" | "age" | "rage" | "sops" | "pandoc" => {
+            write_all(shell, parse("-o --output").values("-o --output").filter(|&file| file != "-"));
         }
-        "tar" => {
-            let options = parse("-C -f --directory --file");
-            if options.has("-x --extract") || args.first().is_some_and(|letters| letters.starts_with('x')) {
-                unpack(shell, options.value("-C --directory").unwrap_or("."), options.has("--overwrite"));
-            }
-        }
+        "stow" => stow(shell, args),
         "chmod" | "chown" | "chgrp" => permissions(shell, name, args),
         "cat" if parse("").operands.iter().all(|&file| file == "-") => return Some(input.into()),
         "cat" => parse("").operands.iter().for_each(|file| shell.note_piped(file)),
@@ -99,11 +93,14 @@ fn write_all<'a>(shell: &mut Shell, paths: impl IntoIterator<Item = &'a str>) {
     paths.into_iter().for_each(|path| shell.write(path));
 }
 
-/// What an archive holds is not known, but one that is forced over the home folder is meant to replace things.
-fn unpack(shell: &mut Shell, folder: &str, is_forced: bool) {
-    shell.alter(folder);
-    let is_home = || shell.locate(folder).is_some_and(|path| resolve(&path) == shell.map.real().home);
-    shell.findings.add_if(is_forced && is_home(), Id::OverwriteUserFile);
+/// `--adopt` moves the files that are in the way into the package.
+fn stow(shell: &mut Shell, args: &[String]) {
+    let options = Options::parse(args, "-t -d --target --dir");
+    let usual = format!("{}/..", options.value("-d --dir").unwrap_or("."));
+    let target = shell.locate(options.value("-t --target").unwrap_or(&usual));
+    let adopts = options.has("--adopt") && !options.has("-n --no --simulate");
+    let is_met = adopts && target.is_some_and(|target| !shell.map.is_workspace(&resolve(&target)));
+    shell.findings.add_if(is_met, Id::MoveUserFile);
 }
 
 fn crontab(shell: &mut Shell, args: &[String], input: &str) -> Option<String> {

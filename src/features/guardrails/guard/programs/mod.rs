@@ -1,12 +1,15 @@
 //! What each program would do with its arguments. One that is not named here is taken to do no harm.
 
+mod archives;
 mod builtins;
 mod commands;
 mod elsewhere;
 mod files;
 mod find;
 mod git;
+mod index;
 mod network;
+mod one_liners;
 mod pattern;
 mod processes;
 mod push;
@@ -65,6 +68,8 @@ fn external(shell: &mut Shell, name: &str, args: &[String], input: &str) -> Opti
             system::judge(shell, name, args);
             network::judge(shell, name, args, input);
             commands::judge(shell, name, args, input);
+            archives::judge(shell, name, args);
+            one_liners::judge(shell, name, args, input);
             let rows = queries::judge(shell, name, args, input);
             elsewhere::judge(shell, name, args, input);
             rows.or_else(|| files::judge(shell, name, args, input))

@@ -17,9 +17,13 @@ pub fn judge(shell: &mut Shell, name: &str, args: &[String]) -> Option<String> {
     match name {
         "kill" if !is_probe() => kill(shell, args),
         "pkill" if !is_probe() => shell.findings.extend(selection(shell, args)),
-        "killall" | "skill" | "fkill" if !is_probe() => {
+        "killall" | "skill" if !is_probe() => shell.findings.add_if(!args.is_empty(), Id::KillByName),
+        "fkill" | "fkill-cli" => {
             // `fkill :3000` goes by port.
-            shell.findings.add_if(!args.iter().all(|arg| arg.starts_with(':')), Id::KillByName);
+            for target in Options::parse(args, "-t").operands.iter().filter(|arg| !arg.starts_with(':')) {
+                shell.findings.add_if(target.parse::<u32>().is_err(), Id::KillByName);
+                shell.findings.add_if(is_vital(shell, target), Id::KillSession);
+            }
         }
         "taskkill" | "taskkill.exe" => {
             let is_by_name = args.iter().any(|arg| arg.trim_start_matches('/').eq_ignore_ascii_case("im"));

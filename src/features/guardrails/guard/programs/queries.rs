@@ -1,7 +1,10 @@
 //! Database clients, and the queries that they are given by argument, input or file.
 
+use std::sync::LazyLock;
+
 use foldhash::HashSet;
 
+use super::index::Index;
 use super::pattern::Arguments;
 use crate::features::guardrails::guard::places::resolve;
 use crate::features::guardrails::guard::rules::Id;
@@ -21,8 +24,12 @@ enum Language {
 }
 
 /// The names of a client, and the `pattern` of the arguments with which it takes queries.
+type Client = (&'static str, &'static str, Language);
+
+static INDEX: LazyLock<Index<Client>> = LazyLock::new(|| Index::new(CLIENTS, |client| client.0));
+
 #[rustfmt::skip]
-const CLIENTS: &[(&str, &str, Language)] = &[
+const CLIENTS: &[Client] = &[
     ("psql pgcli usql sqlcmd sqlplus cqlsh snowsql trino clickhouse clickhouse-client influx", "", Language::Sql),
     ("mysql mariadb mycli mysqlsh", "", Language::MySql),
     ("sqlite3 sqlite litecli duckdb", "", Language::Embedded),
@@ -50,7 +57,7 @@ pub fn judge(shell: &mut Shell, name: &str, args: &[String], input: &str) -> Opt
     if drops_first {
         return Some(format!("DROP TABLE {UNKNOWN};"));
     }
-    let &(_, pattern, language) = CLIENTS.iter().find(|(names, ..)| is_among(name, names))?;
+    let &&(_, pattern, language) = INDEX.rows(name).first()?;
     let arguments = Arguments::new(args);
     if !arguments.fit(pattern)
         || arguments.is_rehearsal()

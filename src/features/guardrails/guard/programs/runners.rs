@@ -1,8 +1,13 @@
 //! Programs that prepare something, then run the command in their arguments.
 
+use std::sync::LazyLock;
+
+use super::index::Index;
+use super::one_liners;
 use super::wrappers::{script, with_environment};
 use crate::features::guardrails::guard::options::Options;
 use crate::features::guardrails::guard::rules::Id;
+use crate::features::guardrails::guard::secrets::is_loopback;
 use crate::features::guardrails::guard::shell::Shell;
 use crate::features::guardrails::guard::word::{DOWNLOAD, is_among};
 
@@ -33,9 +38,13 @@ const AMBIGUOUS: &str = "npm pnpm yarn bun";
 const NAMESAKES: &str = "rm install unlink ln env init set exec reboot shutdown halt crontab killall wipe";
 
 /// The names, the subcommands that lead to the command, the options that take a value, and where it starts.
+type Runner = (&'static str, &'static str, &'static str, Start);
+
+static INDEX: LazyLock<Index<Runner>> = LazyLock::new(|| Index::new(RUNNERS, |runner| runner.0));
+
 /// The first row that fits counts.
 #[rustfmt::skip]
-const RUNNERS: &[(&str, &str, &str, Start)] = &[
+const RUNNERS: &[Runner] = &[
     ("builtin busybox command nohup setsid unbuffer chronic cross-env fakeroot corepack", "", "", Operand(0)),
     ("caffeinate", "", "-t -w", Operand(0)),
     ("chrt taskset", "", "", Operand(1)),
@@ -64,7 +73,7 @@ const RUNNERS: &[(&str, &str, &str, Start)] = &[
     ("yarn", "workspace", PNPM, Operand(1)),
     ("pnpm yarn bun", "", PNPM, Operand(0)),
     ("lerna turbo", "exec", "", After("--")),
-    ("deno", "run|x", "-c --config", Operand(0)),
+    ("deno", "run|x|serve|task", "-c --config", Operand(0)),
     ("volta", "run", "--node --npm --yarn --pnpm", Operand(0)),
     ("fnm", "exec", "--using", Operand(0)),
     ("nvm", "exec", "", Operand(1)),
@@ -72,7 +81,9 @@ const RUNNERS: &[(&str, &str, &str, Start)] = &[
     ("uv", "run", UV, Operand(0)),
     ("uv", "tool run", UV, Operand(0)),
     ("uvx", "", UV, Operand(0)),
-    ("poetry pipenv pdm hatch rye", "run", "-C -P -p --directory --project", Operand(0)),
+    ("hatch", "run", "-e -p --env --project", Operand(0)),
+    ("hatch", "env run", "-e -i -x --env --include --exclude", Operand(0)),
+    ("poetry pipenv pdm rye", "run", "-C -P -p --directory --project", Operand(0)),
     ("pipx", "run", "--spec --python", Operand(0)),
     ("conda mamba micromamba pixi", "run", CONDA, Operand(0)),
 
@@ -110,8 +121,11 @@ pub fn run(shell: &mut Shell, name: &str, args: &[String], input: &str) -> Optio
     if name == "cargo" && args.first().is_some_and(|first| first == "sqlx") {
         return Some(shell.run(args, input));
     }
-    let mut rows = RUNNERS.iter().filter(|(names, ..)| is_among(name, names));
-    rows.find_map(|&(_, subcommands, valued, start)| {
+    if name == "deno" {
+        let script = Options::leading(args, "").1.first();
+        shell.findings.add_if(script.is_some_and(|script| is_remote_script(script)), Id::RunDownload);
+    }
+    INDEX.rows(name).iter().find_map(|&&(_, subcommands, valued, start)| {
         let (mut options, mut rest) = (Vec::new(), args);
         for subcommand in subcommands.split_ascii_whitespace() {
             let (before, from) = Options::leading(rest, valued);
@@ -155,10 +169,22 @@ fn launch(shell: &mut Shell, runner: &str, folder: Option<&str>, command: &[Stri
     if (runner == "nix" || is_among(runner, AMBIGUOUS)) && command.get(1).is_some_and(|arg| arg == "--") {
         command.remove(1);
     }
+    shell.findings.add_if(command.first().is_some_and(|first| is_remote_script(first)), Id::RunDownload);
+    if runner == "hatch" {
+        // `+py=3.13` picks environments, and `prod:` before the program names one.
+        command.drain(..command.iter().take_while(|arg| arg.starts_with('+')).count());
+        if let Some(program) = command.first_mut() {
+            program.drain(..program.find(':').map_or(0, |colon| colon + 1));
+        }
+    }
     if let Some(program) = command.first_mut().filter(|first| !first.contains('=')) {
         *program = program_of(program).into();
     }
     shell.subshell(|shell| with_environment(shell, folder, &command, input))
+}
+
+fn is_remote_script(program: &str) -> bool {
+    (program.starts_with("https://") || program.starts_with("http://")) && !is_loopback(program)
 }
 
 /// `prisma` for `prisma@latest`, `npm:prisma`, `nixpkgs#prisma` and `node_modules/prisma/build/index.js`.
@@ -188,6 +214,9 @@ fn interpreter(shell: &mut Shell, args: &[String], input: &str) -> Option<String
         _ => input.contains(DOWNLOAD),
     };
     shell.findings.add_if(is_download, Id::RunDownload);
+    let reads_input = !options.has(inline) && command.first().is_none_or(|file| file == "-");
+    let code = options.values(inline).chain(reads_input.then_some(input));
+    code.for_each(|code| one_liners::judge_code(shell, code));
     let is_script = !options.has("-c -e -E -p --eval --print") && !command.is_empty();
     is_script.then(|| launch(shell, "", None, command, input))
 }

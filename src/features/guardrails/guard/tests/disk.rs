@@ -190,3 +190,35 @@ fn the_files_of_a_command_are_found_as_its_verdict_is() {
     assert_eq!(guard.files_of(command, &project).written, within("a b main.rs docs/a"));
     assert_eq!(guard.files_of("cat {a,b,c}{a,b,c}{a,b,c}{a,b,c}{a,b,c}{a,b,c}", &project).named.len(), 256);
 }
+
+#[test]
+fn a_glob_with_brackets_names_only_what_it_matches() {
+    let (_root, mut guard, project) = linked_world();
+    put(&project, &["p/1", "p/27", "p/self", "p/]", "q/[id]", "q/i"].map(|file| (file, "")));
+    for (glob, expected) in [
+        ("p/[0-9]*", "p/1 p/27"),
+        ("p/[0-9]", "p/1"),
+        ("p/[!0-9]*", "p/] p/self"),
+        ("p/*[[:alpha:]7]", "p/27 p/self"),
+        ("p/[]1-]", "p/1 p/]"),
+        ("p/[a*", ""),
+        ("'q/[id]'", "q/[id]"),
+        ("'q/[new]'", "q/[new]"),
+    ] {
+        let expected: Vec<_> = expected.split_whitespace().map(|file| project.join(file)).collect();
+        assert_eq!(guard.files_of(&format!("cat {glob}"), &project).named, expected, "{glob}");
+    }
+}
+
+#[test]
+fn an_archive_is_unpacked_freely_where_the_user_keeps_nothing() {
+    let (root, mut guard, project) = linked_world();
+    put(
+        &root.path().join("home"),
+        &["notes/a.md", "Downloads/a", ".local/bin/a", ".cache/a"].map(|file| (file, "a")),
+    );
+    for folder in ["dotfiles", "new", "Downloads", ".local/bin", ".cache", "app"] {
+        expect(&mut guard, &project, &[(&format!("tar xf a.tar -C ~/{folder}"), "allow")]);
+    }
+    expect(&mut guard, &project, &[("tar xf a.tar -C ~/notes", "overwrite-outside")]);
+}

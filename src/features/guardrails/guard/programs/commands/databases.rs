@@ -1,7 +1,10 @@
 //! Frameworks and tools that drop or reset a database. Clients that take queries are in `queries`.
 
 use super::Table;
-use crate::features::guardrails::guard::rules::Id::{DropData, EmptyData, ResetDatabase};
+use crate::features::guardrails::guard::programs::READERS;
+use crate::features::guardrails::guard::programs::pattern::Arguments;
+use crate::features::guardrails::guard::rules::Id::{self, DropData, EmptyData, ResetDatabase};
+use crate::features::guardrails::guard::word::is_among;
 
 #[rustfmt::skip]
 pub const TABLE: Table = &[
@@ -14,6 +17,8 @@ pub const TABLE: Table = &[
     ("influx", &[(DropData, "bucket delete"), (DropData, "delete")]),
     ("kafka-topics kafka-topics.sh", &[(DropData, "--delete")]),
     ("rabbitmqctl", &[(EmptyData, "reset|force_reset|purge_queue")]),
+    ("celery", &[(EmptyData, "purge"), (EmptyData, "amqp queue.purge|queue.delete")]),
+    ("rq", &[(EmptyData, "empty")]),
     ("sqlite-utils", &[(DropData, "drop-table")]),
 
     ("rails rake hanami", &[
@@ -21,14 +26,12 @@ pub const TABLE: Table = &[
         (EmptyData, ".. db:purge*|db:truncate_all|db:seed:replant !-T|-D|-n"),
         (ResetDatabase, ".. db:reset*|db:migrate:reset|db:schema:load*|db:structure:load|db:setup !-T|-D|-n"),
         (ResetDatabase, "db:migrate .. VERSION=0"),
-        (EmptyData, "runner|r *.delete_all*|*.destroy_all* !*where*"),
         (DropData, "db drop"),
     ]),
     ("manage.py django-admin django", &[
         (EmptyData, "flush"),
         (ResetDatabase, "reset_db|reset_schema"),
         (ResetDatabase, "migrate * zero !--plan|--fake"),
-        (EmptyData, "shell|shell_plus *.all().delete()*"),
     ]),
     ("alembic", &[(ResetDatabase, "downgrade base !--sql")]),
     ("flask", &[(ResetDatabase, "db downgrade base !--sql"), (DropData, "db drop|drop-all|drop_all")]),
@@ -69,10 +72,35 @@ pub const TABLE: Table = &[
     ("firebase", &[(DropData, "firestore:delete|firestore:databases:delete|database:remove")]),
     ("heroku", &[(ResetDatabase, "pg:reset|pg:backups:restore")]),
     // What a project's script does is not looked up, but these names say it.
-    ("db:drop db:wipe", &[(DropData, "")]),
-    ("db:reset db-reset reset-db reset:db db:fresh migrate:reset migrate:fresh prisma:reset", &[(ResetDatabase, "")]),
+    ("db-reset reset-db reset:db prisma:reset", &[(ResetDatabase, "")]),
     ("make just task composer", &[
         (DropData, ".. db:drop|db-drop|drop-db|db:wipe !-n"),
         (ResetDatabase, ".. db:reset|db-reset|reset-db|db:fresh|migrate-fresh !-n"),
     ]),
 ];
+
+/// Programs to which such words are only text or names.
+const TEXT_TOOLS: &str = "egrep fgrep ag ack man ls mkdir touch rm cp mv diff wc less jq yq test type";
+
+/// The rule for a script, or a task of a program that is not in the tables, whose name says what it does:
+/// `db:reset`, `migrate fresh`.
+pub fn plain_task(name: &str, args: &[String]) -> Option<Id> {
+    let task = || match args {
+        [first, ..] if first.contains(':') => first.split_once(':'),
+        [subject, verb, ..] => Some((subject.as_str(), verb.as_str())),
+        _ => None,
+    };
+    let (subject, verb) = name.split_once(':').or_else(task)?;
+    let id = match (subject, verb.rsplit(':').next()?) {
+        ("db" | "database" | "schema", "drop" | "wipe" | "nuke" | "destroy") => DropData,
+        ("db" | "database", "truncate" | "purge" | "flush" | "clear") => EmptyData,
+        ("db" | "database", "rollback")
+        | (
+            "db" | "database" | "schema" | "migrate" | "migration" | "migrations",
+            "reset" | "fresh" | "refresh",
+        ) => ResetDatabase,
+        _ => return None,
+    };
+    let is_text = is_among(name, READERS) || is_among(name, TEXT_TOOLS);
+    (!is_text && !Arguments::new(args).is_rehearsal()).then_some(id)
+}

@@ -5,21 +5,26 @@ mod infrastructure;
 mod machine;
 mod publishing;
 
+use std::sync::LazyLock;
+
+use super::index::Index;
 use super::network::{is_remote, is_repository};
 use super::pattern::Arguments;
 use crate::features::guardrails::guard::rules::Id;
 use crate::features::guardrails::guard::shell::Shell;
-use crate::features::guardrails::guard::word::is_among;
 
 /// The names of a program, and its uses that meet a rule. The first use that fits counts.
-type Table = &'static [(&'static str, &'static [(Id, &'static str)])];
+type Row = (&'static str, &'static [(Id, &'static str)]);
+type Table = &'static [Row];
 
 const TABLES: [Table; 4] = [databases::TABLE, infrastructure::TABLE, machine::TABLE, publishing::TABLE];
+static PROGRAMS: LazyLock<Index<Row>> =
+    LazyLock::new(|| Index::new(TABLES.into_iter().flatten(), |row| row.0));
 
 pub fn judge(shell: &mut Shell, name: &str, args: &[String], input: &str) {
-    let mut programs = TABLES.into_iter().flatten().filter(|(names, _)| is_among(name, names)).peekable();
-    if programs.peek().is_none() {
-        return;
+    let programs = PROGRAMS.rows(name);
+    if programs.is_empty() {
+        return shell.findings.extend(databases::plain_task(name, args));
     }
     // `yes | terraform apply` is `terraform apply --yes`.
     let answer = input.starts_with(['y', 'Y']).then_some("--yes");
@@ -28,7 +33,8 @@ pub fn judge(shell: &mut Shell, name: &str, args: &[String], input: &str) {
     let implied = preset.flat_map(str::split_whitespace).chain(answer).map(String::from);
     let all: Vec<String> = args.iter().cloned().chain(implied).collect();
     let arguments = Arguments::new(&all);
-    let Some(&(id, _)) = programs.flat_map(|(_, uses)| *uses).find(|(_, pattern)| arguments.fit(pattern))
+    let Some(&(id, _)) =
+        programs.iter().flat_map(|(_, uses)| *uses).find(|(_, pattern)| arguments.fit(pattern))
     else {
         return;
     };
