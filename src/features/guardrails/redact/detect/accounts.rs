@@ -13,16 +13,66 @@ pub fn find_in_addresses(found: &mut Findings) {
     let line = found.line;
     let mut from = 0;
     while let Some(offset) = memchr::memchr(b'@', &line[from..]) {
-        let is_inside = |byte: u8| byte > b' ' && !b"\"'`<>\\".contains(&byte);
         let floor = (from + offset).saturating_sub(LONGEST_ACCOUNT).max(from);
         let start = floor + text::run_start(&line[floor..], from + offset - floor, is_inside);
         // A password may have an `@` of its own.
         let window = text::until(line, from + offset, LONGEST_ACCOUNT);
         let end = text::run_end(window, from + offset, |byte| is_inside(byte) && !b"/,".contains(&byte));
         let at = text::run_start(line, end, |byte| byte != b'@') - 1;
-        find_before(start..at, found);
-        from = end;
+        from = match far_account(window, start, at) {
+            Some(account) => {
+                find_in_pair(account.clone(), found);
+                account.end + 1
+            }
+            None => {
+                find_before(start..at, found);
+                end
+            }
+        };
     }
+}
+
+/// The account of a database's URL, up to its last `@`. A password may have any sign, where on the web a later
+/// `@` belongs to the path.
+fn far_account(line: &[u8], start: usize, at: usize) -> Option<Range<usize>> {
+    let scheme_end = start + line[start..at].windows(3).rposition(|window| window == b"://")?;
+    let scheme = &line[text::run_start(line, scheme_end, text::is_token).max(start)..scheme_end];
+    let schemes = [
+        "postgres",
+        "mysql",
+        "maria",
+        "mongo",
+        "redis",
+        "amqp",
+        "mssql",
+        "sqlserver",
+        "clickhouse",
+        "smtp",
+        "ftp",
+        "ldap",
+    ];
+    schemes.iter().find(|name| text::find_ignoring_case(scheme, name).is_some())?;
+    let user = scheme_end + 3;
+    let colon = text::run_end(line, user, |byte| text::is_name(byte) || byte == b'%');
+    let port_end = text::run_end(line, line.len().min(colon + 1), |byte| byte.is_ascii_digit());
+    if line[colon] != b':'
+        || line[colon..].starts_with(b":port/")
+        || port_end > colon + 1 && b"/?,;".contains(&line[port_end])
+    {
+        return None;
+    }
+    let rest = &line[at..text::run_end(line, at, |byte| is_inside(byte) && byte != b',')];
+    let is_beyond = |&index: &usize| {
+        let is_query = b"?;".contains(&rest[index])
+            && rest.get(text::run_end(rest, index + 1, text::is_name)) == Some(&b'=');
+        is_query || rest[index..].starts_with(b"://")
+    };
+    let rest = &rest[..(0..rest.len()).find(is_beyond).unwrap_or(rest.len())];
+    Some(user..at + memchr::memrchr(b'@', rest)?)
+}
+
+fn is_inside(byte: u8) -> bool {
+    byte > b' ' && !b"\"'`<>\\".contains(&byte)
 }
 
 /// `account` is what comes before an `@`.

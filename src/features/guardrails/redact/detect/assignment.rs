@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::names;
 use super::values::{self, Syntax};
-use super::{entropy, harmless, literal, margin, text};
+use super::{entropy, harmless, literal, margin, public, text};
 
 pub const LONGEST_VALUE: usize = 8192;
 
@@ -48,7 +48,7 @@ impl Field {
         let is_field = match line[separator..] {
             [b'=', b'=', ..] | [b':', b':', ..] | [b':', b'/', b'/', ..] => false,
             [b'=', ..] => !line[range.end..separator].contains(&b'*'),
-            [b':', ..] => true,
+            [b':', ..] => !is_in_resource_name(line, range.start),
             [b'>', ..] => range.end == separator && opens_element(line, range.start),
             _ => false,
         };
@@ -73,8 +73,9 @@ impl Field {
         let start = self.value_start(line);
         let is_tight = line[separator] == b'=' && self.range.end == separator && start == separator + 1;
         // Minified code has `A="a",B="b"` and `exports.A=b`.
-        let is_variable =
-            is_tight && names::is_variable(name) && text::before(line, self.range.start, 1) != b",";
+        let is_variable = is_tight
+            && (names::is_variable(name) || name == b"_authToken")
+            && text::before(line, self.range.start, 1) != b",";
         // After a type, only a string is no code.
         let is_typed = start > separator + 2 && line[..start].ends_with(b" = ");
         let (value, syntax) = if line[separator] == b'>' {
@@ -93,7 +94,11 @@ impl Field {
         } else if start == line.len() || is_typed || start > separator + 1 && is_variable_alone(line, self) {
             return None;
         } else {
-            self.unquoted(line, skip_scheme(line, start), is_tight, is_variable)
+            let (value, syntax) = self.unquoted(line, skip_scheme(line, start), is_tight, is_variable);
+            if line[separator] == b':' && public::is_annotation(&line[value.clone()], &line[value.end..]) {
+                return None;
+            }
+            (value, syntax)
         };
         Some((skip_scheme(&line[..value.end], value.start)..value.end, syntax))
     }
@@ -147,6 +152,7 @@ impl Field {
             rest.is_empty() || rest[0] == b'#' || starts_line && rest.starts_with(b"; ") && line[end] != b';';
         while end > start
             && b",;)}]".contains(&line[end - 1])
+            && !(is_variable && harmless::is_bracketed(&line[start..end]))
             && !(is_variable && starts_line && ends_line && line[end - 1] != b',')
         {
             (end, ends_line) = (end - 1, false);
@@ -178,7 +184,7 @@ impl Field {
         (start..end, syntax)
     }
 
-    fn is_statement(&self, line: &[u8]) -> bool {
+    pub fn is_statement(&self, line: &[u8]) -> bool {
         let before = text::before(line, self.range.start, 2);
         let is_member =
             [&b"self."[..], b"this."].iter().any(|owner| line[self.range.start..].starts_with(owner));
@@ -193,6 +199,13 @@ pub fn opens_element(line: &[u8], start: usize) -> bool {
     let before = text::before(line, start, 16);
     let namespace = before.strip_suffix(b":").map(|rest| text::run_start(rest, rest.len(), text::is_name));
     before[..namespace.unwrap_or(before.len())].ends_with(b"<")
+}
+
+/// Whether the name at `start` is a part of `arn:aws:secretsmanager:…:secret:shop`, or of a reference to one.
+fn is_in_resource_name(line: &[u8], start: usize) -> bool {
+    let before = text::before(line, start, names::LONGEST);
+    let word = || &before[text::run_start(before, before.len(), |byte| byte > b' ')..];
+    before.ends_with(b":") && (text::contains(word(), "arn:") || text::contains(word(), "secretsmanager:"))
 }
 
 /// `PASSWORD= command` sets nothing.

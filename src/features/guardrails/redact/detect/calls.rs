@@ -13,6 +13,7 @@ use super::{entropy, literal, margin, text};
 pub const LOGINS: &[(&[&str], usize)] = &[
     (&["login", "auth", "authenticate", "authentication", "credential", "credentials"], 1),
     (&["jwt.sign", "jwt.verify", "jwt.encode", "jwt.decode", "createHmac"], 1),
+    (&["WiFi.begin", "softAP", "addAP", "wlan.connect", "sta_if.connect", "wifi.radio.connect"], 1),
     (&["bcrypt.hash", "hashSync", "hashpw", "password_hash", "Fernet", "hmac.new", "HMAC256", "signWith"], 0),
     (&["getConnection", "PDO", "mysqli", "mysqli_connect", "mysql_connect", "Sequelize", "ldap_bind"], 2),
 ];

@@ -72,6 +72,7 @@ pub const CLIENTS: &[Client] = &[
     Client { programs: &["login"], flags: &[("-p", Password), ("--password-stdin", Input)] },
     Client { programs: &["twine"], flags: &[("-p", Password)] },
     Client { programs: &["redis-cli", "valkey-cli"], flags: &[("-a", Password), ("AUTH", Later(1))] },
+    Client { programs: &["SETUSER", "setuser"], flags: &[(">", Attached)] },
     Client {
         programs: &["sqlcmd", "bcp", "mosquitto_pub", "mosquitto_sub", "ipmitool", "zip", "unzip"],
         flags: &[("-P", Password)],
@@ -133,6 +134,7 @@ fn arguments(line: &[u8], mut from: usize) -> impl Iterator<Item = Range<usize>>
     from += usize::from(matches!(line[from..], [b'"' | b'\'', b',', ..]));
     std::iter::from_fn(move || {
         let start = text::run_end(line, from, |byte| b" \t,".contains(&byte));
+        let start = start + usize::from(line[start..].starts_with(b"\\>"));
         let Literal { value, end } = literal::word(line, start)?;
         from = end;
         (!matches!(&line[start..end], b"|" | b"||" | b"&&" | b";")).then_some(value)
@@ -157,7 +159,7 @@ impl Client {
         while let Some(argument) = arguments.next() {
             for &(flag, takes) in self.flags {
                 let Some(rest) = line[argument.clone()].strip_prefix(flag.as_bytes()) else { continue };
-                let is_short = flag.len() == 2 && !matches!(takes, Later(_) | Input) || flag.is_empty();
+                let is_short = flag.len() <= 2 && !matches!(takes, Later(_) | Input);
                 let value = match (takes, rest) {
                     (Input, []) => return find_in_echo(name.start, false, found),
                     (Later(count), []) => arguments.clone().nth(count - 1),

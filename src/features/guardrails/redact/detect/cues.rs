@@ -22,8 +22,8 @@ pub const FIELDS: u8 = 1 << 4;
 pub const BLOCK: u8 = 1 << 5;
 /// A word that is long enough to be a token.
 pub const LONG: u8 = 1 << 6;
-/// The mark of a Microsoft Entra secret.
-pub const TILDE: u8 = 1 << 7;
+/// The mark of a token that makes no long word.
+pub const MARK: u8 = 1 << 7;
 
 const BITS: usize = 5;
 const GRAMS: usize = 1 << (3 * BITS);
@@ -56,7 +56,7 @@ static CUES: [[u8; 2]; GRAMS] = {
     mark_all(&mut table, &["@"], ACCOUNT);
     mark_all(&mut table, &["000:", ":000", ":*:", ":$", "E\t0"], FIELDS);
     mark_all(&mut table, &["--BE", "te-L"], BLOCK);
-    mark_all(&mut table, &["0Q~"], TILDE);
+    mark_all(&mut table, &["0Q~", "npg_"], MARK);
     let mut index = 0;
     while index < clients::CLIENTS.len() {
         mark_all(&mut table, clients::CLIENTS[index].programs, CLIENT);

@@ -2,7 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::{encoded, names, text};
+use super::{encoded, formats, names, public, text};
 
 /// Shorter ones are mostly identifiers, longer ones data.
 const LENGTHS: RangeInclusive<usize> = 32..=100;
@@ -55,10 +55,13 @@ pub fn is_random(value: &[u8]) -> bool {
         value.windows(2).filter(|pair| pair[0].abs_diff(pair[1]) == 1).count() * 4 > value.len();
     // A sample shows less entropy than its source has, the more so the shorter it is.
     let expected = 0.62 * (value.len() as f32).log2() + 1.15;
-    // Random text changes class at six places in ten, and a name only between its words.
+    changes_often(value) && !is_alphabet && !is_words(value) && bits_per_byte(value) >= expected
+}
+
+/// Random text changes class at six places in ten, and a name only between its words.
+fn changes_often(value: &[u8]) -> bool {
     let class = |byte: u8| (byte.is_ascii_lowercase(), byte.is_ascii_uppercase());
-    let changes = value.windows(2).filter(|pair| class(pair[0]) != class(pair[1])).count();
-    changes * 5 >= value.len() * 2 && !is_alphabet && !is_words(value) && bits_per_byte(value) >= expected
+    value.windows(2).filter(|pair| class(pair[0]) != class(pair[1])).count() * 5 >= value.len() * 2
 }
 
 /// A milder test than `is_random`, for text that has a prefix to vouch for it.
@@ -95,13 +98,25 @@ fn bits_per_byte(value: &[u8]) -> f32 {
 pub fn find(line: &[u8], word: Range<usize>) -> Option<Range<usize>> {
     let end = text::run_start(line, word.end, |byte| byte == b'.').max(word.start);
     let value = &line[word.start..end];
-    if !LENGTHS.contains(&value.len()) || value.contains(&b'.') || !is_random(value) {
+    if !LENGTHS.contains(&value.len()) || value.contains(&b'.') {
+        return None;
+    }
+    // No name has these signs, so less else is asked of such a key.
+    let is_aws_key = value.iter().any(|byte| b"+/".contains(byte))
+        && formats::may_be_aws_key(value)
+        && changes_often(value)
+        && bits_per_byte(value) >= 4.3
+        && line.get(end) != Some(&b'=');
+    if !is_aws_key && !is_random(value) || public::is_wallet(value) {
         return None;
     }
     let end = end + line[end..].iter().take(2).take_while(|&&byte| byte == b'=').count();
     let before = text::before(line, word.start, 64);
-    let stands_alone = before.last().is_none_or(|byte| b" \t=:\"'`".contains(byte))
-        && line.get(end).is_none_or(|byte| b" \t,;.\"'`".contains(byte));
+    let is_edge = |byte: &u8, edges: &[u8]| {
+        edges.contains(byte) || formats::may_be_aws_key(value) && b"()[],".contains(byte)
+    };
+    let stands_alone = before.last().is_none_or(|byte| is_edge(byte, b" \t=:\"'`"))
+        && line.get(end).is_none_or(|byte| is_edge(byte, b" \t,;.\"'`"));
     // Labelled digests, mangled symbols, the identifiers of model APIs, and encoded JSON and public keys.
     let is_harmless = [
         "sha1-",
@@ -118,7 +133,6 @@ pub fn find(line: &[u8], word: Range<usize>) -> Option<Range<usize>> {
         "AAAA",
         "Qm",
         "pk_",
-        "/",
     ]
     .iter()
     .any(|prefix| value.starts_with(prefix.as_bytes()));
@@ -134,7 +148,7 @@ pub fn find(line: &[u8], word: Range<usize>) -> Option<Range<usize>> {
     let is_in_url =
         text::contains(&before[text::run_start(before, before.len(), |byte| !text::is_blank(byte))..], "://");
     // No alphabet for keys has both signs.
-    let is_path = value.contains(&b'/') && value.contains(&b'-');
+    let is_path = value.contains(&b'/') && value.contains(&b'-') || value[0] == b'/' && !is_aws_key;
     let is_text = !is_assigned && encoded::is_of_words(value);
     (stands_alone
         && !is_path

@@ -19,6 +19,12 @@ pub enum Kind {
     Public,
     /// A secret, if it has one word and nothing else.
     OneValue,
+    /// An env or INI file, in which a value goes on to the end of its line.
+    Settings,
+    /// Commands for a shell, in which a blank ends a value.
+    Script,
+    /// PgBouncer's accounts.
+    UserList,
     /// No file, but what base64 stood for. It is not decoded again.
     Decoded,
 }
@@ -36,6 +42,25 @@ impl Kind {
         }
         if has_ending(&[".lock", "-lock.json", "-lock.yaml", ".sum", ".map", ".svg"]) {
             return Self::Noisy;
+        }
+        if has_ending(&[
+            ".sh",
+            ".bash",
+            ".zsh",
+            ".envrc",
+            "makefile",
+            ".mk",
+            "justfile",
+            "dockerfile",
+            "_history",
+        ]) {
+            return Self::Script;
+        }
+        if name.starts_with(b".env") || has_ending(&[".env", ".ini", ".cnf", ".properties"]) {
+            return Self::Settings;
+        }
+        if name.starts_with(b"userlist") {
+            return Self::UserList;
         }
         let name = name.strip_suffix(b".txt").unwrap_or(name);
         let is_named =

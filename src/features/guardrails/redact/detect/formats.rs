@@ -130,6 +130,7 @@ pub fn unprefixed(line: &[u8], word: &Range<usize>) -> Option<Range<usize>> {
         }
         // Salesforce: the organisation, then `!`.
         [.., b'!'] if value.len() >= 60 && text::before(line, word.start, 16).starts_with(b"00D") => from(16),
+        _ if is_bootstrap_token(value) => from(0),
         _ if value.len() >= 35 && has_inner_mark(value) => from(0),
         _ => None,
     }
@@ -178,6 +179,39 @@ pub fn entra_secret(line: &[u8], mark: usize) -> Option<Range<usize>> {
     let end = text::run_end(text::until(line, start, 42), start, belongs);
     let is_whole = start == 0 || !line[start - 1].is_ascii_alphanumeric();
     (is_whole && (37..=41).contains(&(end - start))).then(|| start..end.min(start + 40))
+}
+
+/// The password of a Neon database at `start`, which is shorter than other tokens.
+pub fn neon_password(line: &[u8], start: usize) -> Option<Range<usize>> {
+    let body = line[start..].strip_prefix(b"npg_")?;
+    let body = &body[..text::run_end(text::until(body, 0, 13), 0, |byte| byte.is_ascii_alphanumeric())];
+    let is_whole = start == 0 || !line[start - 1].is_ascii_alphanumeric();
+    let is_mixed = body.iter().any(u8::is_ascii_uppercase) && body.iter().any(u8::is_ascii_lowercase);
+    (is_whole && is_mixed && body.len() == 12).then_some(start..start + 16)
+}
+
+/// kubeadm's: six small letters or digits, a dot, and sixteen more. A bundle's name ends in hex instead.
+fn is_bootstrap_token(value: &[u8]) -> bool {
+    let is_small = |part: &[u8]| part.iter().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+    let Some((id, [b'.', secret @ ..])) = value.split_at_checked(6) else { return false };
+    secret.len() == 16
+        && is_small(id)
+        && is_small(secret)
+        && secret.iter().any(u8::is_ascii_digit)
+        && !secret.iter().all(u8::is_ascii_hexdigit)
+        && (value.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).count() > 5
+            || !(entropy::is_words(id) && entropy::is_words(secret)))
+}
+
+pub fn is_aws_key_id(word: &[u8]) -> bool {
+    word.len() == SHORTEST
+        && matches!(word, [b'A', b'K' | b'S', b'I', b'A', ..])
+        && length_at(word, 0).is_some()
+}
+
+/// An AWS secret key has no mark, so only its surroundings can tell.
+pub fn may_be_aws_key(word: &[u8]) -> bool {
+    word.len() == 40 && word.iter().all(|&byte| text::is_base64(byte)) && entropy::is_scrambled(word)
 }
 
 fn is_generated(part: &[u8]) -> bool {

@@ -20,17 +20,8 @@ pub const PROSE: &str = "and for must that used when from are can too should lea
 pub fn is_placeholder(value: &[u8]) -> bool {
     let is_variable = matches!(value, [b'$', rest @ ..] if rest.iter().all(|&byte| text::is_name(byte))
         && (names::is_variable(rest) || !rest.iter().any(u8::is_ascii_digit) || rest.len() < 3));
-    let is_bracketed = matches!(
-        value,
-        [b'<', .., b'>']
-            | [b'<', .., b'>', b'.']
-            | [b'{', .., b'}']
-            | [b'[', .., b']']
-            | [b'(', .., b')']
-            | [b'%', .., b'%']
-    );
-    // The closing brace may have been taken for punctuation.
-    let is_field = matches!(value, [b'{', rest @ ..] if rest.iter().all(|&byte| text::is_name(byte) && !byte.is_ascii_digit()));
+    // The closing bracket may have been taken for punctuation, or come after a blank.
+    let is_field = matches!(value, [b'{' | b'<' | b'[', rest @ ..] if rest.iter().all(|&byte| text::is_name(byte) && !byte.is_ascii_digit()));
     let is_template =
         ["${", "$(", "{$", "{{", "#{", "{}", "<%", "...", "…", "xxxx", "XXXX", "***", "###", "???"]
             .iter()
@@ -40,7 +31,7 @@ pub fn is_placeholder(value: &[u8]) -> bool {
             || value.ends_with(b"%s")
             || ["a-z", "A-Z", "0-9"].iter().any(|class| text::contains(value, class))
                 && value.contains(&b'[');
-    if is_variable || is_field || is_bracketed || is_template {
+    if is_variable || is_field || is_bracketed(value) || is_template {
         return true;
     }
     let is_prose = value.iter().all(|&byte| byte.is_ascii_alphabetic() || b"_-. :".contains(&byte));
@@ -52,11 +43,75 @@ pub fn is_placeholder(value: &[u8]) -> bool {
                     .any(|word| text::is_among(word, "your example placeholder dummy here")))
 }
 
+pub fn is_bracketed(value: &[u8]) -> bool {
+    matches!(
+        value,
+        [b'<', .., b'>']
+            | [b'<', .., b'>', b'.']
+            | [b'{', .., b'}']
+            | [b'[', .., b']']
+            | [b'(', .., b')']
+            | [b'%', .., b'%']
+    )
+}
+
+/// Whether it is a password that has the signs of a placeholder by chance: `<k9Xm2Pq7>`, `k9X###m2Pq`.
+pub fn only_resembles_placeholder(value: &[u8]) -> bool {
+    let is_reference = |(open, close): (&str, u8)| {
+        let Some(start) = text::find_ignoring_case(value, open) else { return false };
+        let inside = start + open.len();
+        let end = text::run_end(value, inside, |byte| byte != close);
+        let name = &value[inside..end];
+        let is_named = name.is_empty() || names::is_variable(name) || entropy::is_words(name);
+        if end < value.len() { start == 0 || is_named } else { start == 0 && is_named }
+    };
+    let references =
+        [("${", b'}'), ("$(", b')'), ("{$", b'}'), ("{{", b'}'), ("#{", b'}'), ("%(", b')'), ("<%", b'%')];
+    let is_variable = matches!(value, [b'$' | b'%', name @ .., _] if names::is_variable(name));
+    let is_collection = is_bracketed(value) && value.iter().any(|byte| b" ,:\"'._".contains(byte));
+    is_picked(value)
+        && !is_variable
+        && !is_collection
+        && !has_mask(value)
+        && !["xxxx", "a-z", "0-9"].iter().any(|mark| text::find_ignoring_case(value, mark).is_some())
+        && !references.into_iter().any(is_reference)
+}
+
+/// Whether a long run of one sign hides something, or a short one comes before a mask's tag.
+fn has_mask(value: &[u8]) -> bool {
+    let is_fill = |run: &[u8]| b"*#?".contains(&run[0]) && run.iter().all(|&byte| byte == run[0]);
+    value.windows(6).any(is_fill)
+        || value.windows(9).any(|part| is_fill(&part[..3]) && part[4..].iter().all(u8::is_ascii_digit))
+}
+
+/// Whether it has letters and digits as a password does, and none of the words of a placeholder or of code.
+pub fn is_picked(value: &[u8]) -> bool {
+    let plain: Vec<u8> = value.iter().copied().filter(u8::is_ascii_alphanumeric).take(128).collect();
+    let first = text::run_end(&plain, 0, |byte| !byte.is_ascii_digit());
+    let has_letter = |part: &[u8]| part.iter().any(u8::is_ascii_alphabetic);
+    let digits = plain.iter().filter(|byte| byte.is_ascii_digit()).count();
+    plain.len() >= 6
+        && digits > 0
+        && has_letter(&plain)
+        && (has_letter(&plain[first..]) || digits >= 2 || !entropy::is_words(&plain))
+        && !names_standard(value)
+        && !names::words(value).any(|word| word.len() >= 3 && text::is_among(word, STAND_INS))
+}
+
+/// Whether it has one of the names with a digit that code is full of.
+pub fn names_standard(value: &[u8]) -> bool {
+    let standards = "base64 base58 base32 utf8 utf-8 utf16 sha1 sha2 sha3 sha5 md5 int8 int16 int32 int64 x509 x25519 \
+        ed25519 oauth1 oauth2 argon2 pbkdf2 aes128 aes256 pkcs ipv4 ipv6 http2";
+    standards.split_ascii_whitespace().any(|name| text::find_ignoring_case(value, name).is_some())
+}
+
 pub fn is_location(value: &[u8]) -> bool {
     let is_path = ["/", "./", "../", "~/", "C:\\"].iter().any(|start| value.starts_with(start.as_bytes()));
     let is_file = [".pem", ".key", ".json", ".txt", ".p12"].iter().any(|end| value.ends_with(end.as_bytes()));
     let is_resource = value.iter().filter(|&&byte| byte == b'/').count() >= 3 && entropy::is_words(value);
-    is_path && !entropy::is_random(value)
+    // A password may start with a slash.
+    let is_chosen = || !value[1..].iter().any(|byte| b"/._-".contains(byte)) && is_picked(value);
+    is_path && !entropy::is_random(value) && !(value[0] == b'/' && is_chosen())
         || is_resource
         || is_file
         || text::contains(value, "://")
@@ -135,7 +190,7 @@ pub fn is_jumble(value: &[u8]) -> bool {
 }
 
 /// `4.17.4-2`, which may have an epoch before it.
-fn is_version(value: &[u8]) -> bool {
+pub fn is_version(value: &[u8]) -> bool {
     let numbers = &value[..text::run_end(value, 0, |byte| byte.is_ascii_digit() || b".:".contains(&byte))];
     numbers.contains(&b'.')
         && numbers.len() >= 4

@@ -3,6 +3,7 @@
 //! Text is judged a line at a time, front to back, so a stream and the whole text give the same findings.
 //! The exception is a value above its name, which is found only if both come in one piece of text.
 
+mod access_lists;
 mod accounts;
 pub mod assignment;
 mod calls;
@@ -24,7 +25,9 @@ mod names;
 mod pem;
 mod phrases;
 mod providers;
+mod public;
 mod records;
+mod settings;
 mod tables;
 #[cfg(test)]
 pub mod tests;
@@ -47,12 +50,15 @@ use self::names::Label;
 use self::pem::Block;
 use self::records::Record;
 use self::tables::Table;
+use self::values::Syntax;
 use super::text;
 
 /// No secret is shorter.
 pub const SHORTEST: usize = 4;
 /// A rejected value shorter than this is searched for names of its own.
 const LONGEST_REVISITED: usize = 256;
+/// On how many lines, from that of an AWS access key's id, its secret key is expected.
+const KEY_ID_REACH: u8 = 4;
 
 /// Which layer found a secret. Where two find the same one, the earlier names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,7 +72,8 @@ impl Style {
     /// The style of a value that its name gave away.
     pub fn of_named(value: &[u8]) -> Self {
         let is_token = formats::length_at(value, 0) == Some(value.len())
-            || formats::unprefixed(value, &(0..value.len())).is_some();
+            || formats::unprefixed(value, &(0..value.len())).is_some()
+            || formats::neon_password(value, 0) == Some(0..value.len());
         if is_token { Self::Format } else { Self::Named }
     }
 }
@@ -90,6 +97,7 @@ pub struct Scanner {
     manifest: Option<Manifest>,
     table: Option<Table>,
     client: Option<&'static Client>,
+    key_id_reach: u8,
 }
 
 impl Scanner {
@@ -119,6 +127,7 @@ impl Scanner {
             self.scan_line(&line_cues, &mut found);
             start = end + if text[end..].starts_with(b"\r\n") { 2 } else { 1 };
         }
+        access_lists::find(text, self.kind, &mut found);
         self.is_after_return = text.last().map_or(self.is_after_return, |&last| last == b'\r');
         found.finish()
     }
@@ -133,6 +142,7 @@ impl Scanner {
                 manifest: None,
                 table: None,
                 client: None,
+                key_id_reach: 0,
                 ..
             }
         )
@@ -150,8 +160,16 @@ impl Scanner {
         }
         let may_guess = !matches!(self.kind, Kind::Noisy | Kind::Public) && !has_marker && !is_body;
         if all & cues::LONG != 0 {
-            words::long(line)
-                .for_each(|word| words::judge(word, may_guess, self.kind != Kind::Decoded, found));
+            for word in words::long(line) {
+                if formats::is_aws_key_id(&line[word.clone()]) {
+                    self.key_id_reach = KEY_ID_REACH;
+                }
+                words::judge(word, may_guess, self.kind != Kind::Decoded, found);
+            }
+            if self.key_id_reach > 0 {
+                let keys = words::long(line).filter(|word| formats::may_be_aws_key(&line[word.clone()]));
+                keys.for_each(|key| found.add(key, Style::Named));
+            }
         }
         self.follow(cues, all, found);
     }
@@ -159,6 +177,7 @@ impl Scanner {
     /// Gives the line to whatever an earlier one has left open.
     #[inline]
     fn carry_on(&mut self, found: &mut Findings) {
+        self.key_id_reach = self.key_id_reach.saturating_sub(1);
         self.continuation.take_if(|continuation| !continuation.advance(found));
         self.record.take_if(|record| !record.advance(found));
         self.manifest.take_if(|manifest| !manifest.advance(found));
@@ -187,12 +206,13 @@ impl Scanner {
         if has(cues::BLOCK) {
             self.block.open_putty(found.line);
         }
-        if has(cues::TILDE) {
+        if has(cues::MARK) {
             let line = found.line;
-            let secrets = cues.positions(cues::TILDE).filter(|&at| line[at - 1..].starts_with(b"Q~"));
-            secrets
-                .filter_map(|at| formats::entra_secret(line, at - 1))
-                .for_each(|range| found.add(range, Style::Format));
+            let token = |at: usize| match line[..=at] {
+                [.., b'Q', b'~'] => formats::entra_secret(line, at - 1),
+                _ => formats::neon_password(line, at.checked_sub(3)?),
+            };
+            cues.positions(cues::MARK).filter_map(token).for_each(|range| found.add(range, Style::Format));
         }
     }
 
@@ -213,6 +233,12 @@ impl Scanner {
                 self.table.iter().for_each(|table| table.find_in_statement(found));
             }
             if let Some(field) = Field::named(line, name.clone()) {
+                if let Some(value) = settings::whole_value(self.kind, label, &field, line)
+                    && found.judge(Label::PASSWORD, value.clone(), Syntax::Variable)
+                {
+                    examined = value.end;
+                    continue;
+                }
                 if let Some((value, syntax)) = field.value(line)
                     && (found.judge(label, value.clone(), syntax) || value.len() > LONGEST_REVISITED)
                 {

@@ -78,6 +78,17 @@ impl<'a> Label<'a> {
         Some(Self { name, holds: holds(name)? })
     }
 
+    /// Whether a person may have made the value up, with any signs in it.
+    pub fn may_be_chosen(self) -> bool {
+        matches!(self.holds, Holds::Password | Holds::SomePassword)
+            || self.holds == Holds::Token && text::ends_with_ignoring_case(self.name, "secret")
+    }
+
+    /// Whether it is also what a test runner says of a test.
+    pub fn is_test_verdict(self) -> bool {
+        matches!(self.name, b"PASS" | b"XPASS")
+    }
+
     pub fn keep(self) -> KeptLabel {
         KeptLabel { name: self.name.into(), holds: self.holds }
     }
@@ -138,6 +149,10 @@ pub fn holds(name: &[u8]) -> Option<Holds> {
     if text::ends_with_ignoring_case(name, "SecretString") || name == b"secret_string" {
         return Some(Holds::Password);
     }
+    // Helm's `existingSecret` and `existingSecretPasswordKey` say where one is kept.
+    if text::find_ignoring_case(name, "existingSecret").is_some() {
+        return Some(Holds::SomeKey);
+    }
     let mut words = words(name).peekable();
     let mut suffix: [&[u8]; 4] = [b""; 4];
     for length in 0..suffix.len() {
@@ -192,6 +207,14 @@ fn word_holds(word: &[u8], previous: &[u8], name: &[u8]) -> Option<Holds> {
         }
         b"auth" | b"authorization" | b"credential" | b"credentials" | b"creds" | b"bearer" | b"pepper"
         | b"jsessionid" | b"phpsessid" => Some(Holds::Token),
+        // These name one of Kubernetes' objects.
+        b"secret"
+            if follows(
+                "existing pull tls ca cert certificate external sealed from vars credentials password",
+            ) =>
+        {
+            Some(Holds::SomeKey)
+        }
         b"tokens" | b"secrets" => Some(Holds::SomeKey),
         // Django's cookie. Under its other spellings it is just an identifier.
         b"sessionid" => (name == b"sessionid").then_some(Holds::SomeKey),

@@ -6,7 +6,7 @@ use super::findings::Findings;
 use super::literal::{self, Literal};
 use super::names::{self, Holds, Label};
 use super::values::Syntax;
-use super::{assignment, entropy, margin, tables, text};
+use super::{assignment, entropy, harmless, margin, tables, text};
 
 /// Words that set the variable named after them.
 const SETTERS: &str =
@@ -21,6 +21,11 @@ pub fn find_after_name(label: Label, name: &Range<usize>, found: &mut Findings) 
     if text::ends_with_ignoring_case(label.name, "bearer") {
         return find_token(name.end, found);
     }
+    if label.holds == Holds::Password
+        && let Some(start) = after_clause(line, name.end)
+    {
+        find_announced(start, found);
+    }
     let after = match line[name.end..] {
         // A command as a list of strings.
         [b'"' | b'\'', b',', ..] if is_flag(before) => name.end + 2,
@@ -28,6 +33,7 @@ pub fn find_after_name(label: Label, name: &Range<usize>, found: &mut Findings) 
         [b' ', ..] if assignment::opens_element(line, name.start) => {
             return find_in_element(label, name.end, found);
         }
+        [b'`' | b'*', ..] if line.starts_with(b"|") || before.contains(&b'|') => name.end,
         // The last is how the lines of a box start in UTF-8.
         [b' ' | b'\t' | b'|' | b',' | 0xe2, ..] => name.end,
         _ => return,
@@ -35,10 +41,39 @@ pub fn find_after_name(label: Label, name: &Range<usize>, found: &mut Findings) 
     if !is_macro(before)
         && let Some(cell) = tables::cell_after(line, name)
     {
-        let syntax = if names::is_variable(label.name) { Syntax::Setting } else { Syntax::Inline };
+        // A manual's table marks its names up, and gives their types and defaults.
+        let is_setting = names::is_variable(label.name) && !b"`*".contains(&line[name.end])
+            || line[..cell.start].ends_with(b"`") && harmless::is_picked(&line[cell.clone()]);
+        let syntax = if is_setting { Syntax::Setting } else { Syntax::Inline };
         found.judge(label, cell, syntax);
     } else if let Some(phrase) = Phrase::read(label, line, name, after) {
         phrase.judge(found);
+    }
+}
+
+/// Where a value starts after `password is generated for root: ` or `password for ann: `.
+pub fn after_clause(line: &[u8], name_end: usize) -> Option<usize> {
+    let rest = &text::until(line, name_end, 80)[name_end..];
+    let openings = [" for ", " is generated", " was generated", " has been ", " generated"];
+    openings.iter().find(|opening| rest.starts_with(opening.as_bytes()))?;
+    let clause = &rest[..text::find_ignoring_case(rest, ": ")?];
+    // `bad password for user: ann2` names the user, and `for x in y: ` is code.
+    let is_account =
+        names::words(clause).next().is_some_and(|last| text::is_among(last, "user account host"));
+    (!is_account && !clause.contains(&b'=') && !text::contains(clause, " port "))
+        .then(|| text::skip_blanks(line, name_end + clause.len() + 1))
+}
+
+/// The word that ends such a line. MySQL puts any sign into it.
+fn find_announced(start: usize, found: &mut Findings) {
+    let value = found.line[start..].trim_ascii_end();
+    if (8..=128).contains(&value.len()) && !value.contains(&b' ') && harmless::is_picked(value) {
+        let inner = literal::at(found.line, start).filter(|string| string.end == start + value.len());
+        found.judge(
+            Label::PASSWORD,
+            inner.map_or(start..start + value.len(), |string| string.value),
+            Syntax::Variable,
+        );
     }
 }
 

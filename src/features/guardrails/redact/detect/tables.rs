@@ -22,7 +22,7 @@ enum Delimiter {
 impl Delimiter {
     /// The one that stands right before or after the name.
     fn beside(line: &[u8], name: &Range<usize>) -> Option<Self> {
-        let after = &line[text::run_end(line, name.end, |byte| b" \"".contains(&byte))..];
+        let after = &line[text::run_end(line, name.end, |byte| b" \"`*".contains(&byte))..];
         let before = &line[..text::run_start(line, name.start, |byte| {
             b" \"".contains(&byte) || byte.is_ascii_alphabetic()
         })];
@@ -181,8 +181,11 @@ pub fn cell_after(line: &[u8], name: &Range<usize>) -> Option<Range<usize>> {
         return None;
     }
     let mut cells = delimiter.cells(line).into_iter().skip_while(|cell| cell.end < name.end);
+    // Between bars, a name may have words before it: `| admin password |`.
+    let most_blanks = if matches!(delimiter, Delimiter::Sign("|" | "│")) { 3 } else { 0 };
     cells.next().filter(|cell| {
-        cell.end == name.end && !line[cell.start..name.start.max(cell.start)].contains(&b' ')
+        line[name.end..cell.end].iter().all(|&byte| byte == b'*')
+            && memchr::memchr_iter(b' ', &line[cell.start..name.start.max(cell.start)]).count() <= most_blanks
     })?;
     cells.find(|cell| !text::is_among(&line[cell.clone()], "String SecureString"))
 }

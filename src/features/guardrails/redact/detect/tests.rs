@@ -106,6 +106,11 @@ fn fill(shape: &str) -> (String, Vec<String>) {
             "word" => "swordfish".into(),
             "slashed" => "otter/42kite".into(),
             "phrase" => ["gravel", "otter", "kite", "lantern"].join(" "),
+            "spaced" => "ab9V tail77U".into(),
+            "grouped" => ["qhzt", "mwke", "rbnx", "lpdo"].join(" "),
+            "temporary" => "k;r9(Q>x,2Lw".into(),
+            "aws id" => format!("{}{}", "AKIA", random(3, 16).to_uppercase()),
+            "aws key" => format!("{}/{}", random(4, 19), random(5, 20)),
             "hex" => drawn("0123456789abcdef", 32, &mut fastrand::Rng::with_seed(index as u64)),
             "encoded key" => STANDARD.encode(private_key()),
             "encoded url" => STANDARD.encode(format!("postgres://ann:{}@db/shop", "otter42kite")),
@@ -165,6 +170,73 @@ fn a_password_may_be_a_word_or_have_any_letters() {
         assert_eq!(found(&format!("  password: {password}")), [password]);
     }
     assert_eq!(found("PASSWORD=pässwörd1"), ["pässwörd1"]);
+}
+
+#[test]
+fn an_unquoted_password_is_found_whole_whatever_its_signs() {
+    let passwords = [
+        "it's9Xtail2",
+        "ab\"c9Xtail",
+        "ab`c9Xtail",
+        "ab\\c9Xtail",
+        "ab;c9Xtail",
+        "ab9V tail77U",
+        "otter42kite and2more",
+        "{k9Xm2Pq8}",
+        "<k9Xm2Pq7>",
+        "[k9Xm2Pq7]",
+        "k9X###m2Pq",
+        "k9X***m2Pq",
+        "k9X???m2Pq",
+        "k9X$(m2Pq",
+        "k9X${m2Pq",
+        "k9X...m2Pq",
+        "otter###42kite",
+        "/k9Xm2Pq7Lw",
+    ];
+    let starts =
+        ["DB_PASSWORD=", "  admin_password: ", "password = ", "password=", "JWT_SECRET=", "GMAIL_PASS="];
+    let mut misses = Vec::new();
+    for (start, password) in starts.iter().flat_map(|start| passwords.map(|password| (start, password))) {
+        for text in [format!("{start}{password}"), format!("{start}{password} # staging\r\n")] {
+            misses.extend((found(&text) != [password]).then(|| format!("{text:?}: {:?}", found(&text))));
+        }
+    }
+    assert!(misses.is_empty(), "{}", misses.join("\n"));
+    assert_eq!(found("password: 'it''s9Xgood'"), ["it''s9Xgood"]);
+    assert!(values::is_secret_variable("DB_PASSWORD", "k9X$(m2Pq"));
+}
+
+#[test]
+fn a_password_in_a_database_url_may_have_any_signs() {
+    for password in ["p@ss/w0rd9", "p@s.s/w@0rd9", "p.ss/w0rd9", "/pa#ss?w0rd9", "p:a/s@s9"] {
+        assert_eq!(found(&format!("postgres://a:{password}@db/a?user=ann@shop.internal")), [password]);
+    }
+    assert_eq!(found("https://ann:otter42kite@registry/@shop/site@2"), ["otter42kite"]);
+}
+
+#[test]
+fn a_files_name_settles_what_its_lines_leave_open() {
+    let line = "DB_PASSWORD=otter42 make believe";
+    assert_eq!(found_in(Some(".env.local"), line), ["otter42 make believe"]);
+    assert_eq!(found(line), ["otter42"]);
+    assert_eq!(found_in(Some("deploy.sh"), "DB_PASSWORD=otter42 shop serve"), ["otter42"]);
+    let line = r#""ann" "swordfish""#;
+    assert_eq!(found_in(Some("pgbouncer/userlist.txt"), line), ["swordfish"]);
+    assert_eq!(found(line), [""; 0]);
+}
+
+#[test]
+fn a_wallets_address_is_public_and_its_key_is_not() {
+    let base58 = "123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz";
+    let mut random = fastrand::Rng::with_seed(1);
+    for (first, length) in [("7", 43), ("z", 42), ("1", 33), ("T", 33)].repeat(20) {
+        let address = format!("{first}{}", drawn(base58, length, &mut random));
+        assert_eq!(found(&format!("sent to {address}\nwallet: \"{address}\"")), [""; 0]);
+        assert_eq!(found(&format!("API_TOKEN={address}")), [address]);
+    }
+    let key = drawn(base58, 88, &mut random);
+    assert_eq!(found(&format!("wallet: {key}")), [key]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use super::cues::LineCues;
 use super::manifests::{self, Manifest};
 use super::names::{self, Label};
 use super::pem::{self, Block};
-use super::{Scanner, calls, clients, formats, keywords, records, text, words};
+use super::{Scanner, access_lists, calls, clients, formats, keywords, phrases, records, text, words};
 
 impl Scanner {
     /// How much of an unfinished line will be shown as it is, whatever follows.
@@ -47,9 +47,11 @@ impl Scanner {
             (word..line.len()).filter(is_part_start).find(|&start| formats::may_start(&line[start..])),
             url_account(&line[run..]).map(|start| run + start),
             after_name(line, &cues),
+            access_lists::first_value(line),
             self.record.as_ref().and_then(|_| records::first_value(line)),
             clients::named_in(line, &cues).next().and_then(|(_, name)| {
-                let is_flagged = text::contains(&line[name.end..], " -") || line[name.end..].contains(&b'/');
+                let is_flagged = text::contains(&line[name.end..], " -")
+                    || line[name.end..].iter().any(|byte| b"/>".contains(byte));
                 (is_flagged || text::contains(line, "_user ")).then_some(name.end)
             }),
             calls::logins(line, &cues).next().map(|(open, _)| open),
@@ -107,6 +109,6 @@ fn after_name(line: &[u8], cues: &LineCues) -> Option<usize> {
             && (next.iter().all(u8::is_ascii_lowercase) || next.starts_with(b"("))
             && !text::is_among(next, "is to by string")
             && !next.starts_with(b"-");
-        (!is_prose).then_some(start)
+        if is_prose { phrases::after_clause(line, name.end) } else { Some(start) }
     })
 }

@@ -1,8 +1,8 @@
 //! Whether the value under a sensitive name is a secret, or code, prose or a placeholder.
 
-use super::harmless::{PROSE, STAND_INS, is_date, is_expression, is_location, is_placeholder};
+use super::harmless::{self, PROSE, STAND_INS, is_date, is_expression, is_location, is_placeholder};
 use super::names::{self, Holds, Label};
-use super::{SHORTEST, entropy, text};
+use super::{SHORTEST, entropy, public, text};
 
 /// How a value is written, which says how likely it is to be code.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,8 +30,9 @@ pub fn is_secret(label: Label, value: &[u8], syntax: Syntax) -> bool {
         || holds != Holds::Password && value.len() < 6
         || value.eq_ignore_ascii_case(name)
         || is_unquoted && is_expression(value, holds, syntax)
-        || is_placeholder(value)
+        || stands_in(Some(label), value)
         || is_location(value)
+        || public::is_name(label, value, syntax)
     {
         return false;
     }
@@ -108,7 +109,10 @@ pub fn is_secret(label: Label, value: &[u8], syntax: Syntax) -> bool {
             let is_generated = has_letter && (has_digit || value.len() >= 20);
             // Lexers have tokens too, but only secrets are called secrets.
             let is_named_plainly =
-                !matches!(syntax, Syntax::Inline | Syntax::Argument) && has_digit && is_secret_by_name;
+                !matches!(syntax, Syntax::Inline | Syntax::Argument) && has_digit && is_secret_by_name
+                    || syntax == Syntax::Setting
+                        && names::words(name).skip(1).any(|word| text::is_among(word, "auth access api"))
+                        && harmless::is_picked(value);
             value.len() >= 8
                 && value.is_ascii()
                 && is_generated
@@ -117,10 +121,16 @@ pub fn is_secret(label: Label, value: &[u8], syntax: Syntax) -> bool {
     }
 }
 
+/// Tokens are often shown cut short, as `k9Xm...2Pq`, and passwords never.
+fn stands_in(label: Option<Label>, value: &[u8]) -> bool {
+    is_placeholder(value)
+        && !(label.is_some_and(Label::may_be_chosen) && harmless::only_resembles_placeholder(value))
+}
+
 /// Whether the value of an environment variable must be masked wherever it appears.
 pub fn is_secret_variable(name: &str, value: &str) -> bool {
     let (name, value) = (name.as_bytes(), value.trim().as_bytes());
-    if value.len() < 6 || is_placeholder(value) || is_location(value) {
+    if value.len() < 6 || stands_in(Label::of(name), value) || is_location(value) {
         return false;
     }
     // Masking `postgres` or `ollama` everywhere would hide much and protect nothing.
@@ -182,12 +192,11 @@ pub fn is_passphrase(value: &[u8]) -> bool {
 
 /// `OtterKite`, but not the name of a type.
 fn is_camel_case(value: &[u8]) -> bool {
-    let types = "str string type field input buffer bytes like option optional value array data list view ref callback hash mgr manager";
     value[0].is_ascii_uppercase()
         && value.len() >= 9
         && value.iter().all(u8::is_ascii_alphabetic)
         && names::words(value).count() >= 2
-        && !names::words(value).any(|word| text::is_among(word, types))
+        && !names::words(value).any(|word| text::is_among(word, public::TYPES))
 }
 
 /// Base64, which may have no digit if it stands for text.
