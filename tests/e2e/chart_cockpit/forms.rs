@@ -53,3 +53,15 @@ fn a_form_keeps_its_text_through_a_kill_and_a_rejection_and_an_edit_is_asked_abo
     assert_eq!(studio.read("out"), "edited");
     eventually("nothing unsent", || studio.unsent().is_empty().then_some(()));
 }
+
+#[test]
+fn an_answer_that_is_rejected_for_the_last_time_goes_to_the_draft() {
+    let studio =
+        Studio::trusted(&[("picky", &PICKY.replace("    validate:", "    retries: 0\n    validate:"))]);
+    let pi = studio.start(&[]);
+    pi.command("/hyperchart run picky topic=owls");
+    choose(&pi, "Later", 1);
+    pi.see("enter answer").send("more feathers\r");
+    pi.see_words("after it rejected your answer (be polite)").see_draft("notes: more feathers");
+    eventually("nothing unsent", || studio.unsent().is_empty().then_some(()));
+}

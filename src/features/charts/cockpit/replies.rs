@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::gates::{Key, key};
 use super::survey::Entry;
 use super::views::form::{Drafts, Typed};
+use super::views::rows::spelled;
 use super::{Cockpit, closure};
 use crate::api::{Context, Level};
 use crate::base::cancel::Cancel;
@@ -18,7 +19,7 @@ use crate::base::job::Job;
 use crate::base::{store, text};
 use crate::features::charts::cast;
 use crate::features::charts::folder::read_json;
-use crate::features::charts::runs::{Gate, Run};
+use crate::features::charts::runs::{Gate, Run, Step, Try};
 
 const FOLDER: &str = "unsent-replies";
 
@@ -29,24 +30,66 @@ pub struct Unsent {
     seq_id: u64,
     deadline: Option<u64>,
     typed: Typed,
+    #[serde(default)]
+    state: String,
+    /// It has been sent, and the log has its text. A guard may still reject it.
+    #[serde(default)]
+    is_claimed: bool,
 }
 
 impl Unsent {
     fn new(gate: &Gate, typed: Typed) -> Self {
-        Self { branch_id: gate.branch_id.clone(), seq_id: gate.seq_id, deadline: gate.deadline, typed }
+        let (branch_id, state) = (gate.branch_id.clone(), gate.state.clone());
+        Self { branch_id, seq_id: gate.seq_id, deadline: gate.deadline, typed, state, is_claimed: false }
     }
 
+    /// A claim is settled apart from the form that made it.
     fn key(&self, run: &Run) -> Key {
-        (run.id.clone(), self.seq_id, self.branch_id.clone())
+        (run.id.clone(), if self.is_claimed { !self.seq_id } else { self.seq_id }, self.branch_id.clone())
     }
 
     fn file(&self, run: &Run) -> PathBuf {
         run.folder.join(FOLDER).join(format!("{}-{}.json", self.seq_id, self.branch_id))
     }
 
+    fn is_empty(&self) -> bool {
+        self.typed.is_empty() && !self.is_claimed
+    }
+
+    /// For a claim: its text and the cause, once it has been rejected and is no longer asked for.
+    fn judged(mut self, run: &Run) -> Option<(Self, String)> {
+        let snapshot = run.snapshot(Some(&self.branch_id)).ok()?;
+        let found = snapshot.instances.iter().filter(|at| at.path == self.state).find_map(|at| {
+            let mut tries =
+                at.visits.iter().flat_map(|visit| visit.tries.iter().map(move |made| (visit, made)));
+            let (visit, made) = tries.find(|(_, made)| made.seq_id == self.seq_id)?;
+            let has_ended = matches!(at.status, Step::Done | Step::Failed | Step::Cancelled);
+            Some((made, has_ended || at.visits.last()?.number != visit.number))
+        });
+        match found {
+            Some((_, false)) => None,
+            Some((Try { rejection: Some(reason), output: Some(output), .. }, true)) => {
+                self.typed = match output.as_object() {
+                    Some(fields) => {
+                        fields.iter().map(|(name, value)| (name.clone(), spelled(value))).collect()
+                    }
+                    None => [("reply".into(), spelled(output))].into(),
+                };
+                Some((
+                    self,
+                    format!("has closed, after it rejected your answer ({})", text::headline(reason)),
+                ))
+            }
+            _ => {
+                let _ = fs::remove_file(self.file(run));
+                None
+            }
+        }
+    }
+
     /// With nothing typed, it removes the file.
     fn save(&self, run: &Run) -> Result<()> {
-        if self.typed.is_empty() {
+        if self.is_empty() {
             let _ = fs::remove_file(self.file(run));
         } else if run.folder.exists() {
             store::write(&self.file(run), &serde_json::to_vec(self)?)?;
@@ -59,13 +102,26 @@ impl Unsent {
         let read = |file: PathBuf| read_json::<Self>(&file).ok()?.filter(|unsent| unsent.file(run) == file);
         let mut all: Vec<Self> =
             cast::entries(&run.folder.join(FOLDER)).into_iter().filter_map(read).collect();
+        // The next form starts from a rejected claim, and takes over from it.
+        let places: Vec<_> =
+            all.iter().map(|it| (it.branch_id.clone(), it.state.clone(), it.seq_id)).collect();
+        let is_superseded = |it: &mut Self| {
+            it.is_claimed
+                && places.iter().any(|(branch, state, seq_id)| {
+                    (branch, state) == (&it.branch_id, &it.state) && *seq_id > it.seq_id
+                })
+        };
+        all.extract_if(.., is_superseded).for_each(|it| drop(fs::remove_file(it.file(run))));
         let Some(Ok(open)) = (!all.is_empty()).then(|| run.open_gates()) else { return Vec::new() };
         all.retain(|it| !open.iter().any(|gate| gate.branch_id == it.branch_id && gate.seq_id == it.seq_id));
         let explain = |it: Self| {
+            if it.is_claimed {
+                return it.judged(run);
+            }
             let cause = closure::cause(run, &it.branch_id, it.seq_id, it.deadline);
-            (it, cause)
+            Some((it, cause))
         };
-        all.into_iter().map(explain).collect()
+        all.into_iter().filter_map(explain).collect()
     }
 }
 
@@ -193,8 +249,9 @@ impl Replies {
             until.set();
             let typed = drafts.get(&draft_name(&key(&gate)));
             self.settled.extend(typed.is_none().then(|| key(&gate)));
+            let is_claimed = typed.is_none() && gate.has_guard;
             let unsent = Unsent::new(&gate, typed.unwrap_or_default());
-            self.save(&run, unsent.clone(), cx);
+            self.save(&run, Unsent { is_claimed, ..unsent.clone() }, cx);
             if let Some(cause) = cause {
                 self.hand_back(&run, unsent, &cause, cx);
             }
@@ -227,9 +284,10 @@ impl Replies {
         self.saving = cx.spawn(move || {
             earlier.wait();
             match unsent.save(&run) {
-                Ok(()) if unsent.typed.is_empty() => {}
+                Ok(()) if unsent.is_empty() => {}
                 // Only the survey of a followed run finds that its gate has closed.
                 Ok(()) => remote.tell(move |cockpit: &mut Cockpit, cx| cockpit.follow(&run, cx)),
+                Err(_) if unsent.is_claimed => {}
                 Err(error) => remote.post(move |cx| {
                     cx.notify(
                         Level::Warning,
@@ -246,6 +304,7 @@ impl Replies {
             return;
         }
         let (run, typed) = (run.clone(), std::mem::take(&mut unsent.typed));
+        unsent.is_claimed = false;
         let whereabouts = if typed.is_empty() { "" } else { " What you typed is in the draft." };
         let said = format!("The question of {} {cause}.{whereabouts}", run.meta.chart_id);
         cx.notify(Level::Warning, &text::printable(&said));

@@ -38,6 +38,8 @@ pub struct Gate {
     /// That answer's output, for a form to start from.
     pub rejected_output: Option<Value>,
     pub asked_at: u64,
+    #[serde(skip)]
+    pub has_guard: bool,
     pub deadline: Option<u64>,
     /// Its branch is running. Otherwise an answer is kept for the resume.
     pub is_live: bool,
@@ -162,6 +164,7 @@ impl Run {
                 rejection: instance.feedback.clone(),
                 rejected_output: instance.feedback.as_ref().and_then(|_| last_answer()),
                 asked_at: since,
+                has_guard: machine.state(id).source.validate.is_some(),
                 deadline,
                 is_live: status.state == RunState::Running && status.branch_ids.contains(&branch.branch_id),
                 workspace: has_files.then(|| self.workspace(&branch.branch_id)),

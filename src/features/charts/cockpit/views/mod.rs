@@ -5,5 +5,5 @@ pub mod form;
 pub mod gate;
 pub mod page;
 pub mod panel;
-mod rows;
+pub mod rows;
 pub mod waiting;
