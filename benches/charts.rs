@@ -156,7 +156,7 @@ fn artifact() {
     chart["states"]["each"]["states"]["work"]["script"]["env"] = json!({ "FILE": "${{ artifactOf(make) }}" });
     // Storing the artifact takes as long with any number of items, so a map of one is taken off.
     let [small, large, small_once, large_once] = race(3, |contestant| {
-        let make = format!("head -c {} /dev/zero > big", [1, 50][contestant % 2] * 1_000_000 / SCALE);
+        let make = format!("head -c {} /dev/zero > big", [1, 50][contestant % 2] * 1_000_000);
         let script = json!({ "command": "sh", "args": ["-c", make], "artifacts": { "big": "big" } });
         let mut chart = chart.clone();
         chart["states"]["make"] = json!({ "script": script, "transitions": { "OK": "each" } });
@@ -167,7 +167,7 @@ fn artifact() {
     });
     let (small, large) = (small - small_once, large - large_once);
     report(
-        &format!("{items} items that name one artifact of {} MB", 50 / SCALE),
+        &format!("{items} items that name one artifact of 50 MB"),
         format!(
             "{large:.0} ms, {:.1}x the {small:.0} ms for a fiftieth of the size; {large_once:.0} ms with one item",
             large / small
