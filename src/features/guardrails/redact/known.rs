@@ -14,7 +14,7 @@ const LONGEST: usize = 8192;
 /// Both limits keep a scan linear when a text holds a great many secrets.
 const CAPACITY: usize = 16_384;
 const MOST_PER_GRAM: usize = 32;
-const FILTER_BITS: u32 = 20;
+const FILTER_BITS: u32 = 18;
 
 struct Entry {
     value: Box<[u8]>,
