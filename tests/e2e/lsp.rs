@@ -189,7 +189,10 @@ fn rust_that_lacks_a_dependency_is_not_checked() {
         &["--no-approve"],
         &[
             (call, "NOT CHECKED: the project did not load: Failed to read Cargo metadata"),
-            (hasty(&["b/src/lib.rs", "b/src/new.rs"]), "b/src/lib.rs: NOT CHECKED: the project is not trusted, so cargo check"),
+            (
+                hasty(&["b/src/lib.rs", "b/src/new.rs"]),
+                "b/src/lib.rs: NOT CHECKED: the project is not trusted, so cargo check",
+            ),
         ],
     );
 }

@@ -373,6 +373,10 @@ fn a_pause_shows_the_last_word_unless_it_may_be_a_secret() {
         "Open https://shop.internal/device",
         "Building crates/some-long-crate-name",
         "Downloading",
+        "Serving on http://localhost:8080",
+        "Token expired. Press Enter to log in again",
+        "Paste the token here: ",
+        "Your token is ready, continue [y/N]",
     ] {
         assert_eq!(shown(line), line);
     }
@@ -384,6 +388,9 @@ fn a_pause_shows_the_last_word_unless_it_may_be_a_secret() {
     let mut scanner = Scanner::new(None);
     scanner.scan(private_key().split_inclusive('\n').next().unwrap().as_bytes());
     assert_eq!(scanner.paused_length(b"MIIE"), 0);
+    let (mut scanner, line) = (Scanner::new(None), b"Open https://shop.internal/device?user_code=WDJB-MJHT");
+    scanner.scan(b"Password: \n");
+    assert_eq!(scanner.paused_length(line), line.len());
 }
 
 /// Pieces of shapes in any order, to reach the corners of the parsers.

@@ -22,30 +22,50 @@ impl Scanner {
             line.windows(3).position(|window| window == b"://"),
             last_word(line),
         ];
-        doubts.into_iter().flatten().fold(self.paused_length(line), usize::min)
+        doubts.into_iter().flatten().fold(self.paused_length(line).min(self.unnamed_length(line)), usize::min)
     }
 
-    /// How much of it to show once output has paused: all but what may be the start of a token of a known
-    /// format, follows a sensitive name, or is part of a private key.
+    /// How much of it to show once output has paused, and someone may be waiting to read it: all but what is a
+    /// secret as it stands, may be the start of a token of a known format, or is a value that has just begun.
     pub fn paused_length(&self, line: &[u8]) -> usize {
-        let is_private =
-            matches!(self.block, Block::Opening { is_private: true, .. } | Block::Body { is_private: true });
-        let is_awaited = self.continuation.is_some()
-            || self.table.is_some()
-            || self.client.is_some()
-            || self.manifest.as_ref().is_some_and(Manifest::is_in_data);
-        if is_private || is_awaited {
+        if matches!(self.block, Block::Opening { is_private: true, .. } | Block::Body { is_private: true }) {
             return 0;
         }
         let run = text::run_start(line, line.len(), |byte| !text::is_blank(byte));
-        let cues = LineCues::of(line);
         let is_part_start = |&start: &usize| start == 0 || !line[start - 1].is_ascii_alphanumeric();
         let word = text::run_start(line, line.len(), |byte| text::is_token(byte) || byte == b'=');
+        let is_assigned = |&start: &usize| {
+            let before = line[..start].trim_ascii_end();
+            let is_flag = before[text::run_start(before, before.len(), text::is_name)..].starts_with(b"--");
+            let is_open_string = line.get(start).is_some_and(|&byte| text::is_quote(byte));
+            (is_flag || matches!(before.last(), Some(b'=' | b':'))) && (start >= run || is_open_string)
+        };
+        let is_port = |start: &usize| line[*start..].iter().all(u8::is_ascii_digit);
         let doubts = [
             self.clone().scan(line).first().map(|secret| secret.range.start),
             pem::marker_in(line),
             (word..line.len()).filter(is_part_start).find(|&start| formats::may_start(&line[start..])),
-            url_account(&line[run..]).map(|start| run + start),
+            url_account(&line[run..]).map(|start| run + start).filter(|start| !is_port(start)),
+            after_name(line, &LineCues::of(line)).filter(is_assigned),
+            (self.is_value_awaited() && line[..run].trim_ascii().is_empty()).then_some(run),
+        ];
+        doubts.into_iter().flatten().fold(line.len(), usize::min)
+    }
+
+    fn is_value_awaited(&self) -> bool {
+        self.continuation.is_some()
+            || self.table.is_some()
+            || self.client.is_some()
+            || self.manifest.as_ref().is_some_and(Manifest::is_in_data)
+    }
+
+    /// How much of it comes before anything that a name or a client could make a secret of.
+    fn unnamed_length(&self, line: &[u8]) -> usize {
+        if self.is_value_awaited() {
+            return 0;
+        }
+        let cues = LineCues::of(line);
+        let doubts = [
             after_name(line, &cues),
             access_lists::first_value(line),
             self.record.as_ref().and_then(|_| records::first_value(line)),
