@@ -35,6 +35,33 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     text.chars().map(|c| if is_unprintable(c) { stand_in(c) } else { c }).collect()
 }
 
+/// A program's output without its colours and other escape sequences. A link leaves its words.
+pub fn without_escapes(text: &str) -> Cow<'_, str> {
+    let Some((first, rest)) = text.split_once('\x1b') else { return text.into() };
+    let after = |sequence: &str| match sequence.as_bytes() {
+        [b'[', rest @ ..] => {
+            let end = rest.iter().position(|byte| !(b' '..=b'?').contains(byte)).unwrap_or(rest.len());
+            1 + end + usize::from(rest.get(end).is_some_and(u8::is_ascii_graphic))
+        }
+        [b']' | b'P' | b'_', ..] => sequence.find(['\x07', '\n']).map_or(sequence.len(), |end| end + 1),
+        [b'(' | b')', b'!'..=b'~', ..] => 2,
+        [b'!'..=b'~', ..] => 1,
+        _ => 0,
+    };
+    std::iter::once(first).chain(rest.split('\x1b').map(|sequence| &sequence[after(sequence)..])).collect()
+}
+
+/// A program's words as part of a message: without escape sequences, and without their middle if they are long.
+pub fn excerpt(text: &str) -> String {
+    const EACH_END: usize = 1_500;
+    let text = without_escapes(text);
+    if text.len() <= 2 * EACH_END + 100 {
+        return text.into();
+    }
+    let (start, end) = (head(&text, EACH_END), &text[text.ceil_char_boundary(text.len() - EACH_END)..]);
+    format!("{start}\n[{} bytes left out]\n{end}", count((text.len() - start.len() - end.len()) as u64))
+}
+
 /// The first line with something on it, printable and with runs of white space closed up.
 pub fn headline(text: &str) -> String {
     const LONGEST: usize = 512;
@@ -138,6 +165,15 @@ mod tests {
 
     use super::*;
     use crate::testing::seeded;
+
+    #[test]
+    fn a_message_has_no_escape_sequences_and_keeps_both_ends_of_a_long_output() {
+        let printed = "\x1b[1;31merror\x1b(B\x1b[m: \x1b]8;;file:///a\x1b\\a.rs\x1b]8;;\x1b\\ \x1b]0;title\x07é\x1b[\x1bé";
+        assert_eq!(excerpt(printed), "error: a.rs éé");
+        let long = excerpt(&format!("first{}last", "é".repeat(3_500_000)));
+        assert!(long.len() < 3_100 && long.starts_with("first") && long.ends_with("last"));
+        assert!(long.contains("\n[7.0M bytes left out]\n"));
+    }
 
     #[test]
     fn counts_round_without_growing() {

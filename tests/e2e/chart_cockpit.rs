@@ -167,6 +167,8 @@ fn each_action_keeps_to_the_rules_and_nothing_is_confirmed_without_a_user() {
         (respond("MAYBE"), "is not an answer"),
         (respond("YES"), "only the user answers a gate"),
         (call(json!({ "action": "view", "runId": run })), r#"{"url":"http://127.0.0.1:"#),
+        (call(json!({ "action": "view", "chartPath": "huge" })), "/#chart=huge"),
+        (call(json!({ "action": "view", "chartPath": "code" })), "nobody can be asked"),
         (call(json!({ "action": "fork", "runId": run, "branchId": "side" })), r#""sourceBranchId":"main""#),
         (call(json!({ "action": "branches", "runId": run })), r#""branchId":"side""#),
         (call(json!({ "action": "run_inspect", "runId": run })), "several branches"),
@@ -233,6 +235,7 @@ states:
     terminal.see("Publish sourdough in 3??]0;x?").send(" thought\r\r").see_draft("half a thought");
     terminal
         .see("enter choose")
+        .see("Run: topic=sourdough pages=3")
         .escape()
         .see_no("Later")
         .see("/hyperchart answer")

@@ -3,6 +3,7 @@
 mod agents;
 mod edits;
 mod preflight;
+pub mod reports;
 mod steering;
 mod typescript;
 
@@ -158,7 +159,7 @@ fn a_run_resumes_from_every_line_of_its_log_and_reports_its_end_at_least_once() 
     };
     let handle = caller.run(&run).unwrap();
     let claim = handle.claim_notice().unwrap().unwrap();
-    assert!(claim.notice.payload.prompt.ends_with("is complete.\nBound $(a) b"));
+    assert!(claim.notice.payload.prompt.ends_with("is complete. 1 step failed on the way.\nBound $(a) b"));
     assert_eq!(claim.notice.payload.artifacts, [handle.workspace("main").join("book")]);
     assert!(handle.claim_notice().unwrap().is_none());
     drop(claim);

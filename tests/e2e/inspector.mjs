@@ -1,46 +1,9 @@
-// The browser's half of inspector.rs. WISHCRAFT_TEST_SCREENSHOTS names a folder for pictures of each step.
+// The browser's half of inspector.rs: a tour of one run.
 
 import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
-import { createRequire } from "node:module";
 
-/** @type {{ url: string, readOnlyUrl: string, hostile: string, tools: string, chromium: string, patience: number, screenshots: string | null }} */
-const given = JSON.parse(process.argv[2] ?? "");
-/** @type {typeof import("playwright-core")} */
-const { chromium } = createRequire(`${given.tools}/`)("playwright-core");
-
-const browser = await chromium.launch({
-  executablePath: given.chromium,
-  args: ["--disable-background-networking", "--disable-component-update", "--disable-sync"],
-});
-const page = await browser.newPage({ viewport: { width: 1400, height: 900 }, colorScheme: "dark", reducedMotion: "reduce" });
-page.setDefaultTimeout(given.patience);
-
-/** @type {string[]} */
-const mishaps = [];
-const origins = [given.url, given.readOnlyUrl].map((url) => new URL(url).origin);
-page.on("request", (request) => origins.includes(new URL(request.url()).origin) || mishaps.push(request.url()));
-page.on("pageerror", (error) => mishaps.push(error.message));
-page.on("dialog", (dialog) => mishaps.push(dialog.message()));
-page.on("console", (message) => message.text().includes("status of 422") || mishaps.push(message.text()));
-
-const panel = page.locator("#panel");
-/** @param {string} path */
-const state = (path, step = "") => page.locator(`[data-state="${path}"]${step && `[data-step="${step}"]`}`);
-/** @param {string} text */
-const sees = (text) => panel.getByText(text).first().waitFor();
-/** @param {string} name */
-const press = (name) => page.getByRole("button", { name, exact: true }).first().click();
-/** @param {string} name */
-const tab = (name) => page.getByRole("tab", { name }).click();
-
-/** @param {string} name */
-async function checkpoint(name) {
-  if (given.screenshots) await page.screenshot({ path: `${given.screenshots}/${name}.png` });
-  assert.equal(await page.locator("body img, body script, body i").count(), 0);
-  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name} is too wide`);
-  assert.deepEqual(mishaps, []);
-}
+import { checkpoint, given, inTurn, page, panel, press, sees, state, tab } from "./inspector/browser.mjs";
 
 async function lookAround() {
   // A redirect keeps the run that the address names.
@@ -121,7 +84,7 @@ async function steerAndAnswer() {
   await page.getByLabel("score").fill("9");
   await press("RIGHT");
   await sees("maximum");
-  await page.emulateMedia({ colorScheme: "light" });
+  await press("Switch between dark and light");
   await checkpoint("light");
   await page.getByLabel("score").fill("1");
   await press("LATER");
@@ -164,14 +127,9 @@ async function manyItems() {
   await checkpoint("read-only");
 }
 
-try {
-  await lookAround();
-  await moveAbout();
-  await steerAndAnswer();
-  await manyItems();
-} catch (error) {
-  console.error(mishaps, await page.locator("body").innerText());
-  throw error;
-} finally {
-  await browser.close();
+/** Each step goes on from the last. */
+async function tour() {
+  for (const step of [lookAround, moveAbout, steerAndAnswer, manyItems]) await step();
 }
+
+await inTurn(tour);

@@ -1,5 +1,7 @@
 //! The chart inspector: its page in Chromium, and its API.
 
+mod subjects;
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Stdio};
@@ -106,6 +108,18 @@ impl Project {
         serde_json::from_slice(&output.stdout).unwrap()
     }
 
+    /// Runs a script that drives Chromium.
+    fn browse(&self, script: &str, mut given: Value) -> Owned {
+        let usual = json!({
+            "hostile": HOSTILE, "tools": *TOOLS, "wishcraft": WISHCRAFT, "chromium": which::which("chromium").unwrap(),
+            "patience": patience().as_millis() as u64, "screenshots": std::env::var("WISHCRAFT_TEST_SCREENSHOTS").ok(),
+        });
+        wishcraft::config::merge(&mut given, &usual);
+        Owned::spawn(
+            &mut self.0.command("node", &[&format!("{ROOT}/tests/e2e/{script}"), &given.to_string()]),
+        )
+    }
+
     /// Starts a run, and gives its id.
     fn start(&self, args: &[&str]) -> String {
         self.ctl(&[&["run"], args].concat())["runId"].as_str().unwrap().into()
@@ -161,13 +175,8 @@ fn the_page_follows_steers_and_answers_a_run_and_keeps_text_as_text() {
     let mut server = Owned::spawn(&mut world.command(WISHCRAFT, &["ctl", "chart", "view", &guide]));
     let mut onlooker =
         Owned::spawn(&mut world.command(WISHCRAFT, &["ctl", "chart", "view", &survey, "--read-only"]));
-    let given = json!({
-        "url": server.first_line(), "readOnlyUrl": onlooker.first_line(), "hostile": HOSTILE, "tools": *TOOLS,
-        "chromium": which::which("chromium").unwrap(), "patience": patience().as_millis() as u64,
-        "screenshots": std::env::var("WISHCRAFT_TEST_SCREENSHOTS").ok(),
-    });
-    let script = format!("{ROOT}/tests/e2e/inspector.mjs");
-    let mut browser = Owned::spawn(&mut world.command("node", &[&script, &given.to_string()]));
+    let given = json!({ "url": server.first_line(), "readOnlyUrl": onlooker.first_line() });
+    let mut browser = project.browse("inspector.mjs", given);
     assert_eq!(browser.first_line(), "steered");
     held.text(HOSTILE).tool("ls", json!({ "path": HOSTILE }));
     drop(held);

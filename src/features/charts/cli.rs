@@ -4,10 +4,11 @@ pub(super) mod report;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{Args, Subcommand};
 use serde_json::{Map, Value, json};
 
+use super::chart::load::{is_code, typed_json};
 use super::edits::{Edits, Undecided};
 use super::runs::{Answer, Caller, Flawed, Point, Response, Run, RunState, Side, Untrusted};
 use super::steering;
@@ -81,6 +82,7 @@ enum Command {
     },
     /// Serve the inspector on loopback, and print its address, until interrupted
     View {
+        /// A run, or a chart to show as it is now
         run: Option<String>,
         /// Print an address that cannot answer or steer
         #[arg(long)]
@@ -250,11 +252,11 @@ impl ChartArgs {
         let printed = match &self.command {
             Command::Schema => format!("{:#}\n", super::chart::schema()),
             Command::List => {
-                let (charts, runs) = (
-                    caller.charts(),
-                    caller.runs().iter().filter_map(|run| run.status().ok()).collect::<Vec<_>>(),
-                );
-                self.print(json!({ "charts": charts, "runs": runs }), report::list(&charts, &runs))
+                let (charts, runs) = (caller.charts(), caller.runs());
+                let runs: Vec<_> =
+                    runs.iter().filter_map(|run| Some((run.status().ok()?, run.meta.caption()))).collect();
+                let statuses: Vec<_> = runs.iter().map(|(status, _)| status).collect();
+                self.print(json!({ "charts": charts, "runs": statuses }), report::list(&charts, &runs))
             }
             Command::Inspect(choice) => {
                 let loaded = load(&caller, choice)?;
@@ -287,13 +289,30 @@ impl ChartArgs {
                 );
             }
             Command::View { run, read_only } => {
-                let run = run.as_ref().map(|run| caller.run(run)).transpose()?.map(|run| run.id);
+                let (run, chart) = match run.as_ref().map(|name| (caller.run(name), caller.find_chart(name)))
+                {
+                    None => (None, None),
+                    Some((Ok(run), _)) => (Some(run.id), None),
+                    Some((Err(error), Err(_))) => {
+                        return Err(error.context("it is neither a run nor a chart"));
+                    }
+                    Some((_, Ok(file))) => {
+                        // The guard lets the model use --read-only without a question.
+                        ensure!(
+                            !*read_only || !is_code(&file.path),
+                            "reading {} runs its code, which --read-only never does",
+                            paths::display(&file.path)
+                        );
+                        (None, Some(caller.outline(&file)?))
+                    }
+                };
                 let inspector = super::inspector::serve(caller)?;
                 let url = if *read_only {
                     inspector.url(run.as_deref())
                 } else {
                     inspector.answering_url(run.as_deref())
                 };
+                let url = url + &chart.map(|chart| inspector.show(chart)).unwrap_or_default();
                 println!("{}", if self.json { json!({ "url": url }).to_string() } else { url });
                 loop {
                     std::thread::park();
@@ -302,7 +321,7 @@ impl ChartArgs {
             Command::Respond { run, branch, seq, event, output, edits, wait } => {
                 let (run, output) = (
                     caller.run(run)?,
-                    output.as_deref().map(serde_json::from_str).transpose().context("--output")?,
+                    output.as_deref().map(|output| typed_json("--output", output)).transpose()?,
                 );
                 let answer = Answer { event: event.clone(), output, edits: Vec::new() };
                 let response = run.respond(branch, *seq, run.with_edits(branch, *seq, answer, *edits)?)?;
@@ -416,17 +435,15 @@ fn with(object: &impl serde::Serialize, key: &str, value: impl serde::Serialize)
 }
 
 pub(super) fn arguments(object: Option<&str>, pairs: &[String]) -> Result<Map<String, Value>> {
-    let mut args: Map<String, Value> =
-        object.map_or(Ok(Map::new()), serde_json::from_str).context("--args is not a JSON object")?;
+    let Value::Object(mut args) = typed_json("--args", object.unwrap_or("{}"))? else {
+        bail!("--args is not a JSON object")
+    };
     for pair in pairs {
         let (name, text) =
             pair.split_once('=').ok_or_else(|| anyhow!("`{pair}` is not name=text or name:=JSON"))?;
         ensure!(!name.is_empty(), "`{pair}` has no name");
         match name.strip_suffix(':') {
-            Some(name) => args.insert(
-                name.into(),
-                serde_json::from_str(text).with_context(|| format!("`{name}` is not JSON"))?,
-            ),
+            Some(name) => args.insert(name.into(), typed_json(&format!("`{name}`"), text)?),
             None => args.insert(name.into(), text.into()),
         };
     }

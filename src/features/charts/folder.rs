@@ -14,7 +14,7 @@ use super::cast::Cast;
 use super::chart::Chart;
 use super::chart::node::Module;
 use super::engine::journal::Journal;
-use crate::base::{paths, store};
+use crate::base::{paths, store, text};
 use crate::services::agent::{Heritage, Presence};
 
 /// The folder of runs is Hyperchart's too, and its logs are not ours to read.
@@ -53,6 +53,17 @@ pub struct Meta {
     pub origin_session_id: Option<String>,
     pub created_at: u64,
     pub args: Map<String, Value>,
+}
+
+impl Meta {
+    /// Its arguments on one short line, which tells it from the chart's other runs.
+    pub fn caption(&self) -> String {
+        let pair = |(name, value): (&String, &Value)| {
+            let value = value.as_str().map_or_else(|| text::headline(&value.to_string()), text::headline);
+            format!("{}={}", text::printable(name), text::clip(&value, 60, "…"))
+        };
+        text::clip(&self.args.iter().take(40).map(pair).collect::<Vec<_>>().join(" "), 240, "…").into()
+    }
 }
 
 /// `runner.config.json`: what the latest attempt was started with.

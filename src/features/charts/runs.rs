@@ -7,8 +7,10 @@
 mod branches;
 pub(super) mod gates;
 pub(super) mod notice;
+mod occurrences;
 mod outline;
 mod snapshot;
+pub(super) mod streams;
 
 use std::fs;
 use std::path::PathBuf;
@@ -20,16 +22,18 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Map, Value};
 
 pub use self::branches::{BranchSummary, Point, Side};
-pub use self::gates::{Answer, Gate, Response};
+pub use self::gates::{Answer, Gate, KeptAnswer, Response};
 pub use self::notice::{Claim, Notice};
 pub use self::outline::{Edge, Node, Outline};
-pub use self::snapshot::{Occurrence, Progress, Snapshot, Step, Try, Visit};
+pub use self::snapshot::{Occurrence, Snapshot, Step, Try, Visit};
+pub use self::streams::Stream;
 use super::cast::{self, Stage};
 pub use super::chart::find::ChartFile;
 use super::chart::node::Module;
 use super::chart::{Chart, find, load};
 pub use super::engine::journal::Branch;
 use super::engine::journal::{MAIN, Operation, Writer};
+pub use super::engine::progress::Progress;
 use super::folder::{Config, Meta, now, runs_folder, write_json};
 pub use super::folder::{Run, RunState, Status, news_file};
 use super::inventory::{self, Agents};
@@ -180,6 +184,14 @@ impl Caller {
     fn check_agents(&self, loaded: &Loaded, which: Agents) -> Result<Vec<String>> {
         let in_use = self.heritage.model.as_deref().filter(|_| self.session_id.is_some());
         inventory::check(&loaded.chart, &loaded.config, which, in_use)
+    }
+
+    /// A chart to look at, whether or not its agents are sound. Nothing is started but what reads TypeScript.
+    pub fn outline(&self, file: &ChartFile) -> Result<Outline> {
+        let loaded = self.load_with(file, None, self.heritage.clone(), |module| load::read(file, module));
+        loaded
+            .map(|loaded| loaded.outline())
+            .or_else(|error| error.downcast().map(|flawed: Flawed| flawed.outline))
     }
 
     fn load_with(

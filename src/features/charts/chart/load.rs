@@ -1,7 +1,11 @@
 //! Reading a chart's file into data.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::{Error, UserMessageFormatter};
 
 use super::find::ChartFile;
 use super::node::Module;
@@ -10,6 +14,13 @@ use crate::base::store;
 use crate::base::text::is_among;
 
 const LARGEST_FILE: u64 = 8 << 20;
+
+/// Whether reading the chart runs its code.
+pub fn is_code(chart: &Path) -> bool {
+    !chart
+        .extension()
+        .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|data| ending.eq_ignore_ascii_case(data)))
+}
 
 /// For TypeScript this runs the file's code, so the caller has settled trust.
 pub fn read(file: &ChartFile, module: &Module) -> Result<Value> {
@@ -41,10 +52,38 @@ pub fn yaml(text: &str) -> Result<Value> {
         budget.enforce_alias_anchor_ratio = false;
     }
     let mut data: Value =
-        serde_saphyr::from_str_with_options(text, options).map_err(|error| anyhow!("{error}"))?;
+        serde_saphyr::from_str_with_options(text, options).map_err(|error| anyhow!(explain(&error)))?;
     ensure!(data.is_object(), "expected a mapping with `initial` and `states`");
     tidy(&mut data);
     Ok(data)
+}
+
+fn explain(error: &Error) -> String {
+    match (error.budget_breach(), error.original_error()) {
+        (Some(BudgetBreach::Depth { .. }), _) | (_, Error::AliasReplayStackDepthExceeded { .. }) => {
+            "its lists and mappings nest too deep".into()
+        }
+        (Some(BudgetBreach::Documents { .. }), _) | (_, Error::MultipleDocuments { .. }) => {
+            "it has several YAML documents; a chart is one, so remove the `---` between them".into()
+        }
+        (Some(_), _)
+        | (_, Error::AliasReplayLimitExceeded { .. } | Error::AliasExpansionLimitExceeded { .. }) => {
+            "it is too large once its aliases are written out".into()
+        }
+        _ => format!("it is not valid YAML: {}", error.render_with_formatter(&UserMessageFormatter)),
+    }
+}
+
+/// JSON that a person has typed. An error starts with `what`.
+pub fn typed_json(what: &str, text: &str) -> Result<Value> {
+    serde_json::from_str(text).map_err(|error| {
+        let place = match (error.is_eof(), error.line()) {
+            (true, _) => "it ends too soon".into(),
+            (_, 1) => format!("see character {}", error.column()),
+            (_, line) => format!("see line {line}"),
+        };
+        anyhow!("{what} is not JSON: {place}. Text and keys go in double quotes")
+    })
 }
 
 /// Reads what is only written differently in a state and those inside it: a key with nothing after it, a

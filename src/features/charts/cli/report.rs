@@ -8,7 +8,7 @@ use crate::base::{paths, text};
 use crate::features::charts::folder::now;
 use crate::features::charts::runs::notice::edits_note;
 use crate::features::charts::runs::{
-    Branch, BranchSummary, ChartFile, Notice, Outline, Run, Snapshot, Status, Step,
+    Branch, BranchSummary, ChartFile, Notice, Occurrence, Outline, Run, Snapshot, Status, Step,
 };
 use crate::services::agent::Delivery;
 
@@ -32,15 +32,16 @@ fn word(value: impl serde::Serialize) -> String {
     json!(value).as_str().unwrap_or_default().into()
 }
 
-pub fn list(charts: &[ChartFile], runs: &[Status]) -> String {
+/// Each run comes with its caption.
+pub fn list(charts: &[ChartFile], runs: &[(Status, String)]) -> String {
     let mut lines =
         vec![if charts.is_empty() { "No charts. They go in .pi/hypercharts." } else { "Charts" }.to_owned()];
     lines.extend(table(charts.iter().map(|chart| [chart.name.clone(), paths::display(&chart.path)])));
     lines.extend((!runs.is_empty()).then(|| "Runs".into()));
     let age = |run: &Status| text::duration(Duration::from_millis(now().saturating_sub(run.updated_at)));
-    lines.extend(table(
-        runs.iter().map(|run| [run.run_id.clone(), run.state.name().into(), format!("{} ago", age(run))]),
-    ));
+    lines.extend(table(runs.iter().map(|(run, caption)| {
+        [run.run_id.clone(), run.state.name().into(), format!("{} ago", age(run)), caption.clone()]
+    })));
     lines.join("\n")
 }
 
@@ -92,7 +93,10 @@ pub fn status(run: &Run, snapshots: &[Snapshot], notice: Option<&Notice>) -> Str
             ""
         };
         lines.push(format!("{run_id} {branch_id}: {}, {}%{health}", state.name(), progress.percent));
+        lines.extend(Some(snapshot.meta.caption()).filter(|caption| !caption.is_empty()));
         lines.extend(snapshot.error.clone());
+        lines.extend(failures(snapshot));
+        lines.extend(snapshot.kept_answers.iter().take(MOST_ACTIVE).map(ToString::to_string));
         let mut active: Vec<_> = snapshot.active().collect();
         active.sort_by_key(|at| at.status == Step::Waiting);
         lines.extend(table(active.iter().take(MOST_ACTIVE).map(|at| [at.path.clone(), word(at.status)])));
@@ -126,6 +130,21 @@ pub fn status(run: &Run, snapshots: &[Snapshot], notice: Option<&Notice>) -> Str
         lines.extend(payload.artifacts.iter().map(|file| format!("  {}", paths::display(file))));
     }
     lines.join("\n")
+}
+
+/// Where the output of the script is that failed the run, and the items that have failed.
+fn failures(snapshot: &Snapshot) -> Vec<String> {
+    let fatal = snapshot.instances.iter().filter(|at| Some(&at.path) == snapshot.failed_at.as_ref());
+    let streams = fatal.filter_map(Occurrence::last_try).flat_map(|made| &made.streams);
+    let mut lines: Vec<String> =
+        streams.map(|stream| format!("Its {}: {}", stream.name, paths::display(&stream.path))).collect();
+    let count = snapshot.failed_items().count();
+    lines.extend((count > 0).then(|| format!("{} failed", text::plural(count, "item"))));
+    lines.extend(table(snapshot.failed_items().take(MOST_ACTIVE).map(|at| {
+        let [name, error] = [&at.item_name, &at.error].map(|text| text.as_deref().unwrap_or_default());
+        [at.path.clone(), name.into(), text::clip(&text::headline(error), 120, "…").into()]
+    })));
+    lines
 }
 
 fn head(branch: &Branch) -> String {

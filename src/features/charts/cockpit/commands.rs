@@ -22,7 +22,7 @@ const VERBS: [(&str, &str); 9] = [
     ("resume", "Go on with a stopped run"),
     ("restart", "Start a run anew, with the same arguments"),
     ("status", "Say what runs are at"),
-    ("view", "Open a run in the inspector, or list a chart's states"),
+    ("view", "Open a run or a chart in the inspector"),
     ("answer", "Answer a question that you put off"),
     ("steer", "Send a message to a running agent"),
     ("stop", "End a run's actions, and keep it for a resume"),
@@ -153,10 +153,14 @@ impl Cockpit {
                         if errand.caller.run(&name).is_err() && errand.caller.find_chart(&name).is_ok() =>
                     {
                         let file = errand.chart(&name)?;
-                        return Ok(Some(cli::report::outline(&errand.caller.load(&file, None)?.outline())));
+                        return errand.view_chart(errand.caller.outline(&file)?, !no_open).map(|_| None);
                     }
                     Some(name) => errand.run(&name)?,
-                    None => errand.runs().into_iter().next().context("This project has no runs")?,
+                    None => errand
+                        .runs()
+                        .into_iter()
+                        .next()
+                        .context("This project has no runs. Name a chart to see that")?,
                 };
                 errand.view(&run, branch.as_deref(), !no_open).map(|_| None)
             }),
@@ -211,7 +215,7 @@ impl Cockpit {
                 offer(&entry.run.id, entry.status.state.name());
             }
         }
-        if verb == "run" {
+        if verb == "run" || (verb == "view" && typed.trim() != verb) {
             caller(cx).charts().iter().for_each(|chart| offer(&chart.name, &paths::display(&chart.path)));
         }
         found

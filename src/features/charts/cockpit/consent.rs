@@ -10,12 +10,13 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use super::errand::{Errand, is_code};
+use super::errand::Errand;
 use super::{Settings, TOOL};
 use crate::api::ToolUse;
 use crate::api::views::Question;
 use crate::base::{paths, store, text};
 use crate::features::charts::cast;
+use crate::features::charts::chart::load::is_code;
 use crate::features::charts::runs::{ChartFile, Loaded, Outline};
 
 const LARGEST_SOURCE: u64 = 8 << 20;

@@ -88,12 +88,20 @@ pub fn run(snapshot: &Snapshot) -> Value {
     ended.sort_by_key(|at| {
         std::cmp::Reverse(at.visits.last().and_then(|visit| visit.tries.last()).map(|last| last.last_seq_id))
     });
+    let kept = snapshot
+        .kept_answers
+        .iter()
+        .map(|kept| json!({ "state": kept.gate.state, "event": kept.answer.event }));
+    let failed =
+        snapshot.failed_items().map(|at| json!({ "path": at.path, "item": at.item_name, "error": at.error }));
+    let (kept, failed): (Vec<_>, Vec<_>) = (kept.collect(), failed.collect());
     let findings = snapshot.findings.iter().map(|finding| json!({ "finding": finding.to_string() }));
     json!({
         "runId": snapshot.run_id, "branchId": snapshot.branch_id, "state": snapshot.state, "error": snapshot.error,
         "percent": snapshot.progress.percent, "headSeqId": snapshot.head_seq_id, "workspace": snapshot.workspace,
         "isRunnerStale": snapshot.status.is_stale().then_some(true),
         "gates": snapshot.gates.iter().map(gate).collect::<Vec<_>>(),
+        "answersKeptForResume": (!kept.is_empty()).then_some(kept), "failedItems": (!failed.is_empty()).then_some(failed),
         "active": active.into_iter().map(action).collect::<Vec<_>>(),
         "endedLatestFirst": ended.into_iter().map(action).collect::<Vec<_>>(),
         "replayFindings": findings.collect::<Vec<_>>(),
@@ -106,9 +114,10 @@ fn action(at: &Occurrence) -> Value {
     };
     let artifacts: Vec<_> = last.artifacts.iter().map(|pin| &pin.path).collect();
     json!({
-        "path": at.path, "status": at.status, "seqId": last.last_seq_id, "event": last.event,
+        "path": at.path, "item": at.item_name, "status": at.status, "seqId": last.last_seq_id, "event": last.event,
         "visit": (visit.number > 1).then_some(visit.number), "tries": (visit.tries.len() > 1).then_some(visit.tries.len()),
         "outputJson": last.output.as_ref().map(Value::to_string), "error": last.error, "rejection": last.rejection,
+        "printed": (!last.streams.is_empty()).then_some(&last.streams),
         "artifacts": (!artifacts.is_empty()).then_some(artifacts),
     })
 }

@@ -1,7 +1,5 @@
 //! Work with charts that is done off the loop, for the user or for the model.
 
-use std::path::Path;
-
 use anyhow::{Result, anyhow, bail, ensure};
 
 use super::{Cockpit, caller};
@@ -103,13 +101,6 @@ impl Errand {
         let run = run.clone();
         self.remote.tell(move |cockpit: &mut Cockpit, cx| cockpit.follow(&run, cx));
     }
-}
-
-/// Whether reading the chart runs its code.
-pub fn is_code(chart: &Path) -> bool {
-    !chart
-        .extension()
-        .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|data| ending.eq_ignore_ascii_case(data)))
 }
 
 /// Whether checking an answer to one of its gates may run the chart's code.

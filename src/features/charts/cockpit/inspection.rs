@@ -10,19 +10,31 @@ use super::{Cockpit, caller};
 use crate::api::{Context, Level};
 use crate::base::process;
 use crate::features::charts::inspector;
-use crate::features::charts::runs::Run;
+use crate::features::charts::runs::{Outline, Run};
 
 const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+
+enum Subject {
+    /// Its id, and the end of its address.
+    Run(String, String),
+    Chart(Outline),
+}
 
 impl Errand {
     /// Shows the user an address that can answer gates, and returns one that can only look.
     pub fn view(&self, run: &Run, branch: Option<&str>, opens: bool) -> Result<String> {
-        let id = run.id.clone();
         let branch = branch.map(|name| format!("&branch={}", utf8_percent_encode(name, NON_ALPHANUMERIC)));
+        self.open(Subject::Run(run.id.clone(), branch.unwrap_or_default()), opens)
+    }
+
+    /// The same for a chart with no run.
+    pub fn view_chart(&self, chart: Outline, opens: bool) -> Result<String> {
+        self.open(Subject::Chart(chart), opens)
+    }
+
+    fn open(&self, subject: Subject, opens: bool) -> Result<String> {
         let served = self.remote.request(move |answer, cx| {
-            let url = cx.with(|cockpit: &mut Cockpit, cx| {
-                cockpit.view(Some(&id), &branch.unwrap_or_default(), opens, cx)
-            });
+            let url = cx.with(|cockpit: &mut Cockpit, cx| cockpit.view(subject, opens, cx));
             url.into_iter().for_each(|url| drop(answer.send(url)));
         });
         served.context("pi has gone")?
@@ -30,11 +42,16 @@ impl Errand {
 }
 
 impl Cockpit {
-    fn view(&mut self, run: Option<&str>, tail: &str, opens: bool, cx: &mut Context) -> Result<String> {
+    fn view(&mut self, subject: Subject, opens: bool, cx: &mut Context) -> Result<String> {
         let inspector = match &mut self.inspector {
             Some(inspector) => inspector,
             none => none.insert(inspector::serve(caller(cx))?),
         };
+        let (run, tail) = match subject {
+            Subject::Run(id, tail) => (Some(id), tail),
+            Subject::Chart(chart) => (None, inspector.show(chart)),
+        };
+        let (run, tail) = (run.as_deref(), tail.as_str());
         cx.notify(Level::Info, &format!("Inspector: {}{tail}", inspector.answering_url(run)));
         // Over SSH a browser would open on the wrong machine.
         if opens && std::env::var_os("SSH_CONNECTION").is_none() {

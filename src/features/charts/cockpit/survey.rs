@@ -8,7 +8,9 @@ use std::time::Duration;
 
 use super::replies::Unsent;
 use crate::base::text;
-use crate::features::charts::runs::{Caller, Gate, Occurrence, Run, RunState, Snapshot, Status, Step};
+use crate::features::charts::runs::{
+    Caller, Gate, KeptAnswer, Occurrence, Run, RunState, Snapshot, Status, Step,
+};
 use crate::features::charts::steering::AgentTry;
 use crate::services::agent::{Presence, Steer, SteeringLog};
 
@@ -50,6 +52,7 @@ pub struct Card {
     pub activities: Vec<Activity>,
     pub gates: Vec<Gate>,
     pub agents: Vec<AgentTry>,
+    pub kept_answers: Vec<KeptAnswer>,
 }
 
 #[derive(Clone)]
@@ -90,6 +93,7 @@ impl Card {
             activities: active.iter().take(MOST_ACTIVITIES).map(|at| activity(at, &snapshot)).collect(),
             agents: snapshot.open_agents().collect(),
             gates: snapshot.gates,
+            kept_answers: snapshot.kept_answers,
         }
     }
 }

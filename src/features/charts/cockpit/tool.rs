@@ -279,14 +279,21 @@ impl Call<'_> {
             (None, Some(wanted)) => {
                 let file = self.errand.caller.find_chart(wanted)?;
                 let latest = self.errand.runs().into_iter().find(|run| run.meta.chart_path == file.path);
-                latest.context(
-                    "the inspector shows runs, and this chart has none; `inspect` lists its states",
-                )?
+                let Some(latest) = latest else {
+                    let loaded = self.load(Purpose::Read, &Map::new()).map(|loaded| loaded.outline());
+                    let chart =
+                        loaded.or_else(|error| error.downcast().map(|flawed: Flawed| flawed.outline))?;
+                    return Ok(
+                        json!({ "url": self.errand.view_chart(chart, self.params.open == Some(true))? }),
+                    );
+                };
+                latest
             }
             _ => bail!("`view` takes one of `runId` and `chartPath`"),
         };
-        let branch = run.snapshot(given(&self.params.branch_id))?.branch_id;
-        Ok(json!({ "url": self.errand.view(&run, Some(&branch), self.params.open == Some(true))? }))
+        let branch = given(&self.params.branch_id);
+        branch.map(|name| run.snapshot(Some(name))).transpose()?;
+        Ok(json!({ "url": self.errand.view(&run, branch, self.params.open == Some(true))? }))
     }
 
     fn rewind(&mut self) -> Result<Value> {

@@ -9,10 +9,12 @@ use serde_json::{Map, Value};
 
 use super::record::{Fact, Pin, Record};
 use super::travel::Step;
+use crate::base::text;
 use crate::features::charts::chart::source::OnReject;
 use crate::features::charts::chart::{Chart, FAILED, Kind, ROOT, State, StateId};
 
 const DEFAULT_RETRIES: u32 = 5;
+const LONGEST_NAME: usize = 80;
 const LONGEST_BACKOFF_MS: u64 = 3_600_000;
 
 pub type InstanceId = usize;
@@ -120,6 +122,23 @@ impl std::fmt::Display for Finding {
     }
 }
 
+/// How a state was left.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Exit {
+    Event(String),
+    Done,
+    Deadline,
+}
+
+/// Something that a record led to.
+#[derive(Debug)]
+pub enum Move {
+    Entered(InstanceId),
+    Spawned(InstanceId),
+    Failed(InstanceId, String),
+    Left { from: InstanceId, to: InstanceId, by: Exit },
+}
+
 pub struct Machine {
     pub chart: Arc<Chart>,
     pub args: Value,
@@ -127,8 +146,12 @@ pub struct Machine {
     pub instances: Vec<Instance>,
     pub ending: Option<Ending>,
     pub findings: Vec<Finding>,
-    /// Visits of actions that have ended.
+    /// Visits of actions that have ended, and those of them that succeeded or were cancelled.
     pub finished: u64,
+    pub succeeded: u64,
+    pub cancelled: u64,
+    /// Kept only for a reader who sets it.
+    pub moves: Option<Vec<Move>>,
     pub(super) by_path: HashMap<Arc<str>, InstanceId>,
     pub(super) steps: VecDeque<Step>,
     /// For each [`Lane`], what has become due. An entry may be out of date.
@@ -149,6 +172,9 @@ impl Machine {
             ending: None,
             findings: Vec::new(),
             finished: 0,
+            succeeded: 0,
+            cancelled: 0,
+            moves: None,
             by_path: HashMap::default(),
             steps: VecDeque::new(),
             due: Default::default(),
@@ -173,6 +199,36 @@ impl Machine {
 
     pub fn lineage(&self, id: InstanceId) -> impl Iterator<Item = InstanceId> {
         std::iter::successors(Some(id), |&id| self.instances[id].parent)
+    }
+
+    /// The keys and values of the items that an instance is in, outermost first.
+    pub fn items(&self, id: InstanceId) -> Vec<&(String, Value)> {
+        let mut items: Vec<_> =
+            self.lineage(id).filter_map(|id| self.instances[id].item.as_deref()).collect();
+        items.reverse();
+        items
+    }
+
+    /// What a person would call the items that an instance is in.
+    pub fn item_name(&self, id: InstanceId) -> Option<String> {
+        let name = |(key, value): &(String, Value)| {
+            let titles = ["title", "name", "label", "id", "path", "file", "url"];
+            let title = titles.iter().find_map(|title| value.get(title)).unwrap_or(value);
+            let name = match title {
+                _ if key.parse::<usize>().is_err() => text::headline(key),
+                Value::String(title) => text::headline(&text::without_escapes(title)),
+                other => text::headline(&other.to_string()),
+            };
+            text::clip(&name, LONGEST_NAME, "…").into_owned()
+        };
+        let names: Vec<String> = self.items(id).into_iter().map(name).collect();
+        Some(names.join(" › ")).filter(|name| !name.is_empty())
+    }
+
+    pub(super) fn record_move(&mut self, made: impl FnOnce() -> Move) {
+        if let Some(moves) = &mut self.moves {
+            moves.push(made());
+        }
     }
 
     /// The instances whose phase has changed since this was last called.
@@ -310,7 +366,7 @@ impl Machine {
         let instance = &mut self.instances[id];
         instance.rejections += 1;
         if instance.rejections > retries {
-            let times = crate::base::text::plural(instance.rejections as usize, "time");
+            let times = text::plural(instance.rejections as usize, "time");
             return self.fail(id, format!("its guard rejected it {times}: {reason}"));
         }
         instance.feedback = Some(reason.clone());
@@ -331,7 +387,7 @@ impl Machine {
         let target = after.and_then(|after| self.chart.sibling(self.instances[id].state, &after.target));
         let target = target.ok_or((Severity::Broken, "the state no longer has a deadline"))?;
         self.close(id, Standing::Cancelled);
-        self.go(id, target, None);
+        self.go(id, target, None, || Exit::Deadline);
         Ok(())
     }
 

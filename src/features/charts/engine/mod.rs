@@ -10,4 +10,6 @@ pub mod render;
 mod tests;
 mod travel;
 
-pub use self::machine::{Ending, Finding, Instance, InstanceId, Lane, Machine, Phase, Severity, Standing};
+pub use self::machine::{
+    Ending, Exit, Finding, Instance, InstanceId, Lane, Machine, Move, Phase, Severity, Standing,
+};

@@ -1,13 +1,38 @@
-//! How many actions are left, by the shortest route.
+//! How far a run has come, and how many actions are left by the shortest route.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use foldhash::HashMap;
+use serde::Serialize;
 
 use super::machine::{InstanceId, Machine, Standing};
 use crate::features::charts::chart::source::Outcome;
 use crate::features::charts::chart::{Chart, FAILED, Kind, StateId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Progress {
+    /// Visits of actions that have succeeded.
+    pub done: u64,
+    /// By the shortest route, with a map that has not spawned counted as one item.
+    pub remaining: u64,
+    pub percent: u8,
+}
+
+impl Progress {
+    /// A failure that the chart goes on from brings its end nearer too.
+    pub fn of(machine: &Machine) -> Self {
+        let (behind, remaining) = (machine.finished - machine.cancelled, remaining(machine));
+        let percent = if machine.ending.is_some() { 100 } else { behind * 100 / (behind + remaining.max(1)) };
+        Self { done: machine.succeeded, remaining, percent: percent as u8 }
+    }
+
+    /// What had succeeded, of all that there was to do just `before` the run failed.
+    pub fn of_failure(before: &Machine, after: &Machine) -> Self {
+        let percent = before.succeeded * 100 / (before.finished + remaining(before).max(1));
+        Self { done: after.succeeded, remaining: 0, percent: percent as u8 }
+    }
+}
 
 struct Routes {
     /// The fewest actions from entering each state to leaving it.

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value, json};
 
-use super::machine::{Ending, Instance, InstanceId, Machine, Phase, Standing};
+use super::machine::{Ending, Exit, Instance, InstanceId, Machine, Move, Phase, Standing};
 use super::record::Record;
+use crate::base::text;
 use crate::features::charts::chart::source::Outcome;
 use crate::features::charts::chart::template::select;
 use crate::features::charts::chart::{FAILED, Kind, StateId, join};
@@ -76,6 +77,7 @@ impl Machine {
     }
 
     pub(super) fn enter(&mut self, id: InstanceId, passed: Passed) {
+        self.record_move(|| Move::Entered(id));
         let chart = self.chart.clone();
         let (state_id, is_item) = (self.instances[id].state, self.instances[id].item.is_some());
         let state = &chart.states[state_id];
@@ -146,6 +148,7 @@ impl Machine {
         let instance = &mut self.instances[map];
         (instance.unfinished, instance.admitted, instance.next_held) = (instance.children.len(), 0, 0);
         instance.settled_at = record.seq_id;
+        self.record_move(|| Move::Spawned(map));
         self.advance(map);
     }
 
@@ -192,14 +195,21 @@ impl Machine {
     fn move_on(&mut self, id: InstanceId) {
         self.close(id, Standing::Done);
         if let Some(next) = self.chart.on_done(self.instances[id].state) {
-            self.go(id, next, None);
+            self.go(id, next, None, || Exit::Done);
         }
     }
 
     /// Leaves `from` for a sibling.
-    pub(super) fn go(&mut self, from: InstanceId, target: StateId, passed: Passed) {
+    pub(super) fn go(
+        &mut self,
+        from: InstanceId,
+        target: StateId,
+        passed: Passed,
+        by: impl FnOnce() -> Exit,
+    ) {
         let parent = self.instances[from].parent.unwrap_or(from);
         let next = self.queue(parent, target, passed);
+        self.record_move(|| Move::Left { from, to: next, by: by() });
         if self.state(parent).kind != Kind::Parallel {
             self.instances[parent].children.fill(next);
         }
@@ -224,7 +234,7 @@ impl Machine {
             .filter_map(|(name, part)| Some((name.clone(), select(output?, &part.path)?.clone())));
         let passed = (!transition.input.is_empty()).then(|| Arc::new(parts.collect()));
         self.close(left, if event == FAILED { Standing::Failed } else { Standing::Done });
-        self.go(left, target, passed);
+        self.go(left, target, passed, || Exit::Event(event.into()));
         true
     }
 
@@ -233,6 +243,7 @@ impl Machine {
         self.close(id, Standing::Failed);
         let path = self.instances[id].path.clone();
         let error = if cause.is_empty() { "the chart ends there as failed".into() } else { cause };
+        self.record_move(|| Move::Failed(id, text::excerpt(&error)));
         if !self.route(id, FAILED, Some(&json!({ "error": error, "state": *path }))) {
             self.end(id, Some(error));
         }
@@ -241,7 +252,11 @@ impl Machine {
     fn end(&mut self, at: InstanceId, error: Option<String>) {
         let standing = if error.is_some() { Standing::Failed } else { Standing::Done };
         self.lineage(at).collect::<Vec<_>>().into_iter().for_each(|id| self.close(id, standing));
-        let error = error.map(|error| format!("state `{}`: {error}", self.instances[at].path));
+        let is_in_path = |name: &String| self.instances[at].path.contains(&format!("#{name}."));
+        let item = self.item_name(at).filter(|name| !is_in_path(name));
+        let item = item.map(|name| format!(" ({name})")).unwrap_or_default();
+        let error = error
+            .map(|error| format!("state `{}`{item}: {}", self.instances[at].path, text::excerpt(&error)));
         self.ending = Some(Ending { at, error });
     }
 
@@ -255,6 +270,8 @@ impl Machine {
             self.set_phase(id, Phase::Idle);
             if self.state(id).kind.is_action() {
                 self.finished += 1;
+                self.succeeded += u64::from(standing == Standing::Done);
+                self.cancelled += u64::from(standing == Standing::Cancelled);
                 if !self.idle_entries.is_empty() {
                     self.idle_entries = Default::default();
                 }

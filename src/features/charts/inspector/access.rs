@@ -67,7 +67,7 @@ impl Keys {
             tickets.remove(at);
             Ok(Right::Enter)
         } else {
-            Err(Reply::refusal(403, "this link is not valid any more; open the inspector again"))
+            Err(Reply::refusal(403, "this link has expired"))
         }
     }
 }

@@ -3,23 +3,26 @@
 use std::fs::File;
 use std::io;
 use std::net::TcpStream;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use include_dir::{Dir, include_dir};
+use indexmap::IndexMap;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::json;
+use serde_json::error::Category;
+use serde_json::{Value, json};
 
 use super::access::Right;
 use super::http::{Body, Hurried, Reply, Request, TEXT};
 use super::{Server, layout, views};
+use crate::base::job::lock;
 use crate::base::store;
 use crate::features::charts::edits::Edits;
-use crate::features::charts::engine::journal::MAIN;
 use crate::features::charts::engine::record::even_if_null;
-use crate::features::charts::runs::{Answer, Run, Snapshot};
+use crate::features::charts::runs::{Answer, Outline, Run, Snapshot};
 
 static PAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/features/charts/inspector/page");
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -36,7 +39,7 @@ struct Responding {
     seq_id: u64,
     event: String,
     #[serde(default, deserialize_with = "even_if_null")]
-    output: Option<serde_json::Value>,
+    output: Option<Value>,
     edits: Option<Edits>,
 }
 
@@ -58,12 +61,14 @@ impl Server {
         client.set_nonblocking(false)?;
         client.set_nodelay(true)?;
         client.set_write_timeout(Some(PATIENCE))?;
-        let admitted = Request::read(Hurried(client, Instant::now() + PATIENCE))
-            .and_then(|request| Ok((self.keys.admit(&request)?, request)));
-        let (right, request) = match admitted {
+        let request = match Request::read(Hurried(client, Instant::now() + PATIENCE)) {
             _ if self.closing.is_set() => return Ok(()),
-            Ok(admitted) => admitted,
+            Ok(request) => request,
             Err(refusal) => return refusal.send(client),
+        };
+        let right = match self.keys.admit(&request) {
+            Ok(right) => right,
+            Err(refusal) => return refusal.suited_to(&request).send(client),
         };
         let path: Vec<&str> = request.path[1..].iter().map(String::as_str).collect();
         let onward = |token: &str| {
@@ -75,8 +80,10 @@ impl Server {
             ("GET", [name]) => asset(name),
             ("GET", ["api", "events"]) => return self.follow(request.parameter("run"), client),
             ("GET", ["api", "runs"]) => {
-                Ok(Reply::json(&views::runs(&self.caller, &self.latest, right == Right::Answer)))
+                let charts = lock(&self.charts).keys().cloned().collect();
+                Ok(Reply::json(&views::runs(&self.caller, &self.latest, charts, right == Right::Answer)))
             }
+            ("GET", ["api", "charts", name, rest @ ..]) => self.chart(name, rest),
             ("GET", ["api", "runs", id, rest @ ..]) => {
                 self.run(id).and_then(|run| self.look(&run, rest, &request))
             }
@@ -89,7 +96,7 @@ impl Server {
             ("GET" | "POST", _) => Err(missing("there is no such address")),
             _ => Err(Reply::refusal(405, "only GET and POST are served").with("Allow", "GET, POST")),
         };
-        reply.unwrap_or_else(|refusal| refusal).send(client)
+        reply.unwrap_or_else(|refusal| refusal).suited_to(&request).send(client)
     }
 
     /// By its id alone, never by a path.
@@ -100,11 +107,23 @@ impl Server {
         self.caller.run(id).map_err(missing)
     }
 
+    /// Only one that was given to [`Inspector::show`](super::Inspector::show). No request reads a chart.
+    fn chart(&self, name: &str, path: &[&str]) -> Result<Reply, Reply> {
+        let chart = lock(&self.charts).get(name).cloned();
+        let chart = chart.ok_or_else(|| missing(format_args!("chart `{name}` is not open here")))?;
+        match path {
+            [] => Ok(Reply::json(&drawing(&chart))),
+            ["source"] => Ok(Reply::json(&source(&chart.path)?)),
+            _ => Err(missing("there is no such address")),
+        }
+    }
+
     fn look(&self, run: &Run, path: &[&str], request: &Request) -> Result<Reply, Reply> {
         if path == ["branches"] {
             return Ok(Reply::json(&json!(run.branches()?)));
         }
-        let branch = request.parameter("branch").unwrap_or(MAIN);
+        let named = request.parameter("branch").map(String::from);
+        let branch = &named.map_or_else(|| self.latest.leading_branch(run), Ok)?;
         let snapshot = self.latest.snapshot(run, branch)?;
         let page = views::Page::new(request.number("offset")?, request.number("limit")?);
         let filter = views::Filter {
@@ -114,19 +133,25 @@ impl Server {
             text: request.parameter("find").map(str::to_lowercase),
         };
         let value = match path {
-            [] => views::summary(&snapshot, &filter),
-            ["chart"] => json!({ "chart": snapshot.chart, "layout": layout::of(&snapshot.chart) }),
-            ["source"] => {
-                let file = &run.meta.chart_path;
-                json!({ "path": file.to_string_lossy(), "text": store::read_text(file, LARGEST_SOURCE)? })
-            }
+            [] if snapshot.branches.len() == 1 => views::summary(&snapshot, &filter, &IndexMap::new()),
+            [] => views::summary(&snapshot, &filter, &self.latest.gate_counts(run)),
+            ["chart"] => drawing(&snapshot.chart),
+            ["source"] => source(&run.meta.chart_path)?,
             ["gates"] => page.of(snapshot.gates.iter(), |gate| json!(gate)),
-            ["instances"] => views::instances(&snapshot, &filter, page),
-            ["instances", path] => views::instance(&snapshot, path, page)
-                .ok_or_else(|| missing(format_args!("the branch has not reached `{path}`")))?,
+            ["gates", seq_id] => {
+                views::fate(&snapshot, seq_id.parse().map_err(|_| missing("a gate is named by its record"))?)
+            }
+            ["answers"] => page.of(snapshot.kept_answers.iter(), |kept| json!(kept)),
+            ["instances"] => views::instances(&snapshot, &filter, false, page),
+            ["items"] => views::instances(&snapshot, &filter, true, page),
+            ["instances", path] => {
+                views::instance(&snapshot, path, request.number("try")?.map(|seq_id| seq_id as u64), page)
+                    .ok_or_else(|| missing(format_args!("the branch has not reached `{path}`")))?
+            }
             ["history"] => views::history(&snapshot, &filter, page),
             ["artifacts"] => views::artifacts(&snapshot, &filter, page),
             ["artifacts", hash] => return artifact(run, &snapshot, hash, request),
+            ["output", seq_id, name] => return stream(&snapshot, seq_id, name, request),
             ["transcripts", seq_id] => {
                 let wanted = views::tries(&snapshot).find(|(.., made)| seq_id.parse() == Ok(made.seq_id));
                 let agent = wanted.and_then(|(at, _, made)| snapshot.agent_try(at, made));
@@ -167,7 +192,21 @@ fn body<T: DeserializeOwned>(request: &Request) -> Result<T, Reply> {
     if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
         return Err(Reply::refusal(415, "the Content-Type must be application/json"));
     }
-    serde_json::from_slice(&request.body).map_err(|error| Reply::refusal(400, error))
+    serde_json::from_slice(&request.body).map_err(|error| match error.classify() {
+        Category::Data => Reply::refusal(400, error),
+        _ => Reply::refusal(
+            400,
+            "it is not JSON, or has a number that is too large or lists that nest too deep",
+        ),
+    })
+}
+
+fn drawing(chart: &Outline) -> Value {
+    json!({ "chart": chart, "layout": layout::of(chart) })
+}
+
+fn source(file: &Path) -> Result<Value, Reply> {
+    Ok(json!({ "path": file.to_string_lossy(), "text": store::read_text(file, LARGEST_SOURCE)? }))
 }
 
 fn asset(name: &str) -> Result<Reply, Reply> {
@@ -184,11 +223,21 @@ fn asset(name: &str) -> Result<Reply, Reply> {
         .with("Content-Security-Policy", PAGE_POLICY))
 }
 
-/// Whatever its name says, it is plain text or a download.
 fn artifact(run: &Run, snapshot: &Snapshot, hash: &str, request: &Request) -> Result<Reply, Reply> {
     let pin = views::tries(snapshot).flat_map(|(.., made)| &made.artifacts).find(|pin| pin.hash == hash);
     let pin = pin.ok_or_else(|| missing("the branch has no artifact with that SHA-256"))?;
-    let file = File::open(run.stored_artifact(hash)?).with_context(|| format!("cannot read {}", pin.path))?;
+    stored(&run.stored_artifact(hash)?, &pin.path, request)
+}
+
+fn stream(snapshot: &Snapshot, seq_id: &str, name: &str, request: &Request) -> Result<Reply, Reply> {
+    let wanted = views::tries(snapshot).find(|(.., made)| seq_id.parse() == Ok(made.seq_id));
+    let stream = wanted.and_then(|(.., made)| made.streams.iter().find(|stream| stream.name == name));
+    stored(&stream.ok_or_else(|| missing("that try kept no such output"))?.path, name, request)
+}
+
+/// Whatever its name says, it is plain text or a download.
+fn stored(file: &Path, name: &str, request: &Request) -> Result<Reply, Reply> {
+    let file = File::open(file).with_context(|| format!("cannot read {name}"))?;
     let size = file.metadata().context("cannot read it")?.len();
     let body = Body::File(file, request.number("limit")?.map_or(size, |limit| size.min(limit as u64)));
     let Some(name) = request.parameter("download") else { return Ok(Reply::new(200, TEXT, body)) };

@@ -9,6 +9,9 @@ use std::time::Instant;
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 
+use crate::base::text::excerpt;
+
+const REFUSAL: &str = include_str!("refusal.html");
 const LONGEST_HEAD: usize = 64 << 10;
 const LONGEST_BODY: usize = 1 << 20;
 
@@ -63,7 +66,7 @@ impl Request {
         let length = match length.filter(|_| request.header("transfer-encoding").is_none()) {
             None => return Err(Reply::refusal(411, "a body needs one Content-Length")),
             Some(length) if length > LONGEST_BODY => {
-                return Err(Reply::refusal(413, "the body is over 1 MiB"));
+                return Err(Reply::refusal(413, "an answer or a message can be 1 MiB at most"));
             }
             Some(length) => length,
         };
@@ -127,6 +130,8 @@ pub struct Reply {
     status: u16,
     headers: Vec<(&'static str, String)>,
     body: Body,
+    /// Why it is a refusal.
+    cause: Option<String>,
 }
 
 impl Reply {
@@ -141,7 +146,7 @@ impl Reply {
             ("Cache-Control", "no-store"),
             ("Connection", "close"),
         ];
-        Self { status, headers: headers.map(|(name, value)| (name, value.into())).into(), body }
+        Self { status, headers: headers.map(|(name, value)| (name, value.into())).into(), body, cause: None }
     }
 
     pub fn json(value: &Value) -> Self {
@@ -149,7 +154,17 @@ impl Reply {
     }
 
     pub fn refusal(status: u16, cause: impl std::fmt::Display) -> Self {
-        Self { status, ..Self::json(&json!({ "error": format!("{cause:#}") })) }
+        let cause = excerpt(&format!("{cause:#}"));
+        Self { status, cause: Some(cause.clone()), ..Self::json(&json!({ "error": cause })) }
+    }
+
+    /// A browser that was sent to the address gets a refusal as a page.
+    pub fn suited_to(self, request: &Request) -> Self {
+        let is_browsing = request.header("accept").is_some_and(|kinds| kinds.contains("text/html"));
+        let Some(cause) = self.cause.as_ref().filter(|_| is_browsing) else { return self };
+        let page = REFUSAL.replace("CAUSE", &cause.replace('&', "&amp;").replace('<', "&lt;"));
+        Self::new(self.status, "text/html; charset=utf-8", Body::Bytes(page.into()))
+            .with("Content-Security-Policy", format!("style-src 'unsafe-inline'; {INERT}"))
     }
 
     /// `value` must have no line break.

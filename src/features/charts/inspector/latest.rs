@@ -5,12 +5,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use foldhash::HashMap;
+use indexmap::IndexMap;
 
 use crate::base::job::lock;
 use crate::base::stamp::{Stamp, stamp};
-use crate::features::charts::runs::{Run, Snapshot};
+use crate::features::charts::engine::journal::MAIN;
+use crate::features::charts::folder::now;
+use crate::features::charts::runs::{Branch, BranchSummary, Run, RunState, Snapshot, Status};
 
-/// A deadline passes without a write, and a file's time is coarse.
+/// A file's time is coarse.
 const FRESH_FOR: Duration = Duration::from_secs(2);
 
 fn stamps(run: &Run) -> [Stamp; 2] {
@@ -25,7 +28,22 @@ pub struct Latest(Mutex<Known>);
 struct Known {
     /// A page asks for several pieces of one.
     snapshot: Option<([Stamp; 2], Instant, Arc<Snapshot>)>,
-    gate_counts: HashMap<String, ([Stamp; 2], usize)>,
+    gates: HashMap<String, ([Stamp; 2], Vec<OpenGate>)>,
+}
+
+/// A deadline passes without a write.
+fn is_ahead(deadline: Option<u64>) -> bool {
+    deadline.is_none_or(|at| at > now())
+}
+
+/// The state that the page shows, in the list and in the heading alike.
+pub fn standing(state: RunState, is_asking: bool) -> &'static str {
+    if state == RunState::Running && is_asking { "asking" } else { state.name() }
+}
+
+struct OpenGate {
+    branch: String,
+    deadline: Option<u64>,
 }
 
 impl Latest {
@@ -39,6 +57,7 @@ impl Latest {
             && (*then, &snapshot.run_id, &*snapshot.branch_id, snapshot.status.state)
                 == (now, &run.id, branch, state)
             && made.elapsed() < FRESH_FOR
+            && snapshot.gates.iter().all(|gate| is_ahead(gate.deadline))
         {
             return Ok(snapshot.clone());
         }
@@ -47,14 +66,37 @@ impl Latest {
         Ok(snapshot)
     }
 
-    /// Of all its branches.
-    pub fn gate_count(&self, run: &Run) -> usize {
+    /// The number of open gates on each branch that has any, the longest waiting first.
+    pub fn gate_counts(&self, run: &Run) -> IndexMap<String, usize> {
         let (mut known, now) = (self.known(), stamps(run));
-        let (then, count) = known.gate_counts.entry(run.id.clone()).or_default();
+        let (then, gates) = known.gates.entry(run.id.clone()).or_default();
         if *then != now {
-            (*then, *count) = (now, run.open_gates().map_or(0, |gates| gates.len()));
+            let open = run.open_gates().unwrap_or_default().into_iter();
+            (*then, *gates) = (
+                now,
+                open.map(|gate| OpenGate { branch: gate.branch_id, deadline: gate.deadline }).collect(),
+            );
         }
-        *count
+        let mut counts = IndexMap::new();
+        for gate in gates.iter().filter(|gate| is_ahead(gate.deadline)) {
+            *counts.entry(gate.branch.clone()).or_default() += 1;
+        }
+        counts
+    }
+
+    /// The branch that the run's own state speaks of: one that asks, or runs, or else the last to have run.
+    pub fn leading_branch(&self, run: &Run) -> Result<String> {
+        let Status { state, branch_ids: running, .. } = run.status()?;
+        if let [only] = &running[..] {
+            return Ok(only.clone());
+        }
+        let asking = self.gate_counts(run);
+        let rank = |each: &BranchSummary| {
+            let Branch { branch_id, head_seq_id, placed_after, .. } = &each.branch;
+            let last_step = head_seq_id.filter(|head| head > placed_after);
+            (each.state == state, asking.contains_key(branch_id), last_step, branch_id == MAIN)
+        };
+        Ok(run.branches()?.into_iter().max_by_key(rank).map_or(MAIN.into(), |each| each.branch.branch_id))
     }
 
     pub fn forget(&self) {

@@ -11,18 +11,21 @@ mod views;
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use indexmap::IndexMap;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use self::access::Keys;
-use super::runs::Caller;
+use super::runs::{Caller, Outline};
 use crate::base::cancel::Cancel;
+use crate::base::job::lock;
 use crate::base::process::{self, Interest};
 
+const ESCAPED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 const MOST_CONNECTIONS: usize = 64;
 /// The layout recurses along a chart's paths.
 const STACK: usize = 16 << 20;
@@ -41,6 +44,8 @@ struct Server {
     latest: latest::Latest,
     runners: events::Runners,
     transcripts: transcripts::Transcripts,
+    /// Those that are shown without a run, by their ids.
+    charts: Mutex<IndexMap<String, Arc<Outline>>>,
 }
 
 /// Starts to listen, and reads nothing until it is asked. It does not block.
@@ -62,6 +67,7 @@ pub fn serve(caller: Caller) -> Result<Inspector> {
         latest: Default::default(),
         runners: Default::default(),
         transcripts: Default::default(),
+        charts: Default::default(),
     });
     let (shared, closed) = (server.clone(), server.closing.pipe()?);
     let listening = thread::Builder::new().spawn(move || listen(&shared, &listener, &closed))?;
@@ -69,6 +75,13 @@ pub fn serve(caller: Caller) -> Result<Inspector> {
 }
 
 impl Inspector {
+    /// Lets the page show a chart without a run. Returns what to add to an address that names no run.
+    pub fn show(&self, chart: Outline) -> String {
+        let place = format!("#chart={}", utf8_percent_encode(&chart.id, ESCAPED));
+        lock(&self.server.charts).insert(chart.id.clone(), Arc::new(chart));
+        place
+    }
+
     /// It can look, but not answer or steer. This is the only address that a model may be given.
     pub fn url(&self, run: Option<&str>) -> String {
         self.link(&self.server.keys.looking, run)
@@ -85,7 +98,6 @@ impl Inspector {
     }
 
     fn link(&self, token: &str, run: Option<&str>) -> String {
-        const ESCAPED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
         let place = run.map(|run| format!("#run={}", utf8_percent_encode(run, ESCAPED)));
         format!("http://{}/{token}/{}", self.server.address, place.unwrap_or_default())
     }

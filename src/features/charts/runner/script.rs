@@ -12,11 +12,12 @@ use serde_json::Value;
 
 use super::task::Task;
 use crate::base::process::{Interest, describe, wait};
-use crate::base::{paths, store};
+use crate::base::{paths, store, text};
 use crate::features::charts::chart::FAILED;
 use crate::features::charts::chart::source::{NO_SHELL, Script, Word};
 use crate::features::charts::engine::record::{Pin, Record};
 use crate::features::charts::engine::render::Supply;
+use crate::features::charts::runs::streams;
 
 /// The longest completion line. Only this much of the end of the output is kept.
 const LONGEST_LINE: usize = 8 << 20;
@@ -41,7 +42,9 @@ impl Tail {
 
     fn last_words(&self) -> String {
         let bytes = self.bytes.trim_ascii();
-        String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(COMPLAINTS_KEPT)..]).into()
+        let end = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(8 * COMPLAINTS_KEPT)..]);
+        let words = text::without_escapes(&end);
+        words[words.ceil_char_boundary(words.len().saturating_sub(COMPLAINTS_KEPT))..].trim().into()
     }
 
     /// The last line that has something on it, if that is a JSON object or array.
@@ -66,10 +69,18 @@ impl Ended {
     fn complaint(&self) -> Option<String> {
         [&self.stderr, &self.stdout].map(Tail::last_words).into_iter().find(|words| !words.is_empty())
     }
+
+    fn keep(&self, task: &Task) {
+        task.shared.run.keep_streams(task.seq_id, [&self.stdout.bytes, &self.stderr.bytes]);
+    }
 }
 
 pub fn perform(task: &Task, script: &Script) -> Result<Record> {
-    let (ended, name) = (run(task, script, Stdio::null())?, &script.command.0);
+    let ended = run(task, script, Stdio::null())?;
+    conclude(task, &script.command.0, &ended).inspect_err(|_| ended.keep(task))
+}
+
+fn conclude(task: &Task, name: &str, ended: &Ended) -> Result<Record> {
     if !ended.status.success() {
         bail!(
             "{name} {}{}",
@@ -103,6 +114,7 @@ pub fn judge(task: &Task, guard: &Script, event: &Value) -> Result<Result<Vec<Pi
     let input = store::unnamed(format!("{event}\n").as_bytes())?;
     let ended = run(task, guard, input.into()).context("its guard failed")?;
     if !ended.status.success() {
+        ended.keep(task);
         return Ok(Err(ended
             .complaint()
             .unwrap_or_else(|| format!("{} {}", guard.command.0, describe(ended.status)))));
@@ -212,7 +224,7 @@ fn follow(task: &Task, child: &Child, mut pipes: [io::PipeReader; 2]) -> Result<
         });
         drop(alive);
     })?;
-    let mut tails = [LONGEST_LINE, COMPLAINTS_KEPT].map(|limit| Tail { bytes: Vec::new(), limit });
+    let mut tails = [LONGEST_LINE, streams::LONGEST].map(|limit| Tail { bytes: Vec::new(), limit });
     let (mut deadline, mut chunk) = (None, [0; 16 << 10]);
     loop {
         let bell = Interest::new(&cancelled, deadline.is_none(), false);

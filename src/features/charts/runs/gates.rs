@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{Branch, Run, RunState, Status};
 use crate::base::cancel::Cancel;
 use crate::base::staged::Staged;
-use crate::base::{paths, store};
+use crate::base::{paths, store, text};
 use crate::features::charts::engine::journal::Journal;
 use crate::features::charts::engine::record::{Fact, Pin, Record};
 use crate::features::charts::engine::{Machine, Phase};
@@ -25,6 +25,10 @@ pub struct Gate {
     pub branch_id: String,
     pub seq_id: u64,
     pub state: String,
+    /// A gate that is asked again after a rejection has a new record, and the same visit.
+    pub visit: u32,
+    /// Of the items that it is in.
+    pub item_name: Option<String>,
     /// The chart's and its models' text, which has yet to be made printable.
     pub prompt: String,
     /// The events to offer. Each is one of `events`.
@@ -56,6 +60,23 @@ pub struct Answer {
     /// The edited artifacts that later states are to get.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub edits: Vec<Pin>,
+}
+
+/// An answer that no runner has taken yet.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct KeptAnswer {
+    #[serde(flatten)]
+    pub gate: Gate,
+    #[serde(flatten)]
+    pub answer: Answer,
+}
+
+impl std::fmt::Display for KeptAnswer {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let output = self.answer.output.as_ref().map(|output| format!(" {output}")).unwrap_or_default();
+        let (state, event, output) = (&self.gate.state, &self.answer.event, text::clip(&output, 200, "…"));
+        write!(f, "The answer to `{state}` is kept for the resume: {event}{output}")
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -120,25 +141,26 @@ impl Run {
                 &Machine::replay(chart.clone(), journal.ancestry(branch.head_seq_id)),
                 &status,
             )
+            .0
         };
         let mut gates: Vec<Gate> = journal.branches.values().flat_map(of_branch).collect();
         gates.sort_by_key(|gate| gate.seq_id);
         Ok(gates)
     }
 
+    /// Those that are open, and those that are answered but not yet in the log.
     pub(super) fn gates_of(
         &self,
         journal: &Journal,
         branch: &Branch,
         machine: &Machine,
         status: &Status,
-    ) -> Vec<Gate> {
+    ) -> (Vec<Gate>, Vec<KeptAnswer>) {
         let has_files = machine.chart.states.iter().any(|state| state.artifacts().next().is_some());
         let gate = |id: usize| {
             let (instance, user) = (&machine.instances[id], machine.state(id).source.user.as_ref()?);
             let Phase::Running { seq_id, since } = instance.phase else { return None };
             let (deadline, events) = (machine.alarm(id), machine.chart.events(instance.state));
-            let is_open = seq_id > branch.placed_after && deadline.is_none_or(|at| at > now());
             let last_answer = || {
                 let earlier = |record: &&Record| journal.record(record.parent_id?).ok();
                 let mut line = std::iter::successors(journal.record(seq_id).ok(), earlier);
@@ -153,6 +175,8 @@ impl Run {
                 branch_id: branch.branch_id.clone(),
                 seq_id,
                 state: instance.path.to_string(),
+                visit: instance.visits,
+                item_name: machine.item_name(id),
                 prompt: journal.record(seq_id).ok()?.text.clone()?,
                 options: if offered.len() == user.options.len() && !offered.is_empty() {
                     offered
@@ -161,7 +185,7 @@ impl Run {
                 },
                 events,
                 reply: user.reply.as_ref().map(|reply| reply.nested_at("")),
-                rejection: instance.feedback.clone(),
+                rejection: instance.feedback.as_deref().map(text::excerpt),
                 rejected_output: instance.feedback.as_ref().and_then(|_| last_answer()),
                 asked_at: since,
                 has_guard: machine.state(id).source.validate.is_some(),
@@ -169,11 +193,21 @@ impl Run {
                 is_live: status.state == RunState::Running && status.branch_ids.contains(&branch.branch_id),
                 workspace: has_files.then(|| self.workspace(&branch.branch_id)),
             };
-            (is_open && !file(self, &branch.branch_id, seq_id).exists()).then_some(gate)
+            (seq_id > branch.placed_after).then_some(gate)
         };
         let mut gates: Vec<Gate> = (0..machine.instances.len()).filter_map(gate).collect();
         gates.sort_by_key(|gate| gate.seq_id);
-        gates
+        let (mut open, mut kept) = (Vec::new(), Vec::new());
+        for gate in gates {
+            if !file(self, &branch.branch_id, gate.seq_id).exists() {
+                open.extend(gate.deadline.is_none_or(|at| at > now()).then_some(gate));
+            } else if let Some(Resolution::Answered(answer)) =
+                resolution(self, &branch.branch_id, gate.seq_id)
+            {
+                kept.push(KeptAnswer { gate, answer });
+            }
+        }
+        (open, kept)
     }
 
     /// The answer as it would be recorded. An error says why it would be refused.

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Run, RunState, Status};
-use crate::base::paths;
+use crate::base::{paths, text};
 use crate::features::charts::engine::Machine;
 use crate::features::charts::engine::render::Scope;
 use crate::features::charts::folder::{fresh_id, now, read_json, write_json};
@@ -102,13 +102,11 @@ pub fn post<'b>(
     status: &Status,
     branches: impl Iterator<Item = (&'b str, &'b Machine)>,
 ) -> Result<()> {
-    let headline = match &status.error {
-        Some(error) => format!("Chart run {} failed: {error}", run.id),
-        None => format!("Chart run {} is complete.", run.id),
-    };
+    let mut failures = 0;
     let (mut lines, mut branch_ids, mut artifacts) = (Vec::new(), Vec::new(), Vec::new());
     for (branch, machine) in branches {
         branch_ids.push(branch.to_owned());
+        failures += machine.finished - machine.succeeded - machine.cancelled;
         let Some((at, notify)) = machine
             .ending
             .as_ref()
@@ -130,6 +128,13 @@ pub fn post<'b>(
             }
         }
     }
+    let headline = match (&status.error, failures as usize) {
+        (Some(error), _) => format!("Chart run {} failed: {error}", run.id),
+        (None, 0) => format!("Chart run {} is complete.", run.id),
+        (None, count) => {
+            format!("Chart run {} is complete. {} failed on the way.", run.id, text::plural(count, "step"))
+        }
+    };
     let kept: Vec<PathBuf> = branch_ids.iter().flat_map(|branch| run.kept_edits(branch)).collect();
     let payload = Payload {
         run_id: run.id.clone(),

@@ -3,15 +3,17 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::branches::state_of;
-use super::{Branch, Gate, Outline, Run, RunState, Status};
+use super::occurrences::Occurrences;
+use super::{Branch, Gate, KeptAnswer, Outline, Progress, Run, RunState, Status, Stream};
+use crate::base::text::excerpt;
 use crate::features::charts::chart::{FAILED, Kind};
 use crate::features::charts::engine::record::{Fact, Pin, Record};
-use crate::features::charts::engine::{Finding, InstanceId, Machine, Phase, Standing, progress};
+use crate::features::charts::engine::{Exit, Finding, InstanceId, Machine};
 use crate::features::charts::folder::{Config, Meta};
 
 /// Its text comes from charts, scripts and models, and has yet to be made printable.
@@ -23,8 +25,11 @@ pub struct Snapshot {
     /// The branch's. `status` has the run's.
     pub state: RunState,
     pub error: Option<String>,
+    /// The path of the instance at which it failed.
+    pub failed_at: Option<String>,
     pub progress: Progress,
     pub gates: Vec<Gate>,
+    pub kept_answers: Vec<KeptAnswer>,
     pub head_seq_id: Option<u64>,
     pub workspace: PathBuf,
     /// Copies of the artifacts that were changed in the workspace and then replaced.
@@ -34,17 +39,10 @@ pub struct Snapshot {
     pub branches: Vec<Branch>,
     pub findings: Vec<Finding>,
     pub chart: Outline,
-    /// Each parent before its children. A state that is not here has not been reached.
+    /// Each parent before its children. A state that is not here has not been reached, in its map's latest round.
     pub instances: Vec<Occurrence>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Progress {
-    /// Visits of actions that have ended.
-    pub done: u64,
-    /// By the shortest route, with a map that has not spawned counted as one item.
-    pub remaining: u64,
-    pub percent: u8,
+    /// The actions of items that a map had before it came round again, oldest first.
+    pub earlier: Vec<Occurrence>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -73,12 +71,25 @@ pub struct Occurrence {
     pub state: String,
     pub parent: Option<String>,
     pub kind: Kind,
+    /// An item or a group that came to its end by way of `FAILED` has failed.
     pub status: Step,
+    /// Why its latest visit failed. An item has the last failure inside it, even if it went on from that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
     /// Only a map's item has these two.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub item: Option<Value>,
+    /// Of the items that it is in, in a few words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item_name: Option<String>,
+    /// The same in full, to search and to compare.
+    #[serde(skip)]
+    pub items_text: String,
+    /// Each time that it was left.
+    #[serde(skip)]
+    pub exits: Vec<Exit>,
     /// Of a map's latest visit. An action's are in its `visits`.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub inputs: Map<String, Value>,
@@ -91,6 +102,9 @@ pub struct Occurrence {
 #[serde(rename_all = "camelCase")]
 pub struct Visit {
     pub number: u32,
+    /// The visit of the map that it is in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub round: Option<u32>,
     pub inputs: Map<String, Value>,
     /// One for each invocation. A rejection or a retry leads to another.
     pub tries: Vec<Try>,
@@ -119,9 +133,23 @@ pub struct Try {
     pub rejection: Option<String>,
     /// [`Run::stored_artifact`] has the bytes of each.
     pub artifacts: Vec<Pin>,
+    /// What a script that failed, or a guard that rejected it, had printed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub streams: Vec<Stream>,
+}
+
+impl Occurrence {
+    pub fn last_try(&self) -> Option<&Try> {
+        self.visits.last()?.tries.last()
+    }
 }
 
 impl Snapshot {
+    /// The items that have failed.
+    pub fn failed_items(&self) -> impl Iterator<Item = &Occurrence> {
+        self.instances.iter().filter(|at| at.key.is_some() && at.status == Step::Failed)
+    }
+
     /// The actions that are under way or held, and the held items.
     pub fn active(&self) -> impl Iterator<Item = &Occurrence> {
         let is_open = |at: &&Occurrence| !matches!(at.status, Step::Done | Step::Failed | Step::Cancelled);
@@ -137,25 +165,30 @@ impl Run {
     pub fn snapshot(&self, branch: Option<&str>) -> Result<Snapshot> {
         let (status, journal, chart) = (self.status()?, self.journal()?, self.chart()?);
         let (branch, mut machine) = (journal.branch(branch)?, Machine::new(chart.clone()));
-        let mut visits: HashMap<InstanceId, Vec<Visit>> = HashMap::default();
-        for record in journal.ancestry(branch.head_seq_id) {
+        let (ancestry, mut occurrences) = (journal.ancestry(branch.head_seq_id), Occurrences::default());
+        let mut before_end = 0;
+        machine.moves = Some(Vec::new());
+        for record in &ancestry {
             // A completion may lead straight to the state's next visit, so only an invocation opens one.
             machine.apply(record);
             if let Some(id) = machine.find(&record.state).filter(|&id| machine.state(id).kind.is_action()) {
-                self.note(record, &machine, id, visits.entry(id).or_default());
+                self.note(record, &machine, id, &mut occurrences);
             }
+            occurrences.follow(&mut machine);
+            before_end += usize::from(machine.ending.is_none());
         }
         let state = state_of(branch, &machine, &status);
-        let (done, remaining) = (machine.finished, progress::remaining(&machine));
-        let percent =
-            if state == RunState::Complete { 100 } else { (done * 100 / (done + remaining.max(1))) as u8 };
-        let reached = (1..machine.instances.len())
-            .filter(|&id| machine.instances[id].visits > 0 || machine.instances[id].item.is_some());
-        let gates = self.gates_of(&journal, branch, &machine, &status);
+        let failure = machine.ending.as_ref().filter(|end| end.error.is_some());
+        let progress = match failure {
+            Some(_) => Progress::of_failure(
+                &Machine::replay(chart.clone(), ancestry[..before_end].iter().copied()),
+                &machine,
+            ),
+            None => Progress::of(&machine),
+        };
+        let (gates, kept_answers) = self.gates_of(&journal, branch, &machine, &status);
         let asking: HashSet<u64> = gates.iter().map(|gate| gate.seq_id).collect();
-        let instances = reached.map(|id| {
-            occurrence(&machine, id, state.is_live(), &asking, visits.remove(&id).unwrap_or_default())
-        });
+        let [instances, earlier] = occurrences.finish(&machine, state.is_live(), &asking);
         Ok(Snapshot {
             run_id: self.id.clone(),
             branch_id: branch.branch_id.clone(),
@@ -166,8 +199,10 @@ impl Run {
                 .map_or(status.error.clone().filter(|_| journal.branches.len() == 1), |end| {
                     end.error.clone()
                 }),
-            progress: Progress { done, remaining, percent },
+            failed_at: failure.map(|end| machine.instances[end.at].path.to_string()),
+            progress,
             gates,
+            kept_answers,
             head_seq_id: branch.head_seq_id,
             workspace: self.workspace(&branch.branch_id),
             kept_edits: self.kept_edits(&branch.branch_id),
@@ -178,18 +213,21 @@ impl Run {
                 &self.saved::<Config>("runner.config.json")?.cast,
                 &self.meta.chart_path,
             ),
-            instances: instances.collect(),
+            instances,
+            earlier,
             findings: machine.findings,
             status,
         })
     }
 
-    fn note(&self, record: &Record, machine: &Machine, id: InstanceId, visits: &mut Vec<Visit>) {
+    fn note(&self, record: &Record, machine: &Machine, id: InstanceId, occurrences: &mut Occurrences) {
+        let (visits, round) = occurrences.visits(machine, id);
         if record.kind == Fact::Invoke {
             let instance = &machine.instances[id];
             if visits.last().is_none_or(|visit| visit.number != instance.visits) {
                 visits.push(Visit {
                     number: instance.visits,
+                    round,
                     inputs: instance.inputs.iter().cloned().collect(),
                     tries: Vec::new(),
                 });
@@ -204,21 +242,22 @@ impl Run {
         }
         let Some(current) = visits.last_mut().and_then(|visit| visit.tries.last_mut()) else { return };
         let value = record.value.as_deref().cloned();
-        current.last_seq_id = record.seq_id;
+        let judged = std::mem::replace(&mut current.last_seq_id, record.seq_id);
         current.artifacts.extend(record.artifacts.iter().cloned());
         match record.kind {
             Fact::SessionRef => {
                 (current.session, current.launch) = (record.text.as_ref().map(|name| self.file(name)), value)
             }
             Fact::Complete if record.event.as_deref() == Some(FAILED) => {
-                (current.event, current.error) = (
-                    record.event.clone(),
-                    value.and_then(|output| output["error"].as_str().map(String::from)),
-                );
+                (current.event, current.error) =
+                    (record.event.clone(), value.and_then(|output| output["error"].as_str().map(excerpt)));
+                current.streams = self.streams(judged);
             }
             Fact::Complete => (current.event, current.output) = (record.event.clone(), value),
             Fact::Validated => {
-                (current.is_accepted, current.rejection) = (Some(record.text.is_none()), record.text.clone())
+                (current.is_accepted, current.rejection) =
+                    (Some(record.text.is_none()), record.text.as_deref().map(excerpt));
+                current.streams.extend(record.text.iter().flat_map(|_| self.streams(judged)));
             }
             Fact::TimerFired => current.is_timed_out = true,
             _ => {}
@@ -226,40 +265,5 @@ impl Run {
         if !matches!(record.kind, Fact::Invoke | Fact::SessionRef) {
             current.ended_at = Some(record.timestamp);
         }
-    }
-}
-
-fn occurrence(
-    machine: &Machine,
-    id: InstanceId,
-    is_live: bool,
-    asking: &HashSet<u64>,
-    visits: Vec<Visit>,
-) -> Occurrence {
-    let (instance, state) = (&machine.instances[id], machine.state(id));
-    let status = match (instance.standing, &instance.phase) {
-        (Standing::Done, _) => Step::Done,
-        (Standing::Failed, _) => Step::Failed,
-        (Standing::Cancelled, _) => Step::Cancelled,
-        (Standing::Held, _) | (_, Phase::Due | Phase::Backoff { .. }) => Step::Waiting,
-        (_, Phase::Running { seq_id, .. }) if asking.contains(seq_id) => Step::Asking,
-        _ if !is_live => Step::Stopped,
-        (_, Phase::Claimed(_)) => Step::Validating,
-        _ => Step::Running,
-    };
-    let (key, item) = instance.item.as_deref().cloned().unzip();
-    Occurrence {
-        path: instance.path.to_string(),
-        state: state.path.clone(),
-        parent: instance
-            .parent
-            .filter(|&parent| parent != 0)
-            .map(|parent| machine.instances[parent].path.to_string()),
-        kind: state.kind,
-        status,
-        key,
-        item,
-        inputs: instance.inputs.iter().filter(|_| state.kind == Kind::Map).cloned().collect(),
-        visits,
     }
 }

@@ -55,7 +55,7 @@ impl GateDialog {
         }));
     }
 
-    /// The prompt, any warnings, and where the files are.
+    /// The prompt, any warnings, and what it is about: its item, the arguments, and where the files are.
     fn rows(&self, width: u16) -> [Vec<String>; 3] {
         let prompt = self.gate.prompt.trim();
         let (kept, rest) = prompt.split_at(prompt.floor_char_boundary(LONGEST_PROMPT));
@@ -69,10 +69,13 @@ impl GateDialog {
             left.map(|left| format!("It closes within {}.", text::duration(left))),
         ];
         let files = self.gate.workspace.iter().map(|folder| format!("Workspace: {}", paths::display(folder)));
+        let item = self.gate.item_name.iter().map(|name| format!("Item: {name}"));
+        let caption = Some(self.run.meta.caption()).filter(|caption| !caption.is_empty());
+        let about = item.chain(caption.map(|caption| format!("Run: {caption}"))).chain(files);
         [
             draw::wrap(kept, width),
             notes.iter().flatten().flat_map(|note| draw::wrap(note, width)).collect(),
-            files.flat_map(|files| draw::wrap(&files, width)).collect(),
+            about.flat_map(|line| draw::wrap(&line, width)).collect(),
         ]
     }
 

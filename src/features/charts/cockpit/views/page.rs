@@ -114,10 +114,11 @@ impl ChartsPage {
                 [wrapped(&paths::display(&chart.path), look.muted), wrapped(warning, look.warning)].concat()
             }
             Some(Item::Run(entry)) => {
-                let args = entry.run.meta.args.iter().map(|(name, value)| format!("{name}={value}"));
-                let args = args.collect::<Vec<_>>().join(" ");
+                let args = entry.run.meta.caption();
                 let mut lines = wrapped(entry.status.error.as_deref().unwrap_or_default(), look.error);
                 lines.extend((!args.is_empty()).then(|| Line::styled(args, look.muted)));
+                let kept = entry.branches.iter().flat_map(|card| &card.kept_answers).take(3);
+                lines.extend(kept.flat_map(|kept| wrapped(&kept.to_string(), look.warning)));
                 lines.extend(panel::lines(
                     &[entry],
                     usize::from(room.height).saturating_sub(lines.len()).max(1),
@@ -152,7 +153,10 @@ fn row(item: Item, width: u16, look: &Look) -> Line<'static> {
     Line::from(vec![
         draw::column(mark, 2, "", color),
         draw::column(
-            &item.name(),
+            &match item {
+                Item::Run(entry) => format!("{}  {}", entry.run.id, entry.run.meta.caption()),
+                Item::Chart(_) => item.name(),
+            },
             usize::from(width).saturating_sub(2 + 10 + tail.len()),
             look.ellipsis(),
             look.text,

@@ -15,6 +15,7 @@ use crate::features::charts::runs::{RunState, Step};
 use crate::ui::draw;
 use crate::ui::look::Look;
 
+const ANSWER_HINT: &str = "/hyperchart answer";
 const MOST_LINES: usize = 7;
 
 pub fn show(runs: &[Entry], slot: Slot, cx: &mut Context) {
@@ -28,8 +29,7 @@ pub fn show(runs: &[Entry], slot: Slot, cx: &mut Context) {
     let width = size.width.saturating_sub(2);
     let mut lines = lines(&live, MOST_LINES.min(usize::from(size.height) / 4).max(1), width, cx);
     let is_asking = live.iter().any(|entry| entry.gates().next().is_some());
-    let (hint, color) =
-        if is_asking { ("/hyperchart answer", look.warning) } else { ("/hyperchart", look.dim) };
+    let (hint, color) = if is_asking { (ANSWER_HINT, look.warning) } else { ("/hyperchart", look.dim) };
     if let Some(head) = lines.first_mut()
         && let Some(gap @ 2..) = usize::from(width).checked_sub(head.width() + hint.len())
     {
@@ -51,7 +51,7 @@ fn questions(runs: &[&Entry], look: &Look) -> Option<Line<'static>> {
     };
     Some(Line::from(vec![
         Span::styled(format!("{who}; "), look.muted),
-        Span::styled("/hyperchart answer", look.warning),
+        Span::styled(ANSWER_HINT, look.warning),
     ]))
 }
 
@@ -63,7 +63,7 @@ pub fn lines(runs: &[&Entry], room: usize, width: u16, cx: &mut Context) -> Vec<
     let headings = if cards.len() > room { room.saturating_sub(1).max(1) } else { cards.len() };
     let (mut lines, share) = (Vec::new(), room.saturating_sub(cards.len()) / cards.len().max(1));
     for (entry, card) in &cards[..headings] {
-        lines.push(heading(entry, card, &look));
+        lines.push(heading(entry, card, width, &look));
         // What is held back is counted in the heading, and takes a line only while there are few.
         let is_few = card.activities.len() <= share.min(4);
         let shown: Vec<_> =
@@ -81,7 +81,7 @@ pub fn lines(runs: &[&Entry], room: usize, width: u16, cx: &mut Context) -> Vec<
     lines
 }
 
-fn heading(entry: &Entry, card: &Card, look: &Look) -> Line<'static> {
+fn heading(entry: &Entry, card: &Card, width: u16, look: &Look) -> Line<'static> {
     let [full, empty] = look.meter(f64::from(card.percent) / 100.0, 10);
     let counts = [(card.gates.len(), "asking"), (card.running, "running"), (card.waiting, "waiting")];
     let is_plain = card.gates.len() + card.running + card.waiting == 1;
@@ -92,7 +92,7 @@ fn heading(entry: &Entry, card: &Card, look: &Look) -> Line<'static> {
     let stopping = (entry.status.state == RunState::Stopping).then(|| "stopping".to_owned());
     let rest: String =
         stopping.into_iter().chain(counts).map(|part| format!("{}{part}", look.dot())).collect();
-    Line::from(vec![
+    let mut line = Line::from(vec![
         Span::styled("chart ", look.muted),
         Span::styled(text::clip(&entry.run.meta.chart_id, 24, look.ellipsis()).into_owned(), look.primary)
             .bold(),
@@ -101,7 +101,13 @@ fn heading(entry: &Entry, card: &Card, look: &Look) -> Line<'static> {
         Span::styled(empty, look.dim),
         Span::styled(format!(" {}%", card.percent), look.text),
         Span::styled(rest, look.muted),
-    ])
+    ]);
+    let (room, caption) =
+        (usize::from(width).saturating_sub(line.width() + ANSWER_HINT.len() + 4), entry.run.meta.caption());
+    if room >= 8 && !caption.is_empty() {
+        line.push_span(Span::styled(format!("  {}", text::clip(&caption, room, look.ellipsis())), look.dim));
+    }
+    line
 }
 
 /// A gate may stay open for days, and has no clock to wake us.

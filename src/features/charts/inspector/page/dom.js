@@ -5,8 +5,11 @@
 
 const HANDLERS = /** @type {const} */ (["onclick", "oninput", "onchange", "onkeydown", "ontoggle"]);
 
-/** Control characters, and those that reorder what follows them, could disguise a prompt or a name. @param {string} text */
-export const printable = (text) => text.replace(/[^\P{Cc}\n\r\t]|[\u202a-\u202e\u2066-\u2069]/gu, "\ufffd");
+// oxlint-disable-next-line no-control-regex
+const COLOURS = /\x1b(?:\[[\d;:]*[mK]|\(B)/g;
+
+/** Colour codes go. Other controls, and what reorders the text after it, could disguise a prompt or a name. @param {string} text */
+export const printable = (text) => text.replace(COLOURS, "").replace(/[^\P{Cc}\n\r\t]|[\u202a-\u202e\u2066-\u2069]/gu, "\ufffd");
 
 /** @template {Element} E @param {E} element @param {string[]} classes @param {Attributes} attributes @param {(Child | Child[])[]} children */
 function furnish(element, classes, attributes, children) {

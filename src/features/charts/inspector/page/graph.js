@@ -1,10 +1,10 @@
 // The chart as a picture. It is drawn once, and then only what has changed is painted again.
 
-/** @import { Counts, Drawing, Frame, Link, Point, State, Tally, View } from "./api.js" */
+/** @import { Counts, Drawing, Frame, Link, Point, State, Tally, Transition, View } from "./api.js" */
 import * as camera from "./camera.js";
 import { byId, svg, update } from "./dom.js";
 import { STEPS, number, outline, shares, total } from "./parts.js";
-import { go, here } from "./place.js";
+import { go, here, stateOf } from "./place.js";
 
 /** @typedef {{ state: State, frame: Frame, element: SVGElement, painted: string, step: string }} Box */
 
@@ -18,10 +18,15 @@ let drawn = null;
 const boxes = new Map();
 /** @type {{ link: Link, element: SVGElement }[]} */
 let lines = [];
-let selected = "";
+let [selected, failedAt] = ["", ""];
+/** @type {Box | undefined} */
+let followed;
 
 /** @param {State} state */
 const holdsStates = (state) => ["compound", "region", "parallel", "map"].includes(state.kind);
+
+/** @param {Transition | undefined} way */
+const isTrouble = (way) => way?.event === "FAILED" || way?.kind === "deadline";
 
 /** @param {string} text @param {number} columns */
 function clip(text, columns) {
@@ -44,7 +49,7 @@ const fraction = (counts) => `${number(counts.done ?? 0)}/${number(total(counts)
 /** The key of the item of a map that the page is narrowed to, as `#2`. @param {State} state @param {string} item */
 function chosenKey({ path }, item) {
   const start = item.split(".").slice(0, path.split(".").length).join(".");
-  return start.replace(/#[^.]*/g, "") === path ? (/#[^.]*$/.exec(start)?.[0] ?? "") : "";
+  return stateOf(start) === path ? (/#[^.]*$/.exec(start)?.[0] ?? "") : "";
 }
 
 /** @param {Box} box @param {Tally | undefined} tally @param {string} key */
@@ -53,7 +58,8 @@ function face({ state, frame: { width, height }, step }, tally, key) {
   const title = svg("title", {}, state.path);
   if (state.kind === "final") {
     const sign = glyph(state.definition.final === "failed" ? "failed" : "final", 11, 8, "kind");
-    return [title, body, sign, svg("text.name", { x: 34, y: 20.5 }, clip(state.name, 32))];
+    const reach = svg("rect.reach", { y: -11, width, height: height + 22 });
+    return [title, reach, body, sign, svg("text.name", { x: 34, y: 20.5 }, clip(state.name, 32))];
   }
   const counts = (state.kind === "map" ? tally?.items : tally?.instances) ?? {};
   const isMany = total(counts) > (state.kind === "map" ? 0 : 1);
@@ -64,7 +70,7 @@ function face({ state, frame: { width, height }, step }, tally, key) {
   if (holdsStates(state)) {
     const limit = state.definition.concurrency;
     const name = svg("text.name", { x: 36, y: 24.5 }, clip(state.name, 32), !count && svg("tspan.note", { dx: 8 }, limit ? `map · ${limit} at once` : state.kind));
-    return [title, body, glyph(state.kind, 12, 12, "kind"), name, svg("text.count", { x: width - 34, y: 24 }, count), sign, meter(HEADING - 2)];
+    return [title, body, glyph(state.kind, 12, 12, "kind"), name, svg(`text.count.${counts.failed && !key ? "wrong" : ""}`, { x: width - 34, y: 24 }, count), sign, meter(HEADING - 2)];
   }
   const columns = Math.floor((width - 62) / 6.4) - (count ? count.length + 1 : 0);
   return [
@@ -90,6 +96,7 @@ function line({ points, label, lines: captions, transitions }, isLoop) {
   const course = isLoop ? `C${reach} ${startY - 10} ${reach} ${endY + 6} ${endX + 6} ${endY}` : way.map(bend).join("");
   return [
     svg("path.course", { d: `M${startX} ${startY}${course}` }),
+    svg("path.stripe", { d: `M${startX} ${startY}${course}` }),
     svg("path.head", { d: isLoop ? `M${endX} ${endY}l8 -4v8z` : `M${endX} ${endY}l-4 ${-8 * down}h8z` }),
     transitions.length ? svg("rect.plate", { ...label, rx: 9 }) : svg("circle.head", { cx: startX, cy: startY - 4, r: 4.5 }),
     ...captions.map((caption, at) => svg("text", { x: label.x + label.width / 2, y: label.y + 13 + 15 * at }, caption)),
@@ -114,8 +121,7 @@ function draw(drawing) {
   });
   lines = (drawing?.layout.links ?? []).map((link) => {
     const [{ x, y }, ways] = [corner(link.parent), link.transitions.map((at) => drawing?.chart.transitions[at])];
-    const isTrouble = ways.length > 0 && ways.every((way) => way?.event === "FAILED" || way?.kind === "deadline");
-    const element = svg(`g.link.${isTrouble ? "trouble" : ""}`, { transform: `translate(${x} ${y})` }, line(link, ways[0]?.from === link.to));
+    const element = svg(`g.link.${ways.length > 0 && ways.every(isTrouble) ? "dashed" : ""}`, { transform: `translate(${x} ${y})` }, line(link, ways[0]?.from === link.to));
     links?.append(element);
     return { link, element };
   });
@@ -124,10 +130,10 @@ function draw(drawing) {
 
 const whole = () => ({ ...NOWHERE, width: drawn?.layout.width ?? 1, height: drawn?.layout.height ?? 1 });
 
-/** The action that most needs a look, if any is under way or has failed. */
+/** The state that most needs a look: where the run failed, or else an action that is under way or has failed. */
 export function busiest() {
   const leaves = [...boxes.values()].filter((box) => !holdsStates(box.state));
-  return STEPS.slice(0, -2).map((step) => leaves.find((box) => box.step === step)).find(Boolean);
+  return boxes.get(failedAt) ?? STEPS.slice(0, -2).map((step) => leaves.find((box) => box.step === step)).find(Boolean);
 }
 
 /** @param {View | null} view */
@@ -137,25 +143,31 @@ export function paint(view) {
   if (isNew) draw(drawn);
   if (!view) return;
   const hasMoved = selected !== here().state;
-  selected = here().state;
+  [selected, failedAt] = [here().state, stateOf(view.summary.failedAt ?? "")];
   for (const [path, box] of boxes) {
     const [tally, key] = [view.tallies.get(path), box.state.kind === "map" ? chosenKey(box.state, here().item) : ""];
     const wanted = JSON.stringify([tally, key, path === selected]);
     if (wanted === box.painted) continue;
     [box.painted, box.step] = [wanted, STEPS.find((step) => tally?.instances[step]) ?? ""];
+    // A map goes on even when every item has failed, but has earned no tick.
+    if (box.step === "done" && tally?.items.failed && !tally.items.done) box.step = "failed";
     box.element.setAttribute("data-step", box.step || "unreached");
     box.element.setAttribute("aria-pressed", String(path === selected));
     box.element.setAttribute("aria-label", `${path}, ${box.state.kind}, ${box.step || "not reached"}`);
     update(box.element, face(box, tally, key));
   }
   for (const { link, element } of lines) {
-    const times = link.transitions.map((at) => view.summary.taken[at] ?? 0);
-    element.classList.toggle("taken", times.length ? times.some(Boolean) : view.tallies.has(link.to));
-    element.querySelectorAll("text").forEach((text, at) => text.classList.toggle("taken", Boolean(times[at])));
+    const ways = link.transitions.map((at) => ({ isTaken: Boolean(view.summary.taken[at]), isBad: isTrouble(view.drawing.chart.transitions[at]) }));
+    element.classList.toggle("taken", ways.length ? ways.some(({ isTaken, isBad }) => isTaken && !isBad) : view.tallies.has(link.to));
+    element.classList.toggle("trouble", ways.some(({ isTaken, isBad }) => isTaken && isBad));
+    element.querySelectorAll("text").forEach((text, at) => text.setAttribute("class", ways[at]?.isTaken ? (ways[at].isBad ? "taken trouble" : "taken") : ""));
   }
-  const chosen = boxes.get(selected);
-  if (isNew) camera.open(whole(), handle(chosen ?? busiest() ?? boxes.values().next().value));
+  const [chosen, was] = [boxes.get(selected), followed];
+  const isReading = chosen && here().tab === "state";
+  followed = (isReading ? chosen : busiest()) ?? chosen ?? (isNew ? boxes.values().next().value : followed);
+  if (isNew) camera.open(whole(), handle(followed));
   else if (hasMoved && chosen) camera.reveal(handle(chosen));
+  else if (followed !== was) camera.follow(whole(), handle(followed));
 }
 
 /** The part of a state that stands for it: a group's heading, or all of any other. @param {Box | undefined} box */

@@ -1,9 +1,9 @@
 // The small pieces that the views share.
 
-/** @import { Counts, Outcome, Page, Step } from "./api.js" */
+/** @import { Counts, InstanceRow, Outcome, Page, Query, Step, View } from "./api.js" */
 /** @import { Child } from "./dom.js" */
 import { field, html, svg } from "./dom.js";
-import { memory, remember } from "./place.js";
+import { linkTo, memory, remember } from "./place.js";
 
 /** From what most needs a look to what least does. @type {Step[]} */
 export const STEPS = ["asking", "running", "validating", "stopped", "waiting", "failed", "done", "cancelled"];
@@ -31,7 +31,7 @@ const ICONS = new Map([
   ["theme", "M8 2a6 6 0 100 12A6 6 0 008 2zM8 2v12M8 5h5M8 8h6M8 11h5"],
   ["menu", "M2.5 4h11M2.5 8h11M2.5 12h11"],
 ]);
-const LOOKS = new Map([["complete", "done"], ["starting", "running"], ["stopping", "stopped"], ["rejected", "failed"], ["timed out", "stopped"]]);
+const LOOKS = new Map([["complete", "done"], ["starting", "running"], ["stopping", "stopped"], ["rejected", "failed"], ["timed out", "stopped"], ["chart", "compound"]]);
 
 /** The step whose colour and icon a status has. @param {string} status */
 const look = (status) => LOOKS.get(status) ?? status;
@@ -142,12 +142,38 @@ export async function fold(key, title, content, startsOpen = false) {
   return html("details", { "data-key": key, open, ontoggle }, html("summary", {}, title), inside);
 }
 
+/** An item or an instance, with its failure if it has one. @param {InstanceRow} row */
+export function instanceRow({ path, key, gist, itemName, error, status, visits }, name = key ?? path) {
+  const note = gist ?? [itemName, visits > 1 && plural(visits, "visit")].filter(Boolean).join(" · ");
+  const line = html("span.line", {}, html("span.path", {}, name), html("span.gist", {}, note));
+  const trouble = error && html(`span.gist.${status === "failed" ? "wrong" : ""}`, {}, status === "failed" ? error : `after a failure: ${error}`);
+  return html("a.row", { href: linkTo(path), "data-key": path }, mark(status), html("span.lines", {}, line, trouble));
+}
+
 /** The search words and the page of a list. */
 export class Listing {
   /** @param {string} key @param {number} limit */
   constructor(key, limit = 50) {
     this.key = key;
     this.query = { find: memory.get(`${key} find`), status: memory.get(`${key} status`), offset: memory.get(`${key} offset`), limit };
+  }
+
+  /**
+   * A page that has been emptied gives way to the last one that has rows.
+   * @template Row @param {View} view @param {string} path @param {Query} [query] @returns {Promise<Page<Row>>}
+   */
+  async fetch(view, path, query) {
+    /** @type {Page<Row>} */
+    const page = await view.get([path], { ...query, ...this.query });
+    if (page.rows.length || !page.offset) return page;
+    this.query.offset = String(this.lastOffset(page.total));
+    memory.set(`${this.key} offset`, this.query.offset);
+    return this.fetch(view, path, query);
+  }
+
+  /** @param {number} all */
+  lastOffset(all) {
+    return Math.max(0, Math.ceil(all / this.query.limit) - 1) * this.query.limit;
   }
 
   /** @param {"find" | "status"} name @param {string} value */
@@ -166,7 +192,7 @@ export class Listing {
   /** @param {Page<unknown>} page */
   pager({ offset, rows, total: all }) {
     const { limit } = this.query;
-    const last = Math.max(0, Math.ceil(all / limit) - 1) * limit;
+    const last = this.lastOffset(all);
     /** @param {string} text @param {string} label @param {number} to */
     const turn = (text, label, to) =>
       html("button", { "aria-label": label, disabled: to === offset, onclick: () => remember(`${this.key} offset`, String(to)) }, text);

@@ -1,18 +1,18 @@
 // Where the user is. What a link should keep is in the address, and the rest is in `memory`.
 
-/** @typedef {{ run: string, branch: string, tab: string, state: string, item: string }} Place */
+/** @typedef {{ run: string, chart: string, branch: string, tab: string, state: string, item: string, try: string }} Place */
 
 /** @returns {Place} */
 export function here() {
   const given = new URLSearchParams(location.hash.slice(1));
   /** @param {string} name */
   const part = (name) => given.get(name) ?? "";
-  return { run: part("run"), branch: part("branch"), tab: part("tab"), state: part("state"), item: part("item") };
+  return { run: part("run"), chart: part("chart"), branch: part("branch"), tab: part("tab"), state: part("state"), item: part("item"), try: part("try") };
 }
 
-/** @param {Partial<Place>} change @param {Partial<Place>} from */
+/** Any change leaves the try that was open. @param {Partial<Place>} change @param {Partial<Place>} from */
 export function link(change, from = here()) {
-  return `#${new URLSearchParams(Object.entries({ ...from, ...change }).filter(([, value]) => value))}`;
+  return `#${new URLSearchParams(Object.entries({ ...from, try: "", ...change }).filter(([, value]) => value))}`;
 }
 
 /** @param {Partial<Place>} change */
@@ -20,9 +20,12 @@ export function go(change) {
   location.hash = link(change);
 }
 
-/** Leads to an instance, such as `pages#2.draft`. @param {string} path */
-export function linkTo(path) {
-  return link({ tab: "state", state: path.replace(/#[^.]*/g, ""), item: /^.*#[^.]*/s.exec(path)?.[0] ?? "" });
+/** The state of an instance such as `pages#2.draft`. @param {string} path */
+export const stateOf = (path) => path.replace(/#[^.]*/g, "");
+
+/** Leads to an instance, and to the try that a record began. @param {string} path @param {number} [seqId] */
+export function linkTo(path, seqId) {
+  return link({ tab: "state", state: stateOf(path), item: /^.*#[^.]*/s.exec(path)?.[0] ?? "", try: String(seqId ?? "") });
 }
 
 /** Asks for the page to be brought up to date. */
@@ -57,5 +60,24 @@ export const drafts = {
     } catch {
       // `memory` has it.
     }
+  },
+  /** @param {string} key */
+  delete(key) {
+    memory.delete(key);
+    try {
+      sessionStorage.removeItem(key);
+    } catch {
+      // It was never there.
+    }
+  },
+  /** @param {string} start */
+  keys(start) {
+    const all = new Set(memory.keys());
+    try {
+      for (const key of Object.keys(sessionStorage)) all.add(key);
+    } catch {
+      // `memory` has them.
+    }
+    return [...all].filter((key) => key.startsWith(start));
   },
 };

@@ -4,8 +4,8 @@
 /** @import { Place } from "./place.js" */
 import { Refusal } from "./api.js";
 import { html } from "./dom.js";
-import { gateCard } from "./forms.js";
-import { Listing, STEPS, badge, bar, data, facts, fold, hint, icon, mark, number, plural, section, total } from "./parts.js";
+import { gateCards, keptCard } from "./gates.js";
+import { Listing, STEPS, badge, bar, data, facts, fault, fold, hint, icon, instanceRow, mark, number, section, total } from "./parts.js";
 import { link, linkTo } from "./place.js";
 import { steering } from "./steering.js";
 import { visitCard } from "./visits.js";
@@ -23,17 +23,11 @@ function instancePath(view, state, item) {
   return parts.includes(undefined) ? null : parts.join(".");
 }
 
-/** @param {InstanceRow} row */
-function instanceRow({ path, key, gist, status, visits }) {
-  const note = gist ?? (visits > 1 && plural(visits, "visit"));
-  return html("a.row", { href: linkTo(path), "data-key": path }, mark(status), html("span.path", {}, key ?? path), html("span.gist", {}, note));
-}
-
 /** @param {View} view @param {State} state @param {string} item @param {Counts} counts */
 async function items(view, state, item, counts) {
   const listing = new Listing(`${view.key} items ${state.path} ${item}`);
   /** @type {Page<InstanceRow>} */
-  const page = await view.get(["instances"], { state: state.path, item, ...listing.query });
+  const page = await listing.fetch(view, "instances", { state: state.path, item });
   /** @param {string} step @param {number} count */
   const chip = (step, count) => html("button.chip", {
     "data-key": step || "all", "data-step": step, "aria-pressed": String((listing.query.status ?? "") === step), onclick: () => listing.narrow("status", step),
@@ -44,7 +38,7 @@ async function items(view, state, item, counts) {
     html("div.chips", {}, chip("", total(counts)), steps.map((step) => chip(step, counts[step] ?? 0))),
     total(counts) > 10 && listing.search("Find an item"),
     listing.pager(page),
-    page.rows.length ? html("div.rows", {}, page.rows.map(instanceRow)) : hint("No item matches."));
+    page.rows.length ? html("div.rows", {}, page.rows.map((row) => instanceRow(row))) : hint("No item matches."));
 }
 
 /** @param {string} key @param {Agent} agent */
@@ -63,12 +57,13 @@ async function cast(key, { name, description, file, role, toolset, model, thinki
     await fold(`${key} system`, "System prompt", () => [html("p.hint.path", {}, file), data(`${key} system text`, systemPrompt)]));
 }
 
-/** @param {string} key @param {State} state */
-async function definition(key, { definition: written }) {
+/** @param {string} key @param {State} state @param {boolean} startsOpen */
+async function definition(key, { definition: written }, startsOpen) {
   const action = written.agent ?? written.script ?? written.user;
   const shapes = Object.entries(action?.artifacts ?? {}).map(([name, { shape }]) => /** @type {const} */ ([`Schema of ${name}`, shape]));
   const parts = [...Object.entries({ "As written": written, "Input schemas": written.input, "Reply schema": action?.reply }), ...shapes];
-  const folds = parts.filter(([, value]) => value).map(([title, value]) => fold(`${key} ${title}`, title, () => [data(`${key} ${title} text`, value)]));
+  const folds = parts.filter(([, value]) => value)
+    .map(([title, value], at) => fold(`${key} ${title}`, title, () => [data(`${key} ${title} text`, value)], startsOpen && !at));
   return section("Definition", await Promise.all(folds));
 }
 
@@ -83,31 +78,45 @@ function children(view, state, path) {
   return rows.length > 0 && section("States", html("div.rows", {}, rows));
 }
 
+/** The items that the same path stood for before its map came round. @param {Instance} instance */
+function rounds({ path, earlier }) {
+  const rows = earlier.map(({ round, itemName, status, seqId }) =>
+    html("a.row", { href: linkTo(path, seqId) }, mark(status), html("span.path", {}, `Round ${round}`), html("span.gist", {}, itemName)));
+  return rows.length > 0 && section("Earlier rounds", html("div.rows", {}, rows));
+}
+
 /** @param {View} view @param {Place} place */
-export async function statePanel(view, { state: wanted, item }) {
+export async function statePanel(view, { state: wanted, item, try: seqId }) {
   const state = view.drawing.chart.states.find(({ path }) => path === wanted);
   if (!state) return [hint("Choose a state in the chart.")];
   const [key, tally, path] = [`${view.key} ${state.path}`, view.tallies.get(state.path), instancePath(view, state, item)];
-  const listing = new Listing(`${view.key} visits ${path}`, 10);
+  const listing = new Listing(`${view.key} visits ${path} ${seqId}`, 10);
   /** @type {Instance | null} */
-  const instance = path && tally ? await view.get(["instances", path], listing.query).catch((error) => (error instanceof Refusal ? null : Promise.reject(error))) : null;
+  const instance = path && (tally || seqId)
+    ? await view.get(["instances", path], { ...listing.query, try: seqId }).catch((error) => (error instanceof Refusal ? null : Promise.reject(error)))
+    : null;
   const isItem = /#[^.]*$/.test(path ?? "");
   const counts = (state.kind === "map" ? tally?.items : tally?.instances) ?? {};
   const visits = instance?.visits.rows.map((visit, at) => visitCard(view, visit, at + instance.visits.offset ? null : instance.status)) ?? [];
+  const isExplained = instance?.visits.rows[0]?.tries.at(-1)?.error;
   const outward = link({ item: /^.*#[^.]*(?=\..*#)/s.exec(item)?.[0] ?? "" });
   return [
     html("header.title", {}, html("span.tile", { title: state.kind }, icon(state.kind)), html("h2.path", {}, path ?? state.path), instance && badge(instance.status)),
-    path?.includes("#") && html("a.back", { href: outward }, "← All items"),
+    path?.includes("#") && html("p.trail", {}, html("a.back", { href: outward }, "← All items"), html("b", {}, instance?.itemName)),
+    instance?.isEarlier && html("p.notice", {}, `This is from round ${instance.visits.rows[0]?.round} of the map, which has come round again since.`),
+    instance?.error && !isExplained && fault(instance.error),
     state.definition.description && html("p.about", {}, state.definition.description),
-    !tally && hint("The branch has not reached it."),
-    instance?.gate && (await gateCard(view, instance.gate)),
+    view.isRun && !instance && (path || !tally) && hint("The branch has not reached it."),
+    ...(path && state.kind === "user" ? await gateCards(view, instance?.gate ? [instance.gate] : [], path) : []),
+    instance?.keptAnswer && !instance.keptAnswer.isLive && keptCard(view, instance.keptAnswer),
     instance && Object.keys(instance.inputs).length > 0 && section("Inputs", data(`${view.key} inputs ${path}`, instance.inputs)),
     isItem && instance && section("Item", data(`${view.key} item ${path}`, instance.item)),
     state.agent && (await cast(key, state.agent)),
     (!path || (state.kind === "map" && !isItem)) && total(counts) > 0 && (await items(view, state, item, counts)),
     path && (isItem || state.kind !== "map") && children(view, state, path),
     instance && instance.visits.total > 0 && section("Visits", listing.pager(instance.visits), await Promise.all(visits)),
-    await definition(key, state),
-    instance && state.agent && (await steering(view, instance.path, instance.status === "running" || instance.status === "stopped")),
+    instance && rounds(instance),
+    await definition(key, state, !view.isRun),
+    instance && !instance.isEarlier && state.agent && (await steering(view, instance.path, instance.status === "running" || instance.status === "stopped")),
   ];
 }

@@ -58,7 +58,7 @@ export async function steering(view, path, isOpen) {
   const send = () => attempt(key, async () => {
     const text = drafts.get(key) ?? "";
     const answer = await post(["runs", view.summary.runId, "steer"], JSON.stringify({ branchId: view.summary.branchId, state: path, message: text }));
-    drafts.set(`${key} sent`, `${drafts.get(`${key} sent`) ?? ""} ${(await answer.json()).id}`);
+    drafts.set(`${key} sent`, `${drafts.get(`${key} sent`) ?? ""} ${JSON.parse(answer).id}`);
     const since = drafts.get(key) ?? "";
     fill(key, since.startsWith(text) ? since.slice(text.length) : since);
     document.querySelector(".transcript")?.scrollIntoView({ block: "nearest" });

@@ -1,44 +1,14 @@
 // What happened at one instance: its visits, their tries, and each try's transcript and artifacts.
 
-/** @import { Artifact, Said, Step, Transcript, Try, View, Visit } from "./api.js" */
+/** @import { Said, Step, Transcript, Try, View, Visit } from "./api.js" */
 /** @import { Child } from "./dom.js" */
-import { request } from "./api.js";
 import { html } from "./dom.js";
+import { artifact, printed } from "./files.js";
 import { badge, data, facts, fault, fold, hint, more, number, outcome, plural, timing } from "./parts.js";
-import { linkTo, memory } from "./place.js";
+import { here, memory } from "./place.js";
 import { message } from "./steering.js";
 
-const PREVIEW = 256 << 10;
 const LATEST_SAID = 150;
-
-/** By SHA-256, so they never go stale. @type {Map<string, string>} */
-const previews = new Map();
-
-/** @param {number} bytes */
-function size(bytes) {
-  const power = Math.min(3, Math.floor(Math.log2(bytes || 1) / 10));
-  return `${power ? (bytes / 1024 ** power).toFixed(1) : bytes} ${["B", "KiB", "MiB", "GiB"][power]}`;
-}
-
-/** @param {View} view @param {Artifact} pin @param {string} place */
-export function artifact(view, pin, place) {
-  const key = `${view.key} artifact ${place} ${pin.name} ${pin.hash}`;
-  const title = [html("span.path", {}, pin.path), html("small", {}, size(pin.size))];
-  return fold(key, title, async () => {
-    const text = previews.get(pin.hash) ?? (await (await request(view.address(["artifacts", pin.hash], { limit: PREVIEW }))).text());
-    previews.set(pin.hash, text);
-    return [
-      facts({
-        Name: pin.name,
-        From: pin.instance && [html("a.path", { href: linkTo(pin.instance) }, pin.instance), `, visit ${pin.visit}`],
-        "SHA-256": html("code", {}, pin.hash),
-      }),
-      text.includes("\0") ? hint("It is not text.") : data(`${key} text`, text),
-      pin.size > PREVIEW && hint(`These are its first ${size(PREVIEW)}.`),
-      html("a.button", { href: view.address(["artifacts", pin.hash], { download: pin.path }), download: true }, "Download"),
-    ];
-  });
-}
 
 /** @param {string} key @param {Said} said */
 function utterance(key, { kind, text = "", name, gist, input = "", isError, status = "" }) {
@@ -76,10 +46,12 @@ const captioned = (title, content) => html("div.captioned", { "data-key": title 
 /** @param {View} view @param {Try} made @param {number} nth @param {Step | null} status */
 async function attempt(view, made, nth, status) {
   const key = `${view.key} try ${made.seqId}`;
-  const title = [html("b", {}, `Try ${nth}`), outcome(made, status), html("small", {}, timing(made))];
+  const isWanted = here().try === String(made.seqId);
+  const title = [html("b", { "aria-current": isWanted && "true" }, `Try ${nth}`), outcome(made, status), html("small", {}, timing(made))];
   return fold(key, title, async () => [
     made.rejection !== null && fault(made.rejection || "Its guard gave no reason."),
     made.error !== null && fault(made.error),
+    made.streams && html("div.files", {}, await Promise.all(made.streams.map((stream) => printed(view, made.seqId, stream)))),
     facts({
       Record: String(made.seqId),
       Guard: made.isAccepted && badge("done", "accepted"),
@@ -90,15 +62,16 @@ async function attempt(view, made, nth, status) {
     made.output !== null && captioned("Output", data(`${key} output`, made.output)),
     made.artifacts.length > 0 && captioned("Artifacts", html("div.files", {}, await Promise.all(made.artifacts.map((pin) => artifact(view, pin, key))))),
     made.session && (await fold(`${key} transcript`, "Transcript", () => transcript(view, made.seqId), status !== null)),
-  ], status !== null);
+  ], here().try ? isWanted : status !== null);
 }
 
 /** @param {View} view @param {Visit} visit @param {Step | null} status Only the latest visit has one. */
-export async function visitCard(view, { number: nth, inputs, tries }, status) {
+export async function visitCard(view, { number: nth, round, inputs, tries }, status) {
   const attempts = tries.map((made, at) => attempt(view, made, at + 1, at === tries.length - 1 ? status : null));
   const rejections = tries.filter((made) => made.isAccepted === false).length;
+  const notes = [round && (round > 1 || !status) && `round ${round}`, rejections > 0 && plural(rejections, "rejection")];
   return html("article.visit", { "data-key": `visit ${nth}` },
-    html("header", {}, html("b", {}, `Visit ${nth}`), html("small", {}, rejections > 0 && plural(rejections, "rejection"))),
+    html("header", {}, html("b", {}, `Visit ${nth}`), html("small", {}, notes.filter(Boolean).join(" · "))),
     Object.keys(inputs).length > 0 && captioned("Inputs", data(`${view.key} inputs ${tries[0]?.seqId}`, inputs)),
     (await Promise.all(attempts)).toReversed());
 }
