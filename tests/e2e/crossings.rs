@@ -203,11 +203,11 @@ fn a_narrow_deck_keeps_every_key_and_all_of_the_shells_output() {
 }
 
 #[test]
-fn the_charts_page_steers_and_stops_with_the_keys_of_the_teams_page() {
+fn the_charts_page_stops_with_the_teams_pages_key_and_offers_no_steering_of_a_script() {
     let studio = Studio::trusted(&[("slow", BUILD_THEN_ASK)]);
     let pi = studio.start(&[]);
-    pi.command("/hyperchart run slow").see("chart slow").send("\x1bpgc").see("s steer  x stop");
-    pi.send("s").see("Steer").escape().see_no("Steer").send("x").see("r resume");
+    pi.command("/hyperchart run slow").see("chart slow").send("\x1bpgc").see("enter inspect  x stop");
+    pi.send("x").see("r resume");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-import * as processes from "node:child_process";
+import { ChildProcess } from "node:child_process";
 import { readFileSync, realpathSync } from "node:fs";
 import { basename } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -57,7 +57,7 @@ export class Children {
 	constructor(checker: Checker) {
 		this.checker = checker;
 		const prepare = this.prepare.bind(this);
-		const prototype = processes.ChildProcess.prototype as unknown as { spawn(start: Start): unknown };
+		const prototype = ChildProcess.prototype as unknown as { spawn(start: Start): unknown };
 		const { spawn } = prototype;
 		prototype.spawn = function (start) {
 			prepare(start);

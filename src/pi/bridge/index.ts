@@ -8,7 +8,7 @@
 
 import { createConnection } from "node:net";
 import { fileURLToPath } from "node:url";
-import * as core from "@earendil-works/pi-agent-core";
+import { Agent } from "@earendil-works/pi-agent-core";
 import * as agent from "@earendil-works/pi-coding-agent";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { AutocompleteItem, AutocompleteProvider, AutocompleteSuggestions, Component, TUI } from "@earendil-works/pi-tui";
@@ -67,7 +67,7 @@ class Bridge {
 		const gates = new Gates(pi, this.checker, { tools });
 		gates.watchSession();
 		gates.watchCalls();
-		this.guests.watch(agent, core.Agent);
+		this.guests.watch(agent, Agent);
 		pi.on("session_shutdown", ({ reason }) => {
 			this.guests.children.endSession();
 			if (reason !== "reload") this.guests.requests.forget();
@@ -293,7 +293,7 @@ const shared = globalThis as { wishcraftBridge?: Bridge; wishcraftGuests?: Guest
 export function guest(): void {
 	const recipe = process.env.WISHCRAFT_GUEST;
 	shared.wishcraftGuests ??= shared.wishcraftBridge?.guests ?? (recipe ? new Guests(startSidecar(JSON.parse(recipe)), undefined) : undefined);
-	shared.wishcraftGuests?.watch(agent, core.Agent);
+	shared.wishcraftGuests?.watch(agent, Agent);
 }
 
 export default async function wishcraft(pi: ExtensionAPI): Promise<void> {

@@ -1,5 +1,5 @@
 import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
-import * as models from "@earendil-works/pi-ai";
+import { lazyStream } from "@earendil-works/pi-ai";
 import { type Checker, UNCHECKED } from "./checker.ts";
 
 type Stream = ModelRuntime["streamSimple"];
@@ -47,7 +47,7 @@ export class Requests {
 			const stream = runtime[name] as Stream;
 			(runtime[name] as Stream) = function (this: ModelRuntime, model, context, options) {
 				const start = async (): Promise<ReturnType<Stream>> => stream.call(this, model, await mask(context, options?.signal), options);
-				return models.lazyStream(model, start, undefined, options?.signal);
+				return lazyStream(model, start, undefined, options?.signal);
 			};
 		}
 	}

@@ -1,4 +1,4 @@
-import * as processes from "node:child_process";
+import { spawn as spawnProcess } from "node:child_process";
 import type { Socket } from "node:net";
 import * as agent from "@earendil-works/pi-coding-agent";
 import { Checker } from "./checker.ts";
@@ -15,7 +15,7 @@ interface Recipe {
 }
 
 export function startSidecar({ program, role, args, facts }: Recipe): Checker {
-	const sidecar = processes.spawn(program, args, { argv0: role, detached: true, stdio: ["ignore", "ignore", "ignore", "pipe"] });
+	const sidecar = spawnProcess(program, args, { argv0: role, detached: true, stdio: ["ignore", "ignore", "ignore", "pipe"] });
 	const checker = new Checker(new Link(sidecar.stdio[3] as Socket));
 	const { link } = checker;
 	sidecar.on("error", () => sidecar.stdio[3]?.destroy()).unref();

@@ -20,7 +20,15 @@ fn an_answer_says_whether_later_states_get_an_edit_and_a_rewind_undoes_that() {
     let studio = Studio::new(CHECKED);
     let asking = studio.ctl(3, "run c --wait");
     let run = id(&asking);
-    let edit = |words: &str| fs::write(studio.folder(&run).join("workspaces/main/n"), words).unwrap();
+    // Files are stamped by a clock that lags by a tick, and nobody but a test edits that soon after the question.
+    let edit = |words: &str| {
+        let file = studio.folder(&run).join("workspaces/main/n");
+        let asked_by = std::time::SystemTime::now() + std::time::Duration::from_millis(1);
+        eventually("the file's time to pass the gate's", || {
+            fs::write(&file, words).unwrap();
+            (file.metadata().unwrap().modified().unwrap() > asked_by).then_some(())
+        })
+    };
     let answer =
         |at: &Value, rest: &str| format!("respond {run} main {} OK --wait {rest}", at["gates"][0]["seqId"]);
     edit("two");
