@@ -128,7 +128,7 @@ fn the_guard_takes_a_mask_for_a_secret_and_keeps_it_out_of_commits() {
     let mask = mask_after("TOKEN=", &run.bash("cat .env"));
     assert!(
         run.write("src/config.js", &mask)
-            .contains("from ~/project/.env into ~/project/src/config.js (guard: commit-secret)")
+            .contains("from ~/project/.env into ~/project/src/config.js, which Git would keep")
     );
     assert!(run.bash(&format!("cd tests && echo {mask} | tee -a login.test.js")).contains("commit-secret"));
     assert!(

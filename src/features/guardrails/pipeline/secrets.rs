@@ -197,7 +197,9 @@ impl Pass {
         let (source, target) = redactor.first_exposure(uses)?;
         let target =
             if target.ends_with(COMMIT_MESSAGE) { COMMIT_MESSAGE.into() } else { paths::display(target) };
-        let reason = format!("{}: from {source} into {target}", COMMIT_SECRET.reason);
+        let reason = format!(
+            "This puts a secret from {source} into {target}, which Git would keep; refer to an environment variable instead"
+        );
         Some(Objection::ask(Layer::Guard, COMMIT_SECRET.name, reason))
     }
 
