@@ -14,7 +14,7 @@ mkdir -p "$prefix"
 PATH=$PWD/target/tools/node_modules/.bin:$PATH npm install --prefix "$prefix" --ignore-scripts --no-audit --no-fund \
     --loglevel=error "@earendil-works/pi-coding-agent@$version"
 
-[ $# -gt 0 ] || set -- ask:: cache:: cursor:: directory:: guardrails:: input:: integrations:: lifecycle:: looping:: moving:: \
+[ $# -gt 0 ] || set -- ask:: cache:: cursor:: day:: directory:: guardrails:: guests:: input:: integrations:: lifecycle:: looping:: moving:: \
     neighbours:: output:: overlay:: patch:: patch_parity:: run_commands:: \
-    sandbox:: search:: sessions:: skills:: stash:: teams:: tokens::
+    sandbox:: search:: secrets:: sessions:: skills:: stash:: teams:: tokens::
 WISHCRAFT_TEST_PI=$prefix/node_modules/.bin cargo test --test e2e -- "$@"
