@@ -10,7 +10,7 @@ use super::chart::find::{self, ChartFile};
 use super::chart::source::Agent;
 use super::chart::{Chart, Faults};
 use crate::base::paths;
-use crate::services::agent::{Definition, PromptMode, Tools};
+use crate::services::agent::{Definition, PromptMode, Tools, skills};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -33,6 +33,11 @@ pub struct Part {
     pub model: Option<String>,
     pub thinking: Option<String>,
     pub tools: Tools,
+    #[serde(default)]
+    pub skills: Vec<String>,
+    /// The text of those skills.
+    #[serde(default)]
+    pub skills_text: String,
     pub system_prompt: String,
     pub replaces_prompt: bool,
     pub extensions: Option<Vec<String>>,
@@ -191,11 +196,15 @@ impl Stage<'_> {
         let with_finish = |tools: &Vec<String>| {
             tools.iter().filter(|tool| *tool != "finish").cloned().chain(["finish".into()]).collect()
         };
+        let listed = Tools { allowed: allowed.cloned(), denied: definition.tools.denied };
+        let Tools { allowed, denied } = skills::tools(&definition.skills, &listed);
         let usual_mode = if definition.name == "delegate" { PromptMode::Append } else { PromptMode::Replace };
         Ok(Part {
             model: model.map(String::as_str).or(self.default_model).map(String::from),
             thinking: agent.thinking.clone().or(definition.thinking),
-            tools: Tools { allowed: allowed.map(with_finish), denied: definition.tools.denied },
+            tools: Tools { allowed: allowed.as_ref().map(with_finish), denied },
+            skills: definition.skills,
+            skills_text: String::new(),
             replaces_prompt: definition.prompt_mode.unwrap_or(usual_mode) == PromptMode::Replace,
             name: definition.name,
             description: definition.description,

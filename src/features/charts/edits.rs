@@ -104,7 +104,7 @@ impl Run {
             _ if edited.is_empty() => Ok(Vec::new()),
             None => bail!(Undecided(edited.into_iter().map(|(pin, _)| pin.path).collect())),
             Some(Edits::Ignore) => {
-                edited.iter().try_for_each(|(pin, _)| workspace.keep_edit(&pin.path)).map(|()| Vec::new())
+                edited.iter().try_for_each(|(pin, _)| workspace.restore(pin)).map(|()| Vec::new())
             }
             Some(Edits::Use) => edited
                 .iter()

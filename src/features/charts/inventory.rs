@@ -1,7 +1,7 @@
-//! Checking the models and tools of a chart's agents against those of a pi that is started as they would be.
+//! Checking the models, skills and tools of a chart's agents against those of a pi that is started as they would be.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -14,6 +14,7 @@ use super::folder::Config;
 use crate::base::leftovers::Temporary;
 use crate::base::store;
 use crate::base::text::is_among;
+use crate::services::agent::skills::{Library, name_of_command};
 use crate::services::agent::{Agent, Event, Spec};
 
 const EXTENSION: &str = include_str!("inventory.ts");
@@ -25,6 +26,8 @@ const LEVELS: &str = "off minimal low medium high xhigh max";
 #[derive(Deserialize)]
 struct Inventory {
     models: Vec<Model>,
+    /// By the name of the command.
+    skills: HashMap<String, PathBuf>,
     tools: Vec<String>,
 }
 
@@ -37,17 +40,23 @@ struct Model {
 }
 
 impl Inventory {
-    fn take(config: &Config, extensions: &Option<Vec<String>>) -> Result<Self> {
+    /// With a `project`, which must be trusted, it has what pi finds there too.
+    fn take(
+        config: &Config,
+        extensions: &[String],
+        own: &Option<Vec<String>>,
+        project: Option<&Path>,
+    ) -> Result<Self> {
         let folder = Temporary::within(&std::env::temp_dir());
         let script = folder.path().join("inventory.ts");
         store::write(&script, EXTENSION.as_bytes())?;
         let mut heritage = config.heritage.clone();
-        (heritage.is_trusted, heritage.model) = (Some(false), None);
+        (heritage.is_trusted, heritage.model) = (Some(project.is_some()), None);
         let spec = Spec {
-            directory: folder.path().into(),
+            directory: project.unwrap_or(folder.path()).into(),
             session: folder.path().join("session.jsonl"),
-            extensions: extensions.clone(),
-            more_extensions: [&config.cast.extensions[..], &[script.to_string_lossy().into()]].concat(),
+            extensions: own.clone(),
+            more_extensions: [extensions, &[script.to_string_lossy().into()]].concat(),
             skips_mcp: true,
             deadline: Some(TO_START),
             ..Spec::default()
@@ -97,6 +106,25 @@ impl Inventory {
     }
 }
 
+/// Gives each agent the text of its skills, which are looked for where a team's are.
+pub fn load_skills(chart: &Chart, config: &mut Config, project: &Path, is_trusted: bool) -> Result<()> {
+    if config.cast.parts.values().all(|part| part.skills.is_empty()) {
+        return Ok(());
+    }
+    let inventory = Inventory::take(config, &[], &None, is_trusted.then_some(project))
+        .context("cannot list pi's skills")?;
+    let of_pi = inventory.skills.into_iter().map(|(command, file)| (name_of_command(&command), file));
+    let (library, mut faults) = (Library::new(of_pi.collect(), project, is_trusted), Faults::new(chart));
+    for (id, state) in chart.states.iter().enumerate() {
+        let Some(part) = config.cast.parts.get_mut(&state.path) else { continue };
+        match library.text_of(&part.skills, &part.file) {
+            Ok(text) => part.skills_text = text,
+            Err(error) => faults.add(id, "agent", format_args!("{error:#}")),
+        }
+    }
+    faults.conclude()
+}
+
 /// Which agents to check. An extension that a chart names is its code, and must not run before the chart does.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Agents {
@@ -129,7 +157,7 @@ pub fn check(chart: &Chart, config: &Config, which: Agents, sure_model: Option<&
         }
         let inventory = inventories.entry(&part.extensions).or_insert_with(|| {
             let note = |error: &_| notes.push(format!("Models and tools were not checked: {error:#}"));
-            Inventory::take(config, &part.extensions).inspect_err(note).ok()
+            Inventory::take(config, &config.cast.extensions, &part.extensions, None).inspect_err(note).ok()
         });
         let Some(inventory) = inventory else { continue };
         if let Some(Err(error)) = model.map(|model| inventory.check_model(model)) {

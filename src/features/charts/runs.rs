@@ -188,13 +188,27 @@ impl Caller {
 
     /// A chart to look at, whether or not its agents are sound. Nothing is started but what reads TypeScript.
     pub fn outline(&self, file: &ChartFile) -> Result<Outline> {
-        let loaded = self.load_with(file, None, self.heritage.clone(), |module| load::read(file, module));
+        let loaded = self.read_with(file, None, self.heritage.clone(), |module| load::read(file, module));
         loaded
             .map(|loaded| loaded.outline())
             .or_else(|error| error.downcast().map(|flawed: Flawed| flawed.outline))
     }
 
     fn load_with(
+        &self,
+        file: &ChartFile,
+        export_name: Option<&str>,
+        heritage: Heritage,
+        read: impl FnOnce(&Module) -> Result<Value>,
+    ) -> Result<Loaded> {
+        let mut loaded = self.read_with(file, export_name, heritage, read)?;
+        let verdict =
+            inventory::load_skills(&loaded.chart, &mut loaded.config, &self.project, self.is_trusted);
+        verdict.map_err(|faults| loaded.flawed(faults)).map(|()| loaded)
+    }
+
+    /// Leaves out the agents' skills, which take a pi to find.
+    fn read_with(
         &self,
         file: &ChartFile,
         export_name: Option<&str>,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::catalog::{self, Catalog, PROJECT_FOLDER, Team};
 use super::run::Run;
-use super::skills::Library;
+use super::skills;
 use super::{Active, DISPATCHER_TOOLS, Teams, VARIABLE, branches};
 use crate::api::{Context, Level, Returned, value_at};
 use crate::base::job::Waker;
@@ -121,7 +121,7 @@ impl Teams {
                 cx.notify(Level::Info, &format!("Team {name} goes on, with its definitions read again."));
                 return Ok(());
             }
-            let skills = Library::new(&project, cx.is_project_trusted(), cx);
+            let skills = skills::library(&project, cx.is_project_trusted(), cx);
             cx.spawn_then(
                 move || {
                     team.agents().try_for_each(|agent| skills.text_for(agent).map(drop))?;

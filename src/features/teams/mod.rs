@@ -39,6 +39,7 @@ use crate::base::job::Job;
 use crate::base::text::head;
 use crate::pi::gate::ToolCall;
 use crate::pi::protocol::PiEvent;
+use crate::services::agent::skills::READ_ONLY_NOTE;
 
 /// Names the team to start with, which is the only way without a terminal.
 const VARIABLE: &str = "WISHCRAFT_TEAM";
@@ -137,7 +138,7 @@ impl Feature for Teams {
                 self.enter_project(cx)
             }
             Event::Facts | Event::Pi(PiEvent::Input { .. })
-                if cx.briefing().is_some_and(|briefing| briefing.notes.contains_key(read_only::NOTE)) =>
+                if cx.briefing().is_some_and(|briefing| briefing.notes.contains_key(READ_ONLY_NOTE)) =>
             {
                 cx.set_stage("read-only", Some(Arc::new(read_only::OnlyReading)))
             }
@@ -196,7 +197,7 @@ impl Teams {
         call.spawn(move |call| {
             let _ = ahead.map(|ahead| ahead.recv());
             let request: Request = call.input()?;
-            if !prompts::is_read_only(dispatcher.team.agent(&request.agent)?.0) {
+            if !dispatcher.team.agent(&request.agent)?.0.is_read_only() {
                 may_write?;
             }
             let work = dispatcher.enlist(request, Kind::Dispatch, call.cancel.child())?;
@@ -221,7 +222,7 @@ impl Teams {
             run: run.clone(),
             heritage,
             thinking: facts.thinking.clone(),
-            skills: skills::Library::new(&run.project, is_trusted, cx),
+            skills: skills::library(&run.project, is_trusted, cx),
             deadline: (minutes > 0).then(|| Duration::from_mins(minutes.into())),
             can_ask: cx.can_ask(),
             remote: cx.remote(),

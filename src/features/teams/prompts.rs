@@ -3,19 +3,14 @@
 use std::path::Path;
 
 use super::catalog::Team;
-use super::skills::{NOTES, READ_ONLY};
 use crate::api::SystemPrompt;
 use crate::base::text;
-use crate::services::agent::{Definition, PromptMode, Tools};
+use crate::services::agent::{Definition, PromptMode};
 use crate::services::board::Task;
-
-const READING_TOOLS: [&str; 4] = ["read", "grep", "find", "ls"];
-/// They change nothing in the project.
-const HARMLESS_TOOLS: [&str; 2] = ["manage_tasks", "ask"];
 
 pub fn dispatcher(team: &Team, prompt: &mut SystemPrompt) {
     let list = |agents: &[Definition]| -> String {
-        let access = |agent: &Definition| if is_read_only(agent) { " (read-only)" } else { "" };
+        let access = |agent: &Definition| if agent.is_read_only() { " (read-only)" } else { "" };
         agents
             .iter()
             .map(|agent| {
@@ -66,34 +61,6 @@ pub fn dispatcher(team: &Team, prompt: &mut SystemPrompt) {
     prompt.sections.extend(sections.map(|(tag, text)| (tag.into(), text.into())));
 }
 
-pub fn is_read_only(agent: &Definition) -> bool {
-    has(agent, READ_ONLY)
-}
-
-fn has(agent: &Definition, skill: &str) -> bool {
-    agent.skills.iter().any(|name| name.eq_ignore_ascii_case(skill))
-}
-
-pub fn tools(agent: &Definition) -> Tools {
-    let mut tools = agent.tools.clone();
-    if is_read_only(agent) {
-        let is_allowed = |tool: &&str| {
-            agent
-                .tools
-                .allowed
-                .as_ref()
-                .is_none_or(|allowed| allowed.iter().any(|name| name == tool || name == "*"))
-        };
-        let shell = agent.tools.allowed.iter().flatten().find(|name| *name == "bash").cloned();
-        let usual = READING_TOOLS.into_iter().chain(HARMLESS_TOOLS).filter(is_allowed).map(String::from);
-        tools.allowed = Some(usual.chain(shell).collect());
-    }
-    if let Some(allowed) = tools.allowed.as_mut().filter(|_| has(agent, NOTES)) {
-        allowed.push("manage_tasks".into());
-    }
-    tools
-}
-
 pub fn situation(
     agent: &Definition,
     team: &Team,
@@ -133,23 +100,3 @@ pub fn assignment(task: &Task, instructions: &str, earlier: &[Task], instances: 
 
 pub const RESUMPTION: &str = "You were interrupted in the task below. Check how far you had come, since your last \
     step may or may not have taken effect, and finish it.";
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_read_only_agent_has_no_tool_that_writes_whatever_it_lists() {
-        let allowed = |keys: &str| {
-            tools(&Definition::parse("a.md".as_ref(), &format!("---\nname: a\n{keys}\n---\n")).unwrap())
-                .allowed
-                .unwrap()
-        };
-        assert_eq!(
-            allowed("skills: Read-Only\ntools: bash, read, mcp__db__*, codemode, edit"),
-            ["read", "bash"]
-        );
-        assert_eq!(allowed("skills: read-only, workspace-notes\ntools: write"), ["manage_tasks"]);
-        assert_eq!(allowed("skills: read-only"), ["read", "grep", "find", "ls", "manage_tasks", "ask"]);
-    }
-}

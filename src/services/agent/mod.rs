@@ -9,6 +9,7 @@ mod live;
 mod presence;
 mod records;
 mod run;
+pub mod skills;
 mod spec;
 mod steering;
 mod talk;

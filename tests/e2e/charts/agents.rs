@@ -113,3 +113,28 @@ fn an_agent_keeps_the_sandbox_that_its_run_began_with_and_its_session_after_a_ki
     let resumed = studio.model.requests()[2].to_string();
     assert!(resumed.contains("echo first") && resumed.contains("You were interrupted"), "{resumed}");
 }
+
+#[test]
+fn an_agent_has_its_skills_as_in_a_team() {
+    let studio = Studio::new(
+        "{initial: a, states: {a: {agent: {name: cs, task: Look.}, transitions: {OK: z}}, z: {final: complete}}}",
+    );
+    studio.write(
+        "project/.pi/agents/cs.md",
+        "---\ntools: read, bash, write\nskills: read-only, pk, own\n---\nYou look.",
+    );
+    studio.write("project/package.json", r#"{"pi": {"skills": ["packed"]}}"#);
+    studio.write("project/packed/pk/SKILL.md", "Count the owls.");
+    studio.refuses("inspect c", r#"names the skill \"own\", which pi does not have"#);
+    studio
+        .write("project/.pi/skills/own/SKILL.md", "---\nname: own\ndescription: Ours\n---\nMind the wrens.");
+    studio.model.reply().tool("bash", json!({ "command": "touch made" }));
+    studio.model.reply().tool("finish", json!({ "event": "OK" }));
+    let done = studio.ctl(0, "run c --wait");
+    assert_eq!(studio.model.tools(), ["bash", "finish", "read"]);
+    let last = studio.model.requests()[1].to_string();
+    for words in ["Count the owls.", "Mind the wrens.", "You are read-only, so this command is refused"] {
+        assert!(last.contains(words), "{words}: {last}");
+    }
+    assert!(!Path::new(done["workspace"].as_str().unwrap()).join("made").exists());
+}

@@ -62,3 +62,17 @@ export default chart({ kind: "chart", id: "typed", initial: "done", states: { do
     studio.0.env("WISHCRAFT_PI", pi).env("PATH", path);
     assert!(studio.ctl(0, "inspect typed")["notes"][0].as_str().unwrap().contains("there is no compiler"));
 }
+
+#[test]
+fn a_fault_in_the_yaml_is_told_with_its_remedy() {
+    let studio = Studio::new("");
+    for (state, advice) in [
+        ("  a: {user: Publish ${{ arg(x) }}?}", "at line 3, put text that has `${{ … }}` in quotes"),
+        ("  a: {user: \"Publish?}", "check that each quote is closed"),
+        ("  a:\n    user: Next: publish?", "at line 4, check the indentation"),
+        ("  a: {user: [Well?}", "at line 3, check the indentation and the brackets"),
+    ] {
+        studio.chart(&format!("initial: a\nstates:\n{state}\n"));
+        studio.refuses("inspect c", advice);
+    }
+}

@@ -46,6 +46,17 @@ impl Studio {
 }
 
 #[test]
+fn a_failure_has_a_few_whole_last_lines() {
+    let studio = Studio::new(
+        "{initial: a, states: {a: {script: {command: sh, args: [-c, 'seq 1 100000 >&2; exit 1']}, transitions: {OK: z, FAILED: z}}, z: {final: complete}}}",
+    );
+    let done = studio.ctl(0, "run c --wait");
+    let error = at(&done, "a")["visits"][0]["tries"][0]["error"].as_str().unwrap();
+    let last = Vec::from_iter((99_991..=100_000).map(|number| number.to_string())).join("\n");
+    assert!(error.ends_with(&format!(": …\n{last}")), "{error}");
+}
+
+#[test]
 fn a_map_that_comes_round_shows_only_its_new_items() {
     let studio = Studio::new(BAKE);
     let first = studio.ctl(3, "run c --wait");

@@ -52,13 +52,13 @@ pub fn yaml(text: &str) -> Result<Value> {
         budget.enforce_alias_anchor_ratio = false;
     }
     let mut data: Value =
-        serde_saphyr::from_str_with_options(text, options).map_err(|error| anyhow!(explain(&error)))?;
+        serde_saphyr::from_str_with_options(text, options).map_err(|error| anyhow!(explain(&error, text)))?;
     ensure!(data.is_object(), "expected a mapping with `initial` and `states`");
     tidy(&mut data);
     Ok(data)
 }
 
-fn explain(error: &Error) -> String {
+fn explain(error: &Error, text: &str) -> String {
     match (error.budget_breach(), error.original_error()) {
         (Some(BudgetBreach::Depth { .. }), _) | (_, Error::AliasReplayStackDepthExceeded { .. }) => {
             "its lists and mappings nest too deep".into()
@@ -70,12 +70,44 @@ fn explain(error: &Error) -> String {
         | (_, Error::AliasReplayLimitExceeded { .. } | Error::AliasExpansionLimitExceeded { .. }) => {
             "it is too large once its aliases are written out".into()
         }
-        _ => format!("it is not valid YAML: {}", error.render_with_formatter(&UserMessageFormatter)),
+        _ => format!("it is not valid YAML: {}", explain_syntax(error, text)),
     }
 }
 
-/// JSON that a person has typed. An error starts with `what`.
+fn explain_syntax(error: &Error, text: &str) -> String {
+    let said = error.render_with_formatter(&UserMessageFormatter);
+    let Some(number) = error.location().map(|place| place.line() as usize) else { return said };
+    let line = text.lines().nth(number.saturating_sub(1)).unwrap_or_default();
+    let is_bare =
+        |(at, _): (usize, &str)| line[..at].matches('"').count() % 2 == 0 && !line[..at].contains(": '");
+    let is_about = |words: &[&str]| words.iter().any(|word| said.contains(word));
+    let advice = if !is_about(&[
+        "while parsing",
+        "while scanning",
+        "not allowed",
+        "simple key",
+        "unclosed",
+        "bracket",
+        "indentation",
+    ]) {
+        return said;
+    } else if is_about(&["tab"]) {
+        "indent with spaces, not tabs"
+    } else if is_about(&["escape"]) {
+        "put text that has a backslash in single quotes"
+    } else if is_about(&["quote"]) {
+        "check that each quote is closed, with nothing after it"
+    } else if line.match_indices("${{").any(is_bare) {
+        "put text that has `${{ … }}` in quotes"
+    } else {
+        "check the indentation and the brackets, and put text that has `: ` or starts with a symbol in quotes"
+    };
+    format!("at line {number}, {advice}")
+}
+
+/// JSON that a person or an action has written. An error starts with `what`.
 pub fn typed_json(what: &str, text: &str) -> Result<Value> {
+    ensure!(!text.trim().is_empty(), "{what} is not JSON: it is empty");
     serde_json::from_str(text).map_err(|error| {
         let place = match (error.is_eof(), error.line()) {
             (true, _) => "it ends too soon".into(),

@@ -90,7 +90,7 @@ fn spec(task: &Task, part: &Part, session: &Path) -> Spec {
          The project is at {}. Reach it by absolute path; a change there is real, and no rewind undoes it.",
         workspace.display(),
         project.display(),
-    );
+    ) + &part.skills_text;
     let replaces = part.replaces_prompt && !part.system_prompt.is_empty();
     let briefing = Briefing {
         system_prompt: replaces.then(|| part.system_prompt.clone()),
@@ -116,6 +116,7 @@ fn spec(task: &Task, part: &Part, session: &Path) -> Spec {
         deadline: part.timeout_ms.map(Duration::from_millis),
         ..Spec::default()
     }
+    .with_shell_for(&part.skills)
 }
 
 /// The first message. It also gives the session the conversation that it goes on from.

@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use super::known;
 use crate::base::staged::Staged;
 use crate::base::{paths, store};
+use crate::features::charts::chart::load::typed_json;
 use crate::features::charts::chart::shape::Shape;
 use crate::features::charts::engine::record::Pin;
 use crate::features::charts::folder::Run;
@@ -186,6 +187,12 @@ impl Workspace {
         restore().with_context(|| format!("cannot restore {}", pin.path))
     }
 
+    /// What tells one writing of a file from the next.
+    pub fn version(&self, path: &str) -> Option<(u64, SystemTime)> {
+        let meta = self.folder.join(self.inside(path).ok()?).metadata().ok()?;
+        Some((meta.len(), known::changed_at(&meta)))
+    }
+
     /// Whether the file is there, was written after `time`, and is no longer as it was accepted.
     pub fn has_changed_since(&self, pin: &Pin, time: SystemTime) -> bool {
         let file = self.inside(&pin.path).ok().and_then(|below| open_plain(&self.folder.join(below)).ok());
@@ -207,9 +214,9 @@ impl Workspace {
 /// For the shape of a string, text that is not JSON is that string.
 fn read_value(file: &Path, shape: Option<&Shape>) -> Result<Value> {
     let text = store::read_text(file, LARGEST_JSON)?.context("it is gone")?;
-    match serde_json::from_str(&text) {
+    match typed_json("it", &text) {
         Err(_) if shape.is_some_and(Shape::is_string) => Ok(text.into()),
-        parsed => parsed.context("it is not JSON"),
+        parsed => parsed,
     }
 }
 

@@ -22,6 +22,9 @@ use crate::features::charts::runs::streams;
 /// The longest completion line. Only this much of the end of the output is kept.
 const LONGEST_LINE: usize = 8 << 20;
 const COMPLAINTS_KEPT: usize = 2000;
+const LINES_OF_FAILURE: usize = 10;
+/// More, since the next try has only these to go by.
+const LINES_OF_REJECTION: usize = 40;
 const INTERPRETED: [&str; 11] = ["py", "sh", "bash", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "lua"];
 /// Between SIGTERM and SIGKILL.
 pub const GRACE: Duration = Duration::from_secs(2);
@@ -40,11 +43,21 @@ impl Tail {
         }
     }
 
-    fn last_words(&self) -> String {
+    /// Whole lines, unless the last alone is too long. A `…` stands for what came before.
+    fn last_words(&self, most_lines: usize) -> String {
         let bytes = self.bytes.trim_ascii();
-        let end = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(8 * COMPLAINTS_KEPT)..]);
+        let skipped = bytes.len().saturating_sub(8 * COMPLAINTS_KEPT);
+        let end = String::from_utf8_lossy(&bytes[skipped..]);
         let words = text::without_escapes(&end);
-        words[words.ceil_char_boundary(words.len().saturating_sub(COMPLAINTS_KEPT))..].trim().into()
+        let words = words.trim();
+        let earliest = words.ceil_char_boundary(words.len().saturating_sub(COMPLAINTS_KEPT));
+        let starts = words.rmatch_indices('\n').map(|(at, _)| at + 1).chain((skipped == 0).then_some(0));
+        match starts.take(most_lines).take_while(|&at| at >= earliest).last() {
+            _ if words.is_empty() => String::new(),
+            Some(0) => words.into(),
+            Some(at) => format!("…\n{}", &words[at..]),
+            None => format!("…{}", &words[earliest..]),
+        }
     }
 
     /// The last line that has something on it, if that is a JSON object or array.
@@ -66,8 +79,11 @@ struct Ended {
 }
 
 impl Ended {
-    fn complaint(&self) -> Option<String> {
-        [&self.stderr, &self.stdout].map(Tail::last_words).into_iter().find(|words| !words.is_empty())
+    fn complaint(&self, most_lines: usize) -> Option<String> {
+        [&self.stderr, &self.stdout]
+            .map(|tail| tail.last_words(most_lines))
+            .into_iter()
+            .find(|words| !words.is_empty())
     }
 
     fn keep(&self, task: &Task) {
@@ -85,7 +101,7 @@ fn conclude(task: &Task, name: &str, ended: &Ended) -> Result<Record> {
         bail!(
             "{name} {}{}",
             describe(ended.status),
-            ended.complaint().map_or(String::new(), |words| format!(": {words}"))
+            ended.complaint(LINES_OF_FAILURE).map_or(String::new(), |words| format!(": {words}"))
         );
     }
     let mut said = match (ended.stdout.completion()?, &task.events[..]) {
@@ -116,7 +132,7 @@ pub fn judge(task: &Task, guard: &Script, event: &Value) -> Result<Result<Vec<Pi
     if !ended.status.success() {
         ended.keep(task);
         return Ok(Err(ended
-            .complaint()
+            .complaint(LINES_OF_REJECTION)
             .unwrap_or_else(|| format!("{} {}", guard.command.0, describe(ended.status)))));
     }
     let accept = || {

@@ -143,6 +143,20 @@ impl Task {
         if self.is_revisit {
             self.deliverables.iter().try_for_each(|file| self.workspace.keep_edit(&file.path))?;
         }
+        let before = Vec::from_iter(self.deliverables.iter().map(|file| self.workspace.version(&file.path)));
+        let outcome = self.work();
+        if !outcome.as_ref().is_ok_and(|record| record.text.is_none()) {
+            // What a failed or rejected try wrote is stored too, so that it is not later taken for an edit.
+            for (file, before) in self.deliverables.iter().zip(before) {
+                if self.workspace.version(&file.path) != before {
+                    let _ = self.workspace.pin(&file.name, &file.path);
+                }
+            }
+        }
+        outcome
+    }
+
+    fn work(&self) -> Result<Record> {
         let source = &self.state().source;
         if let (Some(event), Some(guard)) = (&self.claim, &source.validate) {
             let verdict = match guard {

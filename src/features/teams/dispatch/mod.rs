@@ -19,12 +19,12 @@ use super::catalog::Team;
 use super::handoffs::{DISPATCHER, Handoff, Kind};
 use super::roster::{self, Assignment, State};
 use super::run::Run;
-use super::skills::Library;
-use super::{prompts, read_only, steering};
+use super::{prompts, steering};
 use crate::api::{Level, Remote};
 use crate::base::cancel::Cancel;
 use crate::base::{paths, text};
 use crate::pi::briefing::Briefing;
+use crate::services::agent::skills::{self, Library};
 use crate::services::agent::{Agent, Definition, Heritage, Inbox, Live, PromptMode, Spec, Usage};
 use crate::services::board::{Change, Status, Task};
 
@@ -234,8 +234,6 @@ impl Dispatcher {
             ..Briefing::default()
         };
         briefing.notes.insert("board".into(), self.run.folder.to_string_lossy().into());
-        let is_read_only = prompts::is_read_only(agent);
-        briefing.notes.extend(is_read_only.then(|| (read_only::NOTE.into(), true.into())));
         match agent.prompt_mode {
             Some(PromptMode::Replace) => briefing.system_prompt = Some(agent.body.clone()),
             _ => briefing.appended_prompt.insert_str(0, &format!("{}\n\n", agent.body)),
@@ -250,14 +248,14 @@ impl Dispatcher {
             session: notes.join("session.json"),
             thinking: agent.thinking.clone().or(self.thinking.clone().filter(|_| model.is_none())),
             model,
-            tools: prompts::tools(agent),
+            tools: skills::tools(&agent.skills, &agent.tools),
             extensions: agent.extensions.as_ref().map(|sources| sources.iter().map(anchored).collect()),
             wants_plan: agent.wants_plan,
             briefing,
-            env: is_read_only.then(read_only::environment).unwrap_or_default(),
             deadline: agent.timeout.or(self.deadline),
             ..Spec::default()
         }
+        .with_shell_for(&agent.skills)
     }
 
     fn message(&self, task: &Task, request: &Request, kind: Kind, is_cross_team: bool) -> String {

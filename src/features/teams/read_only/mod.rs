@@ -6,7 +6,6 @@ mod programs;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -17,8 +16,6 @@ use crate::api::{Site, Stage};
 use crate::pi::gate::ToolCall;
 use crate::services::shell::syntax::{self, Syntax, children};
 
-/// The key, among the notes of an agent's briefing, that puts [`OnlyReading`] in force.
-pub const NOTE: &str = "readOnly";
 const NOT_PLAIN: &str = "it is not made of plain words, joined by `|`, `&&`, `||` and `;`. There are no variables, \
     substitutions, loops or comments; put a `$` in single quotes";
 
@@ -35,23 +32,6 @@ impl Stage for OnlyReading {
             if call.tool_name == "bash" { judge(call.bash_command().unwrap_or("$")) } else { Ok(()) };
         verdict.map_err(|cause| format!("You are read-only, so this command is refused: {cause}."))
     }
-}
-
-/// Keeps git from writing as it reads, and from obeying a repository that is only files in the project.
-pub fn environment() -> BTreeMap<String, String> {
-    let settings = [("safe.bareRepository", "explicit"), ("core.fsmonitor", "false")];
-    let first =
-        std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0_usize);
-    let plain = [("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_LAZY_FETCH", "1")];
-    let mut env: BTreeMap<_, _> = plain.map(|(name, value)| (name.into(), value.into())).into();
-    for (at, (key, value)) in (first..).zip(settings) {
-        env.extend([
-            (format!("GIT_CONFIG_KEY_{at}"), key.into()),
-            (format!("GIT_CONFIG_VALUE_{at}"), value.into()),
-        ]);
-    }
-    env.insert("GIT_CONFIG_COUNT".into(), (first + settings.len()).to_string());
-    env
 }
 
 /// An argument, as the program gets it.

@@ -15,6 +15,11 @@ const HARMLESS: &str = "basename cat cd cmp column comm cut df diff dirname du e
 const FIND_OPTIONS: &str = "-H -L -P -a -and -atime -ctime -depth -empty -executable -false -group -iname -ipath \
     -iregex -iwholename -links -lname -ls -maxdepth -mindepth -mmin -mtime -name -newer -newermt -not -o -or -path \
     -perm -print -print0 -printf -prune -quit -readable -regex -regextype -size -true -type -user -wholename -xdev";
+const DATE_OPTIONS: &str = "-u --utc --universal -R --rfc-email --rfc-3339 --iso-8601 -I -Idate -Ihours -Iminutes \
+    -Iseconds -Ins --date --reference";
+/// They say where `git config` looks and how it prints.
+const GIT_CONFIG_OPTIONS: &str =
+    "--global --local --system --worktree --show-origin --show-scope --name-only --bool --int";
 const GIT_READERS: &str = "blame cat-file check-attr check-ignore cherry count-objects describe diff diff-files \
     diff-index diff-tree for-each-ref grep log ls-files ls-tree merge-base name-rev range-diff rev-list rev-parse \
     shortlog show show-branch show-ref status version";
@@ -46,9 +51,10 @@ pub fn judge(words: &[Word]) -> Result<(), String> {
             _ => only_if(rest.iter().all(|word| word.wildcard.is_none()), &args),
         },
         "sed" => sed(&args),
+        "date" => only_if(rest.iter().all(|word| word.wildcard.is_none()), &args).and_then(|()| date(&args)),
         _ => {
             return Err(format!(
-                "`{name}` is not known to only read. You have git, rg, find, sort, uniq, tree, file, `sed -n 1,9p` and {HARMLESS}"
+                "`{name}` is not known to only read. You have git, rg, find, sort, uniq, tree, file, date, `sed -n 1,9p` and {HARMLESS}"
             ));
         }
     };
@@ -89,6 +95,20 @@ fn sed(args: &[String]) -> Result<(), String> {
     }
 }
 
+/// `-s` sets the clock, and so does an operand that is not a format.
+fn date(args: &[String]) -> Result<(), String> {
+    let mut rest = args.iter();
+    while let Some(arg) = rest.next() {
+        let name = arg.split('=').next().unwrap_or_default();
+        if is_among(arg, "-d --date -r --reference") {
+            rest.next();
+        } else if !(arg.starts_with('+') || is_among(name, DATE_OPTIONS)) {
+            return Err(arg.clone());
+        }
+    }
+    Ok(())
+}
+
 fn git(mut args: &[String]) -> Result<(), String> {
     let (verb, args) = loop {
         args = match args {
@@ -125,8 +145,13 @@ fn git(mut args: &[String]) -> Result<(), String> {
         "worktree" => first == "list",
         "reflog" => args.is_empty() || first == "show",
         "config" => {
-            is_among(first, "get list --get --get-all --get-regexp --list -l")
-                && !rest.iter().any(|arg| arg.starts_with('-'))
+            let mut words = args.iter().skip_while(|arg| is_among(arg, GIT_CONFIG_OPTIONS));
+            let (first, mut rest) = (words.next().map_or("", String::as_str), words.peekable());
+            // A key alone is read. With anything after it, it is set.
+            let is_key = first.contains('.') && !first.starts_with('-') && !first.contains(['*', '?', '[']);
+            (is_key && rest.peek().is_none())
+                || (is_among(first, "get list --get --get-all --get-regexp --list -l")
+                    && rest.all(|arg| !arg.starts_with('-') || is_among(arg, GIT_CONFIG_OPTIONS)))
         }
         _ => is_among(verb, GIT_READERS),
     };

@@ -16,6 +16,12 @@ git tag -l 'v*'
 git remote -v
 git stash list
 git config --get user.name
+git config user.name
+git config --global user.email
+git config --list --show-origin
+date
+date -u +%F
+date -d yesterday -Iseconds
 git blame -L 1,9 src/*.rs 2>&1 | tail -n 3
 cd src && ls -la *.rs 2>/dev/null || true
 grep -rn "fn main$" . | sort -k2 -n | uniq -c | wc -l
@@ -110,6 +116,16 @@ git remote add a b
 git remote -v remove a
 git reflog expire --all
 git config a.b c
+git config --global a.b c
+git config a.b --global
+git config a.*
+git config edit
+git config --unset a.b
+date -s now
+date -us now
+date --set=now
+date 01010000
+date -d 0*
 git config --get a.b --unset
 git worktree prune
 find . -delete
