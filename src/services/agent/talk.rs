@@ -84,7 +84,7 @@ pub enum Ending {
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub ending: Ending,
-    /// The last thing that the agent said, even if it was cut short.
+    /// The last thing that the agent said, even if it was cut short, after any reports that steering followed.
     pub text: String,
     pub usage: Usage,
 }

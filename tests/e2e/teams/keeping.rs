@@ -81,3 +81,27 @@ fn steering_outlasts_a_crash_and_reaches_an_agent_that_is_still_queued() {
     pi.see_draft("no rush");
     eventually("nothing to wait", || (latest_run(&world)["steering"] == json!([])).then_some(()));
 }
+
+#[test]
+fn a_report_that_steering_follows_is_kept_with_the_reply() {
+    let world = crew("", &[("maker", "")]);
+    let pi = start_team(&world);
+    let folder = plan(&world, &["Make it"]);
+    let held = agent(&world, "maker");
+    held.text("The whole report");
+    agent(&world, "maker").text("Noted");
+    dispatch(dispatcher(&world), &[("maker", "t0")]);
+    dispatcher(&world).text("All reported");
+    pi.submit("go").see_row(&["maker", "t0"]).command("/team-status").see("enter transcript");
+    pi.send("\r")
+        .see("The whole report")
+        .send("s")
+        .see("Steer maker")
+        .send("thanks\r")
+        .see("(waiting) thanks");
+    drop(held);
+    eventually("the report", || last_request(&world).contains(r"The whole report\n\nNoted").then_some(()));
+    let both = "The whole report\n\nNoted";
+    assert_eq!(latest_run(&world)["tasks"][0]["result"], both);
+    assert_eq!(fs::read_to_string(folder.join("workspaces/maker/output.md")).unwrap(), both);
+}

@@ -28,6 +28,8 @@ pub struct Turn<'a> {
     outcome: Outcome,
     /// Of the message that is being written.
     partial: String,
+    /// What it said each time that it meant to end. Steering may make it go on, and say more.
+    reports: Vec<String>,
     phase: Phase,
     /// Prompts that pi has neither taken nor refused.
     unanswered: usize,
@@ -51,6 +53,7 @@ impl<'a> Turn<'a> {
             observe,
             outcome: Outcome { ending, text: String::new(), usage: Usage::default() },
             partial: String::new(),
+            reports: Vec::new(),
             phase: Phase::Starting,
             unanswered: 0,
             is_running: false,
@@ -143,7 +146,12 @@ impl<'a> Turn<'a> {
         if !self.partial.trim().is_empty() {
             self.outcome.text = self.partial;
         }
-        Outcome { ending: end.unwrap_or(self.outcome.ending), ..self.outcome }
+        self.reports.extend(Some(self.outcome.text).filter(|text| !text.is_empty()));
+        Outcome {
+            ending: end.unwrap_or(self.outcome.ending),
+            text: self.reports.join("\n\n"),
+            ..self.outcome
+        }
     }
 
     fn enter(&mut self, phase: Phase) {
@@ -252,6 +260,11 @@ impl<'a> Turn<'a> {
             let text = records::text(&message["content"]);
             if !text.trim().is_empty() {
                 self.outcome.text = text;
+            }
+            if matches!(message["stopReason"].as_str(), Some("stop" | "length"))
+                && !self.outcome.text.is_empty()
+            {
+                self.reports.push(std::mem::take(&mut self.outcome.text));
             }
             self.outcome.ending = match message["stopReason"].as_str() {
                 Some("error") => {
