@@ -51,6 +51,7 @@ impl Context {
             reasons,
             subject,
             answers,
+            escape: None,
             until: dialog.until.clone(),
         };
         let Form::Text { initial, is_multiline } = dialog.form.clone() else {
@@ -100,7 +101,7 @@ impl Context {
         question: Question,
         then: impl FnOnce(Option<usize>, &mut Self) + Send + 'static,
     ) {
-        let Question { title, reasons, subject, answers, until } = question;
+        let Question { title, reasons, subject, answers, until, .. } = question;
         let labels: Vec<String> = answers.iter().map(|(answer, _)| answer.clone()).collect();
         let args = vec![Query { title, reasons, subject, answers }.to_title().into(), json!(labels)];
         let then = Arc::new(Mutex::new(Some(then)));

@@ -24,6 +24,8 @@ pub struct Question {
     pub subject: String,
     /// Each with what it does. The first is selected, so it is the safe one.
     pub answers: Vec<(String, String)>,
+    /// What Esc means, unless that is "no".
+    pub escape: Option<&'static str>,
     /// When this is set, the question goes away unanswered.
     pub until: Cancel,
 }
@@ -45,6 +47,10 @@ impl Question {
     pub fn answer(mut self, answer: impl Into<String>, effect: impl Into<String>) -> Self {
         self.answers.push((answer.into(), effect.into()));
         self
+    }
+
+    pub fn escape(self, meaning: &'static str) -> Self {
+        Self { escape: Some(meaning), ..self }
     }
 
     pub fn until(self, until: Cancel) -> Self {
@@ -202,7 +208,12 @@ impl View<Context> for Dialog {
             false => reasons.chain([Line::default()]).chain(call).collect(),
         };
         let is_cut = lines.len() >= usize::from(above);
-        let mut hints = vec![("↑↓", "move"), ("enter", "choose"), ("pagedown", "the rest"), ("esc", "no")];
+        let mut hints = vec![
+            ("↑↓", "move"),
+            ("enter", "choose"),
+            ("pagedown", "the rest"),
+            ("esc", self.question.escape.unwrap_or("no")),
+        ];
         hints.retain(|(key, _)| is_cut || *key != "pagedown");
         let hints = self.stillness.hints(hints, cx);
         frame::draw(buffer, area, &[&text::headline(&self.question.title)], &hints, &look);

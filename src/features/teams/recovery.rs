@@ -71,6 +71,7 @@ fn offer(run: Survey, cx: &mut Context) {
     let question = Question::new(format!("Resume team {}?", run.team))
         .reason(format!("Its run was interrupted, with {}. {}", run.progress(), text::headline(&run.goal)))
         .subject(tasks.collect::<Vec<_>>().join("\n"))
+        .escape("later")
         .answer("Later", "/team-resume does it at any time")
         .answer("Resume", "agents go on from their saved conversations")
         .answer("Abandon", "stop asking; its files and branches stay");

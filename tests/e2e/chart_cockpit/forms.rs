@@ -47,7 +47,7 @@ fn a_form_keeps_its_text_through_a_kill_and_a_rejection_and_an_edit_is_asked_abo
     pi.see("Rejected: be polite").see_row(&["notes", "more feathers"]);
     let workspace = studio.ctl(&["status"])["workspace"].as_str().unwrap().to_owned();
     fs::write(format!("{workspace}/d.md"), "edited").unwrap();
-    pi.send(" please\r");
+    pi.send(" please\r").see("esc not yet");
     choose(&pi, "Should later states get your edits?", 1);
     pi.see("They said more feathers please").see_draft("");
     assert_eq!(studio.read("out"), "edited");
@@ -64,4 +64,28 @@ fn an_answer_that_is_rejected_for_the_last_time_goes_to_the_draft() {
     pi.see("enter answer").send("more feathers\r");
     pi.see_words("after it rejected your answer (be polite)").see_draft("notes: more feathers");
     eventually("nothing unsent", || studio.unsent().is_empty().then_some(()));
+}
+
+#[test]
+fn the_steering_form_keeps_its_text_through_a_kill() {
+    let chart = "{initial: a, states: {a: {agent: {name: w, task: Dig.}, transitions: {OK: z}}, z: {final: complete}}}";
+    let studio = Studio::trusted(&[("dig", chart)]);
+    studio.write(".pi/agent/agents/w.md", "You dig.");
+    let _held = studio.model.reply_to("Dig.");
+    studio.ctl(&["run", "dig"]);
+    let saved = || studio.sh("cat ~/.pi/agent/wishcraft/unsent-arguments/*.json 2>/dev/null || true");
+    let open = || {
+        let pi = studio.start(&[]);
+        pi.command("/hyperchart");
+        pi
+    };
+    let pi = open();
+    pi.see("t transcript").send("t").see("backspace back").send("s").see("Steer a").send("deeper");
+    eventually("the message on the disk", || saved().contains("deeper").then_some(()));
+    kill(pi);
+
+    let pi = open();
+    pi.see("t transcript").send("t").see("backspace back").send("s").see_row(&["message", "deeper"]);
+    pi.send("\r").see("(waiting) deeper");
+    eventually("nothing unsent", || saved().is_empty().then_some(()));
 }

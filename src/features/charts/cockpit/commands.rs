@@ -248,7 +248,7 @@ fn launch(
     errand.remote.clone().tell(move |cockpit: &mut Cockpit, cx| {
         let about = outline.description.as_deref().unwrap_or_default();
         let form = Form::of_arguments(&outline.args, &args).titled(["Run", &outline.id], about, "start");
-        cockpit.replies.begin_launch(&name, &cockpit.drafts, cx);
+        cockpit.replies.begin_plain(&name, &cockpit.drafts, cx);
         cx.open(form.overlay(&cockpit.drafts, name, move |filled| {
             let mut args = args.clone();
             args.extend(filled.as_ref().and_then(Value::as_object).cloned().unwrap_or_default());

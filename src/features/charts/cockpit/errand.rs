@@ -86,6 +86,7 @@ impl Errand {
         let question = Question::new("Should later states get your edits?")
             .reason("These artifacts changed while the question was open.")
             .subject(edited.join("\n"))
+            .escape("not yet")
             .answer("Not yet", "the question stays open")
             .answer("Yes", "they get the files as they are now")
             .answer("No", "they get the accepted files, and yours are kept aside");

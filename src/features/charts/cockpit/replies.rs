@@ -128,7 +128,7 @@ impl Unsent {
 #[derive(Default)]
 pub struct Replies {
     forms: Vec<OpenForm>,
-    launches: Vec<LaunchForm>,
+    plain: Vec<PlainForm>,
     /// Their text has been sent, or has gone to the draft.
     settled: HashSet<Key>,
     /// The latest write, which waits for the one before it.
@@ -145,15 +145,15 @@ struct OpenForm {
     saved: Typed,
 }
 
-/// The form for a chart's arguments.
+/// A form that answers no gate: a chart's arguments, or steering.
 #[derive(Clone)]
-struct LaunchForm {
+struct PlainForm {
     name: String,
     file: PathBuf,
     saved: Typed,
 }
 
-impl LaunchForm {
+impl PlainForm {
     fn save(&self) -> Result<()> {
         if self.saved.is_empty() {
             let _ = fs::remove_file(&self.file);
@@ -200,14 +200,14 @@ impl Replies {
         (name, until)
     }
 
-    /// For a chart's arguments, whose form is about to open.
-    pub fn begin_launch(&mut self, name: &str, drafts: &Drafts, cx: &Context) {
+    /// For a form that answers no gate, and is about to open.
+    pub fn begin_plain(&mut self, name: &str, drafts: &Drafts, cx: &Context) {
         let hash = xxhash_rust::xxh3::xxh3_64(name.as_bytes());
         let file = cx.paths().agent.join(format!("wishcraft/unsent-arguments/{hash:016x}.json"));
-        if self.launches.iter().all(|form| form.name != name) {
+        if self.plain.iter().all(|form| form.name != name) {
             let saved: Typed = read_json(&file).ok().flatten().unwrap_or_default();
             drafts.offer(name, saved.clone());
-            self.launches.push(LaunchForm { name: name.into(), file, saved });
+            self.plain.push(PlainForm { name: name.into(), file, saved });
         }
     }
 
@@ -221,21 +221,21 @@ impl Replies {
             let typed = drafts.get(name).unwrap_or_default();
             std::mem::replace(saved, typed) != *saved
         };
-        let (mut replies, mut launches) = (Vec::new(), Vec::new());
+        let (mut replies, mut plain) = (Vec::new(), Vec::new());
         for OpenForm { run, gate, saved, .. } in &mut self.forms {
             replies.extend(
                 has_changed(&draft_name(&key(gate)), saved)
                     .then(|| (run.clone(), Unsent::new(gate, saved.clone()))),
             );
         }
-        for form in &mut self.launches {
-            launches.extend(has_changed(&form.name, &mut form.saved).then(|| form.clone()));
+        for form in &mut self.plain {
+            plain.extend(has_changed(&form.name, &mut form.saved).then(|| form.clone()));
         }
-        if !replies.is_empty() || !launches.is_empty() {
+        if !replies.is_empty() || !plain.is_empty() {
             // The text is still in its form, and a reply's last write reports a failure.
             self.saving = cx.spawn(move || {
                 replies.iter().for_each(|(run, unsent)| drop(unsent.save(run)));
-                launches.iter().for_each(|form| drop(form.save()));
+                plain.iter().for_each(|form| drop(form.save()));
             });
         }
     }
@@ -271,7 +271,7 @@ impl Replies {
         for OpenForm { run, gate, .. } in &self.forms {
             let _ = Unsent::new(gate, drafts.get(&draft_name(&key(gate))).unwrap_or_default()).save(run);
         }
-        for form in &mut self.launches {
+        for form in &mut self.plain {
             let typed = drafts.get(&form.name).unwrap_or_default();
             if std::mem::replace(&mut form.saved, typed) != form.saved {
                 let _ = form.save();

@@ -5,9 +5,12 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
+use serde_json::json;
 
-use crate::api::views::{Prompt, TranscriptView};
+use super::form::Form;
+use crate::api::views::TranscriptView;
 use crate::api::{Context, Draft, Level};
+use crate::features::charts::cockpit::Cockpit;
 use crate::features::charts::cockpit::errand::Errand;
 use crate::features::charts::cockpit::survey::Entry;
 use crate::features::charts::runs::Run;
@@ -89,23 +92,15 @@ impl AgentView {
     fn steer(&self, cx: &mut Context) {
         let (run, branch, state) = (self.run.clone(), self.branch.clone(), self.agent.path.clone());
         let (title, help) = (format!("Steer {state}"), "It reads this once its current step has ended.");
-        cx.open(Prompt::editor(&title, help, "", move |message, cx| {
-            ensure!(!message.trim().is_empty(), "There is nothing to send.");
-            let (run, branch, state, message) =
-                (run.clone(), branch.clone(), state.clone(), message.to_owned());
-            Errand::spawn(cx, move |errand| {
-                match run.steer(Some(&branch), &state, &message, PI) {
-                    Ok(_) => errand.follow(&run),
-                    Err(error) => {
-                        errand
-                            .say(Level::Warning, format!("Your message is in your draft, because {error:#}"));
-                        errand.remote.post(|cx| cx.edit(|draft, _| draft.append(&Draft::of(message))));
-                    }
+        ask_for_steering(format!("{} {branch} {state}", run.id), title, help, cx, move |message, errand| {
+            match run.steer(Some(&branch), &state, &message, PI) {
+                Ok(_) => errand.follow(&run),
+                Err(error) => {
+                    errand.say(Level::Warning, format!("Your message is in your draft, because {error:#}"));
+                    errand.remote.post(|cx| cx.edit(|draft, _| draft.append(&Draft::of(message))));
                 }
-                Ok(None)
-            });
-            Ok(())
-        }));
+            }
+        });
     }
 
     pub fn hints(&self) -> Vec<Hint> {
@@ -116,4 +111,26 @@ impl AgentView {
             .chain([("backspace", "back")])
             .collect()
     }
+}
+
+/// Opens a form whose text is on the disk, under the name of its `recipient`, until `send` has had it.
+pub fn ask_for_steering(
+    recipient: String,
+    title: String,
+    help: &'static str,
+    cx: &Context,
+    send: impl Fn(String, &Errand) + Send + Sync + 'static,
+) {
+    cx.remote().tell(move |cockpit: &mut Cockpit, cx| {
+        let schema = json!({ "required": ["message"], "properties": { "message": { "type": "string" } } });
+        let form = Form::of_schema(&schema).titled(["Charts", &title], help, "send");
+        let (name, errand) = (format!("steer {recipient}"), Errand::new(cx));
+        cockpit.replies.begin_plain(&name, &cockpit.drafts, cx);
+        cx.open(form.overlay(&cockpit.drafts, name, move |filled| {
+            let message = filled.as_ref().and_then(|filled| filled["message"].as_str()).unwrap_or_default();
+            ensure!(!message.trim().is_empty(), "There is nothing to send.");
+            send(message.into(), &errand);
+            Ok(())
+        }));
+    });
 }

@@ -7,7 +7,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
-use super::agent::AgentView;
+use super::agent::{AgentView, ask_for_steering};
 use super::panel;
 use crate::api::views::Prompt;
 use crate::api::{Context, Page};
@@ -232,13 +232,11 @@ impl View<Context> for ChartsPage {
                 return Outcome::Handled;
             }
             (Item::Run(entry), Some('s')) if has_agent(entry) => {
-                ask_for_rest(
-                    "Steer",
-                    "A message, after the state's name if several agents are at work.",
-                    format!("steer {name}"),
-                    "",
-                    cx,
-                );
+                let help = "A message, after the state's name if several agents are at work.";
+                ask_for_steering(name.clone(), "Steer".into(), help, cx, move |message, errand| {
+                    let line = format!("steer {name} {message}");
+                    errand.remote.post(move |cx| cx.run(TOOL, &line));
+                });
                 return Outcome::Handled;
             }
             (Item::Run(_), _) if input.is("ctrl+x") => (format!("delete {name}"), false),
