@@ -253,9 +253,8 @@ impl ChartArgs {
             Command::Schema => format!("{:#}\n", super::chart::schema()),
             Command::List => {
                 let (charts, runs) = (caller.charts(), caller.runs());
-                let runs: Vec<_> =
-                    runs.iter().filter_map(|run| Some((run.status().ok()?, run.meta.caption()))).collect();
-                let statuses: Vec<_> = runs.iter().map(|(status, _)| status).collect();
+                let runs: Vec<_> = runs.iter().filter_map(report::row).collect();
+                let statuses: Vec<_> = runs.iter().map(|(status, ..)| status).collect();
                 self.print(json!({ "charts": charts, "runs": statuses }), report::list(&charts, &runs))
             }
             Command::Inspect(choice) => {

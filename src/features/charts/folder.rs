@@ -56,13 +56,20 @@ pub struct Meta {
 }
 
 impl Meta {
-    /// Its arguments on one short line, which tells it from the chart's other runs.
+    /// Its arguments on one short line, which tells it from the chart's other runs. Its end is often cut off,
+    /// so the short ones come first.
     pub fn caption(&self) -> String {
         let pair = |(name, value): (&String, &Value)| {
             let value = value.as_str().map_or_else(|| text::headline(&value.to_string()), text::headline);
-            format!("{}={}", text::printable(name), text::clip(&value, 60, "…"))
+            (text::printable(name).into_owned(), value)
         };
-        text::clip(&self.args.iter().take(40).map(pair).collect::<Vec<_>>().join(" "), 240, "…").into()
+        let mut pairs: Vec<_> = self.args.iter().map(pair).collect();
+        pairs.sort_by_cached_key(|(_, value)| text::width(value).clamp(12, 60));
+        let long = pairs.iter().filter(|(_, value)| text::width(value) > 20).count();
+        let room = (160 / long.max(1)).clamp(20, 60);
+        let shown =
+            pairs.iter().take(40).map(|(name, value)| format!("{name}={}", text::clip(value, room, "…")));
+        text::clip(&shown.collect::<Vec<_>>().join(" "), 240, "…").into()
     }
 }
 

@@ -25,7 +25,7 @@ pub use self::branches::{BranchSummary, Point, Side};
 pub use self::gates::{Answer, Gate, KeptAnswer, Response};
 pub use self::notice::{Claim, Notice};
 pub use self::outline::{Edge, Node, Outline};
-pub use self::snapshot::{Occurrence, Snapshot, Step, Try, Visit};
+pub use self::snapshot::{Occurrence, Snapshot, Step, Try, Visit, standing};
 pub use self::streams::Stream;
 use super::cast::{self, Stage};
 pub use super::chart::find::ChartFile;
@@ -88,6 +88,13 @@ impl std::fmt::Display for Flawed {
 }
 
 impl std::error::Error for Flawed {}
+
+impl Flawed {
+    /// The chart with its faults, unless `error` is of another kind.
+    pub fn shown(error: anyhow::Error) -> Result<Outline> {
+        error.downcast().map(|Self { outline, faults }| Outline { faults: Some(faults), ..outline })
+    }
+}
 
 /// A chart that has passed the preflight.
 pub struct Loaded {
@@ -186,12 +193,11 @@ impl Caller {
         inventory::check(&loaded.chart, &loaded.config, which, in_use)
     }
 
-    /// A chart to look at, whether or not its agents are sound. Nothing is started but what reads TypeScript.
+    /// A chart to look at, with whatever is wrong with its agents or its types.
     pub fn outline(&self, file: &ChartFile) -> Result<Outline> {
-        let loaded = self.read_with(file, None, self.heritage.clone(), |module| load::read(file, module));
-        loaded
-            .map(|loaded| loaded.outline())
-            .or_else(|error| error.downcast().map(|flawed: Flawed| flawed.outline))
+        self.load(file, None)
+            .map(|loaded| Outline { notes: loaded.notes.clone(), ..loaded.outline() })
+            .or_else(Flawed::shown)
     }
 
     fn load_with(

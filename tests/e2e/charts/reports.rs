@@ -163,3 +163,44 @@ states:
     studio.chart("a: 1\n---\nb: 2");
     studio.refuses("inspect c", "it has several YAML documents");
 }
+
+#[test]
+fn an_item_has_failed_unless_the_state_that_failed_succeeds_later() {
+    let chart = r#"
+initial: each
+states:
+  each:
+    map: arg(all)
+    initial: work
+    onDone: ask
+    states:
+      work:
+        script: {command: sh, args: [-c, '[ $N = 2 ]'], env: {N: "${{ visit() }}"}}
+        transitions: {OK: end, FAILED: log}
+      log: {script: {command: "true"}, transitions: {OK: NEXT}}
+      end: {final: complete}
+  ask: {user: Is it good?, transitions: {YES: done}}
+  done: {final: complete}
+"#;
+    let studio = Studio::new(&chart.replace("NEXT", "end"));
+    let run = r#"run c 'all:=["x","y"]' --wait"#;
+    let logged = studio.ctl(3, run);
+    assert_eq!(["each#0", "each#1"].map(|path| &at(&logged, path)["status"]), ["failed", "failed"]);
+    let said = studio.plain_status();
+    assert!(said.contains("2 items failed\n  each#0  x  sh exited with status 1\n  each#1  y"), "{said}");
+    assert!(said.contains(" main: asking, ") && logged["state"] == "running", "{said}");
+    assert!(text(&studio.run(&["ctl", "chart", "list"]).stdout).contains("  asking  "));
+
+    studio.chart(&chart.replace("NEXT", "work"));
+    assert_eq!(at(&studio.ctl(3, run), "each#0")["status"], "done");
+}
+
+#[test]
+fn long_arguments_do_not_crowd_out_short_ones() {
+    let studio = Studio::new(
+        "{args: {brief: {}, lang: {}}, initial: a, states: {a: {script: {command: 'true'}, transitions: {OK: z}}, z: {final: complete}}}",
+    );
+    studio.ctl(0, &format!("run c 'brief={}' lang=de --wait", "Translate the guide. ".repeat(9)));
+    let said = studio.plain_status();
+    assert!(said.contains("\nlang=de brief=Translate the guide."), "{said}");
+}

@@ -6,7 +6,7 @@ import { createRequire } from "node:module";
 
 /**
  * @type {{
- *   url: string, readOnlyUrl: string, hostile: string, wishcraft: string, tools: string,
+ *   url: string, readOnlyUrl: string, flawedUrl?: string, hostile: string, wishcraft: string, tools: string,
  *   chromium: string, patience: number, screenshots: string | null,
  * }}
  */
@@ -24,7 +24,7 @@ page.setDefaultTimeout(given.patience);
 
 /** @type {string[]} */
 const mishaps = [];
-const origins = [given.url, given.readOnlyUrl].map((url) => new URL(url).origin);
+const origins = [given.url, given.readOnlyUrl, given.flawedUrl ?? given.url].map((url) => new URL(url).origin);
 page.on("request", (request) => origins.includes(new URL(request.url()).origin) || mishaps.push(request.url()));
 page.on("pageerror", (error) => mishaps.push(error.message));
 page.on("dialog", (dialog) => mishaps.push(dialog.message()));

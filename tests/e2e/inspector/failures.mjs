@@ -26,6 +26,9 @@ async function rounds() {
     assert.match(await panel.getByRole("link").innerText(), /loaves#1\.bake\s+burnt[^]*status 3: oven too hot/);
   }
 
+  await panel.getByRole("searchbox").fill("Kneading burnt");
+  await panel.getByRole("link", { name: /loaves#1\.bake.*kneading burnt/ }).waitFor();
+
   await answerElsewhere(run, "AGAIN", "--wait");
   await loaves.getByText("1/1").waitFor();
   assert.equal(await page.locator(".link.trouble").count(), 0);
@@ -56,6 +59,8 @@ async function unrun() {
   await sees("Ship ${{ arg(version) }}?");
   await tab("Source");
   await sees("it still says TODO");
+  await page.goto(String(given.flawedUrl));
+  await panel.getByRole("alert").getByText("nobody").waitFor();
 }
 
 async function gone() {

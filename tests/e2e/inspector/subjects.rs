@@ -61,11 +61,14 @@ fn the_page_keeps_what_is_typed_reports_failures_and_suits_a_phone() {
     {
         project.0.write(&format!("project/.pi/hypercharts/{name}.chart.yaml"), chart);
     }
+    let miscast = "{initial: a, states: {a: {agent: {name: nobody, task: Dig.}, transitions: {OK: z}}, z: {final: complete}}}";
+    project.0.write("project/.pi/hypercharts/miscast.chart.yaml", miscast);
     let view = |args: &[&str]| {
         Owned::spawn(&mut project.0.command(WISHCRAFT, &[&["ctl", "chart", "view"], args].concat()))
     };
     let (mut server, mut onlooker) = (view(&[]), view(&["release", "--read-only"]));
-    let given = json!({ "url": server.first_line(), "readOnlyUrl": onlooker.first_line() });
+    let mut flawed = view(&["miscast"]);
+    let given = json!({ "url": server.first_line(), "flawedUrl": flawed.first_line(), "readOnlyUrl": onlooker.first_line() });
     assert!(project.browse("inspector/subjects.mjs", given).0.wait().unwrap().success());
 }
 

@@ -8,7 +8,7 @@ use crate::base::{paths, text};
 use crate::features::charts::folder::now;
 use crate::features::charts::runs::notice::edits_note;
 use crate::features::charts::runs::{
-    Branch, BranchSummary, ChartFile, Notice, Occurrence, Outline, Run, Snapshot, Status, Step,
+    Branch, BranchSummary, ChartFile, Notice, Occurrence, Outline, Run, Snapshot, Status, Step, standing,
 };
 use crate::services::agent::Delivery;
 
@@ -32,15 +32,27 @@ fn word(value: impl serde::Serialize) -> String {
     json!(value).as_str().unwrap_or_default().into()
 }
 
-/// Each run comes with its caption.
-pub fn list(charts: &[ChartFile], runs: &[(Status, String)]) -> String {
+/// A run's status, its caption, and whether it asks.
+pub fn row(run: &Run) -> Option<(Status, String, bool)> {
+    let status = run.status().ok()?;
+    let is_asking =
+        status.state.is_live() && run.open_gates().is_ok_and(|gates| gates.iter().any(|gate| gate.is_live));
+    Some((status, run.meta.caption(), is_asking))
+}
+
+pub fn list(charts: &[ChartFile], runs: &[(Status, String, bool)]) -> String {
     let mut lines =
         vec![if charts.is_empty() { "No charts. They go in .pi/hypercharts." } else { "Charts" }.to_owned()];
     lines.extend(table(charts.iter().map(|chart| [chart.name.clone(), paths::display(&chart.path)])));
     lines.extend((!runs.is_empty()).then(|| "Runs".into()));
     let age = |run: &Status| text::duration(Duration::from_millis(now().saturating_sub(run.updated_at)));
-    lines.extend(table(runs.iter().map(|(run, caption)| {
-        [run.run_id.clone(), run.state.name().into(), format!("{} ago", age(run)), caption.clone()]
+    lines.extend(table(runs.iter().map(|(run, caption, is_asking)| {
+        [
+            run.run_id.clone(),
+            standing(run.state, *is_asking).into(),
+            format!("{} ago", age(run)),
+            caption.clone(),
+        ]
     })));
     lines.join("\n")
 }
@@ -92,7 +104,11 @@ pub fn status(run: &Run, snapshots: &[Snapshot], notice: Option<&Notice>) -> Str
         } else {
             ""
         };
-        lines.push(format!("{run_id} {branch_id}: {}, {}%{health}", state.name(), progress.percent));
+        lines.push(format!(
+            "{run_id} {branch_id}: {}, {}%{health}",
+            standing(*state, !snapshot.gates.is_empty()),
+            progress.percent
+        ));
         lines.extend(Some(snapshot.meta.caption()).filter(|caption| !caption.is_empty()));
         lines.extend(snapshot.error.clone());
         lines.extend(failures(snapshot));

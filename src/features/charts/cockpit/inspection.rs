@@ -17,7 +17,7 @@ const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" }
 enum Subject {
     /// Its id, and the end of its address.
     Run(String, String),
-    Chart(Outline),
+    Chart(Box<Outline>),
 }
 
 impl Errand {
@@ -29,7 +29,7 @@ impl Errand {
 
     /// The same for a chart with no run.
     pub fn view_chart(&self, chart: Outline, opens: bool) -> Result<String> {
-        self.open(Subject::Chart(chart), opens)
+        self.open(Subject::Chart(chart.into()), opens)
     }
 
     fn open(&self, subject: Subject, opens: bool) -> Result<String> {
@@ -49,7 +49,7 @@ impl Cockpit {
         };
         let (run, tail) = match subject {
             Subject::Run(id, tail) => (Some(id), tail),
-            Subject::Chart(chart) => (None, inspector.show(chart)),
+            Subject::Chart(chart) => (None, inspector.show(*chart)),
         };
         let (run, tail) = (run.as_deref(), tail.as_str());
         cx.notify(Level::Info, &format!("Inspector: {}{tail}", inspector.answering_url(run)));

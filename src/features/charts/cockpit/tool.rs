@@ -281,8 +281,7 @@ impl Call<'_> {
                 let latest = self.errand.runs().into_iter().find(|run| run.meta.chart_path == file.path);
                 let Some(latest) = latest else {
                     let loaded = self.load(Purpose::Read, &Map::new()).map(|loaded| loaded.outline());
-                    let chart =
-                        loaded.or_else(|error| error.downcast().map(|flawed: Flawed| flawed.outline))?;
+                    let chart = loaded.or_else(Flawed::shown)?;
                     return Ok(
                         json!({ "url": self.errand.view_chart(chart, self.params.open == Some(true))? }),
                     );

@@ -11,7 +11,7 @@ use crate::base::job::lock;
 use crate::base::stamp::{Stamp, stamp};
 use crate::features::charts::engine::journal::MAIN;
 use crate::features::charts::folder::now;
-use crate::features::charts::runs::{Branch, BranchSummary, Run, RunState, Snapshot, Status};
+use crate::features::charts::runs::{Branch, BranchSummary, Run, Snapshot, Status};
 
 /// A file's time is coarse.
 const FRESH_FOR: Duration = Duration::from_secs(2);
@@ -34,11 +34,6 @@ struct Known {
 /// A deadline passes without a write.
 fn is_ahead(deadline: Option<u64>) -> bool {
     deadline.is_none_or(|at| at > now())
-}
-
-/// The state that the page shows, in the list and in the heading alike.
-pub fn standing(state: RunState, is_asking: bool) -> &'static str {
-    if state == RunState::Running && is_asking { "asking" } else { state.name() }
 }
 
 struct OpenGate {

@@ -6,12 +6,14 @@ use foldhash::HashMap;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::latest::{Latest, standing};
+use super::latest::Latest;
 use crate::base::text::head;
 use crate::features::charts::chart::Kind;
 use crate::features::charts::engine::Exit;
 use crate::features::charts::folder::now;
-use crate::features::charts::runs::{Caller, Occurrence, Run, RunState, Snapshot, Step, Try, Visit};
+use crate::features::charts::runs::{
+    Caller, Occurrence, Run, RunState, Snapshot, Step, Try, Visit, standing,
+};
 
 const USUAL_PAGE: usize = 50;
 const LONGEST_PAGE: usize = 1_000;
@@ -245,16 +247,20 @@ pub fn fate(snapshot: &Snapshot, seq_id: u64) -> Value {
 }
 
 pub fn history(snapshot: &Snapshot, filter: &Filter, page: Page) -> Value {
-    let is_wanted = |(at, _, made): &(&Occurrence, &Visit, &Try)| {
-        filter.finds(at, [&made.event, &made.error, &made.rejection].into_iter().flatten())
-    };
-    page.of(newest_first(snapshot, filter).into_iter().filter(is_wanted), |(at, visit, made)| {
+    let found = newest_first(snapshot, filter).into_iter().filter_map(|(at, visit, made)| {
+        if filter.finds(at, [&made.event, &made.error, &made.rejection].into_iter().flatten()) {
+            return Some((at, visit, made, None));
+        }
+        let line = made.streams.iter().find_map(|stream| stream.line_with(filter.text.as_ref()?))?;
+        Some((at, visit, made, Some(line)))
+    });
+    page.of(found, |(at, visit, made, printed)| {
         let is_latest = at.last_try().is_some_and(|last| last.seq_id == made.seq_id);
         json!({
             "seqId": made.seq_id, "path": at.path, "state": at.state, "itemName": at.item_name, "visit": visit.number,
             "status": is_latest.then_some(at.status), "startedAt": made.started_at, "endedAt": made.ended_at,
             "event": made.event, "isTimedOut": made.is_timed_out, "isAccepted": made.is_accepted,
-            "gist": made.error.as_deref().or(made.rejection.as_deref()).map(|text| filter.gist(text)),
+            "gist": printed.as_deref().or(made.error.as_deref()).or(made.rejection.as_deref()).map(|text| filter.gist(text)),
         })
     })
 }

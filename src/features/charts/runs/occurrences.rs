@@ -16,7 +16,9 @@ struct Notes {
     exits: Vec<Exit>,
     /// Of its latest visit: its own failure, or the last one inside it.
     error: Option<String>,
-    /// Its latest visit came to a final state by way of a failure.
+    /// The children that have failed in its latest visit, and have not succeeded since.
+    failed: Vec<InstanceId>,
+    /// Its latest visit came to a final state with such a child.
     has_given_up: bool,
     /// A map's items of this round, and all that was reached in them.
     inside: Vec<InstanceId>,
@@ -41,6 +43,7 @@ impl Occurrences {
                     self.set_aside(machine, id);
                     let notes = self.reach(machine, id);
                     (notes.error, notes.has_given_up) = (None, false);
+                    notes.failed.clear();
                 }
                 Move::Spawned(map) => {
                     machine.instances[map].children.iter().for_each(|&item| _ = self.reach(machine, item))
@@ -59,11 +62,16 @@ impl Occurrences {
                     let has_failed =
                         notes.has_given_up || matches!(&by, Exit::Event(event) if event == FAILED);
                     notes.exits.push(by);
-                    if has_failed
-                        && machine.state(to).kind == Kind::Final
-                        && let Some(parent) = machine.instances[to].parent
-                    {
-                        self.reach(machine, parent).has_given_up = true;
+                    let Some(parent) = machine.instances[to].parent else { continue };
+                    let notes = self.reach(machine, parent);
+                    notes.failed.retain(|&child| child != from);
+                    notes.failed.extend(has_failed.then_some(from));
+                    if machine.state(to).kind == Kind::Final && !notes.failed.is_empty() {
+                        notes.has_given_up = true;
+                        let outer = machine.instances[parent].parent;
+                        if let Some(parallel) = outer.filter(|&id| machine.state(id).kind == Kind::Parallel) {
+                            self.reach(machine, parallel).has_given_up = true;
+                        }
                     }
                 }
             }

@@ -22,6 +22,11 @@ pub struct Outline {
     /// Each parent before its children.
     pub states: Vec<Node>,
     pub transitions: Vec<Edge>,
+    /// What the preflight found, and what it could not check. Only a chart that is shown without a run has them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub faults: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -89,6 +94,8 @@ impl Outline {
             initial: chart.initial(ROOT).map(path).unwrap_or_default(),
             states,
             transitions,
+            faults: None,
+            notes: Vec::new(),
         }
     }
 }

@@ -71,7 +71,7 @@ pub struct Occurrence {
     pub state: String,
     pub parent: Option<String>,
     pub kind: Kind,
-    /// An item or a group that came to its end by way of `FAILED` has failed.
+    /// An item or a group has failed if it ended with a state whose latest visit had.
     pub status: Step,
     /// Why its latest visit failed. An item has the last failure inside it, even if it went on from that.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -142,6 +142,11 @@ impl Occurrence {
     pub fn last_try(&self) -> Option<&Try> {
         self.visits.last()?.tries.last()
     }
+}
+
+/// The state that the page shows, in the list and in the heading alike.
+pub fn standing(state: RunState, is_asking: bool) -> &'static str {
+    if state == RunState::Running && is_asking { "asking" } else { state.name() }
 }
 
 impl Snapshot {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::Run;
-use crate::base::store;
+use crate::base::{store, text};
 
 const NAMES: [&str; 2] = ["stdout", "stderr"];
 /// So much of the end of each is kept.
@@ -16,6 +16,16 @@ pub struct Stream {
     pub name: &'static str,
     pub path: PathBuf,
     pub size: u64,
+}
+
+impl Stream {
+    /// Its first line that has `wanted`, which is in lower case.
+    pub fn line_with(&self, wanted: &str) -> Option<String> {
+        let bytes = store::read(&self.path, LONGEST as u64).ok()??;
+        let printed = String::from_utf8_lossy(&bytes);
+        let plain = text::without_escapes(&printed);
+        plain.lines().find(|line| line.to_lowercase().contains(wanted)).map(String::from)
+    }
 }
 
 impl Run {

@@ -37,7 +37,7 @@
  * @typedef {{
  *   chart: {
  *     id: string, path: string, description: string | null, args: Record<string, { description?: string | null, default?: unknown }>,
- *     states: State[], transitions: Transition[],
+ *     states: State[], transitions: Transition[], faults?: string, notes?: string[],
  *   },
  *   layout: { width: number, height: number, frames: Frame[], links: Link[] },
  * }} Drawing

@@ -48,6 +48,8 @@ function chartPanel({ drawing: { chart } }) {
     description && `${description} · `, value === undefined || value === null ? html("small", {}, "no default") : html("code", {}, JSON.stringify(value)),
   ]]);
   return [
+    chart.faults && section("It cannot run", fault(chart.faults)),
+    ...(chart.notes ?? []).map(hint),
     section("Chart",
       chart.description && html("p.about", {}, chart.description),
       facts({ States: number(chart.states.length), File: html("code", {}, chart.path), "To run it": html("code", {}, `/hyperchart run ${chart.id}`) })),
