@@ -113,11 +113,17 @@ pub fn sweep() -> bool {
     let _ = turn.lock();
     let mut notes: Vec<PathBuf> =
         fs::read_dir(&*NOTES).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    // A folder is empty only after what was in it has gone.
+    // A folder is empty only after what was in it has gone, and a dying process lets go of one lock at a time.
     notes.sort_by_cached_key(|note| std::cmp::Reverse(noted_path(note)));
-    let in_use = notes.iter().filter(|note| !settle(note)).count();
+    let mut in_use: Vec<PathBuf> = Vec::new();
+    for note in notes {
+        let path = noted_path(&note);
+        if in_use.iter().any(|inner| inner.starts_with(&path)) || !settle(&note) {
+            in_use.push(path);
+        }
+    }
     let _ = turn.unlock();
-    in_use == 0
+    in_use.is_empty()
 }
 
 /// Has a sweep follow this process's end at once, rather than wait for the next start.
@@ -212,6 +218,20 @@ mod tests {
         assert!(alive.path().exists() && !dead.path().exists());
         assert_eq!(paths.each_ref().map(|path| path.exists()), [false, false, true, true]);
         assert!(!paths.iter().any(|path| Claim::exists(path)));
+    }
+
+    #[test]
+    fn a_folder_is_remembered_until_what_is_in_it_has_gone() {
+        let dir = tempfile::tempdir().unwrap();
+        let paths = ["outer", "outer/inner"].map(|name| dir.path().join(name));
+        let [outer, inner] = paths.each_ref().map(|path| Claim::new(path).unwrap());
+        fs::create_dir_all(&paths[1]).unwrap();
+        for claim in [outer, inner] {
+            assert!(paths[1].exists());
+            abandon(claim);
+            sweep();
+        }
+        assert!(!paths[0].exists());
     }
 
     #[test]

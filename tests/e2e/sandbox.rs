@@ -445,7 +445,10 @@ fn placeholders_last_only_while_some_command_needs_them_even_after_kill_9() {
     eventually("the janitor", || (present() == 0).then_some(()));
 
     // With the janitor killed as well, it falls to the next start.
-    drop(start("third"));
+    let third = start("third");
+    let family = crate::support::processes::family(third.id());
+    drop(third);
+    crate::support::processes::await_end(&family);
     let _next = world.start(&["--no-sandbox"]);
     eventually("the sweep", || (present() == 0).then_some(()));
 }
