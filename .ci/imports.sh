@@ -9,8 +9,8 @@ offenders() {
         grep -rnE "crate::($above)\b" "$layer" || true
         above="$above|$layer"
     done
-    for folder in features/*/; do
-        grep -rnoE 'crate::features::[a-z_{]+' "$folder" | grep -v "::$(basename "$folder")\$" || true
+    for folder in features/*/*/; do
+        grep -rnoE 'crate::features::[a-z_{]+(::[a-z_{]+)?' "$folder" | grep -v "::$(basename "$folder")\$" || true
         grep -n '^use super::[a-z]' "$folder/mod.rs" /dev/null || true
     done
 }

@@ -10,10 +10,10 @@ use std::time::Duration;
 use crate::measure::{milliseconds, ours, race, report, resident, wake_ups};
 use crate::support::world::{TOOLS, World};
 use serde_json::{Map, Value, json};
-use wishcraft::features::charts::chart::Chart;
-use wishcraft::features::charts::engine::journal::{Branch, Journal, MAIN, Operation, Writer};
-use wishcraft::features::charts::engine::record::Record;
-use wishcraft::features::charts::engine::{Lane, Machine};
+use wishcraft::features::agents::charts::chart::Chart;
+use wishcraft::features::agents::charts::engine::journal::{Branch, Journal, MAIN, Operation, Writer};
+use wishcraft::features::agents::charts::engine::record::Record;
+use wishcraft::features::agents::charts::engine::{Lane, Machine};
 
 const SCALE: usize = if cfg!(debug_assertions) { 10 } else { 1 };
 

@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use crate::measure::{race, report};
-use wishcraft::features::redact::{Origin, Redactor, Stream};
+use wishcraft::features::safety::guardrails::redact::{Origin, Redactor, Stream};
 
 const MB: usize = 1_000_000;
 

@@ -9,7 +9,7 @@ use std::{env, fs};
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use wishcraft::features::search::{Boosts, Query};
+use wishcraft::features::editor::file_search::{Boosts, Query};
 use wishcraft::services::tree::{LiveTree, Reach, Tree};
 
 use crate::measure::{install_peer, report};

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::measure::wire::{Wire, tmux};
 use crate::measure::{median, ours, race, report, resident};
 use crate::support::world::{WISHCRAFT, World};
-use wishcraft::features::HistoryIndex;
+use wishcraft::features::editor::shell::HistoryIndex;
 
 pub const PARTS: crate::Parts = &[("suggest", suggest), ("command", command), ("flood", flood)];
 

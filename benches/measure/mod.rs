@@ -8,9 +8,9 @@ use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use wishcraft::api::{Engine, Environment, Surface};
-use wishcraft::base::job::Bell;
+use wishcraft::api::{Engine, Environment};
 use wishcraft::base::paths::Paths;
+use wishcraft::base::waker::WakePipe;
 use wishcraft::pi::args::Args;
 use wishcraft::term::Size;
 use wishcraft::term::output::{MarkerTag, Screen};
@@ -51,15 +51,23 @@ pub fn cockpit(world: &World, tag: &MarkerTag, size: Size) -> (Engine, Screen) {
     let environment = Environment {
         briefing: None,
         paths: Paths { agent: world.agent.clone(), data: world.home.clone(), cache: world.home.clone() },
-        surface: Surface::Terminal,
+        is_interactive: true,
         args: Args::parse(&[]),
         origin: world.project.clone(),
         pi_path: "pi".into(),
-        waker: Bell::new().unwrap().waker(),
     };
     let mut screen = Screen::new(size, tag.clone());
     screen.relay(b"\x1b[?1049h\x1b[?7l\x1b[>7u\x1b[?u");
-    (Engine::new(wishcraft::features::registry(), environment, tag.clone(), size), screen)
+    (
+        Engine::new(
+            wishcraft::features::registry(),
+            environment,
+            &WakePipe::new().unwrap().waker(),
+            tag.clone(),
+            size,
+        ),
+        screen,
+    )
 }
 
 pub fn median<T: PartialOrd + Copy>(samples: &mut [T]) -> T {

@@ -2,27 +2,31 @@
 
 mod bridge;
 mod input;
+mod tools;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
-use std::time::{Duration, Instant, SystemTime};
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Rect;
 
-use super::context::Request;
-use super::remote::Errands;
-use super::{Context, Environment, Event, Keyboard, Level, Registry, Remote, Timing, Tool, keymap};
-use crate::config::Settings;
+use super::queue::Request;
+use super::remote::Callback;
+use super::{
+    Context, Environment, Event, Feature, Level, Listening, Registry, Remote, Timing, Tool, commands, guests,
+    keymap,
+};
+use crate::base::waker::Waker;
 use crate::config::trust::Judge;
-use crate::pi::protocol::{self, FromBridge, SlotLayout, ToBridge};
+use crate::pi::protocol::{FromBridge, SlotLayout, ToBridge};
 use crate::pi::session::Session;
 use crate::services::watch::Watch;
 use crate::term::Size;
 use crate::term::color::{Depth, Rgb};
 use crate::term::output::{Held, Layer, MarkerTag};
-use crate::ui::look::{Display, Look, LookSettings};
+use crate::ui::look::{Look, LookSettings};
 use crate::ui::theme;
 use crate::ui::view::Stack;
 
@@ -52,50 +56,19 @@ pub struct Engine {
     layout: Vec<SlotLayout>,
     /// The tools that it knows of.
     tools: Vec<Tool>,
-    errands: Errands,
+    /// Those that were first offered while pi was read-only.
+    late_tools: Vec<&'static str>,
+    callbacks: Receiver<Callback>,
     is_attached: bool,
     needs_draw: bool,
     has_new_draft: bool,
 }
 
 impl Engine {
-    pub fn new(registry: Registry, environment: Environment, tag: MarkerTag, size: Size) -> Self {
-        let display = Display::detect(|name| std::env::var(name).ok());
-        let Environment { paths, waker, args, .. } = &environment;
-        let (judge, watch) = (Judge::new(&paths.agent, args.is_approved), Watch::new(waker));
-        let (remote, errands) = Remote::new(waker);
-        let cx = Context {
-            remote,
-            settings: Settings::load(&paths.agent, registry.schema()),
-            look: Rc::new(Look::new(Default::default(), &display, Default::default())),
-            registry: Rc::new(registry),
-            environment,
-            session: Session::default(),
-            trust: Default::default(),
-            packages: Vec::new(),
-            themes: Rc::default(),
-            display,
-            keys: Vec::new(),
-            keyboard: Keyboard::default(),
-            has_field: false,
-            ghost: Vec::new(),
-            second_keys: BTreeMap::new(),
-            problems: Vec::new(),
-            size,
-            has_focus: true,
-            budget: protocol::Pressure::Fine,
-            now: Instant::now(),
-            wall_clock: SystemTime::now(),
-            timers: BTreeSet::new(),
-            slots: BTreeMap::new(),
-            watched: BTreeSet::new(),
-            failures: Vec::new(),
-            held: BTreeMap::new(),
-            is_session_reserved: false,
-            calls: Default::default(),
-            requests: Vec::new(),
-            outputs: Vec::new(),
-        };
+    pub fn new(registry: Registry, env: Environment, waker: &Waker, tag: MarkerTag, size: Size) -> Self {
+        let (judge, watch) = (Judge::new(&env.paths.agent, env.args.is_approved), Watch::new(waker));
+        let (remote, callbacks) = Remote::new(waker);
+        let cx = Context::new(registry, env, remote, size);
         let overlays = Stack::default();
         let mut engine = Self {
             cx,
@@ -106,7 +79,8 @@ impl Engine {
             reload_at: None,
             layout: Vec::new(),
             tools: Vec::new(),
-            errands,
+            late_tools: Vec::new(),
+            callbacks,
             is_attached: false,
             needs_draw: true,
             has_new_draft: false,
@@ -135,92 +109,75 @@ impl Engine {
 
     /// Whether every key is ours.
     pub fn is_capturing(&self) -> bool {
-        self.has_overlay() || (self.is_live() && matches!(self.cx.keyboard, Keyboard::Taken { .. }))
+        self.has_overlay()
+            || (self.is_live() && matches!(self.cx.keyboard.listening(), Listening::Taken { .. }))
     }
 
     pub fn has_ghost(&self) -> bool {
-        !self.cx.ghost.is_empty()
+        !self.cx.editor.ghost.is_empty()
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.cx.timers.first().copied()
+        self.cx.clock.timers.first().copied()
     }
 
-    /// Starts a batch of events. `has_rung` says that a job or a watcher has woken the loop.
-    pub fn advance(&mut self, now: Instant, has_rung: bool) {
-        (self.cx.now, self.cx.wall_clock) = (now, SystemTime::now());
-        let is_due = self.deadline().is_some_and(|deadline| deadline <= now);
-        if !is_due && !has_rung {
+    /// Starts a batch of events. `is_woken` says that another thread has woken the loop.
+    pub fn advance(&mut self, now: Instant, is_woken: bool) {
+        if !self.cx.clock.advance(now) && !is_woken {
             return;
         }
-        self.cx.timers.retain(|at| *at > now);
         if self.watch.take_changed() && self.reload_at.is_none() {
             self.reload_at = Some(now + SETTLE);
-            self.cx.timers.extend(self.reload_at);
+            self.cx.clock.timers.extend(self.reload_at);
         }
-        if let Some(Err(error)) = self.cx.settings.take_saved(&self.cx.environment.waker) {
-            self.cx.notify(Level::Error, &format!("The change was not saved: {error:#}"));
+        if let Some(Err(error)) = self.cx.config.settings.take_saved(self.cx.executor.waker()) {
+            self.cx.ui.notify(Level::Error, &format!("The change was not saved: {error:#}"));
             self.reload_at = Some(now);
         }
         if self.reload_at.take_if(|at| *at <= now).is_some() {
             self.reconfigure();
         }
-        self.run_errands();
+        self.run_callbacks();
         self.broadcast(&Event::Wake);
     }
 
-    fn run_errands(&mut self) {
-        while let Some(errand) = self.errands.next() {
-            self.cx.contain("a task was dropped", errand);
+    fn run_callbacks(&mut self) {
+        while let Ok(callback) = self.callbacks.try_recv() {
+            self.cx.contain("a task was dropped", callback);
             self.needs_draw = true;
-        }
-    }
-
-    fn offered_tools(&mut self) -> Vec<Tool> {
-        let registry = self.cx.registry();
-        let offered = registry.tools.iter().filter_map(|spec| {
-            let mut tool = self.cx.call(&spec.offer, "")??;
-            tool.name = spec.name;
-            Some(tool)
-        });
-        offered.collect()
-    }
-
-    fn retool(&mut self) {
-        let tools = self.offered_tools();
-        if tools != self.tools {
-            let is_new = |name: &&str| self.tools.iter().all(|tool| tool.name != *name);
-            self.cx.note_latecomers(tools.iter().map(|tool| tool.name).filter(is_new));
-            self.tools.clone_from(&tools);
-            self.cx.outputs.push(Output::Bridge(ToBridge::Tools(tools)));
         }
     }
 
     /// Reads every settings file again.
     fn reconfigure(&mut self) {
         let cx = &mut self.cx;
-        let themes = cx.paths().agent.join("wishcraft/themes");
-        if cx.is_interactive() {
-            let files = cx.settings.files().map(Into::into).chain(cx.watched.iter().cloned());
+        let themes = cx.env.paths.agent.join("wishcraft/themes");
+        if cx.env.is_interactive {
+            let files = cx.config.settings.files().map(Into::into).chain(cx.config.watched.iter().cloned());
             self.watch.aim(files.chain([themes.clone()]));
         }
-        cx.settings.reload();
-        cx.themes = Rc::new(theme::load(&themes));
-        cx.problems.clear();
-        let LookSettings { appearance, motion_level } = cx.settings.get("powerline");
-        let theme = appearance.mix(&cx.themes, &cx.settings, &mut cx.problems);
-        cx.look = Rc::new(Look::new(theme, &cx.display, motion_level));
-        cx.keys = keymap::resolve(&cx.registry.shortcuts, &cx.settings, &mut cx.problems);
-        cx.outputs.push(Output::Depth(cx.look.depth));
-        cx.retool();
+        cx.config.settings.reload();
+        cx.ui.themes = Rc::new(theme::load(&themes));
+        cx.config.problems.clone_from(&cx.ui.themes.problems);
+        let LookSettings { appearance, motion_level } = cx.config.settings.get("powerline");
+        let theme = appearance.mix(&cx.ui.themes, &cx.config.settings, &mut cx.config.problems);
+        cx.ui.look = Rc::new(Look::new(theme, &cx.ui.display, motion_level));
+        cx.keyboard.keys =
+            keymap::resolve(&cx.registry.shortcuts, &cx.config.settings, &mut cx.config.problems);
+        cx.queue.output(Output::Depth(cx.ui.look.depth));
+        cx.pi.refresh_tools();
         self.broadcast(&Event::Settings);
     }
 
     fn broadcast(&mut self, event: &Event) {
-        for index in 0..self.cx.registry.members.len() {
-            self.cx.with_member(index, |feature, cx| feature.handle(event, cx));
-        }
+        self.for_each_feature(|feature, cx| feature.handle(event, cx));
         self.needs_draw = true;
+    }
+
+    fn for_each_feature(&mut self, action: impl Fn(&mut dyn Feature, &mut Context)) {
+        for (index, member) in self.cx.registry().members.iter().enumerate() {
+            self.cx.as_member(index, |cx| action(&mut *member.feature.borrow_mut(), cx));
+        }
     }
 
     pub fn dismiss(&mut self) {
@@ -233,38 +190,38 @@ impl Engine {
     }
 
     pub fn resize(&mut self, size: Size) {
-        (self.cx.size, self.needs_draw) = (size, true);
+        (self.cx.ui.size, self.needs_draw) = (size, true);
     }
 
     pub fn set_focus(&mut self, has_focus: bool) {
-        self.cx.has_focus = has_focus;
+        self.cx.ui.has_focus = has_focus;
     }
 
     pub fn set_background(&mut self, background: Rgb) {
-        if self.cx.display.background.replace(background) != Some(background) {
-            self.cx.requests.push(Request::Reconfigure);
+        if self.cx.ui.display.background.replace(background) != Some(background) {
+            self.cx.queue.request(Request::Reconfigure);
         }
     }
 
     fn report(&mut self, outcome: Option<Result<()>>) {
         if let Some(Err(error)) = outcome {
-            self.cx.notify(Level::Error, &format!("{error:#}"));
+            self.cx.ui.notify(Level::Error, &format!("{error:#}"));
         }
     }
 
     fn apply_requests(&mut self) {
-        while !self.cx.requests.is_empty() {
+        while let Some(request) = self.cx.queue.next_request() {
             self.needs_draw = true;
-            match self.cx.requests.remove(0) {
+            match request {
                 Request::Open(overlay) => self.overlays.push(overlay),
                 Request::CloseOverlays => self.overlays.keep_only_questions(),
-                Request::ShowPage { id, argument } => {
-                    self.broadcast(&Event::ShowPage { id: &id, argument: &argument })
+                Request::Emit(event) => {
+                    self.cx.registry().subscribers.iter().for_each(|tell| tell(&*event, &mut self.cx))
                 }
                 Request::Run { command, args } => {
-                    if let Some((_, theirs)) = self.cx.ceded_command(&command) {
+                    if let Some((_, theirs)) = commands::replacement(&command, &self.cx) {
                         let line = format!("/{} {args}", theirs.name);
-                        self.cx.prompt(line.trim_end().into(), Timing::FollowUp);
+                        self.cx.pi.prompt(line.trim_end().into(), Timing::FollowUp);
                         continue;
                     }
                     let registry = self.cx.registry();
@@ -274,22 +231,16 @@ impl Engine {
                     self.report(outcome);
                 }
                 Request::Imitate(event) => self.receive(Ok(FromBridge::Event(*event))),
-                Request::Retool => {
-                    self.cx.requests.retain(|request| !matches!(request, Request::Retool));
-                    if self.is_attached {
-                        self.retool();
-                    }
-                }
+                Request::RefreshTools if self.is_attached => self.refresh_tools(),
+                Request::RefreshTools => {}
+                Request::RefreshChildRules => guests::update_child_rules(&mut self.cx),
                 Request::Trust => {
-                    let Context { session, settings, trust, .. } = &mut self.cx;
+                    let Context { session, config, .. } = &mut self.cx;
                     self.judge.grant(&session.facts.cwd);
-                    settings.enter_project(&session.facts.cwd, *trust);
+                    config.settings.enter_project(&session.facts.cwd, config.trust);
                     self.reconfigure();
                 }
-                Request::Reconfigure => {
-                    self.cx.requests.retain(|request| !matches!(request, Request::Reconfigure));
-                    self.reconfigure();
-                }
+                Request::Reconfigure => self.reconfigure(),
             }
         }
     }
@@ -297,36 +248,36 @@ impl Engine {
     /// Ends a batch of events: draws what they changed, and hands over all that is to be done.
     pub fn finish(&mut self) -> Vec<Output> {
         self.apply_requests();
-        self.run_errands();
+        self.run_callbacks();
         self.apply_requests();
-        self.cx.send_answers();
+        self.cx.pi.send_answers(&mut self.cx.clock);
         // Drawing may itself ask for something, such as an overlay, and no later event need come.
         for _ in 0..2 {
-            if self.is_attached && self.cx.is_interactive() && std::mem::take(&mut self.needs_draw) {
+            if self.is_attached && self.cx.env.is_interactive && std::mem::take(&mut self.needs_draw) {
                 self.draw();
                 self.apply_requests();
             }
         }
-        std::mem::take(&mut self.cx.outputs)
+        self.cx.queue.take_outputs()
     }
 
     fn draw(&mut self) {
-        for index in 0..self.cx.registry.members.len() {
-            self.cx.with_member(index, |feature, cx| feature.draw(cx));
-        }
-        let (overlays, screen) = (&mut self.overlays, Rect::from((Default::default(), self.cx.size)));
+        self.for_each_feature(|feature, cx| feature.draw(cx));
+        let (overlays, screen) = (&mut self.overlays, Rect::from((Default::default(), self.cx.ui.size)));
         let layer = self.cx.contain("the overlay was closed", |cx| overlays.draw(screen, cx)).flatten();
         if layer.is_none() {
             self.overlays.clear();
         }
-        self.cx.has_field = layer.as_ref().is_some_and(|layer| layer.cursor.is_some());
-        self.cx.outputs.push(Output::Overlay(layer));
-        self.cx.outputs.push(Output::Ghost(self.cx.ghost.clone(), std::mem::take(&mut self.has_new_draft)));
+        self.cx.keyboard.has_field = layer.as_ref().is_some_and(|layer| layer.cursor.is_some());
+        self.cx.queue.output(Output::Overlay(layer));
+        self.cx
+            .queue
+            .output(Output::Ghost(self.cx.editor.ghost.clone(), std::mem::take(&mut self.has_new_draft)));
         let layout: Vec<SlotLayout> =
-            self.cx.slots.iter().map(|(&id, &(place, rows))| SlotLayout { id, place, rows }).collect();
+            self.cx.ui.slots.iter().map(|(&id, &(place, rows))| SlotLayout { id, place, rows }).collect();
         if layout != self.layout {
             self.layout.clone_from(&layout);
-            self.cx.outputs.push(Output::Bridge(ToBridge::Slots(layout)));
+            self.cx.queue.send(ToBridge::Slots(layout));
         }
     }
 }

@@ -17,23 +17,21 @@ const AGENTS: &[&str] =
 /// They start a pane from a server of their own.
 const MULTIPLEXERS: &[&str] = &["tmux", "screen", "zellij", "herdr", "cmux", "wezterm", "kitty", "kitten"];
 
-impl Context {
-    pub(super) fn update_child_rules(&mut self) {
-        let recipe = json!({
-            "program": process::own_path().unwrap_or_default().to_string_lossy(),
-            "role": GUEST_ROLE,
-            "args": [self.pi_path().to_string_lossy(), "--agent-dir", self.paths().agent.to_string_lossy()],
-            "facts": { "cwd": self.session().facts.cwd.to_string_lossy(), "isTrusted": self.is_project_trusted() },
-        });
-        let mut env = self.calls.legacy.clone();
-        env.insert(RECIPE, recipe.to_string());
-        let rules = ChildRules {
-            env,
-            is_sandboxed: self.is_model_confined(),
-            unconfined: self.calls.unconfined.clone().unwrap_or_default(),
-            agents: AGENTS,
-            multiplexers: MULTIPLEXERS,
-        };
-        self.want(|wants| wants.children = Some(rules));
-    }
+pub(super) fn update_child_rules(cx: &mut Context) {
+    let recipe = json!({
+        "program": process::own_path().unwrap_or_default().to_string_lossy(),
+        "role": GUEST_ROLE,
+        "args": [cx.env.pi_path.to_string_lossy(), "--agent-dir", cx.env.paths.agent.to_string_lossy()],
+        "facts": { "cwd": cx.session().facts.cwd.to_string_lossy(), "isTrusted": cx.config.is_project_trusted() },
+    });
+    let mut env = cx.pipeline.agent_env.clone();
+    env.insert(RECIPE, recipe.to_string());
+    let rules = ChildRules {
+        env,
+        is_sandboxed: cx.pipeline.is_model_confined(),
+        unconfined: cx.pipeline.unconfined.clone().unwrap_or_default(),
+        agents: AGENTS,
+        multiplexers: MULTIPLEXERS,
+    };
+    cx.pi.want(|wants| wants.children = Some(rules));
 }

@@ -26,8 +26,12 @@ pub fn section(shortcuts: &[Shortcut]) -> Section {
     )
 }
 
-/// The key of each shortcut, in order. One that the user chose outranks another's default.
-pub fn resolve(shortcuts: &[Shortcut], settings: &Settings, problems: &mut Vec<Problem>) -> Vec<Option<Key>> {
+/// The key of each shortcut, by its name. One that the user chose outranks another's default.
+pub fn resolve(
+    shortcuts: &[Shortcut],
+    settings: &Settings,
+    problems: &mut Vec<Problem>,
+) -> BTreeMap<&'static str, Key> {
     let chosen: BTreeMap<String, Option<String>> = settings.get(SECTION);
     let mut order: Vec<usize> = (0..shortcuts.len()).collect();
     order.sort_by_key(|index| !chosen.contains_key(shortcuts[*index].name));
@@ -48,5 +52,5 @@ pub fn resolve(shortcuts: &[Shortcut], settings: &Settings, problems: &mut Vec<P
             None => keys[index] = key,
         }
     }
-    keys
+    shortcuts.iter().zip(keys).filter_map(|(shortcut, key)| Some((shortcut.name, key?))).collect()
 }

@@ -3,35 +3,53 @@
 //! A feature owns its state, declares its commands, keys, pages, segments and settings once, and is
 //! told of [`Event`]s. It acts through a [`Context`]. The [`Engine`] drives them all from one loop.
 
-mod agents;
-mod calls;
+pub mod agents;
+mod clock;
+pub mod commands;
+mod config;
 mod context;
+mod editor;
 mod engine;
+mod environment;
+pub mod events;
+mod executor;
 mod finding;
 mod guests;
+mod keyboard;
 mod keymap;
 mod models;
-mod packages;
-mod read_only;
+mod pi;
+mod pipeline;
+mod queue;
 mod registry;
 mod remote;
+pub mod reports;
 pub mod segment;
 mod tools;
-mod trust;
+pub mod trust;
+mod ui;
 pub mod views;
 
 use std::any::Any;
 use std::cell::RefCell;
 
-pub use self::calls::Returned;
-pub use self::context::{Context, Environment, Keyboard, Surface};
+pub use self::clock::Clock;
+pub use self::config::Config;
+pub use self::context::Context;
+pub use self::editor::Editor;
 pub use self::engine::{Engine, Output};
+pub use self::environment::Environment;
+pub use self::executor::Executor;
 pub use self::finding::{Finding, Severity};
 pub use self::guests::GUEST_ROLE;
+pub use self::keyboard::{Keyboard, Listening};
 pub use self::models::Aside;
+pub use self::pi::{Pi, Returned};
+pub use self::pipeline::Pipeline;
 pub use self::registry::{Declare, Registry, Slot};
 pub use self::remote::{Remote, Ticket, value_at};
 pub use self::tools::{GateRequest, Site, Stage, ToolUse};
+pub use self::ui::Ui;
 pub use crate::pi::draft::Draft;
 pub use crate::pi::prompt::SystemPrompt;
 pub use crate::pi::protocol::{Completion, Level, Place, Timing};
@@ -43,12 +61,24 @@ use crate::ui::view::View;
 /// An overlay, or a page of the Deck.
 pub type Page = Box<dyn View<Context>>;
 
+/// The pages of the Deck that features other than their own open.
+pub mod pages {
+    pub const HOME: &str = "home";
+    pub const DIAGNOSTICS: &str = "diagnostics";
+    pub const USAGE: &str = "usage";
+}
+
+/// The shortcuts whose keys features other than their own mention.
+pub mod shortcuts {
+    pub const STASH: &str = "stash";
+}
+
 pub trait Feature: Any {
     fn declare(declare: &mut Declare<Self>)
     where
         Self: Sized;
 
-    /// Must not block: slow work goes to [`Context::spawn`].
+    /// Must not block: slow work goes to the [`Executor`].
     fn handle(&mut self, _event: &Event, _cx: &mut Context) {}
 
     /// Fills this feature's slots. It is called once after each batch of events, and does no I/O.
@@ -62,10 +92,10 @@ pub enum Event<'a> {
     Facts,
     /// pi has drawn a new `cx.session().draft`.
     Draft,
-    /// Enter was pressed on a draft with a prefix given to [`Context::claim_submit`]. If it is changed
+    /// Enter was pressed on a draft with a prefix given to [`Editor::claim_submit`]. If it is changed
     /// here, pi shows the change and submits nothing.
     Submit(&'a RefCell<Draft>),
-    /// Another key given to [`Context::claim_keys`]. pi gets it unless the draft is changed or the key kept.
+    /// Another key given to [`Editor::claim_keys`]. pi gets it unless the draft is changed or the key kept.
     Key {
         key: &'a str,
         draft: &'a RefCell<Draft>,
@@ -75,7 +105,7 @@ pub enum Event<'a> {
         text: &'a str,
         draft: &'a RefCell<Draft>,
     },
-    /// Input that [`Context::listen`] has asked for.
+    /// Input that [`Keyboard::listen`] has asked for.
     Input(&'a Input),
     /// A turn of the wheel over a slot. pi gets it unless it is kept.
     Scroll {
@@ -93,16 +123,16 @@ pub enum Event<'a> {
     Unguarded(&'a str),
     /// A run is about to start with this system prompt.
     Prompt(&'a RefCell<SystemPrompt>),
-    /// pi is about to summarise, if that is [wanted](Context::want). The ticket's subject is pi's event, and its
+    /// pi is about to summarise, if that is [wanted](Pi::want). The ticket's subject is pi's event, and its
     /// answer a `CompactionResult`. Without one pi makes its own.
     Compact(&'a RefCell<Option<Ticket>>),
-    /// A prompt with images is on its way to the model, if that is [wanted](Context::want). The ticket's subject
+    /// A prompt with images is on its way to the model, if that is [wanted](Pi::want). The ticket's subject
     /// is the images, and its answer content blocks to add to the prompt.
     Attached {
         count: usize,
         ticket: &'a RefCell<Option<Ticket>>,
     },
-    /// pi's editor wants suggestions for the line before its cursor, if that is [wanted](Context::want). The
+    /// pi's editor wants suggestions for the line before its cursor, if that is [wanted](Pi::want). The
     /// answer is pi's `AutocompleteSuggestions`. Without one pi makes its own.
     Suggest {
         text: &'a str,
@@ -112,18 +142,13 @@ pub enum Event<'a> {
     Picked(&'a str),
     /// Session entries that carry usage or an exit code: those it starts with, even if none, then each new one.
     Entries(&'a [Entry]),
-    /// A job has finished or a timer is due, not necessarily this feature's.
+    /// Background work has finished or a timer is due, not necessarily this feature's.
     Wake,
     /// A click on a slot, in fullscreen.
     Click {
         slot: Slot,
         line: u16,
         column: u16,
-    },
-    /// Someone wants a page of the Deck shown.
-    ShowPage {
-        id: &'a str,
-        argument: &'a str,
     },
     /// The terminal has closed, or a signal says to end. pi is about to be told.
     Dismissed,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Context, value_at};
+use super::{Context, Pi, value_at};
 use crate::base::text;
 
 /// One prompt, outside the conversation.
@@ -19,12 +19,12 @@ pub struct Aside {
     pub deadline: Duration,
 }
 
-impl Context {
+impl Pi {
     /// `then` gets the answer's text. Whatever it cost is added to the session, even if it failed.
     pub fn ask_model(
         &mut self,
         aside: Aside,
-        then: impl FnOnce(Result<String, String>, &mut Self) + 'static,
+        then: impl FnOnce(Result<String, String>, &mut Context) + 'static,
     ) {
         let context = json!({ "messages": [{ "role": "user", "content": aside.content, "timestamp": 0 }] });
         let options = json!({ "maxTokens": aside.max_tokens, "timeoutMs": aside.deadline.as_millis() as u64, "maxRetries": 0 });
@@ -34,7 +34,7 @@ impl Context {
             let text = returned.and_then(|answer| {
                 if answer["usage"]["totalTokens"].as_f64() > Some(0.0) {
                     let record = json!({ "kind": aside.kind, "provider": answer["provider"], "model": answer["model"], "usage": answer["usage"] });
-                    cx.invoke("pi.appendUsage", vec![record]);
+                    cx.pi.invoke("pi.appendUsage", vec![record]);
                 }
                 let blocks = answer["content"].as_array().into_iter().flatten();
                 let text: String = blocks.filter_map(|block| block["text"].as_str()).collect();
@@ -50,7 +50,7 @@ impl Context {
     }
 
     /// `then` gets each model that has a key, as `provider/id`, with whether it can see images.
-    pub fn list_models(&mut self, then: impl FnOnce(Vec<(String, bool)>, &mut Self) + 'static) {
+    pub fn list_models(&mut self, then: impl FnOnce(Vec<(String, bool)>, &mut Context) + 'static) {
         self.invoke_then("ctx.modelRegistry.getAvailable", Vec::new(), |models, cx| {
             let models = models.unwrap_or_default();
             let listed = models.as_array().into_iter().flatten().filter_map(|model| {

@@ -1,8 +1,9 @@
 //! Everything that features have declared. Completion, the Deck, the schema and the reference all read it.
 
 use std::any::{Any, TypeId};
-use std::cell::{Cell, RefCell, RefMut};
-use std::marker::PhantomData;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
 
 use anyhow::Result;
 use schemars::JsonSchema;
@@ -22,8 +23,7 @@ pub struct Slot(pub(super) usize);
 
 pub(super) struct Member {
     pub name: &'static str,
-    pub kind: TypeId,
-    pub feature: RefCell<Box<dyn Feature>>,
+    pub feature: Rc<RefCell<dyn Feature>>,
     /// It panicked, and is left alone from then on.
     pub has_failed: Cell<bool>,
 }
@@ -34,7 +34,7 @@ pub(super) struct Method<R> {
     pub call: Box<Call<R>>,
 }
 
-type Call<R> = dyn Fn(&mut dyn Feature, &str, &mut Context) -> Option<R>;
+type Call<R> = dyn Fn(&str, &mut Context) -> R;
 
 pub struct Command {
     pub name: &'static str,
@@ -64,6 +64,13 @@ pub struct PageSpec {
     pub(super) open: Method<Page>,
 }
 
+impl PageSpec {
+    /// `None` if its feature has been switched off.
+    pub fn open(&self, argument: &str, cx: &mut Context) -> Option<Page> {
+        cx.call(&self.open, argument)
+    }
+}
+
 pub struct ToolSpec {
     pub name: &'static str,
     pub about: &'static str,
@@ -71,7 +78,8 @@ pub struct ToolSpec {
     pub(super) run: Box<Runner>,
 }
 
-type Runner = dyn Fn(ToolUse, &mut Context) -> Option<()>;
+type Runner = dyn Fn(ToolUse, &mut Context);
+type Subscriber = dyn Fn(&dyn Any, &mut Context);
 
 type Reader<F> = fn(&mut F, &mut Context) -> Option<String>;
 pub(super) type Named<R> = (&'static str, Method<R>);
@@ -79,6 +87,9 @@ pub(super) type Named<R> = (&'static str, Method<R>);
 #[derive(Default)]
 pub struct Registry {
     pub(super) members: Vec<Member>,
+    /// Each feature's place among the members, and its state under its own type.
+    states: HashMap<TypeId, (usize, Rc<dyn Any>)>,
+    pub(super) subscribers: Vec<Box<Subscriber>>,
     pub commands: Vec<Command>,
     pub shortcuts: Vec<Shortcut>,
     pub pages: Vec<PageSpec>,
@@ -98,23 +109,16 @@ impl Registry {
     pub fn with<F: Feature + Default>(mut self) -> Self {
         let path = std::any::type_name::<F>();
         let name = path.rsplit("::").next().unwrap_or(path);
-        let owner = self.members.len();
-        self.members.push(Member {
-            name,
-            kind: TypeId::of::<F>(),
-            feature: RefCell::new(Box::new(F::default())),
-            has_failed: Cell::new(false),
-        });
-        F::declare(&mut Declare { registry: &mut self, owner, feature: PhantomData });
+        let (owner, feature) = (self.members.len(), Rc::new(RefCell::new(F::default())));
+        self.members.push(Member { name, feature: feature.clone(), has_failed: Cell::new(false) });
+        self.states.insert(TypeId::of::<F>(), (owner, feature.clone()));
+        F::declare(&mut Declare { registry: &mut self, owner, feature });
         self
     }
 
-    /// A feature's state, for its own pages and segments. `None` while one of its methods runs.
-    pub fn feature<F: Feature>(&self) -> Option<RefMut<'_, F>> {
-        self.members.iter().find_map(|member| {
-            let feature = member.feature.try_borrow_mut().ok()?;
-            RefMut::filter_map(feature, |feature| (&mut **feature as &mut dyn Any).downcast_mut()).ok()
-        })
+    pub(super) fn member<F: Feature>(&self) -> (usize, Rc<RefCell<F>>) {
+        let (index, state) = self.states.get(&TypeId::of::<F>()).expect("every feature is in the registry");
+        (*index, state.clone().downcast().expect("it is filed under its own type"))
     }
 
     pub fn command(&self, name: &str) -> Option<&Command> {
@@ -142,15 +146,23 @@ impl Registry {
 pub struct Declare<'a, F> {
     registry: &'a mut Registry,
     owner: usize,
-    feature: PhantomData<F>,
+    feature: Rc<RefCell<F>>,
 }
 
 impl<F: Feature> Declare<'_, F> {
     fn method<R>(&self, method: impl Fn(&mut F, &str, &mut Context) -> R + 'static) -> Method<R> {
-        let call = move |feature: &mut dyn Feature, argument: &str, cx: &mut Context| {
-            Some(method((feature as &mut dyn Any).downcast_mut()?, argument, cx))
-        };
+        let feature = self.feature.clone();
+        let call = move |argument: &str, cx: &mut Context| method(&mut feature.borrow_mut(), argument, cx);
         Method { owner: self.owner, call: Box::new(call) }
+    }
+
+    /// Subscribes to one of the [`events`](super::events) that features emit.
+    pub fn on<E: Any>(&mut self, handle: fn(&mut F, &E, &mut Context)) {
+        self.registry.subscribers.push(Box::new(move |event, cx| {
+            if let Some(event) = event.downcast_ref() {
+                cx.with(|feature, cx| handle(feature, event, cx));
+            }
+        }));
     }
 
     /// A slash command, written as its name and then its usage. An error is shown to the user.
@@ -210,7 +222,7 @@ impl<F: Feature> Declare<'_, F> {
     /// A command that opens a page of the Deck with its arguments.
     pub fn page_command(&mut self, signature: &'static str, page: &'static str, about: &'static str) {
         self.command(signature, about, move |_, args, cx| {
-            cx.show_page(page, args);
+            cx.ui.show_page(page, args);
             Ok(())
         });
     }
@@ -223,7 +235,7 @@ impl<F: Feature> Declare<'_, F> {
         about: &'static str,
     ) {
         self.shortcut(name, default, about, move |_, cx| {
-            cx.show_page(page, "");
+            cx.ui.show_page(page, "");
             Ok(())
         });
     }
@@ -274,7 +286,7 @@ impl<F: Feature> Declare<'_, F> {
         self.registry.checks.push(check);
     }
 
-    /// A tool for the model, which is there while `offer` describes it; see [`Context::retool`]. `about` is
+    /// A tool for the model, which is there while `offer` describes it; see [`Pi::refresh_tools`](super::Pi::refresh_tools). `about` is
     /// for the reference. If another extension has the name, it stays theirs.
     pub fn tool(
         &mut self,
@@ -297,7 +309,7 @@ impl<F: Feature> Declare<'_, F> {
         self.registry.sections.push(Section::of::<T>(path));
     }
 
-    /// A section whose one key, `enabled`, is true by default. [`Context::is_on`] reads it.
+    /// A section whose one key, `enabled`, is true by default. [`Config::is_on`](super::Config::is_on) reads it.
     pub fn toggle(&mut self, key: &str, about: &str) {
         #[derive(serde::Deserialize)]
         struct Toggle {
@@ -316,8 +328,6 @@ impl<F: Feature> Declare<'_, F> {
     pub fn slot(&mut self, keep: fn(&mut F, Slot)) {
         let slot = Slot(self.registry.slots);
         self.registry.slots += 1;
-        if let Some(mut feature) = self.registry.feature::<F>() {
-            keep(&mut feature, slot);
-        }
+        keep(&mut self.feature.borrow_mut(), slot);
     }
 }

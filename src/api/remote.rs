@@ -6,57 +6,50 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::views::Question;
-use super::{Context, Feature, Output, Returned};
-use crate::base::job::Waker;
+use super::{Context, Feature, Returned};
+use crate::base::waker::Waker;
 use crate::pi::protocol::ToBridge;
 
-type Errand = Box<dyn FnOnce(&mut Context) + Send>;
+pub(super) type Callback = Box<dyn FnOnce(&mut Context) + Send>;
 
 #[derive(Clone)]
 pub struct Remote {
-    errands: Sender<Errand>,
-    waker: Waker,
-}
-
-pub(super) struct Errands(Receiver<Errand>);
-
-impl Errands {
-    pub fn next(&self) -> Option<Errand> {
-        self.0.try_recv().ok()
-    }
+    callbacks: Sender<Callback>,
+    pub(super) waker: Waker,
 }
 
 impl Remote {
-    pub(super) fn new(waker: &Waker) -> (Self, Errands) {
-        let (errands, inbox) = mpsc::channel();
-        (Self { errands, waker: waker.clone() }, Errands(inbox))
+    pub(super) fn new(waker: &Waker) -> (Self, Receiver<Callback>) {
+        let (callbacks, inbox) = mpsc::channel();
+        (Self { callbacks, waker: waker.clone() }, inbox)
     }
 
-    /// Runs `errand` on the loop. Errands run in the order in which they were posted.
-    pub fn post(&self, errand: impl FnOnce(&mut Context) + Send + 'static) {
-        let _ = self.errands.send(Box::new(errand));
-        self.waker.wake();
+    /// Runs `callback` on the loop. Callbacks run in the order in which they were posted.
+    pub fn post(&self, callback: impl FnOnce(&mut Context) + Send + 'static) {
+        if self.callbacks.send(Box::new(callback)).is_ok() {
+            self.waker.wake();
+        }
     }
 
     /// [`Remote::post`], with a feature's state.
-    pub fn tell<F: Feature>(&self, errand: impl FnOnce(&mut F, &mut Context) + Send + 'static) {
-        self.post(|cx| cx.with(errand).unwrap_or_default());
+    pub fn tell<F: Feature>(&self, callback: impl FnOnce(&mut F, &mut Context) + Send + 'static) {
+        self.post(|cx| cx.with(callback));
     }
 
-    /// Posts `errand` and blocks until it has used its sender, or dropped it. Never call it on the loop.
+    /// Posts `callback` and blocks until it has used its sender, or dropped it. Never call it on the loop.
     pub fn request<T: Send + 'static>(
         &self,
-        errand: impl FnOnce(Sender<T>, &mut Context) + Send + 'static,
+        callback: impl FnOnce(Sender<T>, &mut Context) + Send + 'static,
     ) -> Option<T> {
         let (sender, receiver) = mpsc::channel();
-        self.post(|cx| errand(sender, cx));
+        self.post(|cx| callback(sender, cx));
         receiver.recv().ok()
     }
 
-    /// [`Context::invoke`], blocking.
+    /// [`Pi::invoke`](super::Pi::invoke), blocking.
     pub fn invoke(&self, name: &'static str, args: Vec<Value>) -> Returned {
         self.request(move |result, cx| {
-            cx.invoke_then(name, args, move |returned, _| drop(result.send(returned)))
+            cx.pi.invoke_then(name, args, move |returned, _| drop(result.send(returned)))
         })
         .unwrap_or_else(|| Err("pi has gone".into()))
     }
@@ -67,7 +60,7 @@ impl Remote {
     }
 
     pub(super) fn send(&self, message: ToBridge) {
-        self.post(|cx| cx.outputs.push(Output::Bridge(message)));
+        self.post(|cx| cx.queue.send(message));
     }
 }
 
@@ -104,7 +97,7 @@ impl Drop for Ticket {
     }
 }
 
-/// In the arguments of [`Context::invoke`], stands for the JavaScript value at a dotted path.
+/// In the arguments of [`Pi::invoke`](super::Pi::invoke), stands for the JavaScript value at a dotted path.
 pub fn value_at(path: &str) -> Value {
     json!({ "$": path })
 }

@@ -123,7 +123,7 @@ pub fn options_of(id: &str, of_preset: &Map<String, Value>, cx: &Context) -> Val
     let spec = cx.registry.segments.iter().find(|segment| segment.id == id);
     let key = spec.map_or(id.trim_start_matches("custom:"), |segment| segment.options_key);
     let of_preset = Value::Object(of_preset.clone());
-    let section = cx.settings().value("powerline").unwrap_or(&Value::Null);
+    let section = cx.config.settings().value("powerline").unwrap_or(&Value::Null);
     let mut options = json!({});
     for table in [&of_preset, section, &section["segmentOptions"]] {
         for written in [&table[key], &table[id]].into_iter().filter(|written| written.is_object()) {
@@ -188,7 +188,7 @@ impl SegmentSpec {
             options_key: id,
             icon: Icon::default(),
             priority: Priority::Normal,
-            page: "home",
+            page: super::pages::HOME,
             options: Section::with_schema::<O>("", schema_of::<O>()),
             build: Box::new(move |options| Box::new(build(O::deserialize(options).unwrap_or_default()))),
         }

@@ -7,9 +7,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Remote, Ticket};
-use crate::base::cancel::Cancel;
-use crate::base::job;
 use crate::base::paths;
+use crate::base::runtime;
+use crate::base::runtime::CancellationToken;
 use crate::pi::gate::{Gate, Guest, Spawn, ToolCall, ToolResult};
 use crate::pi::protocol::ToBridge;
 use crate::pi::tool::ToolOutput;
@@ -20,7 +20,7 @@ pub struct ToolUse {
     pub input: Value,
     pub cwd: PathBuf,
     /// Set when the user stops the call. pi waits five seconds more for its result.
-    pub cancel: Cancel,
+    pub cancel: CancellationToken,
     pub(super) ticket: Ticket,
 }
 
@@ -45,7 +45,7 @@ impl ToolUse {
 
     /// Finishes with what `work` returns on a thread of its own.
     pub fn spawn(self, work: impl FnOnce(&Self) -> Result<ToolOutput> + Send + 'static) {
-        job::run(move || {
+        runtime::spawn_blocking(move || {
             let outcome = work(&self);
             self.finish(outcome);
         });
@@ -59,7 +59,7 @@ pub struct GateRequest {
     /// `None` for the user's own conversation.
     pub guest: Option<Guest>,
     /// Set when the run that made the request ends.
-    pub run_end: Cancel,
+    pub run_end: CancellationToken,
 }
 
 /// Where and when a call passes a [`Stage`].
@@ -73,7 +73,7 @@ pub struct Site {
     /// The call is from another extension's agent.
     pub is_guest: bool,
     /// Set when the run that made the call ends.
-    pub run_end: Cancel,
+    pub run_end: CancellationToken,
     /// For a result, where the bridge keeps its blocks. See [`value_at`](super::value_at).
     pub blocks: String,
 }
@@ -84,7 +84,7 @@ impl Site {
     }
 }
 
-/// A feature's steps in the pipeline; see [`Context::set_stage`](super::Context::set_stage). They run off the
+/// A feature's steps in the pipeline; see [`Pipeline::set_stage`](super::Pipeline::set_stage). They run off the
 /// loop, for nested calls too, and may block. A panic refuses the call or withholds its result.
 pub trait Stage: Send + Sync {
     /// Whether the calls of other extensions' agents pass it too.
@@ -115,7 +115,7 @@ pub trait Stage: Send + Sync {
         Ok(())
     }
 
-    /// Changes what is started for a command, while some feature [wants](super::Context::want) that. pi's
+    /// Changes what is started for a command, while some feature [wants](super::Pi::want) that. pi's
     /// transcript keeps the command as the model wrote it. An error is the reason that the model is given.
     fn spawn(&self, _spawn: &mut Spawn, _site: &Site) -> Result<(), String> {
         Ok(())

@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::headless;
 use super::launch::Launch;
-use crate::api::{Finding, Severity};
+use crate::api::{Finding, Severity, reports};
 use crate::base::process::detach;
 use crate::base::{store, text};
 use crate::pi::program::Program;
@@ -36,7 +36,7 @@ fn attend() -> Result<Vec<Finding>> {
     headless::run_until(&mut board, &output, Some(Instant::now() + PATIENCE), |board| {
         !board.engine.session().facts.keys.is_empty()
     });
-    let findings = board.engine.context().findings();
+    let findings = reports::findings(board.engine.context());
     let _ = kill_process_group(Pid::from_child(&pi), Signal::TERM);
     drop(pi.stdin.take());
     headless::run_until(&mut board, &output, Some(Instant::now() + Duration::from_secs(2)), |_| false);

@@ -39,18 +39,18 @@ enum Ctl {
         json: bool,
     },
     /// Save an idea, or print the inbox
-    Ideas(features::IdeasArgs),
+    Ideas(features::editor::ideas::IdeasArgs),
     /// Print this project's team runs: each agent's state, tool, tokens and time, and the branches
-    Teams(features::TeamsArgs),
+    Teams(features::agents::teams::TeamsArgs),
     /// Print the tokens and cost of all sessions, by period, day and model
-    Usage(features::UsageArgs),
+    Usage(features::cockpit::usage::UsageArgs),
     /// Print the files and folders that best match each query, as @ would offer them
-    Find(features::search::FindArgs),
+    Find(features::editor::file_search::FindArgs),
     /// Run, follow and answer charts: durable workflows of agents and scripts
-    Chart(features::charts::ChartArgs),
+    Chart(features::agents::charts::ChartArgs),
     /// Ask the command guard what it would do
     #[command(subcommand)]
-    Guard(features::guard::GuardArgs),
+    Guard(features::safety::guardrails::guard::GuardArgs),
     /// Copy stdin to stdout with secrets masked
     Redact,
     /// Print the JSON schema of our keys in settings.json
@@ -85,12 +85,12 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
             output
         }
         Ctl::Chart(args) => {
-            let (output, code) = args.run(features::sandbox_bequest);
+            let (output, code) = args.run(features::safety::sandbox::inherited_env);
             status = code.into();
             output
         }
         Ctl::Guard(args) => args.run()?,
-        Ctl::Redact => return features::redact::filter().map(|()| status),
+        Ctl::Redact => return features::safety::guardrails::redact::filter().map(|()| status),
         Ctl::Schema { example } => {
             let schema = features::registry().schema();
             format!("{:#}\n", if example { schema.example() } else { schema.to_json() })

@@ -12,10 +12,9 @@ use rustix::io::FdFlags;
 
 use super::launch::Launch;
 use super::switchboard::Switchboard;
-use crate::api::Surface;
-use crate::base::job::Bell;
 use crate::base::leftovers::Temporary;
 use crate::base::process::{Interest, detach, this_program, wait};
+use crate::base::waker::WakePipe;
 use crate::pi::link::Link;
 use crate::pi::program::Program;
 use crate::term::Size;
@@ -70,8 +69,8 @@ pub fn serve_guests(args: &[OsString]) -> Result<ExitCode> {
 }
 
 pub fn switchboard(launch: &Launch, link: Link) -> Result<Switchboard> {
-    let bell = Bell::new()?;
-    let engine = launch.engine(Surface::Headless, &bell, MarkerTag::new(0), Size::default());
+    let bell = WakePipe::new()?;
+    let engine = launch.engine(false, &bell, MarkerTag::new(0), Size::default());
     Ok(Switchboard { engine, link, bell })
 }
 

@@ -18,11 +18,11 @@ use super::launch::Launch;
 use super::recovery::{self, Crash};
 use super::signals::{self, Signals};
 use super::switchboard::Switchboard;
-use crate::api::{Draft, Output, Surface};
-use crate::base::job::Bell;
+use crate::api::{Draft, Output};
 use crate::base::outbox::Outbox;
 use crate::base::paths;
 use crate::base::process::{Interest, wait};
+use crate::base::waker::WakePipe;
 use crate::term::input::{Cockpit, Router};
 use crate::term::output::{MarkerTag, Screen};
 use crate::term::pty::{Change, Led};
@@ -43,7 +43,7 @@ pub fn run(launch: &Launch, args: &[OsString]) -> Result<ExitStatus> {
     loop {
         let mut host = Host::start(launch, &args, &mut tty, &mut signals)?;
         if let Some(rescued) = draft.take() {
-            host.board.engine.context().edit(move |draft, _| draft.append(&Draft::of(rescued)));
+            host.board.engine.context().editor.edit(move |draft, _| draft.append(&Draft::of(rescued)));
         }
         let status = host.serve();
         let Some(crash) = host.finish(status) else { return Ok(status) };
@@ -77,8 +77,8 @@ impl<'a> Host<'a> {
         let pi = Led::spawn(&mut pi, tty.cooked(), tty.window())
             .with_context(|| format!("cannot run {}", paths::display(&launch.program.path)))?;
         // All the rest happens while Node is starting.
-        let (bell, tag) = (Bell::new()?, MarkerTag::new(fastrand::u64(..)));
-        let engine = launch.engine(Surface::Terminal, &bell, tag.clone(), tty.size());
+        let (bell, tag) = (WakePipe::new()?, MarkerTag::new(fastrand::u64(..)));
+        let engine = launch.engine(true, &bell, tag.clone(), tty.size());
         Ok(Self {
             screen: Screen::new(tty.size(), tag),
             router: Router::new(escape_timeout()),

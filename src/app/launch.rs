@@ -9,11 +9,12 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{headless, host};
-use crate::api::{Engine, Environment, Surface};
-use crate::base::job::{self, Bell};
+use crate::api::{Engine, Environment};
 use crate::base::leftovers;
 use crate::base::paths::{self, Paths};
 use crate::base::process::exit_like;
+use crate::base::runtime;
+use crate::base::waker::WakePipe;
 use crate::features;
 use crate::pi::args::{Args, Mode};
 use crate::pi::link::Link;
@@ -80,19 +81,18 @@ impl Launch {
         Ok((pi, link))
     }
 
-    pub fn engine(&self, surface: Surface, bell: &Bell, tag: MarkerTag, size: Size) -> Engine {
+    pub fn engine(&self, is_interactive: bool, bell: &WakePipe, tag: MarkerTag, size: Size) -> Engine {
         crate::base::panic::log_to(self.paths.cache.join("panic.log"));
-        job::run(|| _ = leftovers::sweep());
+        runtime::spawn_blocking(leftovers::sweep);
         let environment = Environment {
             paths: self.paths.clone(),
-            surface,
+            is_interactive,
             args: self.args.clone(),
             origin: self.origin.clone(),
             pi_path: self.program.path.clone(),
             briefing: self.briefing.as_deref().map(keeper::take_briefing),
-            waker: bell.waker(),
         };
-        Engine::new(features::registry(), environment, tag, size)
+        Engine::new(features::registry(), environment, &bell.waker(), tag, size)
     }
 }
 

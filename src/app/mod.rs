@@ -14,7 +14,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use crate::base::{leftovers, text};
-use crate::features::charts::runner;
+use crate::features::agents::charts::runner;
 use crate::services::agent::keeper;
 
 /// What a shell answers when it cannot find or run a command.
@@ -25,7 +25,7 @@ pub fn run() -> ExitCode {
     let role = args.next().unwrap_or_default();
     let args: Vec<OsString> = args.collect();
     let (outcome, failure) = match role.to_str() {
-        _ if let Some(outcome) = crate::features::sandbox_step() => (outcome, CANNOT_RUN),
+        _ if let Some(outcome) = crate::features::safety::sandbox::step() => (outcome, CANNOT_RUN),
         Some(headless::ROLE) => (headless::serve(&args), 1),
         Some(crate::api::GUEST_ROLE) => (headless::serve_guests(&args), 1),
         Some(runner::ROLE) => (runner::serve(), 1),

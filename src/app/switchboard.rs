@@ -3,20 +3,20 @@
 use std::time::Instant;
 
 use crate::api::{Engine, Output};
-use crate::base::job::Bell;
+use crate::base::waker::WakePipe;
 use crate::pi::link::Link;
 
 pub struct Switchboard {
     pub engine: Engine,
     pub link: Link,
-    pub bell: Bell,
+    pub bell: WakePipe,
 }
 
 impl Switchboard {
     /// Gives the engine the time, and whatever has arrived.
     pub fn begin(&mut self, now: Instant, has_mail: bool, has_rung: bool) {
         if has_rung {
-            self.bell.silence();
+            self.bell.drain();
         }
         self.engine.advance(now, has_rung);
         if has_mail && !self.link.is_closed() {

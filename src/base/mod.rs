@@ -1,15 +1,16 @@
 //! Plumbing with no knowledge of pi or the terminal.
 
-pub mod cancel;
-pub mod job;
 pub mod leftovers;
 pub mod outbox;
 pub mod panic;
 pub mod paths;
+pub mod pending;
 pub mod process;
 pub mod rescue;
+pub mod runtime;
 pub mod staged;
 pub mod stamp;
 pub mod store;
 pub mod text;
+pub mod waker;
 pub mod yaml;

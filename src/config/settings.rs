@@ -12,7 +12,8 @@ use super::schema::Schema;
 use super::trust::Trust;
 use super::vet::Vetter;
 use super::{Problem, decorated, merge, read_edited};
-use crate::base::job::{Job, Waker};
+use crate::base::pending::Pending;
+use crate::base::waker::Waker;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Origin {
@@ -53,7 +54,7 @@ pub struct Settings {
     problems: Vec<Problem>,
     /// Edits that are in force but not yet on disk. The first is being saved.
     unsaved: VecDeque<Edit>,
-    saving: Job<Result<()>>,
+    saving: Pending<Result<()>>,
 }
 
 impl Settings {
@@ -67,7 +68,7 @@ impl Settings {
             overrules: Vec::new(),
             problems: Vec::new(),
             unsaved: VecDeque::new(),
-            saving: Job::default(),
+            saving: Pending::default(),
         };
         settings.reload();
         settings
@@ -206,7 +207,7 @@ impl Settings {
 
     fn save_next(&mut self, waker: &Waker) {
         if let Some(edit) = self.unsaved.front().filter(|_| !self.saving.is_running()).cloned() {
-            self.saving = Job::spawn(waker, move || edit.save());
+            self.saving = Pending::run(waker, move || edit.save());
         }
     }
 

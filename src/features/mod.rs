@@ -1,97 +1,59 @@
-//! One folder for each thing that a user would name. Features do not import each other.
+//! One folder for each thing that a user would name, in six groups. Features do not import each other.
 
-mod ask;
-mod auxiliary;
-pub mod charts;
-mod cursor;
-mod deck;
-mod directory;
-mod doctor;
-mod editor_keys;
-mod effort;
-mod git;
-mod guardrails;
-mod ideas;
-mod looping;
-mod lsp;
-mod mcp;
-mod modules;
-mod notifications;
-mod oversize;
-mod paste;
-mod patch;
-mod ports;
-mod prompt;
-mod readings;
-mod recovery;
-mod rtk;
-mod sandbox;
-pub mod search;
-mod shell;
-mod signal;
-mod skills;
-mod stash;
-mod tasks;
-mod teams;
-mod tps;
-mod usage;
-mod vibe;
-mod wakatime;
-mod welcome;
+pub mod agents;
+pub mod cockpit;
+pub mod editor;
+pub mod safety;
+pub mod session;
+pub mod tools;
 
-pub use self::guardrails::{guard, redact};
-pub use self::ideas::IdeasArgs;
-pub use self::sandbox::{bequest as sandbox_bequest, step as sandbox_step};
-pub use self::shell::HistoryIndex;
-pub use self::teams::TeamsArgs;
-pub use self::usage::UsageArgs;
 use crate::api::Registry;
 
 /// The order here is the order of the Deck's pages, of slots that share a place, and of offers of a key.
 pub fn registry() -> Registry {
     Registry::default()
-        .with::<deck::Deck>()
-        .with::<welcome::Welcome>()
-        .with::<ideas::Ideas>()
-        .with::<tasks::Tasks>()
-        .with::<teams::Teams>()
-        .with::<charts::Cockpit>()
-        .with::<shell::Shell>()
-        .with::<signal::Signal>()
-        .with::<notifications::Notifications>()
-        .with::<readings::Readings>()
-        .with::<git::Git>()
-        .with::<skills::Skills>()
+        .with::<cockpit::deck::Deck>()
+        .with::<cockpit::welcome::Welcome>()
+        .with::<editor::ideas::Ideas>()
+        .with::<agents::tasks::Tasks>()
+        .with::<agents::teams::Teams>()
+        .with::<agents::charts::Cockpit>()
+        .with::<editor::shell::Shell>()
+        .with::<cockpit::signal::Signal>()
+        .with::<cockpit::notifications::Notifications>()
+        .with::<cockpit::segments::Segments>()
+        .with::<cockpit::git::Git>()
+        .with::<editor::skills::Skills>()
         // It must see a call before the guardrails take it.
-        .with::<sandbox::Sandbox>()
-        .with::<guardrails::Guardrails>()
-        .with::<patch::Patch>()
-        .with::<lsp::Lsp>()
-        .with::<ask::Ask>()
-        .with::<charts::Finish>()
-        .with::<stash::Stash>()
-        .with::<search::Search>()
-        .with::<paste::Paste>()
-        .with::<tps::Tps>()
-        .with::<ports::Ports>()
-        .with::<usage::Usage>()
-        .with::<directory::Directory>()
-        .with::<effort::Effort>()
-        .with::<looping::Looping>()
-        .with::<recovery::Recovery>()
-        .with::<recovery::Retry>()
-        .with::<vibe::Vibe>()
-        .with::<cursor::Cursor>()
-        .with::<oversize::Oversize>()
-        .with::<auxiliary::Auxiliary>()
-        .with::<rtk::Rtk>()
-        .with::<mcp::Mcp>()
-        .with::<wakatime::Wakatime>()
-        .with::<modules::Modules>()
-        .with::<prompt::Prompt>()
-        .with::<editor_keys::EditorKeys>()
-        .with::<deck::Controls>()
-        .with::<doctor::Doctor>()
+        .with::<safety::sandbox::Sandbox>()
+        .with::<safety::guardrails::Guardrails>()
+        .with::<tools::patch::Patch>()
+        .with::<tools::lsp::Lsp>()
+        .with::<tools::ask::Ask>()
+        .with::<agents::charts::Finish>()
+        .with::<editor::stash::Stash>()
+        .with::<editor::file_search::Search>()
+        .with::<editor::paste::Paste>()
+        .with::<cockpit::tps::Tps>()
+        .with::<cockpit::ports::Ports>()
+        .with::<cockpit::usage::Usage>()
+        .with::<session::directory::Directory>()
+        .with::<session::effort::Effort>()
+        .with::<session::looping::Looping>()
+        .with::<session::recovery::Recovery>()
+        .with::<session::recovery::Retry>()
+        .with::<session::vibe::Vibe>()
+        .with::<editor::cursor::Cursor>()
+        .with::<tools::large_results::LargeResults>()
+        .with::<tools::auxiliary_models::Auxiliary>()
+        .with::<tools::rtk::Rtk>()
+        .with::<tools::mcp::Mcp>()
+        .with::<tools::wakatime::Wakatime>()
+        .with::<cockpit::modules::Modules>()
+        .with::<tools::system_prompt::Prompt>()
+        .with::<editor::draft_keys::DraftKeys>()
+        .with::<cockpit::deck::Controls>()
+        .with::<cockpit::doctor::Doctor>()
 }
 
 #[cfg(test)]

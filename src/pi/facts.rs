@@ -86,8 +86,9 @@ pub struct ContextUsage {
     pub percent: Option<f64>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Pressure {
+    #[default]
     Fine,
     Warning,
     Error,

@@ -6,7 +6,7 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::activity::Activity;
+use super::activity::{Activity, Phase};
 use super::draft::Draft;
 use super::protocol::{Entry, Facts, PiEvent, Reason, Usage};
 
@@ -34,11 +34,29 @@ pub struct Session {
     pub spent_by_tools: Totals,
     /// What the latest answer spent, and the model that really gave it.
     pub last_answer: Option<(Totals, String)>,
+    /// Of the model that pi started with, which is the one that `--api-key` is for.
+    pub first_provider: Option<String>,
+    /// What of ours pi is waiting for, as a label and its detail.
+    pub holdup: Option<(String, String)>,
 }
 
 impl Session {
     pub fn of(pi_version: String, package_dir: std::path::PathBuf) -> Self {
         Self { pi_version, package_dir, ..Self::default() }
+    }
+
+    /// A question comes before a holdup, since the user can answer that.
+    pub fn holdup(&self) -> Option<(String, String)> {
+        self.holdup.clone().filter(|_| !matches!(self.activity.phase(), Phase::Waiting { .. }))
+    }
+
+    /// Refuses, while pi is read-only, to let the model start what could write in its stead.
+    pub fn ensure_may_write(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            !self.facts.is_read_only(),
+            "`edit` and `write` are switched off, as in a plan mode, so nothing that could change files is started"
+        );
+        Ok(())
     }
 
     pub fn update_facts(&mut self, changed: Map<String, Value>) -> serde_json::Result<()> {

@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
-use crate::base::job::Waker;
 use crate::base::store::follow_links;
+use crate::base::waker::Waker;
 
 /// A watcher that reports changes only. Reads would make everything that looks at a file wake us.
 pub fn watcher(handler: impl notify::EventHandler) -> notify::Result<RecommendedWatcher> {

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use wishcraft::base::paths::Paths;
-use wishcraft::features::charts::runs::Caller;
+use wishcraft::features::agents::charts::runs::Caller;
 
 use crate::support::world::World;
 use crate::support::{eventually, processes, text};
@@ -155,7 +155,7 @@ fn a_run_resumes_from_every_line_of_its_log_and_reports_its_end_at_least_once() 
         project: studio.project.clone(),
         is_trusted: false,
         session_id: None,
-        heritage: Default::default(),
+        inherited: Default::default(),
     };
     let handle = caller.run(&run).unwrap();
     let claim = handle.claim_notice().unwrap().unwrap();

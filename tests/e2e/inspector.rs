@@ -9,8 +9,8 @@ use std::process::{Child, Stdio};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 use wishcraft::base::paths::Paths;
-use wishcraft::features::charts::inspector;
-use wishcraft::features::charts::runs::Caller;
+use wishcraft::features::agents::charts::inspector;
+use wishcraft::features::agents::charts::runs::Caller;
 
 use crate::support::world::{ROOT, TOOLS, WISHCRAFT, World};
 use crate::support::{eventually, patience, processes, text};
@@ -239,7 +239,7 @@ fn only_the_users_link_answers_and_only_while_the_inspector_is_held() {
         project: project.0.project.clone(),
         is_trusted: false,
         session_id: None,
-        heritage: Default::default(),
+        inherited: Default::default(),
     })
     .unwrap();
     let (models, users) = (inspector.url(Some(&run)), inspector.answering_url(None));

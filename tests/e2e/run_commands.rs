@@ -55,7 +55,7 @@ fn a_vibe_comes_from_a_list_with_no_model_or_from_a_model_that_delays_nothing() 
     };
     pi.command("/vibe pirate").see("Vibe: pirate, from a list of 24.");
     let reply = run();
-    let list = include_str!("../../src/features/vibe/lists/pirate.txt");
+    let list = include_str!("../../src/features/session/vibe/lists/pirate.txt");
     pi.until("a phrase", |screen| list.lines().any(|phrase| screen.text().contains(&format!("{phrase}..."))));
     drop(reply);
     pi.see_signal(&["done"]).command("/vibe model ponder-2").see("Vibe model: loopback/ponder-2.");

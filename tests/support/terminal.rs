@@ -13,8 +13,8 @@ use rustix::fs::{Mode, OFlags};
 use rustix::process::Signal;
 use rustix::pty::{self, OpenptFlags};
 use rustix::termios::{self, Winsize};
-use wishcraft::base::job::{Bell, Waker};
 use wishcraft::base::process::{Interest, wait};
+use wishcraft::base::waker::{WakePipe, Waker};
 
 use super::emulator::{Emulator, Profile};
 use super::{contains, eventually, patience, processes};
@@ -63,7 +63,7 @@ impl Terminal {
         let (mut keys, spare) = (master.try_clone().unwrap(), master.try_clone().ok());
         std::thread::spawn(move || typed.iter().try_for_each(|bytes| keys.write_all(&bytes)));
         let shared = Arc::new((Mutex::new(Emulator::new(profile)), Condvar::new()));
-        let (bell, screen, replies) = (Bell::new().unwrap(), shared.clone(), keyboard.clone());
+        let (bell, screen, replies) = (WakePipe::new().unwrap(), shared.clone(), keyboard.clone());
         let stop = bell.waker();
         let reader = std::thread::spawn(move || {
             let mut buffer = vec![0; 64 * 1024];

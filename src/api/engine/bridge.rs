@@ -5,8 +5,11 @@ use std::cell::RefCell;
 use serde_json::{Map, Value};
 
 use super::{Engine, Output};
-use crate::api::{Completion, Context, Draft, Event, Finding, GateRequest, Severity, ToolUse};
-use crate::base::cancel::Cancel;
+use crate::api::{
+    Completion, Config, Context, Draft, Event, Finding, GateRequest, Severity, Ticket, ToolUse, Ui, commands,
+    guests,
+};
+use crate::base::runtime::CancellationToken;
 use crate::pi::program::check_version;
 use crate::pi::protocol::{self, CommandInfo, EditCause, FromBridge, Manifest, PiEvent, ToBridge};
 use crate::pi::session::Session;
@@ -22,12 +25,12 @@ impl Engine {
             Ok(FromBridge::Facts(changed)) => self.learn(changed),
             Ok(FromBridge::Event(event)) => {
                 let (phase, needed_draw) = (self.cx.session.activity.phase(), self.needs_draw);
-                self.cx.session.follow(&event, self.cx.now);
+                self.cx.session.follow(&event, self.cx.clock.now());
                 match event {
-                    PiEvent::SessionStart { .. } => self.cx.retool(),
+                    PiEvent::SessionStart { .. } => self.cx.pi.refresh_tools(),
                     PiEvent::AgentEnd => {
-                        std::mem::take(&mut self.cx.calls.run_end).set();
-                        self.cx.calls.cancels.clear();
+                        std::mem::take(&mut self.cx.pipeline.run_end).cancel();
+                        self.cx.pipeline.cancels.clear();
                     }
                     _ => {}
                 }
@@ -49,71 +52,69 @@ impl Engine {
                 draft.pastes = pastes.unwrap_or_else(|| std::mem::take(&mut draft.pastes));
                 self.broadcast(&Event::Draft);
             }
-            Ok(FromBridge::Command { name, args }) => self.cx.run(&name, &args),
+            Ok(FromBridge::Command { name, args }) => self.cx.run_command(&name, &args),
             Ok(FromBridge::Complete { id, name, prefix }) => {
                 let value = serde_json::to_value(self.complete(&name, &prefix)).unwrap_or_default();
-                self.cx.outputs.push(Output::Bridge(ToBridge::Reply { id, value }));
+                self.cx.queue.send(ToBridge::Reply { id, value });
             }
             Ok(FromBridge::Ask { id, event }) => {
                 self.broadcast(&Event::Pi(&event));
-                self.cx.owe_answer(id);
+                self.cx.pi.owe_answer(id, &self.cx.clock);
             }
-            Ok(FromBridge::Sync { id }) => self.cx.owe_answer(id),
+            Ok(FromBridge::Sync { id }) => self.cx.pi.owe_answer(id, &self.cx.clock),
             Ok(FromBridge::Gate { id, request, guest }) => {
                 let run_end = match &guest {
-                    Some(guest) => self.cx.calls.guest_runs.entry(guest.id).or_default().clone(),
-                    None => self.cx.run_end(),
+                    Some(guest) => self.cx.pipeline.guest_runs.entry(guest.id).or_default().clone(),
+                    None => self.cx.pipeline.run_end(),
                 };
-                let (gate, ticket) = (serde_json::from_str(request.get()).ok(), self.cx.ticket(id));
+                let (gate, ticket) = (serde_json::from_str(request.get()).ok(), self.ticket(id));
                 let request = gate.map(|gate| GateRequest { gate, ticket, guest, run_end });
                 self.broadcast(&Event::Gate(&RefCell::new(request)));
             }
             Ok(FromBridge::GuestEnd(id)) => {
-                self.cx.calls.guest_runs.remove(&id).inspect(|run_end| run_end.set());
+                self.cx.pipeline.guest_runs.remove(&id).inspect(|run_end| run_end.cancel());
                 self.broadcast(&Event::GuestEnd(id));
             }
             Ok(FromBridge::Unguarded(name)) => self.broadcast(&Event::Unguarded(&name)),
             Ok(FromBridge::Tool { id, name, call_id, input, cwd }) => {
-                let (cancel, ticket) = (Cancel::default(), self.cx.ticket(id));
-                self.cx.calls.cancels.insert(call_id.clone(), cancel.clone());
+                let (cancel, ticket) = (CancellationToken::default(), self.ticket(id));
+                self.cx.pipeline.cancels.insert(call_id.clone(), cancel.clone());
                 if let Some(tool) = self.cx.registry().tools.iter().find(|tool| tool.name == name) {
                     (tool.run)(ToolUse { call_id, input, cwd, cancel, ticket }, &mut self.cx);
                 }
                 self.needs_draw = true;
             }
             Ok(FromBridge::Cancel(call_id)) => {
-                self.cx.calls.cancels.remove(&call_id).inspect(|cancel| cancel.set());
+                self.cx.pipeline.cancels.remove(&call_id).inspect(|cancel| cancel.cancel());
                 self.broadcast(&Event::Wake);
             }
             Ok(FromBridge::Prompt { id, mut options }) => {
-                self.cx.briefing().inspect(|briefing| briefing.shape(&mut options));
+                self.cx.env.briefing.as_ref().inspect(|briefing| briefing.shape(&mut options));
                 let options = RefCell::new(options);
                 self.broadcast(&Event::Prompt(&options));
-                self.cx.ticket(id).answer(options.into_inner());
+                self.ticket(id).answer(options.into_inner());
             }
-            Ok(FromBridge::Compact { id }) => {
-                self.broadcast(&Event::Compact(&Some(self.cx.ticket(id)).into()))
-            }
+            Ok(FromBridge::Compact { id }) => self.broadcast(&Event::Compact(&Some(self.ticket(id)).into())),
             Ok(FromBridge::Attached { id, count }) => {
-                self.broadcast(&Event::Attached { count, ticket: &Some(self.cx.ticket(id)).into() })
+                self.broadcast(&Event::Attached { count, ticket: &Some(self.ticket(id)).into() })
             }
             Ok(FromBridge::Suggest { id, text }) => {
-                self.broadcast(&Event::Suggest { text: &text, ticket: &Some(self.cx.ticket(id)).into() })
+                self.broadcast(&Event::Suggest { text: &text, ticket: &Some(self.ticket(id)).into() })
             }
             Ok(FromBridge::Picked(value)) => self.broadcast(&Event::Picked(&value)),
             Ok(FromBridge::Edit { id, cause, draft }) => {
                 let value = serde_json::to_value(self.edit(cause, draft)).unwrap_or_default();
-                self.cx.outputs.push(Output::Bridge(ToBridge::Reply { id, value }));
+                self.cx.queue.send(ToBridge::Reply { id, value });
             }
             Ok(FromBridge::TypedAhead { id, mut keys }) => {
                 self.apply_requests();
                 keys.retain(|key| {
                     !(self.is_capturing() && Input::parse(key).is_some_and(|key| self.dispatch(&key)))
                 });
-                self.cx.outputs.push(Output::Bridge(ToBridge::Reply { id, value: keys.into() }));
+                self.cx.queue.send(ToBridge::Reply { id, value: keys.into() });
             }
             Ok(FromBridge::Returned { id, result }) => {
-                if let Some(then) = self.cx.calls.invocations.remove(&id) {
+                if let Some(then) = self.cx.pi.calls.remove(&id) {
                     self.cx.contain("an answer of pi's was dropped", |cx| then(result, cx));
                 }
                 self.broadcast(&Event::Wake);
@@ -123,6 +124,10 @@ impl Engine {
             }
             Err(error) => self.fail(format!("pi sent something unexpected: {error}")),
         }
+    }
+
+    fn ticket(&self, id: u64) -> Ticket {
+        Ticket::new(id, self.cx.executor.remote())
     }
 
     /// Returns the draft if it was changed, or the key that caused this was kept.
@@ -136,12 +141,12 @@ impl Engine {
             }
             EditCause::Pasted => self.broadcast(&Event::Pasted(&draft)),
             EditCause::Request(request) => {
-                let edit = self.cx.calls.edits.remove(&request)?;
+                let edit = self.cx.editor.edits.remove(&request)?;
                 self.needs_draw = true;
                 self.cx.contain("the draft was left alone", |cx| edit(&mut draft.borrow_mut(), cx))?;
             }
         }
-        let is_key_kept = std::mem::take(&mut self.cx.calls.is_key_kept);
+        let is_key_kept = std::mem::take(&mut self.cx.keyboard.is_key_kept);
         Some(draft.into_inner()).filter(|after| is_key_kept || *after != before)
     }
 
@@ -163,16 +168,16 @@ impl Engine {
         self.is_attached = refusal.is_none();
         if let Some(reason) = refusal {
             self.fail(reason.clone());
-            return self.cx.outputs.push(Output::Bridge(ToBridge::Refuse { reason }));
+            return self.cx.queue.send(ToBridge::Refuse { reason });
         }
         self.tools = self.offered_tools();
-        let is_interactive = self.cx.is_interactive();
+        let is_interactive = self.cx.env.is_interactive;
         let commands = self
             .cx
             .registry
             .commands
             .iter()
-            .filter(|command| is_interactive && self.cx.has_command(command.name))
+            .filter(|command| is_interactive && commands::is_registered(command.name, &self.cx))
             .flat_map(|command| {
                 let names = std::iter::once(command.name).chain(command.aliases.iter().copied());
                 names.map(|name| CommandInfo { name, description: command.about })
@@ -186,9 +191,9 @@ impl Engine {
             core_tools: crate::pi::gate::CORE_TOOLS,
             tools: self.tools.clone(),
         };
-        self.cx.outputs.insert(0, Output::Bridge(ToBridge::Manifest(manifest)));
-        self.cx.send_claims();
-        self.cx.outputs.push(Output::Bridge(ToBridge::Wants(self.cx.calls.wants.clone())));
+        self.cx.queue.send_first(ToBridge::Manifest(manifest));
+        self.cx.editor.send_claims();
+        self.cx.queue.send(ToBridge::Wants(self.cx.pi.wants.clone()));
         self.layout.clear();
         self.needs_draw = true;
     }
@@ -196,13 +201,14 @@ impl Engine {
     /// The bridge has gone, with or without pi.
     pub fn detach(&mut self) {
         self.is_attached = false;
-        self.cx.timers.clear();
-        self.cx.calls.invocations.clear();
-        std::mem::take(&mut self.cx.calls.run_end).set();
-        std::mem::take(&mut self.cx.calls.cancels).values().for_each(Cancel::set);
-        std::mem::take(&mut self.cx.calls.guest_runs).values().for_each(Cancel::set);
+        self.cx.clock.timers.clear();
+        self.cx.pi.calls.clear();
+        std::mem::take(&mut self.cx.pipeline.run_end).cancel();
+        std::mem::take(&mut self.cx.pipeline.cancels).values().for_each(CancellationToken::cancel);
+        std::mem::take(&mut self.cx.pipeline.guest_runs).values().for_each(CancellationToken::cancel);
         self.overlays.clear();
-        self.cx.outputs.extend([Output::Overlay(None), Output::Ghost(Vec::new(), false)]);
+        self.cx.queue.output(Output::Overlay(None));
+        self.cx.queue.output(Output::Ghost(Vec::new(), false));
     }
 
     fn learn(&mut self, changed: Map<String, Value>) {
@@ -212,9 +218,10 @@ impl Engine {
             return self.fail(format!("pi sent something unexpected: {error}"));
         }
         let has_new_packages = has_extensions && self.find_packages();
-        let Context { session, settings, display, trust, calls, .. } = &mut self.cx;
+        let Context { session, config: Config { settings, trust, .. }, ui: Ui { display, .. }, .. } =
+            &mut self.cx;
         let facts = &session.facts;
-        calls
+        session
             .first_provider
             .get_or_insert_with(|| facts.model.iter().map(|model| &*model.provider).collect());
         if has_moved {
@@ -226,9 +233,9 @@ impl Engine {
         if has_moved || is_restyled || has_new_packages {
             self.reconfigure();
         }
-        self.cx.activate_latecomers();
+        self.activate_late_tools();
         if has_moved {
-            self.cx.update_child_rules();
+            guests::update_child_rules(&mut self.cx);
         }
         self.broadcast(&Event::Facts);
     }
@@ -236,8 +243,11 @@ impl Engine {
     /// Returns whether they have changed.
     fn find_packages(&mut self) -> bool {
         let packages = Loaded::among(&self.cx.session.facts.extensions);
-        self.cx.settings.overrule(packages.iter().flat_map(|loaded| loaded.package.overrides()).collect());
-        std::mem::replace(&mut self.cx.packages, packages) != self.cx.packages
+        self.cx
+            .config
+            .settings
+            .overrule(packages.iter().flat_map(|loaded| loaded.package.overrides()).collect());
+        std::mem::replace(&mut self.cx.config.packages, packages) != self.cx.config.packages
     }
 
     fn complete(&mut self, name: &str, prefix: &str) -> Vec<Completion> {

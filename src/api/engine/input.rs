@@ -1,7 +1,7 @@
 //! Who gets a key or a click: an overlay, a shortcut, a feature that listens, or pi.
 
 use super::Engine;
-use crate::api::{Event, Keyboard, Slot};
+use crate::api::{Event, Listening, Slot};
 use crate::base::outbox::Outbox;
 use crate::term::input::Input;
 
@@ -9,25 +9,25 @@ impl Engine {
     /// Offers a key, a click or a paste. Returns whether it was taken. What it makes a feature ask of
     /// the editor goes to `to_pi`, in its place among the keys.
     pub fn offer(&mut self, input: &Input, to_pi: &mut Outbox) -> bool {
-        self.cx.calls.in_band = Some(Vec::new());
+        self.cx.editor.in_band = Some(Vec::new());
         let is_taken = self.dispatch(input);
-        for request in self.cx.calls.in_band.take().into_iter().flatten() {
+        for request in self.cx.editor.in_band.take().into_iter().flatten() {
             to_pi.push(format!("\x1b_{};{request}\x1b\\", self.tag.as_str()).as_bytes());
         }
         is_taken
     }
 
     pub(super) fn dispatch(&mut self, input: &Input) -> bool {
-        let keyboard = if self.is_live() { self.cx.keyboard } else { Keyboard::Unwatched };
+        let keyboard = if self.is_live() { self.cx.keyboard.listening() } else { Listening::Unwatched };
         let shortcut = self.cx.registry.shortcuts.iter().position(|shortcut| {
-            let is_allowed = !matches!(keyboard, Keyboard::Taken { except } if except != shortcut.name);
-            is_allowed && self.is_live() && self.cx.is_shortcut(shortcut.name, input)
+            let is_allowed = !matches!(keyboard, Listening::Taken { except } if except != shortcut.name);
+            is_allowed && self.is_live() && self.cx.keyboard.is_shortcut(shortcut.name, input)
         });
         if self.has_overlay() {
             let overlays = &mut self.overlays;
             match self.cx.contain("the overlay was closed", |cx| overlays.input(input, cx)) {
                 Some(true) => {}
-                Some(false) if matches!(keyboard, Keyboard::Taken { .. }) => {
+                Some(false) if matches!(keyboard, Listening::Taken { .. }) => {
                     self.broadcast(&Event::Input(input))
                 }
                 Some(false) => {
@@ -39,11 +39,11 @@ impl Engine {
         } else if let Some(index) = shortcut {
             let outcome = self.cx.call(&self.cx.registry().shortcuts[index].run, "");
             self.report(outcome);
-        } else if keyboard == Keyboard::Unwatched {
+        } else if keyboard == Listening::Unwatched {
             return false;
         } else {
             self.broadcast(&Event::Input(input));
-            if !std::mem::take(&mut self.cx.calls.is_key_kept) && keyboard == Keyboard::Watched {
+            if !std::mem::take(&mut self.cx.keyboard.is_key_kept) && keyboard == Listening::Watched {
                 return false;
             }
         }
@@ -61,6 +61,6 @@ impl Engine {
             _ => {}
         }
         self.apply_requests();
-        std::mem::take(&mut self.cx.calls.is_key_kept) || self.has_overlay()
+        std::mem::take(&mut self.cx.keyboard.is_key_kept) || self.has_overlay()
     }
 }

@@ -35,7 +35,7 @@ impl<F: FnMut(&'static str, &mut Context)> View<Context> for Choice<F> {
     }
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
-        let look = cx.look();
+        let look = cx.ui.look();
         frame::draw(buffer, area, &[self.question], &[("enter", "choose"), ("esc", "cancel")], &look);
         let width = self.answers.iter().map(|(answer, _)| answer.len() + 2).fold(10, usize::max);
         self.picker.draw(draw::below(frame::inner(area), 1), buffer, &look, |index, _| {

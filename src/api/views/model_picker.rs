@@ -5,7 +5,7 @@ use ratatui::layout::{Position, Rect};
 use ratatui::text::Line;
 
 use crate::api::{Context, Level};
-use crate::base::job::Job;
+use crate::base::pending::Pending;
 use crate::base::text;
 use crate::config::vet::suggest;
 use crate::term::input::Input;
@@ -30,10 +30,10 @@ impl ModelSetting {
     pub fn choose(self, typed: &str, cx: &mut Context) {
         if typed.is_empty() {
             // It opens before pi has named its models, so that no key meant for it reaches the editor.
-            let (loading, loaded) = Job::promised();
+            let (loading, loaded) = Pending::channel();
             self.list(cx, move |names, _| drop(loaded.send(names)));
             let picker = Picker::new(Vec::new()).filtering("");
-            return cx.open(Box::new(List { setting: self, loading, names: Vec::new(), picker }));
+            return cx.ui.open(Box::new(List { setting: self, loading, names: Vec::new(), picker }));
         }
         let typed = typed.to_lowercase();
         self.list(cx, move |names, cx| {
@@ -51,14 +51,14 @@ impl ModelSetting {
                         ),
                         [first, ..] => format!("Several providers have {typed}; name one, as in {first}"),
                     };
-                    cx.notify(Level::Error, &text);
+                    cx.ui.notify(Level::Error, &text);
                 }
             }
         });
     }
 
     fn list(self, cx: &mut Context, then: impl FnOnce(Vec<String>, &mut Context) + 'static) {
-        cx.list_models(move |models, cx| {
+        cx.pi.list_models(move |models, cx| {
             let able =
                 models.into_iter().filter(|(_, sees)| *sees || !self.needs_vision).map(|(model, _)| model);
             then(std::iter::once(NONE.into()).chain(able).collect(), cx);
@@ -66,14 +66,17 @@ impl ModelSetting {
     }
 
     fn set(self, name: &str, cx: &mut Context) {
-        cx.set_setting(self.key, (name != NONE).then(|| name.into()));
-        cx.notify(Level::Info, &format!("{}: {}.", self.title, if name == NONE { self.unset } else { name }));
+        cx.config.set(self.key, (name != NONE).then(|| name.into()));
+        cx.ui.notify(
+            Level::Info,
+            &format!("{}: {}.", self.title, if name == NONE { self.unset } else { name }),
+        );
     }
 }
 
 struct List {
     setting: ModelSetting,
-    loading: Job<Vec<String>>,
+    loading: Pending<Vec<String>>,
     names: Vec<String>,
     picker: Picker,
 }
@@ -87,13 +90,14 @@ impl View<Context> for List {
         if let Some(names) = self.loading.take() {
             self.picker.set_items(names.clone());
             let current = cx
+                .config
                 .settings()
                 .value(self.setting.key)
                 .and_then(|value| names.iter().position(|name| value == name));
             current.into_iter().for_each(|current| self.picker.select(current));
             self.names = names;
         }
-        let look = cx.look();
+        let look = cx.ui.look();
         frame::draw(buffer, area, &[self.setting.title], &[("enter", "choose"), ("esc", "cancel")], &look);
         self.picker.draw(frame::inner(area), buffer, &look, |index, _| match index {
             0 => Line::styled(format!("{NONE}: {}", self.setting.unset), look.muted),

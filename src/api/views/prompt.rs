@@ -48,7 +48,7 @@ impl<F: FnMut(&str, &mut Context) -> Result<()>> View<Context> for Prompt<F> {
     }
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
-        let (look, inner) = (cx.look(), frame::inner(area));
+        let (look, inner) = (cx.ui.look(), frame::inner(area));
         frame::draw(buffer, area, &[&self.title], &self.hints(), &look);
         let (note, color) = self.error.as_ref().map_or((&self.help, look.muted), |error| (error, look.error));
         let note = draw::wrap(note, inner.width);

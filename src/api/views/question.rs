@@ -7,8 +7,8 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
-use crate::api::{Context, Remote};
-use crate::base::cancel::Cancel;
+use crate::api::{Context, Remote, agents};
+use crate::base::runtime::CancellationToken;
 use crate::base::text;
 use crate::term::input::Input;
 use crate::ui::pager::Pager;
@@ -27,7 +27,7 @@ pub struct Question {
     /// What Esc means, unless that is "no".
     pub escape: Option<&'static str>,
     /// When this is set, the question goes away unanswered.
-    pub until: Cancel,
+    pub until: CancellationToken,
 }
 
 impl Question {
@@ -53,7 +53,7 @@ impl Question {
         Self { escape: Some(meaning), ..self }
     }
 
-    pub fn until(self, until: Cancel) -> Self {
+    pub fn until(self, until: CancellationToken) -> Self {
         Self { until, ..self }
     }
 }
@@ -62,23 +62,23 @@ impl Context {
     /// `then` gets the index of the answer, or `None` after Esc or with nobody to ask. It runs later, outside
     /// the feature's own methods.
     pub fn ask(&mut self, question: Question, then: impl FnOnce(Option<usize>, &mut Self) + Send + 'static) {
-        if !self.can_ask() || question.until.is_set() {
-            return self.remote().post(|cx| then(None, cx));
+        if !self.env.can_ask() || question.until.is_cancelled() {
+            return self.executor.remote().post(|cx| then(None, cx));
         }
-        if !self.is_interactive() {
-            return self.ask_parent(question, then);
+        if !self.env.is_interactive {
+            return agents::ask_parent(self, question, then);
         }
-        let waker = self.waker().clone();
-        question.until.on_set(move || waker.wake());
-        self.await_user(Some(question.title.clone()));
-        self.open(Box::new(Dialog {
+        let waker = self.executor.waker().clone();
+        crate::base::runtime::on_cancel(&question.until, move || waker.wake());
+        self.ui.await_user(Some(question.title.clone()));
+        self.ui.open(Box::new(Dialog {
             picker: Picker::new(question.answers.iter().map(|(answer, _)| answer.clone()).collect()),
             question,
             stillness: Stillness::new(self),
             pager: Pager::default(),
             chosen: None,
             then: Some(Box::new(then)),
-            remote: self.remote(),
+            remote: self.executor.remote(),
         }));
     }
 }
@@ -94,15 +94,15 @@ impl Stillness {
     const PAUSE: Duration = Duration::from_millis(700);
 
     pub fn new(cx: &Context) -> Self {
-        Self { armed_at: cx.now() + Self::PAUSE, has_absorbed: false }
+        Self { armed_at: cx.clock.now() + Self::PAUSE, has_absorbed: false }
     }
 
     /// If not, the overlay is drawn again once it is.
     pub fn is_armed(&self, cx: &mut Context) -> bool {
-        if cx.now() < self.armed_at {
-            cx.wake_at(self.armed_at);
+        if cx.clock.now() < self.armed_at {
+            cx.clock.wake_at(self.armed_at);
         }
-        cx.now() >= self.armed_at
+        cx.clock.now() >= self.armed_at
     }
 
     /// `keys` once they count. Until then, whoever has pressed one is told why nothing happened.
@@ -119,7 +119,7 @@ impl Stillness {
         let is_typing = input.text().is_some()
             || matches!(input, Input::Paste(_))
             || ["backspace", "ctrl+j", "shift+enter"].iter().any(|key| input.is(key));
-        if !is_typing && cx.now() >= self.armed_at {
+        if !is_typing && cx.clock.now() >= self.armed_at {
             return None;
         }
         *self = Self { has_absorbed: true, ..Self::new(cx) };
@@ -144,7 +144,7 @@ impl Drop for Dialog {
     fn drop(&mut self) {
         let (chosen, then) = (self.chosen, self.then.take());
         self.remote.post(move |cx| {
-            cx.await_user(None);
+            cx.ui.await_user(None);
             then.into_iter().for_each(|then| then(chosen, cx));
         });
     }
@@ -190,11 +190,11 @@ impl View<Context> for Dialog {
     }
 
     fn is_over(&self, _: &Context) -> bool {
-        self.question.until.is_set()
+        self.question.until.is_cancelled()
     }
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
-        let (look, inner) = (cx.look(), frame::inner(area));
+        let (look, inner) = (cx.ui.look(), frame::inner(area));
         let is_armed = self.stillness.is_armed(cx);
         let [reasons, call] = self.rows(inner.width);
         let reasons = reasons.into_iter().map(|row| Line::styled(row, look.warning));

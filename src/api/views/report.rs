@@ -28,7 +28,7 @@ impl<F: FnMut(u16, &mut Context) -> Vec<Line<'static>> + 'static> Report<F> {
 
 impl<F: FnMut(u16, &mut Context) -> Vec<Line<'static>>> View<Context> for Report<F> {
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
-        self.pager.draw(area, buffer, &(self.lines)(area.width, cx), &cx.look());
+        self.pager.draw(area, buffer, &(self.lines)(area.width, cx), &cx.ui.look());
         None
     }
 

@@ -26,7 +26,7 @@ struct Setting {
 
 impl Setting {
     fn value<'a>(&'a self, cx: &'a Context) -> &'a Value {
-        cx.settings().value(&self.key).unwrap_or(&self.default)
+        cx.config.settings().value(&self.key).unwrap_or(&self.default)
     }
 }
 
@@ -40,7 +40,7 @@ pub struct SettingsList {
 impl SettingsList {
     /// The settings whose key `is_listed`. `query` is a key to select, or else text to filter by.
     pub fn new(prefix: &'static str, is_listed: fn(&str) -> bool, query: &str, cx: &Context) -> Self {
-        let leaves = cx.settings().schema().leaves().into_iter().filter(|leaf| is_listed(&leaf.key));
+        let leaves = cx.config.settings().schema().leaves().into_iter().filter(|leaf| is_listed(&leaf.key));
         let mut settings: Vec<Setting> = leaves
             .map(|leaf| Setting {
                 about: leaf.about(),
@@ -68,17 +68,18 @@ impl SettingsList {
         if let Some(model) = cx.registry().model_settings.iter().find(|model| model.key == setting.key) {
             return model.choose("", cx);
         }
-        let named: Vec<Value> = cx.choices(&setting.key).into_iter().map(Value::from).collect();
+        let named: Vec<Value> =
+            crate::api::reports::choices(&setting.key, cx).into_iter().map(Value::from).collect();
         let choices = if named.is_empty() { &setting.choices } else { &named };
         if !choices.is_empty()
             && (!named.is_empty() || !setting.takes_text || choices.iter().any(Value::is_string))
         {
             let next = choices.iter().position(|choice| choice == setting.value(cx)).map_or(0, |at| at + 1);
-            return cx.set_setting(&setting.key, Some(choices[next % choices.len()].clone()));
+            return cx.config.set(&setting.key, Some(choices[next % choices.len()].clone()));
         }
         let (key, takes_text) = (setting.key.clone(), setting.takes_text);
         let current = Some(setting.value(cx)).filter(|value| !value.is_null()).map(shown).unwrap_or_default();
-        cx.open(Prompt::overlay(&setting.key, &setting.about, &current, move |typed, cx| {
+        cx.ui.open(Prompt::overlay(&setting.key, &setting.about, &current, move |typed, cx| {
             let as_json = typed.parse::<Value>().ok().filter(|value| !takes_text || value.is_boolean());
             let candidates = as_json.into_iter().chain([if typed.is_empty() && !takes_text {
                 Value::Null
@@ -87,10 +88,10 @@ impl SettingsList {
             }]);
             let mut objection = None;
             for value in candidates {
-                match cx.settings().objection(&key, &value) {
+                match cx.config.settings().objection(&key, &value) {
                     Some(cause) => drop(objection.get_or_insert(cause)),
                     None => {
-                        cx.set_setting(&key, Some(value).filter(|value| !value.is_null()));
+                        cx.config.set(&key, Some(value).filter(|value| !value.is_null()));
                         return Ok(());
                     }
                 }
@@ -110,12 +111,12 @@ fn shown(value: &Value) -> String {
 
 impl View<Context> for SettingsList {
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
-        let look = cx.look();
+        let look = cx.ui.look();
         let about = self.picker.selected().map_or("", |index| &self.settings[index].about);
         let list = draw::with_note(buffer, area, draw::NOTE_ROWS, about, look.muted, &look);
         self.picker.draw(list, buffer, &look, |index, width| {
             let setting = &self.settings[index];
-            let (origin, color) = match cx.settings().origin(&setting.key) {
+            let (origin, color) = match cx.config.settings().origin(&setting.key) {
                 Origin::Default => ("default", look.muted),
                 Origin::Imported => ("adopted", look.primary),
                 Origin::Overruled => ("package", look.warning),
@@ -135,7 +136,7 @@ impl View<Context> for SettingsList {
 
     fn input(&mut self, input: &Input, cx: &mut Context) -> Outcome {
         if let Some(selected) = self.picker.selected().filter(|_| input.is("ctrl+r")) {
-            cx.set_setting(&self.settings[selected].key, None);
+            cx.config.set(&self.settings[selected].key, None);
             return Outcome::Handled;
         }
         self.picker.input(input).or_else(|chosen| {

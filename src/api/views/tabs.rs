@@ -29,7 +29,7 @@ impl Tabs {
 
 impl View<Context> for Tabs {
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
-        let (look, mut x) = (cx.look(), area.x);
+        let (look, mut x) = (cx.ui.look(), area.x);
         for (index, (title, _, place)) in self.tabs.iter_mut().enumerate() {
             let style = if index == self.current {
                 Style::new().fg(look.primary).bold().underlined()

@@ -10,7 +10,7 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
 use crate::api::Context;
-use crate::base::job::Job;
+use crate::base::pending::Pending;
 use crate::services::agent::{Delivery, Item, Transcript};
 use crate::term::input::Input;
 use crate::ui::look::Look;
@@ -24,7 +24,7 @@ const MOST_DETAIL_LINES: usize = 4;
 pub struct TranscriptView {
     /// It is with `reading` while that runs.
     transcript: Transcript,
-    reading: Job<(Transcript, Vec<Item>)>,
+    reading: Pending<(Transcript, Vec<Item>)>,
     /// The tick at which it was last read, or `Some(None)` once it has been read at rest.
     read_at: Option<Option<u64>>,
     /// What follows the saved items.
@@ -51,14 +51,14 @@ impl TranscriptView {
         if let Some(read) = self.reading.take() {
             (self.transcript, self.tail) = read;
         }
-        let due = Some(is_live.then(|| cx.tick(PACE)));
+        let due = Some(is_live.then(|| cx.clock.tick(PACE)));
         if self.reading.is_running() {
             return;
         }
-        self.lay_out(width, &cx.look());
+        self.lay_out(width, &cx.ui.look());
         if std::mem::replace(&mut self.read_at, due) != due {
             let mut transcript = std::mem::take(&mut self.transcript);
-            self.reading = cx.spawn(move || {
+            self.reading = cx.executor.run(move || {
                 let caught_up = session.map(|session| transcript.catch_up(&session)).transpose();
                 let tail = caught_up.and_then(|_| tail(&transcript));
                 (transcript, tail.unwrap_or_else(|error| vec![Item::Error { text: format!("{error:#}") }]))

@@ -1,6 +1,6 @@
 //! Agents: pi children, each with its own conversation, model, tools and guardrails.
 //!
-//! [`Agent::start`] takes a [`Heritage`] and a [`Spec`], and [`Agent::prompt`] blocks until the run has
+//! [`Agent::start`] takes a [`Inherited`] and a [`Spec`], and [`Agent::prompt`] blocks until the run has
 //! settled. A [`Handle`] steers or stops it from another thread. Nothing here needs a pi of its own.
 
 mod definition;
@@ -20,7 +20,7 @@ pub use self::live::Live;
 pub use self::presence::Presence;
 pub use self::records::Usage;
 pub use self::run::Agent;
-pub use self::spec::{Heritage, Spec, Tools};
+pub use self::spec::{Inherited, Spec, Tools};
 pub use self::steering::{Delivery, Inbox, Steer, SteeringLog};
 pub use self::talk::{Dialog, Ending, Event, Form, Handle, Outcome, Phase};
 pub use self::transcript::{Item, Transcript, gist};

@@ -13,11 +13,11 @@ use anyhow::{Context, Result, ensure};
 
 use self::turn::Turn;
 use super::records::Lines;
-use super::{Ending, Event, Handle, Heritage, Outcome, Spec, keeper};
-use crate::base::job::Bell;
+use super::{Ending, Event, Handle, Inherited, Outcome, Spec, keeper};
 use crate::base::leftovers::Temporary;
 use crate::base::outbox::Outbox;
 use crate::base::process::{self, Interest, wait};
+use crate::base::waker::WakePipe;
 use crate::base::{paths, store, text};
 
 /// How much of pi's standard error is kept, to explain its end.
@@ -37,7 +37,7 @@ pub struct Agent {
     complaints: Vec<u8>,
     outbox: Outbox,
     lines: Lines,
-    bell: Bell,
+    bell: WakePipe,
     handle: Handle,
     deadline: Option<Duration>,
     wants_plan: bool,
@@ -47,20 +47,20 @@ pub struct Agent {
 
 impl Agent {
     /// Returns at once. If pi cannot start, the first prompt's outcome says why.
-    pub fn start(heritage: &Heritage, spec: &Spec) -> Result<Self> {
+    pub fn start(inherited: &Inherited, spec: &Spec) -> Result<Self> {
         ensure!(spec.directory.is_dir(), "{} is not a directory", paths::display(&spec.directory));
         let spec = Spec { session: std::path::absolute(&spec.session)?, ..spec.clone() };
-        let ((lifeline, far_end), bell) = (UnixStream::pair()?, Bell::new()?);
+        let ((lifeline, far_end), bell) = (UnixStream::pair()?, WakePipe::new()?);
         let briefing = write_briefing(&spec)
             .with_context(|| format!("cannot write beside {}", paths::display(&spec.session)))?;
         let mut command = process::this_program(keeper::ROLE)?;
         command
             .arg(&spec.session)
             .arg(briefing.path())
-            .args(spec.args(heritage))
+            .args(spec.args(inherited))
             .current_dir(&spec.directory);
-        command.env("PWD", &spec.directory).envs(&heritage.env).envs(&spec.env);
-        command.envs(heritage.pi.iter().map(|pi| ("WISHCRAFT_PI", pi)));
+        command.env("PWD", &spec.directory).envs(&inherited.env).envs(&spec.env);
+        command.envs(inherited.pi.iter().map(|pi| ("WISHCRAFT_PI", pi)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(OwnedFd::from(far_end));
         let mut keeper = process::detach(&mut command).spawn().context("cannot start an agent")?;
         briefing.keep();
@@ -118,7 +118,7 @@ impl Agent {
             ];
             let [output, bell, lifeline, _] = wait(interests, turn.wake_at());
             if bell.is_readable() {
-                self.bell.silence();
+                self.bell.drain();
             }
             if lifeline.is_readable() {
                 self.hear_complaints();

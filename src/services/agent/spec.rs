@@ -22,7 +22,7 @@ const INHERITED: &str = "--extension -e --no-context-files -nc --no-extensions -
 /// What every agent takes from the pi that starts it. It can hold an API key, so store it privately.
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Heritage {
+pub struct Inherited {
     /// If `None`, pi is looked for as usual.
     pub pi: Option<PathBuf>,
     pub agent_dir: PathBuf,
@@ -39,26 +39,26 @@ pub struct Heritage {
     pub api_key: Option<(String, String)>,
 }
 
-impl Heritage {
+impl Inherited {
     /// `origin` is where the paths in `args` start, and `first_provider` that of the parent's first model.
     pub fn new(agent_dir: &Path, args: &Args, origin: &Path, first_provider: Option<&str>) -> Self {
-        let mut heritage = Self { agent_dir: agent_dir.into(), ..Self::default() };
+        let mut inherited = Self { agent_dir: agent_dir.into(), ..Self::default() };
         for (name, value) in args.lasting_options() {
             match &*name {
-                "--api-key" => heritage.api_key = first_provider.map(String::from).zip(value),
-                "--exclude-tools" | "-xt" => heritage.denied_tools.extend(value),
+                "--api-key" => inherited.api_key = first_provider.map(String::from).zip(value),
+                "--exclude-tools" | "-xt" => inherited.denied_tools.extend(value),
                 _ if is_among(name.split('=').next().unwrap_or_default(), NOT_INHERITED) => {}
                 _ if is_among(&name, INHERITED) => {
                     let anchored = |value: String| match origin.join(&value) {
                         path if path.exists() => path.to_string_lossy().into(),
                         _ => value,
                     };
-                    heritage.options.extend([Some(name), value.map(anchored)].into_iter().flatten());
+                    inherited.options.extend([Some(name), value.map(anchored)].into_iter().flatten());
                 }
-                _ => heritage.extension_options.extend([Some(name), value].into_iter().flatten()),
+                _ => inherited.extension_options.extend([Some(name), value].into_iter().flatten()),
             }
         }
-        heritage
+        inherited
     }
 }
 
@@ -125,16 +125,16 @@ pub struct Spec {
 }
 
 impl Spec {
-    pub(super) fn args(&self, heritage: &Heritage) -> Vec<OsString> {
+    pub(super) fn args(&self, inherited: &Inherited) -> Vec<OsString> {
         let mut args: Vec<OsString> = vec!["--mode".into(), "rpc".into()];
         let mut option = |name: &str, value: OsString| args.extend([name.into(), value]);
-        option("--agent-dir", (&heritage.agent_dir).into());
+        option("--agent-dir", (&inherited.agent_dir).into());
         option("--session", (&self.session).into());
-        if let Some(model) = self.model.as_ref().or(heritage.model.as_ref()) {
+        if let Some(model) = self.model.as_ref().or(inherited.model.as_ref()) {
             option("--model", model.into());
             // pi would give the key to whichever provider the model has.
             let provider = model.split_once('/').map(|(provider, _)| provider);
-            if let Some((_, key)) = heritage.api_key.as_ref().filter(|(its, _)| provider == Some(its)) {
+            if let Some((_, key)) = inherited.api_key.as_ref().filter(|(its, _)| provider == Some(its)) {
                 option("--api-key", key.into());
             }
         }
@@ -142,14 +142,16 @@ impl Spec {
         self.skills.iter().for_each(|skill| option("--skill", skill.into()));
         let extensions = self.extensions.iter().flatten().chain(&self.more_extensions);
         extensions.for_each(|extension| option("--extension", extension.into()));
-        args.extend(self.tools.args(&heritage.denied_tools).into_iter().map(Into::into));
-        args.extend(heritage.is_trusted.map(|is_so| if is_so { "--approve" } else { "--no-approve" }.into()));
+        args.extend(self.tools.args(&inherited.denied_tools).into_iter().map(Into::into));
+        args.extend(
+            inherited.is_trusted.map(|is_so| if is_so { "--approve" } else { "--no-approve" }.into()),
+        );
         args.extend(self.wants_plan.then(|| "--plan".into()));
         args.extend(self.skips_mcp.then(|| "--no-mcp".into()));
-        args.extend(heritage.options.iter().map(Into::into));
+        args.extend(inherited.options.iter().map(Into::into));
         match self.extensions {
             Some(_) => args.push("--no-extensions".into()),
-            None => args.extend(heritage.extension_options.iter().map(Into::into)),
+            None => args.extend(inherited.extension_options.iter().map(Into::into)),
         }
         args
     }
@@ -161,8 +163,8 @@ mod tests {
 
     fn line(spec: &Spec, parent: &str) -> String {
         let args = Args::parse(&parent.split_whitespace().map(OsString::from).collect::<Vec<_>>());
-        let heritage = Heritage::new("/a".as_ref(), &args, "/".as_ref(), Some("one"));
-        spec.args(&heritage)[6..].join(" ".as_ref()).into_string().unwrap()
+        let inherited = Inherited::new("/a".as_ref(), &args, "/".as_ref(), Some("one"));
+        spec.args(&inherited)[6..].join(" ".as_ref()).into_string().unwrap()
     }
 
     #[test]

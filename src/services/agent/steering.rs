@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Handle, records};
-use crate::base::job::lock;
+use crate::base::runtime::lock;
 use crate::base::store;
 
 /// It comes before each message. Without it, pi would take a leading slash for a command.
@@ -188,7 +188,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::base::job::Bell;
+    use crate::base::waker::WakePipe;
     use crate::testing::seeded;
 
     #[test]
@@ -205,7 +205,7 @@ mod tests {
 
         std::fs::write(&session, json!({ "text": "The user says: saved \"one\"" }).to_string()).unwrap();
         let (second, mut prompt) = (Inbox::new(log, "a", "1"), "Go on.".to_owned());
-        second.attach(Handle::new(Bell::new().unwrap().waker()), &session);
+        second.attach(Handle::new(WakePipe::new().unwrap().waker()), &session);
         second.add_to(&mut prompt);
         assert_eq!(prompt, "Go on.\n\nThe user says: lost");
     }

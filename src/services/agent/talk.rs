@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::Usage;
 use super::records::string;
-use crate::base::cancel::Cancel;
-use crate::base::job::Waker;
-use crate::base::job::lock;
+use crate::base::runtime::CancellationToken;
+use crate::base::runtime::lock;
 use crate::base::text;
+use crate::base::waker::Waker;
 use crate::pi::briefing::Query;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -159,7 +159,7 @@ pub struct Dialog {
     pub query: Query,
     pub form: Form,
     /// Set when the agent no longer waits for the answer.
-    pub until: Cancel,
+    pub until: CancellationToken,
     response: Value,
     handle: Handle,
 }
@@ -199,7 +199,7 @@ impl Dialog {
             _ => return None,
         };
         let response = json!({ "type": "extension_ui_response", "id": request["id"] });
-        Some(Self { query, form, until: Cancel::default(), response, handle: handle.clone() })
+        Some(Self { query, form, until: CancellationToken::default(), response, handle: handle.clone() })
     }
 
     pub fn choose(mut self, index: usize) {

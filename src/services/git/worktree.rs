@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::base::job::Bell;
+use crate::base::waker::WakePipe;
 use crate::base::{paths, process, store, text};
 
 const FOLDER: &str = ".worktrees";
@@ -21,7 +21,7 @@ const TIMEOUT: Duration = Duration::from_secs(600);
 pub fn git(folder: &Path, args: &[&dyn AsRef<OsStr>]) -> Result<Vec<u8>> {
     let mut command = Command::new("git");
     command.arg("-C").arg(folder).args(args.iter().map(AsRef::as_ref));
-    let output = process::exchange(&mut command, b"", TIMEOUT, 64 << 20, None::<Bell>).context("git")?;
+    let output = process::exchange(&mut command, b"", TIMEOUT, 64 << 20, None::<WakePipe>).context("git")?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     let cause = complaint.lines().find_map(|line| line.strip_prefix("fatal: ")).unwrap_or(&complaint);
     ensure!(output.status.success(), "git: {}", text::headline(cause));

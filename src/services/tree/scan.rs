@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use super::folder::{Folder, State};
 use super::rules::{self, Rules};
 use super::watch::MOST_FOLDERS;
-use crate::base::{job, paths};
+use crate::base::{paths, runtime};
 
 const FOLDERS_PER_THREAD: usize = 16;
 const DEEPEST: usize = 128;
@@ -160,7 +160,7 @@ impl Scan<'_> {
 
     fn list_all<'a>(&self, level: Vec<Task<'a>>) -> Vec<Task<'a>> {
         let (threads, queue) = (level.len() / FOLDERS_PER_THREAD, Mutex::new(level.into_iter()));
-        job::on_all_cores(threads, || {
+        runtime::on_all_cores(threads, || {
             std::iter::from_fn(|| queue.lock().ok()?.next()).flat_map(|task| self.list(task)).collect()
         })
     }

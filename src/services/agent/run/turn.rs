@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::base::cancel::Cancel;
+use crate::base::runtime::CancellationToken;
 use crate::services::agent::records::{self, string};
 use crate::services::agent::{Dialog, Ending, Event, Handle, Outcome, Phase, Usage};
 
@@ -14,7 +14,7 @@ const GRACE: Duration = Duration::from_secs(2);
 
 struct Asked {
     id: Value,
-    until: Cancel,
+    until: CancellationToken,
     expiry: Option<Instant>,
 }
 
@@ -98,7 +98,7 @@ impl<'a> Turn<'a> {
             asked.expiry.is_some_and(|expiry| expiry <= now)
                 || answers.iter().any(|answer| answer["id"] == asked.id)
         };
-        self.asked.extract_if(.., is_closed).for_each(|asked| asked.until.set());
+        self.asked.extract_if(.., is_closed).for_each(|asked| asked.until.cancel());
         self.commands.extend(answers);
         if let Some(since) = self.asking_since.take_if(|_| self.asked.is_empty()) {
             if self.interruption.is_none() {
@@ -115,7 +115,7 @@ impl<'a> Turn<'a> {
                 (Some(if is_stopped { Ending::Stopped } else { Ending::TimedOut }), Some(now + GRACE));
             for Asked { id, until, .. } in self.asked.drain(..) {
                 self.commands.push(json!({ "type": "extension_ui_response", "id": id, "cancelled": true }));
-                until.set();
+                until.cancel();
             }
             self.must_abort = true;
         } else if let Some(message) = steering {
@@ -142,7 +142,7 @@ impl<'a> Turn<'a> {
 
     pub fn finish(mut self, end: Option<Ending>) -> Outcome {
         self.handle.orders().is_listening = false;
-        self.asked.iter().for_each(|asked| asked.until.set());
+        self.asked.iter().for_each(|asked| asked.until.cancel());
         if !self.partial.trim().is_empty() {
             self.outcome.text = self.partial;
         }

@@ -1,0 +1,74 @@
+//! The one tokio runtime, on which all I/O off the key path runs.
+//!
+//! It starts on first use, so nothing may use it before a fork that does not `exec`.
+
+use std::future;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use tokio::runtime::{Builder, Handle};
+use tokio::task::JoinHandle;
+pub use tokio_util::sync::CancellationToken;
+
+/// Long enough that a tool call's gates share a thread. After that an idle process has none to wake.
+const THREAD_KEEP_ALIVE: Duration = Duration::from_millis(500);
+
+/// One thread drives every future, so a future must never block or compute for long.
+static RUNTIME: LazyLock<Handle> = LazyLock::new(|| {
+    let runtime = Builder::new_current_thread().enable_all().thread_keep_alive(THREAD_KEEP_ALIVE).build();
+    let runtime = runtime.expect("cannot start the runtime");
+    let handle = runtime.handle().clone();
+    thread::spawn(move || runtime.block_on(future::pending::<()>()));
+    handle
+});
+
+pub fn spawn<T: Send + 'static>(future: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {
+    RUNTIME.spawn(future)
+}
+
+/// For file I/O and computation.
+pub fn spawn_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+    RUNTIME.spawn_blocking(work)
+}
+
+/// For blocking work and `ctl`. Never call it in a future, or on the event loop before it has ended.
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    RUNTIME.block_on(future)
+}
+
+/// A panic has already failed its own work, and must not fail all later work.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs `work` on this thread and on others at once, `most_threads` at most, and joins what they return.
+pub fn on_all_cores<T: Send>(most_threads: usize, work: impl Fn() -> Vec<T> + Sync) -> Vec<T> {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(8));
+    thread::scope(|scope| {
+        let start = |_| thread::Builder::new().spawn_scoped(scope, &work).ok();
+        let helpers: Vec<_> = (1..most_threads.min(*CORES)).filter_map(start).collect();
+        let mut all = work();
+        for helper in helpers {
+            all.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        }
+        all
+    })
+}
+
+/// Runs `listener`, which must not block, once `token` is cancelled.
+pub fn on_cancel(token: &CancellationToken, listener: impl FnOnce() + Send + 'static) {
+    let cancelled = token.clone().cancelled_owned();
+    spawn(async {
+        cancelled.await;
+        listener();
+    });
+}
+
+/// A descriptor that becomes readable when `token` is cancelled.
+pub fn cancel_pipe(token: &CancellationToken) -> std::io::Result<std::io::PipeReader> {
+    let (reader, writer) = std::io::pipe()?;
+    on_cancel(token, move || drop(writer));
+    Ok(reader)
+}

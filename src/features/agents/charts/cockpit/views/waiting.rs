@@ -1,0 +1,61 @@
+//! What `--wait` shows until a run ends or asks.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Position, Rect};
+
+use super::panel;
+use crate::api::views::Stillness;
+use crate::api::{Context, Page};
+use crate::base::runtime::CancellationToken;
+use crate::features::agents::charts::cockpit::Cockpit;
+use crate::term::input::Input;
+use crate::ui::view::{Outcome, View};
+use crate::ui::{draw, frame};
+
+pub struct Waiting {
+    run_id: String,
+    until: CancellationToken,
+    stillness: Stillness,
+}
+
+impl Waiting {
+    /// It closes when `until` is set, and sets it when it is closed.
+    pub fn overlay(run_id: String, until: CancellationToken, cx: &Context) -> Page {
+        Box::new(Self { run_id, until, stillness: Stillness::new(cx) })
+    }
+}
+
+impl Drop for Waiting {
+    fn drop(&mut self) {
+        self.until.cancel();
+    }
+}
+
+impl View<Context> for Waiting {
+    fn area(&self, screen: Rect) -> Rect {
+        frame::centered(screen, 72, 9)
+    }
+
+    fn is_over(&self, _: &Context) -> bool {
+        self.until.is_cancelled()
+    }
+
+    fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
+        let (look, state, inner) = (cx.ui.look(), cx.state::<Cockpit>(), draw::below(frame::inner(area), 1));
+        frame::draw(buffer, area, &["Waiting", &self.run_id], &[("esc", "leave it running")], &look);
+        let cockpit = state.borrow();
+        let entry = cockpit.monitor.runs().iter().find(|entry| entry.run.id == self.run_id)?;
+        let lines = panel::lines(&[entry], inner.height.saturating_sub(1).into(), inner.width, cx);
+        for (row, line) in inner.rows().zip(&lines) {
+            draw::line(buffer, row, line, look.ellipsis());
+        }
+        None
+    }
+
+    fn input(&mut self, input: &Input, cx: &mut Context) -> Outcome {
+        if input.is("escape") || input.is("ctrl+c") {
+            return Outcome::Close;
+        }
+        self.stillness.absorb(input, cx).unwrap_or(Outcome::Handled)
+    }
+}

@@ -1,0 +1,5 @@
+//! Work by other agents: the task board, teams and charts.
+
+pub mod charts;
+pub mod tasks;
+pub mod teams;

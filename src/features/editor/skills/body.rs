@@ -1,0 +1,56 @@
+//! A skill's instructions. A job reads the file, and pi takes off the frontmatter.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+
+use crate::api::{Context, Returned};
+use crate::base::pending::Pending;
+use crate::base::{paths, store, text};
+
+const LARGEST_FILE: u64 = 4 * 1024 * 1024;
+
+pub struct Body {
+    path: PathBuf,
+    reading: Pending<Result<String>>,
+    stripping: Pending<Returned>,
+    outcome: Option<Result<String, String>>,
+}
+
+impl Body {
+    pub fn fetch(path: &Path, cx: &Context) -> Self {
+        let file = path.to_owned();
+        let reading = cx.executor.run(move || {
+            store::read_text(&file, LARGEST_FILE)?
+                .with_context(|| format!("{} is gone", paths::display(&file)))
+        });
+        Self { path: path.into(), reading, stripping: Pending::default(), outcome: None }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The instructions or the reason for having none, once that is known.
+    pub fn outcome(&self) -> Option<Result<&str, &str>> {
+        Some(self.outcome.as_ref()?.as_deref().map_err(String::as_str))
+    }
+
+    /// Returns whether the outcome has just become known.
+    pub fn advance(&mut self, cx: &mut Context) -> bool {
+        if self.outcome.is_some() {
+            return false;
+        }
+        match self.reading.take() {
+            Some(Ok(content)) => self.stripping = cx.pi.invoke("stripFrontmatter", vec![content.into()]),
+            Some(Err(error)) => self.outcome = Some(Err(format!("{error:#}"))),
+            None => {
+                self.outcome = self.stripping.take().map(|returned| match returned {
+                    Ok(body) => Ok(body.as_str().unwrap_or_default().trim().into()),
+                    Err(cause) => Err(format!("{}: {}", paths::display(&self.path), text::headline(&cause))),
+                });
+            }
+        }
+        self.outcome.is_some()
+    }
+}

@@ -1,0 +1,157 @@
+//! Gathering what the doctor needs. pi resolves the locations, parses the files and writes the prompt,
+//! so every verdict is its own.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result, anyhow};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::catalog::{self, Skill};
+use super::diagnosis::{Diagnosis, Evidence, Parsed};
+use super::ledger::{self, Tallies};
+use crate::api::{Context, Returned};
+use crate::base::paths;
+use crate::base::pending::Pending;
+use crate::config::read_object;
+use crate::config::trust::Trust;
+
+#[derive(Deserialize)]
+struct Resolved {
+    skills: Vec<Resource>,
+}
+
+#[derive(Deserialize)]
+struct Resource {
+    path: PathBuf,
+    enabled: bool,
+}
+
+/// What is read from the disk on our side.
+struct Survey {
+    tallies: Result<Tallies>,
+    held_back: Vec<PathBuf>,
+    holds_back_packages: bool,
+    /// Whether pi may be asked to resolve the project, whose settings can name programs to run.
+    may_resolve_project: bool,
+}
+
+/// Each step waits for the one before it.
+#[derive(Default)]
+pub struct Checkup {
+    surveying: Pending<Survey>,
+    resolving: Pending<Returned>,
+    held_back: Vec<PathBuf>,
+    /// The files that are in use, turned off and held back.
+    parsing: [Pending<Returned>; 3],
+    formatting: Pending<Returned>,
+    evidence: Evidence,
+}
+
+impl Checkup {
+    pub fn start(cx: &Context) -> Self {
+        let (agent, project) = (cx.env.paths.agent.clone(), cx.session().facts.cwd.clone());
+        let trust = match (cx.session().facts.is_trusted, cx.config.is_project_trusted()) {
+            (false, _) => Trust::Refused,
+            (true, false) => Trust::Unasked,
+            (true, true) => Trust::Granted,
+        };
+        let evidence =
+            Evidence { loaded: catalog::all(cx).map(Skill::from).collect(), ..Evidence::default() };
+        Self {
+            surveying: cx.executor.run(move || survey(&agent, &project, trust)),
+            evidence,
+            ..Self::default()
+        }
+    }
+
+    /// Returns the diagnosis once, when it is complete.
+    pub fn advance(&mut self, cx: &mut Context) -> Result<Option<Diagnosis>> {
+        if let Some(survey) = self.surveying.take() {
+            (self.evidence.tallies, self.held_back) = (Some(survey.tallies), survey.held_back);
+            self.evidence.holds_back_packages = survey.holds_back_packages;
+            let args = vec![
+                spelled(&cx.session().facts.cwd),
+                spelled(&cx.env.paths.agent),
+                survey.may_resolve_project.into(),
+            ];
+            self.resolving = cx.pi.invoke("resolveResources", args);
+        }
+        if let Some(Resolved { skills }) = take(&mut self.resolving)? {
+            self.parse(&skills, cx);
+        }
+        let Evidence { in_use, turned_off, held_back, .. } = &mut self.evidence;
+        let was_parsing = self.parsing.iter().any(Pending::is_running);
+        for (job, into) in self.parsing.iter_mut().zip([in_use, turned_off, held_back]) {
+            if let Some(parsed) = take::<Parsed>(job)? {
+                *into = parsed;
+            }
+        }
+        if was_parsing && !self.parsing.iter().any(Pending::is_running) {
+            let entry = |skill: &Skill| json!({ "name": skill.name, "description": skill.description, "filePath": spelled(&skill.path) });
+            self.formatting =
+                cx.pi.invoke("formatSkillsForPrompt", vec![self.evidence.advertised().map(entry).collect()]);
+        }
+        Ok(take::<String>(&mut self.formatting)?
+            .map(|prompt| std::mem::take(&mut self.evidence).judge(&prompt)))
+    }
+
+    fn parse(&mut self, resources: &[Resource], cx: &mut Context) {
+        let files =
+            |enabled| resources.iter().filter(move |each| each.enabled == enabled).map(|each| &each.path);
+        // The first of two skills with one name wins, and those that pi has loaded did win.
+        let in_use = self.evidence.loaded.iter().map(|skill| &skill.path).chain(files(true));
+        let groups: [Vec<&PathBuf>; 3] =
+            [in_use.collect(), files(false).collect(), self.held_back.iter().collect()];
+        let mut seen = HashSet::new();
+        self.parsing = groups.map(|group| {
+            let paths: Value =
+                group.into_iter().filter(|path| seen.insert(*path)).map(|path| spelled(path)).collect();
+            let (cwd, agent) = (spelled(&cx.session().facts.cwd), spelled(&cx.env.paths.agent));
+            let options =
+                json!({ "cwd": cwd, "agentDir": agent, "skillPaths": paths, "includeDefaults": false });
+            cx.pi.invoke("loadSkills", vec![options])
+        });
+    }
+}
+
+fn spelled(path: &Path) -> Value {
+    path.to_string_lossy().into()
+}
+
+fn take<T: DeserializeOwned>(job: &mut Pending<Returned>) -> Result<Option<T>> {
+    let read = |returned: Returned| {
+        Ok::<T, anyhow::Error>(serde_json::from_value(returned.map_err(|cause| anyhow!(cause))?)?)
+    };
+    job.take().map(read).transpose().context("pi could not check its skills")
+}
+
+fn survey(agent: &Path, project: &Path, trust: Trust) -> Survey {
+    let (own, home) = (project.join(".pi"), paths::home());
+    let settings = own.join("settings.json");
+    let mut survey = Survey {
+        tallies: ledger::read(agent),
+        held_back: Vec::new(),
+        holds_back_packages: false,
+        may_resolve_project: trust == Trust::Granted || (trust == Trust::Unasked && !settings.exists()),
+    };
+    if trust != Trust::Refused {
+        return survey;
+    }
+    let settings = read_object(&settings).unwrap_or_default();
+    let listed = settings["skills"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    survey
+        .held_back
+        .extend(listed.chain(["skills"]).map(|path| own.join(paths::expand_tilde(path.as_ref()))));
+    for folder in project.ancestors() {
+        survey.held_back.extend((folder != home).then(|| folder.join(".agents/skills")));
+        if folder.join(".git").exists() {
+            break;
+        }
+    }
+    survey.held_back.retain(|path| path.exists());
+    survey.holds_back_packages = settings["packages"].as_array().is_some_and(|packages| !packages.is_empty());
+    survey
+}

@@ -1,0 +1,127 @@
+//! Noticing that a skill is used, and writing that down off the event loop.
+
+use std::collections::HashSet;
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
+
+use anyhow::Result;
+use serde_json::{Map, Value};
+
+use super::{catalog, ledger};
+use crate::api::{Context, Level};
+use crate::base::paths;
+use crate::base::pending::Pending;
+use crate::pi::protocol::PiEvent;
+
+#[derive(Default)]
+pub struct Uses {
+    /// Since the last prompt. A long file is read in several calls, and that is still one use.
+    counted: HashSet<String>,
+    /// Running tool calls, each with a skill that it reads.
+    reads: Vec<(String, String)>,
+    unsaved: Vec<(String, SystemTime)>,
+    saving: Pending<Result<()>>,
+    /// Why the last write failed.
+    pub trouble: Option<String>,
+}
+
+impl Uses {
+    pub fn follow(&mut self, event: &PiEvent, cx: &Context) {
+        match event {
+            PiEvent::Input { text, .. } => {
+                self.counted.clear();
+                if let Some((skill, _)) = catalog::invoked(text, cx) {
+                    self.count(skill.name, cx);
+                }
+            }
+            PiEvent::ToolExecutionStart { tool_call_id, tool_name, args } => {
+                for file in files_read(tool_name, args).iter().filter(|file| file.ends_with(".md")) {
+                    let path = resolve(file, &cx.session().facts.cwd);
+                    let skill = catalog::all(cx).find(|skill| skill.path == path);
+                    self.reads.extend(skill.map(|skill| (tool_call_id.clone(), skill.name.into())));
+                }
+            }
+            PiEvent::ToolExecutionEnd { tool_call_id, is_error } => {
+                let ended: Vec<_> = self.reads.extract_if(.., |(call, _)| call == tool_call_id).collect();
+                ended.iter().filter(|_| !is_error).for_each(|(_, name)| self.count(name, cx));
+            }
+            PiEvent::AgentEnd => self.reads.clear(),
+            _ => {}
+        }
+    }
+
+    pub fn count(&mut self, name: &str, cx: &Context) {
+        if self.counted.insert(name.into()) {
+            self.unsaved.push((name.into(), cx.clock.wall()));
+        }
+    }
+
+    /// Starts the next write, and reports the first of a run of failures.
+    pub fn save(&mut self, cx: &mut Context) {
+        if let Some(outcome) = self.saving.take() {
+            let was_fine = self.trouble.is_none();
+            self.trouble = outcome.err().map(|error| format!("A skill's use was not counted: {error:#}"));
+            if let (true, Some(trouble)) = (was_fine, &self.trouble) {
+                cx.ui.notify(Level::Warning, trouble);
+            }
+        }
+        if !self.unsaved.is_empty() && !self.saving.is_running() {
+            let (uses, agent) = (std::mem::take(&mut self.unsaved), cx.env.paths.agent.clone());
+            self.saving = cx.executor.run(move || ledger::add(&agent, &uses));
+        }
+    }
+
+    /// Blocks until every use is written.
+    pub fn finish(self, agent: &Path) {
+        self.saving.wait();
+        if !self.unsaved.is_empty() {
+            let _ = ledger::add(agent, &self.unsaved);
+        }
+    }
+}
+
+/// Without the read tool, pi tells the model to load skills with bash.
+fn files_read(tool: &str, args: &Map<String, Value>) -> Vec<String> {
+    let argument = |name| args.get(name).and_then(Value::as_str);
+    match tool {
+        "read" => argument("path").map(|path| path.trim_start_matches('@').into()).into_iter().collect(),
+        "bash" => {
+            let words = argument("command").and_then(shlex::split).unwrap_or_default();
+            let is_reader = words.first().is_some_and(|program| matches!(&**program, "cat" | "head"));
+            let is_plain = |word: &String| is_reader && !word.contains(['>', '<', '|', '&', ';']);
+            words.into_iter().take_while(is_plain).skip(1).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// As pi's tools resolve a path: by its spelling, without asking the disk.
+fn resolve(file: &str, cwd: &Path) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for part in cwd.join(paths::expand_tilde(file.as_ref())).components() {
+        match part {
+            Component::ParentDir => _ = resolved.pop(),
+            part => resolved.push(part),
+        }
+    }
+    resolved
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_reading_a_file_is_a_use() {
+        let files = |tool, args: Value| files_read(tool, args.as_object().unwrap());
+        assert_eq!(files("read", json!({ "path": "@a.md" })), ["a.md"]);
+        assert_eq!(files("bash", json!({ "command": "cat 'a b.md' c.md | wc d.md" })), ["a b.md", "c.md"]);
+        for command in ["cat > a.md", "rm a.md", "cat 'a.md"] {
+            assert_eq!(files("bash", json!({ "command": command })), [""; 0]);
+        }
+        assert_eq!(files("write", json!({ "path": "a.md" })), [""; 0]);
+        assert_eq!(resolve("../b/./c.md", Path::new("/x/a")), Path::new("/x/b/c.md"));
+    }
+}

@@ -1,0 +1,101 @@
+//! The terms in force, and asking the user to widen them.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use super::ledger::{Grant, Scope};
+use super::rules::List;
+use super::terms::Terms;
+use super::{Sandbox, lock, resolve};
+use crate::api::Site;
+use crate::api::views::Question;
+use crate::base::paths;
+use crate::base::runtime::CancellationToken;
+
+const SCOPES: [Option<Scope>; 4] = [None, Some(Scope::Session), Some(Scope::Project), Some(Scope::Always)];
+
+pub struct Consent {
+    terms: Mutex<Arc<Terms>>,
+    /// The entries that were refused, each until its call ends: a client that tries again must not ask again.
+    /// It is held while a question is open, so that they come one at a time.
+    refused: Mutex<Vec<(String, CancellationToken)>>,
+}
+
+impl Consent {
+    pub fn new(terms: Arc<Terms>) -> Self {
+        Self { terms: terms.into(), refused: Mutex::default() }
+    }
+
+    pub fn terms(&self) -> Arc<Terms> {
+        lock(&self.terms).clone()
+    }
+
+    pub fn set_terms(&self, terms: Arc<Terms>) {
+        *lock(&self.terms) = terms;
+    }
+
+    /// Returns once the entry is in force. An error is the predicate of a sentence about it.
+    pub fn ask(
+        &self,
+        list: List,
+        entry: &str,
+        reason: String,
+        site: &Site,
+        until: &CancellationToken,
+    ) -> Result<(), String> {
+        if !site.can_ask {
+            return Err(format!("is not in {}, and nobody can be asked", list.key()));
+        }
+        let mut refused = lock(&self.refused);
+        let terms = self.terms();
+        if terms.rules().list(list).iter().any(|known| known == entry) {
+            return Ok(());
+        }
+        refused.retain(|(_, until)| !until.is_cancelled());
+        let title = if list == List::AllowWrite { "Allow writing here?" } else { "Allow this host?" };
+        let question = Question::new(title)
+            .reason(reason)
+            .subject(entry)
+            .answer("No", "the model is told")
+            .answer("This session", "nothing is saved")
+            .answer("This project", "saved for this folder")
+            .answer("Always", "saved for every project")
+            .until(until.clone());
+        let is_open = !refused.iter().any(|(known, _)| known == entry);
+        let Some(scope) = is_open.then(|| SCOPES[site.remote.ask(question)?]).flatten() else {
+            refused.extend(is_open.then(|| (entry.into(), until.clone())));
+            return Err(format!("is not in {}, and the user did not allow it", list.key()));
+        };
+        let grant = Grant { list, entry: entry.into(), scope, project: terms.legacy.origin.clone() };
+        let granted = site.remote.request(|done, cx| {
+            cx.with(|sandbox: &mut Sandbox, cx| _ = done.send(sandbox.grant(grant, cx)));
+        });
+        granted.ok_or_else(|| "could not be allowed".into())
+    }
+}
+
+/// Adds a refusal to the Deck's list.
+pub fn record(site: &Site, refusal: &str) {
+    let refusal = refusal.to_owned();
+    site.remote.tell(|sandbox: &mut Sandbox, cx| sandbox.record(refusal, cx));
+}
+
+/// The entry that would let `path` be written: its folder, unless that holds far more than was asked for.
+/// A folder's ends in a slash.
+pub fn entry_for(path: &Path, is_folder: bool) -> Option<String> {
+    let home = resolve::real(&paths::home());
+    let is_vast = |folder: &Path| {
+        let shared = ["", ".config", ".cache", ".local", ".local/share", ".local/state", ".cargo", "Library"];
+        folder.iter().count() <= 2
+            || home.starts_with(folder)
+            || shared.iter().any(|name| folder == home.join(name))
+    };
+    let folder = if is_folder { Some(path) } else { path.parent().filter(|parent| !is_vast(parent)) };
+    let place = Some(folder.unwrap_or(path)).filter(|place| !home.starts_with(place))?;
+    let text = place.strip_prefix(&home).map_or(place.into(), |rest| Path::new("~").join(rest));
+    // What the user is shown must be what is saved, and what is read back.
+    let text = text
+        .to_str()
+        .filter(|text| !text.contains(|c: char| c == '*' || c.is_control()) && text.trim() == *text)?;
+    Some(format!("{text}{}", if folder.is_some() { "/" } else { "" }))
+}

@@ -1,0 +1,308 @@
+//! An OS sandbox around the model's commands, and the same rules for its file tools. See docs/sandbox.md.
+
+mod caches;
+mod commands;
+mod committed;
+mod consent;
+mod diagnosis;
+mod file;
+mod git;
+mod hidden;
+mod hints;
+mod index;
+mod layout;
+mod ledger;
+#[cfg(target_os = "linux")]
+mod linux;
+mod listing;
+mod network;
+mod page;
+mod patterns;
+mod placeholders;
+mod places;
+mod resolve;
+mod rules;
+mod run;
+#[cfg(any(test, not(target_os = "linux")))]
+mod seatbelt;
+mod spelling;
+mod survey;
+mod symptoms;
+mod terms;
+mod turns;
+mod warden;
+
+use std::collections::{BTreeSet, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use self::ledger::{Grant, Ledger, Scope};
+#[cfg(target_os = "linux")]
+use self::linux as platform;
+pub use self::platform::step;
+#[cfg(not(target_os = "linux"))]
+use self::seatbelt as platform;
+use self::terms::{LEGACY, Legacy, Terms};
+use self::warden::Warden;
+use crate::api::{Context, Declare, Event, Feature, GateRequest, Level};
+use crate::base::paths;
+use crate::base::runtime::lock;
+use crate::pi::gate::Gate;
+use crate::pi::protocol::{PiEvent, Reason};
+
+const NAME: &str = "sandbox";
+const KEPT_REFUSALS: usize = 200;
+const GUIDELINE: &str = "Commands run in a sandbox: writes are limited to the project and /tmp, the network to listed hosts \
+    through $HTTPS_PROXY, and Unix sockets are off. Each command has its own localhost, and its background processes end \
+    with it, so start a server and use it in one command";
+
+fn foreign_bash(owner: &Path) -> String {
+    let owner = paths::display(owner);
+    format!(
+        "bash belongs to {owner}, whose commands cannot be confined. Remove that extension, or turn the sandbox off"
+    )
+}
+
+fn legacy_of(ledger: &Ledger, switch: Option<bool>, is_trusted: bool) -> Legacy {
+    let rules = ledger.rules();
+    let is_asked_for = rules.enabled == Some(true) || ledger.may_be_enabled();
+    Legacy {
+        is_on: switch.unwrap_or(is_asked_for),
+        rules,
+        fault: ledger.files().find_map(|file| file.fault()).map(ToString::to_string),
+        origin: ledger.project.clone(),
+        is_trusted,
+    }
+}
+
+/// The variable that holds agents to a project's sandbox, for a command that starts them with no pi of its own.
+pub fn inherited_env(agent: &Path, project: &Path, is_trusted: bool) -> (String, String) {
+    let legacy = Legacy::inherited().unwrap_or_else(|| {
+        let mut ledger = Ledger::default();
+        ledger.follow(agent, &resolve::real(project), is_trusted);
+        legacy_of(&ledger, None, is_trusted)
+    });
+    (LEGACY.into(), serde_json::to_string(&legacy).unwrap_or_default())
+}
+
+/// Whether some folders were beyond the index, or else why no sandbox can start.
+type Health = Result<bool, String>;
+
+pub struct Sandbox {
+    /// pi's directory, and where that leads.
+    cwd: (PathBuf, PathBuf),
+    ledger: Ledger,
+    /// The parent agent's state, which stands in for the files.
+    inherited: Option<Legacy>,
+    /// `/sandbox on` or `off`.
+    switch: Option<bool>,
+    /// `None` until pi has said which the project is.
+    terms: Option<Arc<Terms>>,
+    /// `None` until there is something for it to do.
+    warden: Option<Arc<Warden>>,
+    health: Option<Health>,
+    /// What the files would loosen, if the user confirmed them.
+    unconfirmed: Vec<String>,
+    /// What the project's file would loosen, if the project were trusted.
+    untrusted: Vec<String>,
+    /// Newest first.
+    refusals: VecDeque<(SystemTime, String)>,
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        let (cwd, ledger, switch, terms, warden, health, unconfirmed, untrusted, refusals) =
+            Default::default();
+        Self {
+            cwd,
+            ledger,
+            inherited: Legacy::inherited(),
+            switch,
+            terms,
+            warden,
+            health,
+            unconfirmed,
+            untrusted,
+            refusals,
+        }
+    }
+}
+
+impl Feature for Sandbox {
+    fn declare(declare: &mut Declare<Self>) {
+        commands::declare(declare);
+        page::declare(declare);
+    }
+
+    fn handle(&mut self, event: &Event, cx: &mut Context) {
+        match event {
+            Event::Settings => self.follow(cx),
+            // Nothing watches the files in a run without a screen, or before the sandbox is first configured.
+            Event::Gate(request)
+                if matches!(*request.borrow(), Some(GateRequest { gate: Gate::Call(_), .. })) =>
+            {
+                self.follow(cx)
+            }
+            Event::Prompt(prompt) => {
+                self.follow(cx);
+                if let Some(terms) = self.terms.as_ref().filter(|_| self.is_on()) {
+                    let (mut prompt, hidden) = (prompt.borrow_mut(), hidden::Hidden::new(terms));
+                    prompt.prompt_guidelines.push(GUIDELINE.into());
+                    // pi follows a link named AGENTS.md, and a command can make one.
+                    prompt.context_files.retain(|file| !hidden.is_on_the_way_to(file));
+                }
+            }
+            Event::Pi(PiEvent::SessionStart { reason: Reason::Switch }) => {
+                self.ledger.grants.retain(|grant| grant.scope != Scope::Session);
+                self.publish(cx);
+            }
+            Event::Pi(PiEvent::AgentEnd) | Event::GuestEnd(_) => {
+                self.warden.iter().for_each(|warden| warden.turns.end_with_their_runs())
+            }
+            Event::Exit => self.warden.iter().for_each(|warden| warden.turns.end_all()),
+            _ => {}
+        }
+    }
+}
+
+impl Sandbox {
+    fn is_on(&self) -> bool {
+        self.terms.as_ref().is_some_and(|terms| terms.legacy.is_on)
+    }
+
+    fn follow(&mut self, cx: &mut Context) {
+        let cwd = &cx.session().facts.cwd;
+        if cwd.as_os_str().is_empty() {
+            return;
+        }
+        // Resolved once, so that no link that is made later can move the project.
+        if self.cwd.0 != *cwd {
+            self.cwd = (cwd.clone(), resolve::real(cwd));
+        }
+        let (project, agent, is_trusted) = (&self.cwd.1, &cx.env.paths.agent, cx.config.is_project_trusted());
+        let has_moved = self.terms.as_ref().is_some_and(|terms| terms.project != *project);
+        let is_changed = match self.inherited {
+            Some(_) => self.terms.is_none() || has_moved,
+            None => {
+                self.ledger.is_forced = self.switch.or(cx.env.args.sandbox) == Some(true);
+                // `--worktree` is a move, made before pi has started.
+                if self.terms.is_none()
+                    && &cx.env.origin != project
+                    && git::share_repository(&cx.env.origin, project)
+                {
+                    self.ledger.follow(agent, &cx.env.origin, is_trusted);
+                }
+                self.ledger.follow(agent, project, is_trusted)
+            }
+        };
+        let has_new_worktree = |terms: &Arc<Terms>| self.counterparts(&terms.legacy) != terms.counterparts;
+        if is_changed || self.terms.as_ref().is_some_and(has_new_worktree) {
+            self.publish(cx);
+        }
+        if has_moved && self.is_on() && !self.unconfirmed.is_empty() {
+            let text =
+                "The sandbox stays as tight as it was. /sandbox reload shows what this folder would loosen.";
+            cx.ui.notify(Level::Warning, text);
+        }
+    }
+
+    /// One that is known stays, since a command could otherwise uncover a worktree by pruning its record.
+    fn counterparts(&self, legacy: &Legacy) -> BTreeSet<PathBuf> {
+        if !legacy.is_on || legacy.rules.relative_denials().next().is_none() {
+            return BTreeSet::new();
+        }
+        let earlier = self.terms.iter().filter(|terms| terms.legacy.origin == legacy.origin);
+        earlier
+            .flat_map(|terms| terms.counterparts.clone())
+            .chain(git::counterparts(&legacy.origin))
+            .collect()
+    }
+
+    fn legacy(&self, cx: &Context) -> Legacy {
+        if let Some(inherited) = self.inherited.clone() {
+            return Legacy {
+                is_on: inherited.is_on || self.switch.or(cx.env.args.sandbox) == Some(true),
+                ..inherited
+            };
+        }
+        legacy_of(&self.ledger, self.switch.or(cx.env.args.sandbox), cx.config.is_project_trusted())
+    }
+
+    /// Puts the state in force, for tool calls and for child agents.
+    fn publish(&mut self, cx: &mut Context) {
+        if self.cwd.1.as_os_str().is_empty() {
+            return;
+        }
+        let legacy = self.legacy(cx);
+        // A child that cannot read this refuses every call.
+        cx.pipeline.set_agent_env(LEGACY, serde_json::to_string(&legacy).unwrap_or_default());
+        cx.pipeline.confine(legacy.is_on.then(|| legacy.rules.list(rules::List::UnconfinedTools).to_vec()));
+        let is_needed = legacy.strips() || self.inherited.is_some();
+        let counterparts = self.counterparts(&legacy);
+        let terms = Arc::new(Terms::new(legacy, self.cwd.1.clone(), counterparts, cx.env.paths.clone()));
+        self.terms = Some(terms.clone());
+        if !is_needed && self.warden.is_none() {
+            return;
+        }
+        let warden = self.warden.get_or_insert_with(|| Arc::new(Warden::new(terms.clone()))).clone();
+        warden.consent.set_terms(terms.clone());
+        cx.pipeline.set_stage(NAME, Some(warden.clone()));
+        cx.pi.want(|wants| wants.spawn = true);
+        if self.inherited.is_none() {
+            let is_whole = terms.legacy.fault.is_none();
+            let listed = |changes: Vec<String>| if is_whole { changes } else { Vec::new() };
+            (self.unconfirmed, self.untrusted) =
+                (listed(self.ledger.unconfirmed()), listed(self.ledger.untrusted()));
+        }
+        if cx.env.is_interactive {
+            self.ledger
+                .files()
+                .filter(|_| self.inherited.is_none())
+                .for_each(|file| cx.config.watch(file.path.clone()));
+            if terms.legacy.is_on {
+                let remote = cx.executor.remote();
+                cx.executor.run(move || drop(warden.prepare(&terms, &remote)));
+            }
+        }
+    }
+
+    fn learn_health(&mut self, health: Health, cx: &mut Context) {
+        if self.health.as_ref() != Some(&health) {
+            if let Err(cause) = &health {
+                cx.ui.notify(
+                    Level::Error,
+                    &format!("The sandbox cannot start, so commands are refused: {cause}."),
+                );
+            }
+            self.health = Some(health);
+        }
+    }
+
+    fn record(&mut self, refusal: String, cx: &Context) {
+        self.refusals.truncate(KEPT_REFUSALS - 1);
+        self.refusals.push_front((cx.clock.wall(), refusal));
+    }
+
+    fn grant(&mut self, grant: Grant, cx: &mut Context) {
+        self.inherited.iter_mut().for_each(|inherited| inherited.rules.add(grant.list, &grant.entry));
+        self.ledger.grants.push(grant.clone());
+        self.publish(cx);
+        let Grant { list, entry, scope, project } = grant;
+        let global = cx.env.paths.agent.join(file::NAME);
+        let (file, section) = match scope {
+            Scope::Session => return,
+            Scope::Always => (global, None),
+            Scope::Project if cx.config.is_project_trusted() && project == self.cwd.1 => {
+                (file::of_project(&project), None)
+            }
+            Scope::Project => (global, Some(project.to_string_lossy().into_owned())),
+        };
+        let save = move || file::save(&file, section.as_deref(), list, &entry);
+        cx.executor.run_then(save, |_: &mut Self, saved, cx| {
+            if let Err(error) = saved {
+                cx.ui.notify(Level::Error, &format!("That is allowed for now, but was not saved: {error:#}"));
+            }
+        });
+    }
+}

@@ -1,0 +1,88 @@
+//! One sandboxed command, from its start to its result.
+
+use std::io;
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use super::consent::Consent;
+use super::lock;
+use super::network::domain::{Target, Verdict};
+use super::network::proxy::Judge;
+use super::placeholders::Placeholders;
+use super::rules::List;
+use crate::api::Site;
+use crate::base::paths;
+use crate::base::runtime::CancellationToken;
+use crate::base::waker::WakePipe;
+
+const MOST_NOTES: usize = 10;
+
+pub struct Run {
+    pub consent: Arc<Consent>,
+    pub site: Site,
+    pub end: CancellationToken,
+    /// Files that the command may not leave behind.
+    pub forbidden: Vec<PathBuf>,
+    pub placeholders: Mutex<Placeholders>,
+    /// What the model is told with the result.
+    pub notes: Mutex<Vec<String>>,
+}
+
+impl Run {
+    /// Rings at the end.
+    pub fn bell(&self) -> io::Result<WakePipe> {
+        let bell = WakePipe::new()?;
+        let waker = bell.waker();
+        crate::base::runtime::on_cancel(&self.end, move || waker.wake());
+        Ok(bell)
+    }
+
+    pub fn finish(&self) {
+        if self.end.is_cancelled() {
+            return;
+        }
+        for file in self.forbidden.iter().filter(|file| std::fs::remove_file(file).is_ok()) {
+            self.note_refusal(&format!(
+                "{} would change git's settings, and was removed",
+                paths::display(file)
+            ));
+        }
+        *lock(&self.placeholders) = Placeholders::default();
+        self.end.cancel();
+    }
+}
+
+impl Judge for Run {
+    fn permit(&self, target: &Target, name: Option<&str>) -> Result<(), String> {
+        let verdict = self.consent.terms().compiled().domains.judge(target);
+        let entry = target.entry();
+        let subject = name.map_or(entry.clone(), |name| format!("{name} leads to {entry}, which"));
+        let outcome = match verdict {
+            Verdict::Allowed => return Ok(()),
+            Verdict::Denied => return Err(format!("{subject} is in {}", List::DeniedDomains.key())),
+            Verdict::Unlisted => {
+                let reason = match name {
+                    Some(name) => {
+                        format!("{name} leads to this address, which is not on the public internet.")
+                    }
+                    None => "A command wants to connect to a host that the sandbox does not list.".into(),
+                };
+                self.consent.ask(List::AllowedDomains, &entry, reason, &self.site, &self.end)
+            }
+        };
+        outcome.map_err(|why| format!("{subject} {why}"))
+    }
+
+    fn judge_resolved(&self, address: IpAddr, port: u16) -> Verdict {
+        self.consent.terms().compiled().domains.judge_resolved(address, port)
+    }
+
+    fn note_refusal(&self, reason: &str) {
+        let mut notes = lock(&self.notes);
+        if notes.len() < MOST_NOTES && !notes.iter().any(|note| note == reason) {
+            notes.push(reason.into());
+            super::consent::record(&self.site, reason);
+        }
+    }
+}

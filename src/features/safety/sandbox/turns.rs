@@ -1,0 +1,80 @@
+//! Keeps file tools and commands from running at the same time.
+//!
+//! A path is checked here and then opened by pi, outside the sandbox. A command that ran in between could
+//! turn it into a link to anywhere.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use super::lock;
+use super::run::Run;
+use crate::base::runtime::CancellationToken;
+
+/// A call that another extension has blocked never has a result.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+struct Busy {
+    file_calls: BTreeSet<String>,
+    /// By call. `None` while it is being prepared.
+    commands: BTreeMap<String, Option<Arc<Run>>>,
+    /// For each of those calls, the end of its agent's run.
+    run_ends: BTreeMap<String, CancellationToken>,
+}
+
+#[derive(Default)]
+pub struct Turns {
+    busy: Mutex<Busy>,
+    has_changed: Condvar,
+}
+
+impl Turns {
+    pub fn begin_file_call(&self, id: &str, run_end: &CancellationToken) {
+        let waited = self.has_changed.wait_while(lock(&self.busy), |busy| !busy.commands.is_empty());
+        let mut busy = waited.unwrap_or_else(PoisonError::into_inner);
+        busy.file_calls.insert(id.into());
+        busy.run_ends.insert(id.into(), run_end.clone());
+    }
+
+    pub fn begin_command(&self, id: &str, run_end: &CancellationToken) {
+        let waited = self
+            .has_changed
+            .wait_timeout_while(lock(&self.busy), PATIENCE, |busy| !busy.file_calls.is_empty());
+        let (mut busy, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        busy.file_calls.clear();
+        busy.commands.insert(id.into(), None);
+        busy.run_ends.insert(id.into(), run_end.clone());
+    }
+
+    /// If the call has ended meanwhile, so does `run`.
+    pub fn attach(&self, id: &str, run: Arc<Run>) {
+        match lock(&self.busy).commands.get_mut(id) {
+            Some(place) => *place = Some(run),
+            None => run.finish(),
+        }
+    }
+
+    /// Returns its run, if it was a command.
+    pub fn end(&self, id: &str) -> Option<Arc<Run>> {
+        let mut busy = lock(&self.busy);
+        busy.file_calls.remove(id);
+        busy.run_ends.remove(id);
+        let run = busy.commands.remove(id).flatten().inspect(|run| run.finish());
+        self.has_changed.notify_all();
+        run
+    }
+
+    /// Ends the calls of the runs that are over. Another agent's go on.
+    pub fn end_with_their_runs(&self) {
+        let over: Vec<_> =
+            lock(&self.busy).run_ends.extract_if(.., |_, run_end| run_end.is_cancelled()).collect();
+        over.iter().for_each(|(id, _)| drop(self.end(id)));
+    }
+
+    pub fn end_all(&self) {
+        let Busy { commands, .. } = std::mem::take(&mut *lock(&self.busy));
+        commands.into_values().flatten().for_each(|run| run.finish());
+        self.has_changed.notify_all();
+    }
+}

@@ -1,0 +1,136 @@
+//! The loop's file. One instance holds it at a time, and a second in the same folder takes the next name.
+
+use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Sender};
+
+use anyhow::{Context as _, Result};
+
+use super::record::Record;
+use crate::api::{Context, Level};
+use crate::base::pending::Pending;
+use crate::base::{paths, store};
+use crate::services::git::worktree;
+
+const MOST_LOOPS: usize = 16;
+pub const LARGEST_TASK: u64 = 1 << 20;
+
+fn files(project: &Path) -> impl Iterator<Item = PathBuf> {
+    let name =
+        |number| if number == 1 { ".pi/loop.local.md".into() } else { format!(".pi/loop.{number}.local.md") };
+    (1..=MOST_LOOPS).map(move |number| project.join::<String>(name(number)))
+}
+
+fn read(file: &Path) -> Option<Record> {
+    Record::parse(&store::read_text(file, LARGEST_TASK).ok()??)
+}
+
+/// A loop's file, for as long as this process lives or until this is dropped.
+struct Claim {
+    file: PathBuf,
+    _lock: File,
+}
+
+impl Claim {
+    /// The file is replaced at each write, so the lock is on another.
+    fn take(file: PathBuf, cache: &Path) -> Option<Self> {
+        let folder = cache.join("loops");
+        fs::create_dir_all(&folder).ok()?;
+        let lock = File::create(
+            folder.join(format!("{:x}", xxhash_rust::xxh3::xxh3_64(file.as_os_str().as_bytes()))),
+        )
+        .ok()?;
+        lock.try_lock().ok().map(|()| Self { file, _lock: lock })
+    }
+
+    /// The session's own file, or else an unused name, or else that of a loop whose pi has gone.
+    fn best(project: &Path, session: &str, cache: &Path) -> Option<Self> {
+        // A repository could ship a link by that name, to a file of the user's.
+        let mut files: Vec<PathBuf> = files(project).filter(|file| !file.is_symlink()).collect();
+        files.sort_by_cached_key(|file| {
+            read(file).map_or(1, |record| if record.session == session { 0 } else { 2 })
+        });
+        files.into_iter().find_map(|file| Self::take(file, cache))
+    }
+}
+
+/// The loop that this session left behind, unless another instance is running it.
+pub fn find(project: &Path, session: &str, cache: &Path) -> Option<Record> {
+    files(project).find_map(|file| {
+        read(&file).filter(|record| record.session == session && Claim::take(file, cache).is_some())
+    })
+}
+
+/// Writes on a thread of its own, in order. Dropped, it leaves the file for the session to find again.
+pub struct Keeper {
+    pub project: PathBuf,
+    orders: Sender<Option<Record>>,
+    thread: Pending<()>,
+}
+
+impl Keeper {
+    pub fn new(cx: &Context) -> Self {
+        let (orders, inbox) = mpsc::channel::<Option<Record>>();
+        let (project, cache, remote) =
+            (cx.session().facts.cwd.clone(), cx.env.paths.cache.clone(), cx.executor.remote());
+        let folder = project.clone();
+        let thread = cx.executor.run(move || {
+            let (mut claim, mut has_failed) = (None::<Claim>, false);
+            for order in inbox {
+                let outcome = match order {
+                    Some(record) => save(&record, &mut claim, &folder, &cache),
+                    None => {
+                        claim.take().map(|claim| fs::remove_file(claim.file));
+                        // It goes only if nothing else is in it.
+                        let _ = fs::remove_dir(folder.join(".pi"));
+                        Ok(())
+                    }
+                };
+                if let Err(error) = outcome.as_ref().or_else(|error| {
+                    if std::mem::replace(&mut has_failed, true) { Ok(&()) } else { Err(error) }
+                }) {
+                    let text = format!("The loop runs, but will not outlast this pi: {error:#}");
+                    remote.post(move |cx| cx.ui.notify(Level::Warning, &text));
+                }
+            }
+        });
+        Self { project, orders, thread }
+    }
+
+    pub fn save(&self, record: &Record) {
+        let _ = self.orders.send(Some(record.clone()));
+    }
+
+    pub fn erase(&self) {
+        let _ = self.orders.send(None);
+    }
+
+    pub fn finish(self) {
+        drop(self.orders);
+        self.thread.wait();
+    }
+}
+
+fn save(record: &Record, claim: &mut Option<Claim>, project: &Path, cache: &Path) -> Result<()> {
+    if claim.is_none() {
+        worktree::exclude(project, "**/.pi/loop*.local.md")?;
+        *claim = Claim::best(project, &record.session, cache);
+    }
+    let cause =
+        || format!("{MOST_LOOPS} loops are running here, or {} cannot be written", paths::display(cache));
+    store::write(&claim.as_ref().with_context(cause)?.file, record.to_text().as_bytes())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_has_files_for_sixteen_loops() {
+        let folder = tempfile::tempdir().unwrap();
+        let claim = || Claim::best(folder.path(), "session", folder.path());
+        let held: Vec<Claim> = std::iter::from_fn(claim).take(MOST_LOOPS + 1).collect();
+        assert_eq!(held.len(), 16);
+    }
+}
