@@ -1,6 +1,7 @@
 //! Plumbing with no knowledge of pi or the terminal.
 
 pub mod leftovers;
+pub mod log;
 pub mod outbox;
 pub mod panic;
 pub mod paths;
