@@ -2,31 +2,24 @@
 
 use std::collections::HashSet;
 
-use super::{catalog, markdown};
+use super::catalog;
+use crate::base::markdown;
 
 /// What may stand before a mention, besides white space.
 const OPENERS: &str = "([{\"'“‘«*,;—";
 
 /// The words that are written as a mention outside code, each once and in order.
 pub fn find(prompt: &str) -> Vec<&str> {
-    let (mut names, mut seen) = (Vec::new(), HashSet::new());
-    for paragraph in markdown::paragraphs(prompt) {
-        let mut at = 0;
-        while let Some(skipped) = paragraph[at..].find(['\\', '`', '$']) {
-            let (before, rest) = paragraph.split_at(at + skipped);
-            at += skipped;
-            at += match rest.as_bytes() {
-                [b'\\', b'\\' | b'`' | b'$', ..] => 2,
-                [b'`', ..] => markdown::span_length(rest),
-                [b'$', ..] => {
-                    names.extend(name_at(before, &rest[1..]).filter(|name| seen.insert(*name)));
-                    1
-                }
-                _ => 1,
-            };
-        }
+    if !prompt.contains('$') {
+        return Vec::new();
     }
-    names
+    let signs = markdown::prose(prompt)
+        .flat_map(|range| prompt[range.clone()].match_indices('$').map(move |(at, _)| range.start + at));
+    let mut seen = HashSet::new();
+    signs
+        .filter_map(|at| name_at(&prompt[..at], &prompt[at + 1..]))
+        .filter(|name| seen.insert(*name))
+        .collect()
 }
 
 /// The name after a `$`, unless it is an amount, a variable, or part of a longer word or a path.

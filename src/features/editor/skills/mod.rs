@@ -9,7 +9,6 @@ mod inline;
 mod insert;
 mod ledger;
 mod library;
-mod markdown;
 mod mentions;
 mod panes;
 mod preview;

@@ -35,18 +35,15 @@ impl Record {
 
     /// `None` for anything but an active loop.
     pub fn parse(text: &str) -> Option<Self> {
-        let mut lines = text.trim_start().lines();
-        lines.next().filter(|line| line.trim() == "---")?;
-        let head: Vec<&str> = lines.by_ref().take_while(|line| line.trim() != "---").collect();
+        let (head, task) = crate::base::yaml::frontmatter(text)?;
         let field = |name: &str| {
-            let pairs = head.iter().filter_map(|line| line.split_once(':'));
+            let pairs = head.lines().filter_map(|line| line.split_once(':'));
             let (_, value) = pairs.into_iter().find(|(key, _)| key.trim().eq_ignore_ascii_case(name))?;
             Some(value.trim().trim_matches(['"', '\'']))
         };
         field("active").filter(|active| active.eq_ignore_ascii_case("true"))?;
         Some(Self {
-            task: Some(lines.collect::<Vec<_>>().join("\n").trim().to_owned())
-                .filter(|task| !task.is_empty())?,
+            task: Some(task.trim().to_owned()).filter(|task| !task.is_empty())?,
             iteration: field("iteration")?.parse().ok()?,
             max: field("maxIterations")?.parse().ok()?,
             interval: field("intervalMs")

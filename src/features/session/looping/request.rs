@@ -5,6 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use jiff::{Span, SpanRelativeTo};
 
+use crate::base::markdown;
+
 use crate::base::text::first_word;
 
 pub const PROMISE: &str = "<promise>DONE</promise>";
@@ -90,11 +92,8 @@ fn duration(text: &str) -> Option<Duration> {
 pub fn is_promised(answer: &str) -> bool {
     let plain =
         |text: &str| text.trim_matches(|c: char| c.is_whitespace() || "*`.".contains(c)).replace(' ', "");
-    let mut is_quoted = false;
-    let stands_alone = answer.lines().any(|line| {
-        is_quoted ^= line.trim_start().starts_with("```");
-        !is_quoted && plain(line).eq_ignore_ascii_case(PROMISE)
-    });
+    let stands_alone = markdown::lines(answer)
+        .any(|(line, is_fenced)| !is_fenced && plain(line).eq_ignore_ascii_case(PROMISE));
     stands_alone || answer.trim_end().ends_with(PROMISE)
 }
 
@@ -153,6 +152,8 @@ mod tests {
             "I will say <promise>DONE</promise> later.",
             "I cannot say `<promise>DONE</promise>`.",
             "```\n<promise>DONE</promise>\n```\nis the format",
+            "~~~\n<promise>DONE</promise>\n~~~",
+            "````md\n```\n<promise>DONE</promise>\n```\n````",
         ] {
             assert!(!is_promised(answer), "{answer}");
         }

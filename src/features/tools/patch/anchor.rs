@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::lines::{self, depth, indent, is_blank};
+use crate::base::markdown;
 
 pub struct Scope {
     /// From the start of the anchor's line. A match counts if it overlaps this.
@@ -64,11 +65,10 @@ fn section(head: &str, body: &str) -> Option<usize> {
         }
     };
     let own = rank(head)?;
-    let (mut length, mut is_comment, mut is_fenced) = (0, own == 1, false);
-    for line in body.split_inclusive('\n') {
+    let (mut length, mut is_comment) = (0, own == 1);
+    for (line, is_fenced) in markdown::lines(body) {
         // The lines of one comment are one heading.
         is_comment &= !is_blank(line) && line.trim_start().starts_with('#');
-        is_fenced ^= line.trim_start().starts_with("```");
         if !is_comment
             && !is_fenced
             && rank(line).is_some_and(|rank| rank <= own && (rank == 0) == (own == 0))
