@@ -32,8 +32,8 @@ pub fn ask_for(cx: &mut Context, name: &str, dialog: Dialog) {
         reasons,
         subject,
         answers,
-        escape: None,
         until: dialog.until.clone(),
+        ..Question::default()
     };
     let Form::Text { initial, is_multiline } = dialog.form.clone() else {
         return cx.ask(question, |chosen, _| chosen.map_or((), |index| dialog.choose(index)));

@@ -8,6 +8,7 @@ use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
 use crate::api::{Context, Remote, agents};
+use crate::base::pending::Pending;
 use crate::base::runtime::CancellationToken;
 use crate::base::text;
 use crate::term::input::Input;
@@ -19,14 +20,20 @@ use crate::ui::{draw, frame};
 #[derive(Clone, Default)]
 pub struct Question {
     pub title: String,
+    /// Where it comes from, to follow the title.
+    pub source: String,
+    /// Someone else's question, in their words.
+    pub prompt: String,
     pub reasons: Vec<String>,
     /// What a person must see exactly as it is, such as a command.
     pub subject: String,
+    /// What may help with the answer.
+    pub details: Vec<String>,
     /// Each with what it does. The first is selected, so it is the safe one.
     pub answers: Vec<(String, String)>,
     /// What Esc means, unless that is "no".
     pub escape: Option<&'static str>,
-    /// When this is set, the question goes away unanswered.
+    /// When this is cancelled, the question goes away unanswered.
     pub until: CancellationToken,
 }
 
@@ -68,13 +75,13 @@ impl Context {
         if !self.env.is_interactive {
             return agents::ask_parent(self, question, then);
         }
-        let waker = self.executor.waker().clone();
-        crate::base::runtime::on_cancel(&question.until, move || waker.wake());
-        self.ui.await_user(Some(question.title.clone()));
+        let headline = if question.prompt.is_empty() { &question.title } else { &question.prompt };
+        self.ui.await_user(Some(text::headline(headline)));
         self.ui.open(Box::new(Dialog {
+            _wake_on_cancel: self.executor.spawn(question.until.clone().cancelled_owned()),
             picker: Picker::new(question.answers.iter().map(|(answer, _)| answer.clone()).collect()),
             question,
-            stillness: Stillness::new(self),
+            typing_guard: TypingGuard::new(self),
             pager: Pager::default(),
             chosen: None,
             then: Some(Box::new(then)),
@@ -84,12 +91,12 @@ impl Context {
 }
 
 /// Keeps an overlay from taking keys that were meant for the editor, a field or a program behind it.
-pub struct Stillness {
+pub struct TypingGuard {
     armed_at: Instant,
     has_absorbed: bool,
 }
 
-impl Stillness {
+impl TypingGuard {
     /// An answer is taken only once the keyboard has been still for this long.
     const PAUSE: Duration = Duration::from_millis(700);
 
@@ -116,9 +123,8 @@ impl Stillness {
 
     /// Passes typing on, and drops any other key that comes too soon. `None` leaves `input` to the overlay.
     pub fn absorb(&mut self, input: &Input, cx: &Context) -> Option<Outcome> {
-        let is_typing = input.text().is_some()
-            || matches!(input, Input::Paste(_))
-            || ["backspace", "ctrl+j", "shift+enter"].iter().any(|key| input.is(key));
+        let is_typing =
+            input.is_typing() || ["backspace", "ctrl+j", "shift+enter"].iter().any(|key| input.is(key));
         if !is_typing && cx.clock.now() >= self.armed_at {
             return None;
         }
@@ -131,12 +137,13 @@ type Then = Box<dyn FnOnce(Option<usize>, &mut Context) + Send>;
 
 struct Dialog {
     question: Question,
-    stillness: Stillness,
+    typing_guard: TypingGuard,
     picker: Picker,
     pager: Pager,
     chosen: Option<usize>,
     then: Option<Then>,
     remote: Remote,
+    _wake_on_cancel: Pending<()>,
 }
 
 /// However it closes, whoever asked is told.
@@ -155,10 +162,13 @@ impl Dialog {
         self.question.answers.len().min(9) as u16
     }
 
-    /// The reasons, and then the subject, which is cut anywhere so that its spacing shows as it is.
-    fn rows(&self, width: u16) -> [Vec<String>; 2] {
-        let reasons =
-            self.question.reasons.iter().flat_map(|reason| draw::wrap(&text::printable_lines(reason), width));
+    /// The prompt, the reasons, the subject and the details. The subject is cut anywhere, so that its spacing
+    /// shows as it is.
+    fn rows(&self, width: u16) -> [Vec<String>; 4] {
+        let wrap = |texts: &[String]| {
+            let shown = texts.iter().filter(|text| !text.is_empty());
+            shown.flat_map(|text| draw::wrap(&text::printable_lines(text), width)).collect()
+        };
         let mut call = Vec::new();
         for line in self.question.subject.lines() {
             let line = line.replace('\t', "    ");
@@ -175,14 +185,22 @@ impl Dialog {
                 }
             }
         }
-        [reasons.collect(), call]
+        [
+            wrap(std::slice::from_ref(&self.question.prompt)),
+            wrap(&self.question.reasons),
+            call,
+            wrap(&self.question.details),
+        ]
     }
 }
 
 impl View<Context> for Dialog {
     fn area(&self, screen: Rect) -> Rect {
-        let [reasons, call] = self.rows(frame::inner(frame::dialog(screen, 12)).width);
-        frame::dialog(screen, (reasons.len() + call.len()).min(20) as u16 + self.answer_rows() + 6)
+        let rows = self.rows(frame::inner(frame::dialog(screen, 12)).width);
+        frame::dialog(
+            screen,
+            rows.iter().map(Vec::len).sum::<usize>().min(20) as u16 + self.answer_rows() + 6,
+        )
     }
 
     fn is_question(&self) -> bool {
@@ -195,17 +213,20 @@ impl View<Context> for Dialog {
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
         let (look, inner) = (cx.ui.look(), frame::inner(area));
-        let is_armed = self.stillness.is_armed(cx);
-        let [reasons, call] = self.rows(inner.width);
-        let reasons = reasons.into_iter().map(|row| Line::styled(row, look.warning));
+        let is_armed = self.typing_guard.is_armed(cx);
+        let [prompt, reasons, call, details] = self.rows(inner.width);
+        let prompt = prompt.into_iter().map(|row| Line::styled(row, look.text));
+        let details = details.into_iter().map(|row| Line::styled(row, look.muted));
+        let reasons: Vec<Line> =
+            prompt.chain(reasons.into_iter().map(|row| Line::styled(row, look.warning))).collect();
         let call = call.into_iter().map(|row| Line::styled(row, look.text).bold());
-        let has_margin =
-            usize::from(inner.height) > reasons.len() + call.len() + self.question.answers.len() + 3;
+        let has_margin = usize::from(inner.height)
+            > reasons.len() + call.len() + details.len() + self.question.answers.len() + 3;
         let above = inner.height.saturating_sub(self.answer_rows() + u16::from(has_margin));
         // With room for little, the call matters most.
         let lines: Vec<Line> = match reasons.len() + 3 > usize::from(above) {
-            true => call.chain(reasons).collect(),
-            false => reasons.chain([Line::default()]).chain(call).collect(),
+            true => call.chain(reasons).chain(details).collect(),
+            false => reasons.into_iter().chain([Line::default()]).chain(call).chain(details).collect(),
         };
         let is_cut = lines.len() >= usize::from(above);
         let mut hints = vec![
@@ -215,8 +236,10 @@ impl View<Context> for Dialog {
             ("esc", self.question.escape.unwrap_or("no")),
         ];
         hints.retain(|(key, _)| is_cut || *key != "pagedown");
-        let hints = self.stillness.hints(hints, cx);
-        frame::draw(buffer, area, &[&text::headline(&self.question.title)], &hints, &look);
+        let hints = self.typing_guard.hints(hints, cx);
+        let title = [&self.question.title, &self.question.source].map(|part| text::headline(part));
+        let title: Vec<&str> = title.iter().map(String::as_str).filter(|part| !part.is_empty()).collect();
+        frame::draw(buffer, area, &title, &hints, &look);
         let top = u16::from(usize::from(above) > lines.len() + 1);
         self.pager.draw(
             draw::below(Rect { height: above.saturating_sub(1), ..inner }, top),
@@ -241,7 +264,7 @@ impl View<Context> for Dialog {
     }
 
     fn input(&mut self, input: &Input, cx: &mut Context) -> Outcome {
-        if let Some(outcome) = self.stillness.absorb(input, cx) {
+        if let Some(outcome) = self.typing_guard.absorb(input, cx) {
             return outcome;
         }
         if input.is("pageup") || input.is("pagedown") {

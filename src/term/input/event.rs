@@ -14,6 +14,11 @@ pub enum Input {
 }
 
 impl Input {
+    /// A character or a paste.
+    pub fn is_typing(&self) -> bool {
+        self.text().is_some() || matches!(self, Self::Paste(_))
+    }
+
     /// The key press or the paste that one whole sequence stands for.
     pub fn parse(sequence: &str) -> Option<Self> {
         if let Some(paste) = sequence.strip_prefix("\x1b[200~") {

@@ -1,33 +1,34 @@
 //! An agent's questions, which its parent puts to the user one at a time.
 
-use super::form::{self, Kind, Step};
+use super::questions;
 use crate::api::views::Question;
+use crate::api::views::form::{Control, Entry};
 use crate::api::{Remote, ToolOutput, ToolUse};
 use crate::ui::field::Field;
 
-pub fn ask(call: &ToolUse, mut steps: Vec<Step>) -> ToolOutput {
-    match steps.iter_mut().try_for_each(|step| answer(step, call)) {
-        Some(()) => form::answered(&steps),
-        None => form::cancelled(),
+pub fn ask(call: &ToolUse, ids: &[String], mut entries: Vec<Entry>) -> ToolOutput {
+    match entries.iter_mut().try_for_each(|entry| answer(entry, call)) {
+        Some(()) => questions::answered(ids, &entries),
+        None => questions::cancelled(),
     }
 }
 
-fn answer(step: &mut Step, call: &ToolUse) -> Option<()> {
-    let (own, is_multi) = (step.options.len(), step.kind == Kind::Multi);
-    if step.kind == Kind::Text {
-        return write(step, call.remote());
+fn answer(entry: &mut Entry, call: &ToolUse) -> Option<()> {
+    let (own, is_multi) = (entry.options.len(), entry.control == Control::Multi);
+    if entry.control == Control::Text {
+        return write(entry, call.remote());
     }
     loop {
-        let mut question = Question::new("A question").reason(&step.question).until(call.cancel.clone());
+        let mut question = Question::new("A question").reason(&entry.label).until(call.cancel.clone());
         let tick = |is_ticked: &bool| if is_multi && *is_ticked { "chosen" } else { "" }.to_owned();
-        question.answers.extend(step.options.iter().cloned().zip(step.ticks.iter().map(tick)));
-        question = question.answer("Other", step.field.value());
+        question.answers.extend(entry.options.iter().cloned().zip(entry.ticks.iter().map(tick)));
+        question = question.answer("Other", entry.field.value());
         question.answers.extend(is_multi.then(|| ("That is all".into(), String::new())));
         let chosen = call.remote().ask(question)?;
-        step.picker.select(chosen);
-        match step.ticks.get_mut(chosen) {
+        entry.picker.select(chosen);
+        match entry.ticks.get_mut(chosen) {
             Some(is_ticked) => *is_ticked ^= true,
-            None if chosen == own => write(step, call.remote())?,
+            None if chosen == own => write(entry, call.remote())?,
             None => return Some(()),
         }
         if !is_multi {
@@ -36,8 +37,8 @@ fn answer(step: &mut Step, call: &ToolUse) -> Option<()> {
     }
 }
 
-fn write(step: &mut Step, remote: &Remote) -> Option<()> {
-    let args = vec![format!("A question\n{}", step.question).into(), step.field.value().into()];
-    step.field = Field::multiline(remote.invoke("ctx.ui.editor", args).ok()?.as_str()?);
+fn write(entry: &mut Entry, remote: &Remote) -> Option<()> {
+    let args = vec![format!("A question\n{}", entry.label).into(), entry.field.value().into()];
+    entry.field = Field::multiline(remote.invoke("ctx.ui.editor", args).ok()?.as_str()?);
     Some(())
 }

@@ -5,7 +5,7 @@ use clap::Parser;
 use serde_json::{Map, Value};
 
 use super::errand::{self, Errand};
-use super::views::form::Form;
+use super::views::form::JsonForm;
 use super::views::waiting::Waiting;
 use super::{Cockpit, PAGE, caller};
 use crate::api::views::Choice;
@@ -247,15 +247,16 @@ fn launch(
     let (errand, name) = (errand.clone(), format!("{} {args:?}", file.path.display()));
     errand.remote.clone().tell(move |cockpit: &mut Cockpit, cx| {
         let about = outline.description.as_deref().unwrap_or_default();
-        let form = Form::of_arguments(&outline.args, &args).titled(["Run", &outline.id], about, "start");
+        let form = JsonForm::of_arguments(&outline.args, &args).titled(["Run", &outline.id], about, "start");
         cockpit.replies.begin_plain(&name, &cockpit.drafts, cx);
-        cx.ui.open(form.overlay(&cockpit.drafts, name, move |filled| {
+        let submit = move |filled: Option<serde_json::Value>| {
             let mut args = args.clone();
             args.extend(filled.as_ref().and_then(Value::as_object).cloned().unwrap_or_default());
             let said = start(&errand, errand.caller.load(&file, export.as_deref())?, args)?;
             said.into_iter().for_each(|said| errand.say(Level::Info, said));
             Ok(())
-        }));
+        };
+        form.open(&cockpit.drafts, name, submit, cx);
     });
     Ok(None)
 }

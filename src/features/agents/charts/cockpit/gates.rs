@@ -1,18 +1,24 @@
 //! Which gate the user is being asked, and taking their answer.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::errand::{Errand, has_zod_gate};
 use super::survey::Entry;
-use super::views::form::{Drafts, Form};
-use super::views::gate::GateDialog;
+use super::views::form::{Drafts, JsonForm};
 use super::{Cockpit, TOOL, digest};
+use crate::api::views::Question;
 use crate::api::{Context, Level};
 use crate::base::runtime::CancellationToken;
+use crate::base::{paths, text};
+use crate::features::agents::charts::folder::now;
 use crate::features::agents::charts::runs::{Answer, Gate, Run};
+use crate::ui::look::Look;
+
+const LONGEST_PROMPT: usize = 64 << 10;
 
 /// A gate's run, number and branch, which is also the order in which gates are asked.
 pub type Key = (String, u64, String);
@@ -78,7 +84,12 @@ impl Gates {
         let until = CancellationToken::default();
         self.put_off.remove(&key(gate));
         self.shown = Some(Shown { key: key(gate), until: until.clone(), was_surveyed: false });
-        GateDialog::open(run.clone(), gate.clone(), others, until, cx);
+        let (run, gate) = (run.clone(), gate.clone());
+        cx.ask(question(&run, &gate, others, &cx.ui.look()).until(until), move |chosen, cx| {
+            // "Later" stands before the gate's options.
+            let event = chosen.and_then(|index| gate.options.get(index.checked_sub(1)?).cloned());
+            cx.with(|cockpit: &mut Cockpit, cx| cockpit.hear_choice(run, gate, event, cx));
+        });
     }
 
     /// Has the gates that were put off asked again. Returns whether there are any.
@@ -107,6 +118,43 @@ impl Gates {
     }
 }
 
+/// `others` is how many gates come after this one.
+fn question(run: &Run, gate: &Gate, others: usize, look: &Look) -> Question {
+    let prompt = gate.prompt.trim();
+    let (prompt, rest) = prompt.split_at(prompt.floor_char_boundary(LONGEST_PROMPT));
+    let left = gate.deadline.map(|at| Duration::from_millis(at.saturating_sub(now())));
+    let reasons = [
+        (!rest.is_empty()).then(|| "The inspector shows the rest.".to_owned()),
+        (gate.rejection.as_ref())
+            .map(|reason| format!("Your last answer was rejected: {}", text::clip(reason, 2_000, "..."))),
+        left.map(|left| format!("It closes within {}.", text::duration(left))),
+    ];
+    let details = [
+        gate.item_name.as_ref().map(|name| format!("Item: {name}")),
+        Some(run.meta.caption())
+            .filter(|caption| !caption.is_empty())
+            .map(|caption| format!("Run: {caption}")),
+        gate.workspace.as_ref().map(|folder| format!("Workspace: {}", paths::display(folder))),
+    ];
+    let place = match gate.branch_id.as_str() {
+        "main" => gate.state.clone(),
+        branch => format!("{} on {branch}", gate.state),
+    };
+    let question = Question {
+        source: if others > 0 { format!("{place}{}{others} more", look.dot()) } else { place },
+        prompt: prompt.into(),
+        reasons: reasons.into_iter().flatten().collect(),
+        details: details.into_iter().flatten().collect(),
+        ..Question::new(&run.meta.chart_id)
+            .escape("later")
+            .answer("Later", "/hyperchart answer brings it back")
+    };
+    let opens_form = if gate.reply.is_some() { look.ellipsis() } else { "" };
+    gate.options
+        .iter()
+        .fold(question, |question, option| question.answer(format!("{option}{opens_form}"), ""))
+}
+
 impl Cockpit {
     /// The dialog has closed, with this event chosen or with none.
     pub(super) fn hear_choice(&mut self, run: Run, gate: Gate, event: Option<String>, cx: &mut Context) {
@@ -124,11 +172,10 @@ impl Cockpit {
                 let (errand, (name, until)) =
                     (Errand::new(cx), self.replies.begin(&run, &gate, &self.drafts, cx));
                 let form =
-                    Form::of_schema(&schema).titled([&run.meta.chart_id, &event], &gate.prompt, "answer");
+                    JsonForm::of_schema(&schema).titled([&run.meta.chart_id, &event], &gate.prompt, "answer");
                 let form = form.after_rejection(gate.rejection.as_deref(), gate.rejected_output.as_ref());
-                cx.ui.open(form.until(until).overlay(&self.drafts, name, move |output| {
-                    respond(&mut errand.clone(), &run, &gate, event.clone(), output)
-                }));
+                let submit = move |output| respond(&mut errand.clone(), &run, &gate, event.clone(), output);
+                form.until(until).open(&self.drafts, name, submit, cx);
             }
         }
         self.advance(cx);

@@ -7,7 +7,7 @@ use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 use serde_json::json;
 
-use super::form::Form;
+use super::form::JsonForm;
 use crate::api::views::TranscriptView;
 use crate::api::{Context, Draft, Level};
 use crate::features::agents::charts::cockpit::Cockpit;
@@ -123,14 +123,15 @@ pub fn ask_for_steering(
 ) {
     cx.executor.remote().tell(move |cockpit: &mut Cockpit, cx| {
         let schema = json!({ "required": ["message"], "properties": { "message": { "type": "string" } } });
-        let form = Form::of_schema(&schema).titled(["Charts", &title], help, "send");
+        let form = JsonForm::of_schema(&schema).titled(["Charts", &title], help, "send");
         let (name, errand) = (format!("steer {recipient}"), Errand::new(cx));
         cockpit.replies.begin_plain(&name, &cockpit.drafts, cx);
-        cx.ui.open(form.overlay(&cockpit.drafts, name, move |filled| {
+        let submit = move |filled: Option<serde_json::Value>| {
             let message = filled.as_ref().and_then(|filled| filled["message"].as_str()).unwrap_or_default();
             ensure!(!message.trim().is_empty(), "There is nothing to send.");
             send(message.into(), &errand);
             Ok(())
-        }));
+        };
+        form.open(&cockpit.drafts, name, submit, cx);
     });
 }

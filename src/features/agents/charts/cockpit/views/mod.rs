@@ -2,7 +2,6 @@
 
 mod agent;
 pub mod form;
-pub mod gate;
 pub mod page;
 pub mod panel;
 pub mod rows;

@@ -3,12 +3,12 @@
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
+use crate::api::views::form::{Control, Entry};
 use crate::features::agents::charts::chart::load::typed_json;
 use crate::features::agents::charts::chart::source::Argument;
-use crate::ui::field::Field;
 
 #[derive(Debug, PartialEq)]
-pub enum Kind {
+enum Kind {
     Text,
     /// Text, unless it is a JSON array or object. An argument has no schema to say which.
     Loose,
@@ -19,10 +19,11 @@ pub enum Kind {
 
 pub struct Row {
     pub name: String,
-    pub about: String,
-    pub kind: Kind,
-    pub is_required: bool,
-    pub field: Field,
+    about: String,
+    kind: Kind,
+    is_required: bool,
+    /// As one would type it.
+    initial: String,
     /// What a required row comes to while it is blank. Without it, it must be filled in.
     blank: Option<Value>,
 }
@@ -56,9 +57,10 @@ fn number(typed: &str) -> Option<Value> {
 
 impl Row {
     fn new(name: &str, about: Option<&str>, kind: Kind, is_required: bool, value: Option<&Value>) -> Self {
-        let (about, field) = (about.unwrap_or_default().into(), Field::multiline(""));
-        let mut row = Self { name: name.into(), about, kind, is_required, field, blank: None };
-        row.field = Field::multiline(&value.map(|value| row.spell(value)).unwrap_or_default());
+        let about = about.unwrap_or_default().into();
+        let mut row =
+            Self { name: name.into(), about, kind, is_required, initial: String::new(), blank: None };
+        row.initial = value.map(|value| row.spell(value)).unwrap_or_default();
         row
     }
 
@@ -111,8 +113,7 @@ impl Row {
     }
 
     /// `None` leaves it out.
-    pub fn value(&self) -> Result<Option<Value>> {
-        let typed = self.field.value();
+    pub fn value(&self, typed: &str) -> Result<Option<Value>> {
         Ok(match &self.kind {
             Kind::Text if self.blank.as_ref().is_some_and(Value::is_string) && self.is_required => {
                 Some(typed.into())
@@ -136,14 +137,17 @@ impl Row {
         })
     }
 
-    /// Goes to the next choice or the one before, and past the end to none if it may be left out.
-    pub fn turn(&mut self, step: isize) {
-        let Kind::OneOf(values) = &self.kind else { return };
-        let names: Vec<String> =
-            values.iter().map(spelled).chain((!self.is_required).then(String::new)).collect();
-        let at = names.iter().position(|name| name == self.field.value());
-        let next = at.map_or(step.min(0), |at| at as isize + step).rem_euclid(names.len() as isize);
-        self.field = Field::multiline(&names[next as usize]);
+    pub fn entry(&self) -> Entry {
+        let mut entry = match &self.kind {
+            Kind::OneOf(values) => {
+                Entry::new(&self.name, Control::Single, values.iter().map(spelled).collect(), &self.initial)
+            }
+            _ => Entry::new(&self.name, Control::Text, Vec::new(), &self.initial),
+        };
+        let expected = if let Kind::Json(name) = &self.kind { name } else { "text" };
+        entry.placeholder = format!("{expected}{}", if self.is_required { "" } else { ", optional" });
+        (entry.note, entry.is_optional) = (self.about.clone(), !self.is_required);
+        entry
     }
 }
 
@@ -157,8 +161,9 @@ mod tests {
     #[test]
     fn a_row_takes_what_a_person_would_type() {
         let value = |schema: Value, typed: &str| {
-            let row = Row { field: Field::multiline(typed), ..Row::of_schema("a", &schema, true) };
-            row.value().map_or_else(|error| json!(format!("{error:#}")), Option::unwrap)
+            Row::of_schema("a", &schema, true)
+                .value(typed)
+                .map_or_else(|error| json!(format!("{error:#}")), Option::unwrap)
         };
         for nullable in [
             json!({ "type": ["string", "null"] }),
@@ -182,6 +187,10 @@ mod tests {
         );
     }
 
+    fn untouched(row: Row) -> Option<Value> {
+        row.value(row.entry().text()).unwrap()
+    }
+
     proptest! {
         #![proptest_config(seeded(100))]
 
@@ -189,11 +198,11 @@ mod tests {
         fn a_value_that_is_left_alone_comes_back_as_it_was(text in "[a\"\\[\\]1 é\n]{0,6}", number in any::<i32>(), flag in any::<bool>()) {
             for (kind, value) in [("string", json!(text)), ("integer", json!(number)), ("boolean", json!(flag)), ("array", json!([text, number]))] {
                 let argument = Argument { description: None, default: Some(value.clone()) };
-                prop_assert_eq!(Row::of_argument("a", &argument, None).value().unwrap(), Some(value.clone()));
+                prop_assert_eq!(untouched(Row::of_argument("a", &argument, None)), Some(value.clone()));
                 if value.as_str().is_some_and(|text| !text.is_empty() && text.trim().is_empty()) {
                     continue;
                 }
-                prop_assert_eq!(Row::of_schema("a", &json!({ "type": kind, "default": value }), true).value().unwrap(), Some(value));
+                prop_assert_eq!(untouched(Row::of_schema("a", &json!({ "type": kind, "default": value }), true)), Some(value));
             }
         }
     }

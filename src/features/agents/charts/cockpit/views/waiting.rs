@@ -4,7 +4,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 
 use super::panel;
-use crate::api::views::Stillness;
+use crate::api::views::TypingGuard;
 use crate::api::{Context, Page};
 use crate::base::runtime::CancellationToken;
 use crate::features::agents::charts::cockpit::Cockpit;
@@ -15,13 +15,13 @@ use crate::ui::{draw, frame};
 pub struct Waiting {
     run_id: String,
     until: CancellationToken,
-    stillness: Stillness,
+    typing_guard: TypingGuard,
 }
 
 impl Waiting {
     /// It closes when `until` is set, and sets it when it is closed.
     pub fn overlay(run_id: String, until: CancellationToken, cx: &Context) -> Page {
-        Box::new(Self { run_id, until, stillness: Stillness::new(cx) })
+        Box::new(Self { run_id, until, typing_guard: TypingGuard::new(cx) })
     }
 }
 
@@ -56,6 +56,6 @@ impl View<Context> for Waiting {
         if input.is("escape") || input.is("ctrl+c") {
             return Outcome::Close;
         }
-        self.stillness.absorb(input, cx).unwrap_or(Outcome::Handled)
+        self.typing_guard.absorb(input, cx).unwrap_or(Outcome::Handled)
     }
 }
