@@ -85,6 +85,7 @@ impl Engine {
             needs_draw: true,
             has_new_draft: false,
         };
+        tracing::debug!(version = env!("CARGO_PKG_VERSION"), engine.cx.env.is_interactive, "started");
         engine.reconfigure();
         engine.apply_requests();
         engine
@@ -150,6 +151,7 @@ impl Engine {
 
     /// Reads every settings file again.
     fn reconfigure(&mut self) {
+        tracing::debug!("reading the settings");
         let cx = &mut self.cx;
         let themes = cx.env.paths.agent.join("wishcraft/themes");
         if cx.env.is_interactive {
@@ -219,6 +221,7 @@ impl Engine {
                     self.cx.registry().subscribers.iter().for_each(|tell| tell(&*event, &mut self.cx))
                 }
                 Request::Run { command, args } => {
+                    tracing::debug!("running /{command}");
                     if let Some((_, theirs)) = commands::replacement(&command, &self.cx) {
                         let line = format!("/{} {args}", theirs.name);
                         self.cx.pi.prompt(line.trim_end().into(), Timing::FollowUp);

@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
-use super::{checkup, reference};
+use super::{checkup, log, reference};
 use crate::features;
 
 #[derive(Parser)]
@@ -37,6 +37,12 @@ enum Ctl {
         /// Print the findings as JSON
         #[arg(long)]
         json: bool,
+    },
+    /// Print the log of warnings, or of more with WISHCRAFT_LOG=debug
+    Log {
+        /// Print where it is instead
+        #[arg(long)]
+        path: bool,
     },
     /// Save an idea, or print the inbox
     Ideas(features::editor::ideas::IdeasArgs),
@@ -76,6 +82,8 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
             status = checkup::status(&findings);
             if json { format!("{:#}\n", serde_json::json!(findings)) } else { checkup::table(&findings) }
         }
+        Ctl::Log { path: true } => format!("{}\n", log::file().display()),
+        Ctl::Log { path: false } => log::read()?,
         Ctl::Ideas(args) => args.run()?,
         Ctl::Teams(args) => args.run()?,
         Ctl::Usage(args) => args.run()?,

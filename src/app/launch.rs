@@ -30,6 +30,7 @@ wishcraft runs pi with a cockpit around it. Every argument above is pi's.
   --sandbox, --no-sandbox  Confine the model's commands, or do not
   alt+p, /wishcraft        Open the Deck
   wishcraft ctl --help     wishcraft's own commands, such as doctor
+  WISHCRAFT_LOG=debug      Log more; `wishcraft ctl log` prints it
   WISHCRAFT=0              Run bare pi
   WISHCRAFT_PI=<path>      Choose which pi to run
 ";
@@ -82,7 +83,7 @@ impl Launch {
     }
 
     pub fn engine(&self, is_interactive: bool, bell: &WakePipe, tag: MarkerTag, size: Size) -> Engine {
-        crate::base::panic::log_to(self.paths.cache.join("panic.log"));
+        super::log::capture_panics();
         runtime::spawn_blocking(leftovers::sweep);
         let environment = Environment {
             paths: self.paths.clone(),

@@ -5,6 +5,7 @@ mod ctl;
 mod headless;
 mod host;
 mod launch;
+mod log;
 mod recovery;
 mod reference;
 mod signals;
@@ -24,8 +25,12 @@ pub fn run() -> ExitCode {
     let mut args = std::env::args_os();
     let role = args.next().unwrap_or_default();
     let args: Vec<OsString> = args.collect();
+    // Inside a sandbox there is no log to write to.
+    if let Some(outcome) = crate::features::safety::sandbox::step() {
+        return outcome.unwrap_or_else(|error| complain(&error, CANNOT_RUN));
+    }
+    log::start();
     let (outcome, failure) = match role.to_str() {
-        _ if let Some(outcome) = crate::features::safety::sandbox::step() => (outcome, CANNOT_RUN),
         Some(headless::ROLE) => (headless::serve(&args), 1),
         Some(crate::api::GUEST_ROLE) => (headless::serve_guests(&args), 1),
         Some(runner::ROLE) => (runner::serve(), 1),

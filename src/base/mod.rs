@@ -2,6 +2,7 @@
 
 pub mod leftovers;
 pub mod log;
+pub mod markdown;
 pub mod outbox;
 pub mod panic;
 pub mod paths;

@@ -1,16 +1,6 @@
-//! Panics go to a file: printed over pi's screen, they would wreck it and then be drawn over.
+//! Describing a panic, and causing one in tests.
 
 use std::any::Any;
-use std::backtrace::Backtrace;
-use std::path::PathBuf;
-
-pub fn log_to(file: PathBuf) {
-    std::panic::set_hook(Box::new(move |panic| {
-        let report =
-            format!("wishcraft {} {panic}\n{}", env!("CARGO_PKG_VERSION"), Backtrace::force_capture());
-        let _ = super::store::write(&file, report.as_bytes());
-    }));
-}
 
 pub fn message(panic: &(dyn Any + Send)) -> &str {
     panic

@@ -46,6 +46,7 @@ mod integrations;
 mod launch;
 mod lifecycle;
 mod limits;
+mod log;
 mod looping;
 mod lsp;
 mod moving;
