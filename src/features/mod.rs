@@ -17,7 +17,7 @@ pub fn registry() -> Registry {
         .with::<editor::ideas::Ideas>()
         .with::<agents::tasks::Tasks>()
         .with::<agents::teams::Teams>()
-        .with::<agents::charts::Cockpit>()
+        .with::<agents::charts::Charts>()
         .with::<editor::shell::Shell>()
         .with::<cockpit::signal::Signal>()
         .with::<cockpit::notifications::Notifications>()

@@ -6,11 +6,11 @@
 mod cast;
 pub mod chart;
 mod cli;
-mod cockpit;
 mod edits;
 pub mod engine;
 mod finish;
 mod folder;
+mod in_pi;
 pub mod inspector;
 mod inventory;
 pub mod runner;
@@ -18,5 +18,5 @@ pub mod runs;
 mod steering;
 
 pub use self::cli::ChartArgs;
-pub use self::cockpit::Cockpit;
 pub use self::finish::Finish;
+pub use self::in_pi::Charts;

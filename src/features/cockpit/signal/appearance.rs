@@ -8,8 +8,8 @@ use ratatui::text::{Line, Span};
 use serde_json::json;
 
 use super::Signal;
-use super::brush::Brush;
 use super::motion::Moment;
+use super::renderer::Renderer;
 use super::settings::Separator;
 use crate::api::views::Tabs;
 use crate::api::{Context, Page};
@@ -31,9 +31,9 @@ pub fn open(_: &mut Signal, argument: &str, _: &mut Context) -> Page {
 
 struct Gallery {
     shows_motion: bool,
-    /// Each theme's name, and a brush for it.
-    themes: Vec<(String, Brush)>,
-    /// The look in force when the brushes were made. It is new after any change of settings.
+    /// Each theme's name, and a renderer for it.
+    themes: Vec<(String, Renderer)>,
+    /// The look in force when the renderers were made. It is new after any change of settings.
     look: Option<Rc<Look>>,
     picker: Picker,
 }
@@ -55,8 +55,9 @@ impl Gallery {
         if before.as_ref().is_some_and(|before| Rc::ptr_eq(before, &cx.ui.look())) {
             return;
         }
-        let brush = |theme| Brush::new(Rc::new(cx.ui.look_of(theme)), &RoleColors::default(), Separator::Dot);
-        self.themes = cx.ui.themes().iter().map(|(name, theme)| (name.to_owned(), brush(theme))).collect();
+        let renderer =
+            |theme| Renderer::new(Rc::new(cx.ui.look_of(theme)), &RoleColors::default(), Separator::Dot);
+        self.themes = cx.ui.themes().iter().map(|(name, theme)| (name.to_owned(), renderer(theme))).collect();
         self.picker.set_items(self.themes.iter().map(|(name, _)| name.clone()).collect());
         if let Some(current) =
             self.themes.iter().position(|(name, _)| self.is_in_force(name, cx)).filter(|_| before.is_none())
@@ -65,18 +66,18 @@ impl Gallery {
         }
     }
 
-    fn sample(&self, brush: &Brush, width: u16, signal: &mut Signal, cx: &mut Context) -> Buffer {
+    fn sample(&self, renderer: &Renderer, width: u16, signal: &mut Signal, cx: &mut Context) -> Buffer {
         if !self.shows_motion {
-            let items = signal.bar.items(brush, cx);
-            return signal.bar.frame(&items, brush, width, Some(1), None).main;
+            let items = signal.bar.items(renderer, cx);
+            return signal.bar.frame(&items, renderer, width, Some(1), None).main;
         }
         // Someone who has asked for stillness sees one still frame.
-        let frame = if brush.look.motion_level == MotionLevel::Off {
+        let frame = if renderer.look.motion_level == MotionLevel::Off {
             9
         } else {
             cx.clock.tick(MotionLevel::FRAME) % 36_000
         };
-        let motion = &brush.look.theme.motion;
+        let motion = &renderer.look.theme.motion;
         let cycles =
             (frame as u32 * MotionLevel::FRAME).as_millis() as f32 / motion.period_ms.max(250) as f32;
         let mut buffer = Buffer::empty(Rect::new(0, 0, width, 1));
@@ -86,9 +87,9 @@ impl Gallery {
             0,
             width,
             &motion.spinner.at(frame as usize / 2).to_string(),
-            brush.look.primary,
+            renderer.look.primary,
         );
-        brush.rail(
+        renderer.rail(
             &mut buffer,
             2..width,
             Some(Moment { cycles, since_event: cycles % 4.0, energy: 0.5 + 0.5 * (cycles * 0.7).sin() }),
@@ -104,30 +105,30 @@ impl View<Context> for Gallery {
         self.refresh(cx);
         let selected = self.picker.selected().map(|index| &self.themes[index].1);
         let level = format!(" Motion is {}.", json!(look.motion_level).as_str().unwrap_or_default());
-        let about = selected.map(|brush| {
-            format!("{}.{}", brush.look.theme.description, if self.shows_motion { &level } else { "" })
+        let about = selected.map(|renderer| {
+            format!("{}.{}", renderer.look.theme.description, if self.shows_motion { &level } else { "" })
         });
         let mut list =
             draw::with_note(buffer, area, draw::NOTE_ROWS, &about.unwrap_or_default(), look.muted, &look);
-        if let Some(brush) = selected.filter(|_| !self.shows_motion && list.height > 12) {
+        if let Some(renderer) = selected.filter(|_| !self.shows_motion && list.height > 12) {
             list.height -= 2;
             // The rows show each theme by itself. This one has the preset's colours and separator too.
-            let brush = &Brush::new(brush.look.clone(), &signal.plan.colors, signal.plan.separator);
-            let preview = draw::spans(&self.sample(brush, area.width, signal, cx));
+            let renderer = &Renderer::new(renderer.look.clone(), &signal.plan.colors, signal.plan.separator);
+            let preview = draw::spans(&self.sample(renderer, area.width, signal, cx));
             draw::line(buffer, draw::below(area, list.height + 1), &Line::from(preview), "");
         }
         let mut picker = std::mem::take(&mut self.picker);
         let cursor = picker.draw(list, buffer, &look, |index, width| {
-            let (name, brush) = &self.themes[index];
+            let (name, renderer) = &self.themes[index];
             let mark = if self.is_in_force(name, cx) { look.pick("●", "*") } else { "" };
             let mut line = Line::from(draw::column(
                 &format!("{name} {mark}"),
                 NAME_WIDTH.into(),
                 "",
-                brush.look.primary,
+                renderer.look.primary,
             ));
             line.extend::<Vec<Span>>(draw::spans(&self.sample(
-                brush,
+                renderer,
                 width.saturating_sub(NAME_WIDTH),
                 signal,
                 cx,

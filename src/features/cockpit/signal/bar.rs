@@ -3,11 +3,11 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
-use super::brush::{Brush, Hit};
 use super::custom::{Custom, Statuses};
 use super::fit::{Item, Piece};
 use super::motion::Moment;
 use super::plan::{Entry, Plan, STATUSES, Source};
+use super::renderer::{Hit, Renderer};
 use super::settings::Group;
 use crate::api::segment::{Icon, Part, Priority, Segment};
 use crate::api::{Context, Event};
@@ -40,12 +40,12 @@ impl Live {
         Self { entry, segment, icon, priority, page }
     }
 
-    fn item(&mut self, index: usize, brush: &Brush, cx: &mut Context) -> Option<Item> {
-        let reading = self.segment.read(&brush.look, cx)?;
-        let color = brush.color(reading.parts.iter().rev().max_by_key(|part| part.priority)?.tone);
-        let piece = |part: Part| Piece::new(part.text, brush.color(part.tone), part.priority);
+    fn item(&mut self, index: usize, renderer: &Renderer, cx: &mut Context) -> Option<Item> {
+        let reading = self.segment.read(&renderer.look, cx)?;
+        let color = renderer.color(reading.parts.iter().rev().max_by_key(|part| part.priority)?.tone);
+        let piece = |part: Part| Piece::new(part.text, renderer.color(part.tone), part.priority);
         let Icon { nerd, unicode, ascii } = reading.icon.unwrap_or(self.icon);
-        let icon = self.entry.icon.as_deref().unwrap_or(match brush.look.charset {
+        let icon = self.entry.icon.as_deref().unwrap_or(match renderer.look.charset {
             Charset::NerdFont => nerd,
             Charset::Unicode => unicode,
             Charset::Ascii => ascii,
@@ -113,15 +113,19 @@ impl Bar {
         self.segments.iter_mut().for_each(|live| live.segment.handle(event, cx));
     }
 
-    pub fn items(&mut self, brush: &Brush, cx: &mut Context) -> Vec<Item> {
-        self.segments.iter_mut().enumerate().filter_map(|(index, live)| live.item(index, brush, cx)).collect()
+    pub fn items(&mut self, renderer: &Renderer, cx: &mut Context) -> Vec<Item> {
+        self.segments
+            .iter_mut()
+            .enumerate()
+            .filter_map(|(index, live)| live.item(index, renderer, cx))
+            .collect()
     }
 
     /// `footer_rows` holds the footer to a height. Without it, the footer takes what it needs.
     pub fn frame(
         &self,
         all: &[Item],
-        brush: &Brush,
+        renderer: &Renderer,
         width: u16,
         footer_rows: Option<u16>,
         moment: Option<Moment>,
@@ -136,7 +140,7 @@ impl Bar {
             let at = lanes.partition_point(|item| !item.is_right);
             lanes.splice(at..at, second.drain(..).map(|item| Item { is_right: true, ..item }));
         }
-        let dropped = brush.main_fitter(width, activity.is_some()).fit(&mut lanes);
+        let dropped = renderer.main_fitter(width, activity.is_some()).fit(&mut lanes);
         let overflow =
             all.iter().filter(|item| dropped.contains(&item.entry) && item.priority > Priority::Trivia);
         let has_directory = second.iter().any(|item| entry(item).id == "directory");
@@ -144,7 +148,7 @@ impl Bar {
         let at = usize::from(has_directory);
         second.splice(at..at, overflow.map(|item| Item { is_right: false, ..item.clone() }));
 
-        let fitter = brush.plain_fitter(width);
+        let fitter = renderer.plain_fitter(width);
         let needs_two = second.len() > 1 && fitter.excess(&second) > 0;
         let statuses = second.iter().position(|item| entry(item).id == STATUSES);
         let rows =
@@ -155,10 +159,10 @@ impl Bar {
         let buffer = |rows| Buffer::empty(Rect::new(0, 0, width, rows));
         let mut frame =
             Frame { main: buffer(1), footer: buffer(rows), main_hits: Vec::new(), footer_hits: Vec::new() };
-        brush.main_row(&mut frame.main, &lanes, activity, moment, &mut frame.main_hits);
+        renderer.main_row(&mut frame.main, &lanes, activity, moment, &mut frame.main_hits);
         for (line, mut items) in (0..rows).zip([second, third]) {
             fitter.fit(&mut items);
-            brush.plain_row(&mut frame.footer, line, &items, &mut frame.footer_hits);
+            renderer.plain_row(&mut frame.footer, line, &items, &mut frame.footer_hits);
         }
         frame
     }

@@ -50,8 +50,8 @@ struct Navigator {
 impl Navigator {
     fn refresh(&mut self, cx: &mut Context) -> Option<()> {
         let (state, look) = (cx.state::<Signal>(), cx.ui.look());
-        let Signal { bar, brush, plan, .. } = &mut *state.borrow_mut();
-        let items = bar.items(brush.as_ref()?, cx);
+        let Signal { bar, renderer, plan, .. } = &mut *state.borrow_mut();
+        let items = bar.items(renderer.as_ref()?, cx);
         let shown = bar.segments.iter().enumerate().map(|(index, live)| {
             let pieces = items
                 .iter()

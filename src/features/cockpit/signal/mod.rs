@@ -2,7 +2,6 @@
 
 mod appearance;
 mod bar;
-mod brush;
 mod command;
 mod custom;
 mod fit;
@@ -10,6 +9,7 @@ mod menu;
 mod motion;
 mod plan;
 mod pulse;
+mod renderer;
 mod settings;
 
 use std::rc::Rc;
@@ -18,9 +18,9 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 
 use self::bar::Bar;
-use self::brush::{Brush, Hit};
 use self::plan::{Plan, STATUSES};
 use self::pulse::Pulse;
+use self::renderer::{Hit, Renderer};
 use self::settings::{Placement, SignalSettings, Switch, TopLevel};
 use crate::api::segment::{Priority, SegmentSpec};
 use crate::api::{Context, Declare, Event, Feature, Finding, Place, Severity, Slot, reports};
@@ -33,7 +33,7 @@ pub struct Signal {
     main_slot: Slot,
     footer_slot: Slot,
     plan: Plan,
-    brush: Option<Brush>,
+    renderer: Option<Renderer>,
     bar: Bar,
     pulse: Pulse,
     /// The footer's height and the width it was chosen for. It is held while the agent works.
@@ -114,12 +114,12 @@ impl Feature for Signal {
 
     fn draw(&mut self, cx: &mut Context) {
         self.publish(cx);
-        let Some(brush) = self.brush.as_ref().filter(|_| self.plan.is_enabled) else {
+        let Some(renderer) = self.renderer.as_ref().filter(|_| self.plan.is_enabled) else {
             cx.ui.hide(self.main_slot);
             return cx.ui.hide(self.footer_slot);
         };
         let (width, has_session) = (cx.ui.size().width, cx.session().opened.is_some());
-        let items = if has_session { self.bar.items(brush, cx) } else { Vec::new() };
+        let items = if has_session { self.bar.items(renderer, cx) } else { Vec::new() };
         // Until there is something to measure, a guess saves pi from laying itself out twice.
         let guess = (!has_session).then(|| {
             u16::from(
@@ -134,12 +134,12 @@ impl Feature for Signal {
         let held = self
             .footer
             .filter(|(_, chosen_for)| *chosen_for == width && cx.session().activity.run_started().is_some());
-        let moment = self.pulse.moment(&brush.look, cx);
-        let mut frame = self.bar.frame(&items, brush, width, held.map(|(rows, _)| rows).or(guess), moment);
+        let moment = self.pulse.moment(&renderer.look, cx);
+        let mut frame = self.bar.frame(&items, renderer, width, held.map(|(rows, _)| rows).or(guess), moment);
         let rows = frame.footer.area.height;
         self.footer = Some((rows, width));
         if self.plan.shows_last_prompt {
-            let look = &brush.look;
+            let look = &renderer.look;
             frame.footer.resize(Rect::new(0, 0, width, rows + 1));
             let prompt = if self.last_prompt.is_empty() {
                 String::new()
@@ -168,7 +168,7 @@ impl Signal {
         plan::files(cx).into_iter().for_each(|path| cx.config.watch(path));
         self.plan = Plan::read(cx);
         let look = if self.plan.is_ascii { Rc::new(cx.ui.look().in_ascii()) } else { cx.ui.look() };
-        self.brush = Some(Brush::new(look, &self.plan.colors, self.plan.separator));
+        self.renderer = Some(Renderer::new(look, &self.plan.colors, self.plan.separator));
         self.bar.follow(&self.plan, cx);
         self.hits = Default::default();
     }

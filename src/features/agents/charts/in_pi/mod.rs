@@ -1,20 +1,20 @@
 //! Charts inside pi: the tool, the command, the panel, gates and the notice of a run's end. See
 //! docs/charts-in-pi.md.
 
-mod closure;
+mod closed_gates;
 mod commands;
 mod consent;
 mod digest;
-mod errand;
 mod gates;
 mod inspection;
 mod monitor;
 mod notices;
 mod replies;
+mod scan;
 mod skill;
-mod survey;
 mod tool;
 mod views;
+mod worker;
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -22,11 +22,11 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::errand::Errand;
 use self::gates::Gates;
 use self::monitor::Monitor;
 use self::replies::Replies;
 use self::views::form::Drafts;
+use self::worker::Worker;
 use super::inspector::Inspector;
 use super::runs::{Caller, Claim, Run};
 use crate::api::events::SessionMoving;
@@ -64,19 +64,19 @@ impl Settings {
 }
 
 #[derive(Default)]
-pub struct Cockpit {
+pub struct Charts {
     is_session_moving: bool,
     /// The project and the session that `monitor` is about.
     place: (PathBuf, String),
-    /// It stays so, because a tool that came and went would spoil the provider's cache.
+    /// The model is offered the tool. That is never taken back, because a tool that came and went would spoil the provider's cache.
     is_wanted: bool,
     monitor: Monitor,
     gates: Gates,
     /// The runs that this pi has seen running. The end of one starts a turn.
-    witnessed: HashSet<String>,
+    seen_running: HashSet<String>,
     /// The notices that are on their way to the model in a tool's result, by its call.
     claims: HashMap<String, Claim>,
-    /// The ids of the unread messages that have gone to the draft. A survey may not know of that yet.
+    /// The ids of the unread messages that have gone to the draft. A scan may not know of that yet.
     returned: HashSet<String>,
     drafts: Drafts,
     replies: Replies,
@@ -84,11 +84,11 @@ pub struct Cockpit {
     slot: Slot,
 }
 
-impl Feature for Cockpit {
+impl Feature for Charts {
     fn declare(declare: &mut Declare<Self>) {
-        declare.on(|cockpit, SessionMoving(is_moving), _| cockpit.is_session_moving = *is_moving);
+        declare.on(|feature, SessionMoving(is_moving), _| feature.is_session_moving = *is_moving);
         declare.settings::<Settings>("wishcraft.charts");
-        declare.slot(|cockpit, slot| cockpit.slot = slot);
+        declare.slot(|feature, slot| feature.slot = slot);
         declare.page(PAGE, "Charts", 'c', "Workflows to start, and their runs", views::page::open);
         declare
             .command(
@@ -102,29 +102,29 @@ impl Feature for Cockpit {
             "Check, run, follow and branch charts, once there is one",
             Self::offer,
             |_, call, cx| {
-                let (errand, may_write) = (Errand::new(cx), cx.session().ensure_may_write());
-                call.spawn(move |call| tool::run(errand, call, may_write));
+                let (worker, may_write) = (Worker::new(cx), cx.session().ensure_may_write());
+                call.spawn(move |call| tool::run(worker, call, may_write));
             },
         );
-        declare.glance("Charts", |cockpit, cx| views::panel::glance(cockpit.monitor.runs(), &cx.ui.look()));
+        declare.glance("Charts", |feature, cx| views::panel::glance(feature.monitor.runs(), &cx.ui.look()));
     }
 
     fn handle(&mut self, event: &Event, cx: &mut Context) {
-        if cx.env.briefing.as_ref().is_some() {
+        if cx.env.briefing.is_some() {
             return;
         }
         match event {
-            Event::Facts | Event::Pi(PiEvent::SessionStart { .. }) => self.settle_in(cx),
+            Event::Facts | Event::Pi(PiEvent::SessionStart { .. }) => self.follow_session(cx),
             // What is known of this session's runs must not reach the next one.
             Event::Pi(PiEvent::SessionShutdown { reason: Reason::Switch }) => return self.place.1.clear(),
             Event::Wake | Event::Pi(PiEvent::AgentSettled { .. }) => {}
-            Event::Pi(PiEvent::TurnStart | PiEvent::AgentEnd) => self.monitor.recheck_wards(),
+            Event::Pi(PiEvent::TurnStart | PiEvent::AgentEnd) => self.monitor.recheck_adopted(),
             Event::Pi(PiEvent::ToolExecutionEnd { tool_call_id, is_error }) => {
                 // pi may exit before a thread could write the receipt.
                 let claim = self.claims.remove(tool_call_id).filter(|_| !is_error);
                 return claim.into_iter().for_each(|claim| drop(claim.confirm()));
             }
-            Event::Pi(PiEvent::Input { text, .. }) => return self.hear_prompt(text, cx),
+            Event::Pi(PiEvent::Input { text, .. }) => return self.handle_prompt(text, cx),
             Event::Prompt(prompt) if self.is_offered(cx) => return skill::add(&mut prompt.borrow_mut(), cx),
             Event::Click { slot, .. } if *slot == self.slot && !self.gates.recall(self.monitor.runs()) => {
                 cx.ui.show_page(PAGE, "")
@@ -141,11 +141,11 @@ impl Feature for Cockpit {
     }
 }
 
-impl Cockpit {
+impl Charts {
     fn is_offered(&self, cx: &Context) -> bool {
         let offer = Settings::of(cx).offer;
         let is_wanted = self.is_wanted || cx.session().facts.inherited_tools.contains(TOOL);
-        cx.env.briefing.as_ref().is_none() && (offer == Offer::Always || (offer == Offer::Auto && is_wanted))
+        cx.env.briefing.is_none() && (offer == Offer::Always || (offer == Offer::Auto && is_wanted))
     }
 
     fn offer(&mut self, cx: &mut Context) -> Option<Tool> {
@@ -158,7 +158,7 @@ impl Cockpit {
         }
     }
 
-    fn settle_in(&mut self, cx: &mut Context) {
+    fn follow_session(&mut self, cx: &mut Context) {
         let facts = &cx.session().facts;
         if !facts.session_id.is_empty() && (facts.cwd != self.place.0 || facts.session_id != self.place.1) {
             self.inspector.take_if(|_| facts.cwd != self.place.0);
@@ -168,7 +168,7 @@ impl Cockpit {
     }
 
     /// Nothing looks for charts before a prompt could use one.
-    fn hear_prompt(&mut self, text: &str, cx: &mut Context) {
+    fn handle_prompt(&mut self, text: &str, cx: &mut Context) {
         let is_mentioned = || {
             let text = text.to_ascii_lowercase();
             MENTIONS.iter().any(|word| text.contains(word))
@@ -185,7 +185,7 @@ impl Cockpit {
 
     /// Has this pi show a run, and ask its questions, whoever started it.
     fn follow(&mut self, run: &Run, cx: &mut Context) {
-        self.witnessed.insert(run.id.clone());
+        self.seen_running.insert(run.id.clone());
         self.monitor.follow(run);
         self.want(cx);
         self.advance(cx);
@@ -196,7 +196,8 @@ impl Cockpit {
             let runs = self.monitor.runs();
             notices::of_silent_ends(&before, runs).for_each(|line| cx.ui.notify(Level::Warning, &line));
             let ours = || runs.iter().filter(|entry| entry.is_followed);
-            self.witnessed.extend(ours().filter(|entry| entry.is_live()).map(|entry| entry.run.id.clone()));
+            self.seen_running
+                .extend(ours().filter(|entry| entry.is_live()).map(|entry| entry.run.id.clone()));
             if ours().next().is_some() {
                 self.want(cx);
             }

@@ -10,9 +10,9 @@ use serde_json::json;
 use super::form::JsonForm;
 use crate::api::views::TranscriptView;
 use crate::api::{Context, Draft, Level};
-use crate::features::agents::charts::cockpit::Cockpit;
-use crate::features::agents::charts::cockpit::errand::Errand;
-use crate::features::agents::charts::cockpit::survey::Entry;
+use crate::features::agents::charts::in_pi::Charts;
+use crate::features::agents::charts::in_pi::scan::RunSummary;
+use crate::features::agents::charts::in_pi::worker::Worker;
 use crate::features::agents::charts::runs::Run;
 use crate::features::agents::charts::steering::{AgentTry, PI};
 use crate::term::input::Input;
@@ -23,12 +23,12 @@ pub struct AgentView {
     run: Run,
     branch: String,
     agent: AgentTry,
-    /// The run's open tries, each with its branch, as of the latest survey.
+    /// The run's open tries, each with its branch, as of the latest scan.
     open: Vec<(String, AgentTry)>,
     view: TranscriptView,
 }
 
-pub fn open_agents(entry: &Entry) -> Vec<(String, AgentTry)> {
+pub fn open_agents(entry: &RunSummary) -> Vec<(String, AgentTry)> {
     entry
         .branches
         .iter()
@@ -37,14 +37,14 @@ pub fn open_agents(entry: &Entry) -> Vec<(String, AgentTry)> {
 }
 
 impl AgentView {
-    pub fn first_of(entry: &Entry) -> Option<Self> {
+    pub fn first_of(entry: &RunSummary) -> Option<Self> {
         let open = open_agents(entry);
         let (branch, agent) = open.first()?.clone();
         Some(Self { run: entry.run.clone(), branch, agent, open, view: TranscriptView::default() })
     }
 
-    /// For each new survey. An agent that has ended stays in sight.
-    pub fn update(&mut self, runs: &[Entry]) {
+    /// For each new scan. An agent that has ended stays in sight.
+    pub fn update(&mut self, runs: &[RunSummary]) {
         self.open = runs.iter().filter(|entry| entry.run.id == self.run.id).flat_map(open_agents).collect();
         let own = self.position().map(|at| self.open[at].1.clone());
         self.agent = own.unwrap_or(AgentTry { is_running: false, is_open: false, ..self.agent.clone() });
@@ -92,12 +92,12 @@ impl AgentView {
     fn steer(&self, cx: &mut Context) {
         let (run, branch, state) = (self.run.clone(), self.branch.clone(), self.agent.path.clone());
         let (title, help) = (format!("Steer {state}"), "It reads this once its current step has ended.");
-        ask_for_steering(format!("{} {branch} {state}", run.id), title, help, cx, move |message, errand| {
+        ask_for_steering(format!("{} {branch} {state}", run.id), title, help, cx, move |message, worker| {
             match run.steer(Some(&branch), &state, &message, PI) {
-                Ok(_) => errand.follow(&run),
+                Ok(_) => worker.follow(&run),
                 Err(error) => {
-                    errand.say(Level::Warning, format!("Your message is in your draft, because {error:#}"));
-                    errand.remote.post(|cx| cx.editor.edit(|draft, _| draft.append(&Draft::of(message))));
+                    worker.say(Level::Warning, format!("Your message is in your draft, because {error:#}"));
+                    worker.remote.post(|cx| cx.editor.edit(|draft, _| draft.append(&Draft::of(message))));
                 }
             }
         });
@@ -119,19 +119,19 @@ pub fn ask_for_steering(
     title: String,
     help: &'static str,
     cx: &Context,
-    send: impl Fn(String, &Errand) + Send + Sync + 'static,
+    send: impl Fn(String, &Worker) + Send + Sync + 'static,
 ) {
-    cx.executor.remote().tell(move |cockpit: &mut Cockpit, cx| {
+    cx.executor.remote().tell(move |feature: &mut Charts, cx| {
         let schema = json!({ "required": ["message"], "properties": { "message": { "type": "string" } } });
         let form = JsonForm::of_schema(&schema).titled(["Charts", &title], help, "send");
-        let (name, errand) = (format!("steer {recipient}"), Errand::new(cx));
-        cockpit.replies.begin_plain(&name, &cockpit.drafts, cx);
+        let (name, worker) = (format!("steer {recipient}"), Worker::new(cx));
+        feature.replies.begin_plain(&name, &feature.drafts, cx);
         let submit = move |filled: Option<serde_json::Value>| {
             let message = filled.as_ref().and_then(|filled| filled["message"].as_str()).unwrap_or_default();
             ensure!(!message.trim().is_empty(), "There is nothing to send.");
-            send(message.into(), &errand);
+            send(message.into(), &worker);
             Ok(())
         };
-        form.open(&cockpit.drafts, name, submit, cx);
+        form.open(&feature.drafts, name, submit, cx);
     });
 }

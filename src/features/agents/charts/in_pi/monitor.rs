@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use super::caller;
-use super::survey::{Entry, Survey, Wards};
+use super::scan::{AdoptedRuns, RunSummary, Scan};
 use crate::api::Context;
 use crate::base::pending::Pending;
 use crate::features::agents::charts::runs::{Run, news_file};
@@ -25,35 +25,35 @@ enum Stale {
 
 #[derive(Default)]
 pub struct Monitor {
-    entries: Vec<Entry>,
+    entries: Vec<RunSummary>,
     stale: Stale,
-    survey: Pending<(Vec<Entry>, Duration)>,
+    scan: Pending<(Vec<RunSummary>, Duration)>,
     rests_until: Option<Instant>,
     news: Option<Watch>,
     logs: Option<(Vec<PathBuf>, Watch)>,
     followed: HashSet<String>,
     /// The attempts whose runner a thread is waiting for.
     awaited: HashSet<Option<String>>,
-    wards: Wards,
+    adopted: AdoptedRuns,
     /// Each open page holds a share of it.
     pages: Rc<()>,
     limit: usize,
-    /// Counts the surveys that have come in.
+    /// Counts the scans that have come in.
     pub version: u64,
 }
 
 impl Monitor {
-    pub fn runs(&self) -> &[Entry] {
+    pub fn runs(&self) -> &[RunSummary] {
         &self.entries
     }
 
-    pub fn runs_mut(&mut self) -> &mut [Entry] {
+    pub fn runs_mut(&mut self) -> &mut [RunSummary] {
         &mut self.entries
     }
 
     /// For another session or project.
     pub fn restart(&mut self, cx: &Context) {
-        (self.entries, self.survey, self.version) = (Vec::new(), Pending::default(), self.version + 1);
+        (self.entries, self.scan, self.version) = (Vec::new(), Pending::default(), self.version + 1);
         self.followed.clear();
         if news_file(&cx.env.paths.agent).exists() {
             self.stale = Stale::All;
@@ -66,14 +66,14 @@ impl Monitor {
     }
 
     /// pi may have saved the session by now.
-    pub fn recheck_wards(&mut self) {
-        if self.wards.try_lock().ok().is_none_or(|wards| !wards.is_empty()) {
+    pub fn recheck_adopted(&mut self) {
+        if self.adopted.try_lock().ok().is_none_or(|adopted| !adopted.is_empty()) {
             self.stale = Stale::All;
         }
     }
 
     /// While what it returns is kept, runs that are not followed are kept fresh too.
-    pub fn attend(&mut self, limit: usize, cx: &Context) -> Rc<()> {
+    pub fn keep_all_fresh(&mut self, limit: usize, cx: &Context) -> Rc<()> {
         (self.stale, self.limit) = (Stale::All, limit);
         cx.executor.waker().wake();
         self.pages.clone()
@@ -83,9 +83,9 @@ impl Monitor {
         Rc::strong_count(&self.pages) > 1
     }
 
-    /// When a survey has come in, returns the one before it.
-    pub fn advance(&mut self, cx: &mut Context) -> Option<Vec<Entry>> {
-        let before = self.survey.take().map(|(entries, took)| {
+    /// When a scan has come in, returns the one before it.
+    pub fn advance(&mut self, cx: &mut Context) -> Option<Vec<RunSummary>> {
+        let before = self.scan.take().map(|(entries, took)| {
             // However long the logs, reading them takes a fifth of one core at most.
             (self.rests_until, self.version) =
                 (Some(cx.clock.now() + LEAST_REST.max(took * 4)), self.version + 1);
@@ -101,19 +101,19 @@ impl Monitor {
             self.stale = Stale::All;
         }
         match self.rests_until {
-            _ if self.stale == Stale::Nothing || self.survey.is_running() => {}
+            _ if self.stale == Stale::Nothing || self.scan.is_running() => {}
             Some(at) if cx.clock.now() < at => cx.clock.wake_at(at),
-            _ => self.begin_survey(cx),
+            _ => self.begin_scan(cx),
         }
         before
     }
 
-    fn begin_survey(&mut self, cx: &Context) {
-        let survey = Survey {
+    fn begin_scan(&mut self, cx: &Context) {
+        let scan = Scan {
             caller: caller(cx),
             session_file: cx.session().facts.session_file.clone(),
             followed: self.followed.clone(),
-            wards: cx.env.is_interactive.then(|| self.wards.clone()),
+            adopted: cx.env.is_interactive.then(|| self.adopted.clone()),
             limit: if self.has_page() { self.limit } else { USUAL_LIMIT },
             is_for_page: self.has_page(),
         };
@@ -123,9 +123,9 @@ impl Monitor {
                 .get_or_insert_with(|| Watch::new(cx.executor.waker()))
                 .aim([news_file(&cx.env.paths.agent)]);
         }
-        self.survey = cx.executor.run(move || {
+        self.scan = cx.executor.run(move || {
             let began = Instant::now();
-            (known.map_or_else(|| survey.all(), |known| survey.steps(known)), began.elapsed())
+            (known.map_or_else(|| scan.all(), |known| scan.steps(known)), began.elapsed())
         });
     }
 

@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::errand::{Errand, has_zod_gate};
-use super::survey::Entry;
+use super::scan::RunSummary;
 use super::views::form::{Drafts, JsonForm};
-use super::{Cockpit, TOOL, digest};
+use super::worker::{Worker, has_zod_gate};
+use super::{Charts, TOOL, digest};
 use crate::api::views::Question;
 use crate::api::{Context, Level};
 use crate::base::runtime::CancellationToken;
@@ -41,11 +41,11 @@ struct Shown {
     key: Key,
     /// Closes its dialog.
     until: CancellationToken,
-    /// A stopped run's gate may be in no survey, and that does not mean that it has closed.
-    was_surveyed: bool,
+    /// A stopped run's gate may be in no scan, and that does not mean that it has closed.
+    was_scanned: bool,
 }
 
-fn due(runs: &[Entry]) -> impl Iterator<Item = (&Entry, &Gate)> {
+fn due(runs: &[RunSummary]) -> impl Iterator<Item = (&RunSummary, &Gate)> {
     let gates = runs
         .iter()
         .filter(|entry| entry.is_followed)
@@ -58,10 +58,10 @@ impl Gates {
         self.shown.is_some()
     }
 
-    pub fn advance(&mut self, runs: &[Entry], drafts: &Drafts, cx: &mut Context) {
+    pub fn advance(&mut self, runs: &[RunSummary], drafts: &Drafts, cx: &mut Context) {
         if let Some(shown) = &mut self.shown {
-            let is_surveyed = runs.iter().flat_map(Entry::gates).any(|gate| key(gate) == shown.key);
-            if std::mem::replace(&mut shown.was_surveyed, is_surveyed) && !is_surveyed {
+            let is_scanned = runs.iter().flat_map(RunSummary::gates).any(|gate| key(gate) == shown.key);
+            if std::mem::replace(&mut shown.was_scanned, is_scanned) && !is_scanned {
                 shown.until.cancel();
             }
         } else if !drafts.has_open_form() {
@@ -72,7 +72,7 @@ impl Gates {
             {
                 let others = due(runs).filter(|(_, gate)| is_new(gate)).count() - 1;
                 self.show(&entry.run, gate, others, cx);
-                self.shown.iter_mut().for_each(|shown| shown.was_surveyed = true);
+                self.shown.iter_mut().for_each(|shown| shown.was_scanned = true);
             }
         }
     }
@@ -83,28 +83,28 @@ impl Gates {
         }
         let until = CancellationToken::default();
         self.put_off.remove(&key(gate));
-        self.shown = Some(Shown { key: key(gate), until: until.clone(), was_surveyed: false });
+        self.shown = Some(Shown { key: key(gate), until: until.clone(), was_scanned: false });
         let (run, gate) = (run.clone(), gate.clone());
         cx.ask(question(&run, &gate, others, &cx.ui.look()).until(until), move |chosen, cx| {
             // "Later" stands before the gate's options.
             let event = chosen.and_then(|index| gate.options.get(index.checked_sub(1)?).cloned());
-            cx.with(|cockpit: &mut Cockpit, cx| cockpit.hear_choice(run, gate, event, cx));
+            cx.with(|feature: &mut Charts, cx| feature.handle_choice(run, gate, event, cx));
         });
     }
 
     /// Has the gates that were put off asked again. Returns whether there are any.
-    pub fn recall(&mut self, runs: &[Entry]) -> bool {
+    pub fn recall(&mut self, runs: &[RunSummary]) -> bool {
         self.put_off.clear();
         self.answered.clear();
         due(runs).next().is_some()
     }
 
-    fn put_off(&mut self, runs: &[Entry]) {
+    fn put_off(&mut self, runs: &[RunSummary]) {
         self.put_off.extend(due(runs).map(|(_, gate)| key(gate)));
     }
 
     /// The user may be about to answer in the conversation instead.
-    pub fn brief_model(&mut self, runs: &[Entry], cx: &mut Context) {
+    pub fn brief_model(&mut self, runs: &[RunSummary], cx: &mut Context) {
         let first = due(runs).map(|(_, gate)| gate).min_by_key(|gate| key(gate));
         if let Some(gate) = first.filter(|gate| self.briefed.insert(key(gate))) {
             let content = format!(
@@ -155,26 +155,26 @@ fn question(run: &Run, gate: &Gate, others: usize, look: &Look) -> Question {
         .fold(question, |question, option| question.answer(format!("{option}{opens_form}"), ""))
 }
 
-impl Cockpit {
+impl Charts {
     /// The dialog has closed, with this event chosen or with none.
-    pub(super) fn hear_choice(&mut self, run: Run, gate: Gate, event: Option<String>, cx: &mut Context) {
+    pub(super) fn handle_choice(&mut self, run: Run, gate: Gate, event: Option<String>, cx: &mut Context) {
         let was_withdrawn = self.gates.shown.take().is_some_and(|shown| shown.until.is_cancelled());
         match (event, gate.reply.clone()) {
             (None, _) if was_withdrawn => {}
             (None, _) => self.gates.put_off(self.monitor.runs()),
             (Some(event), None) => {
                 self.gates.answered.insert(key(&gate));
-                Errand::spawn(cx, move |errand| respond(errand, &run, &gate, event, None).map(|()| None));
+                Worker::spawn(cx, move |worker| respond(worker, &run, &gate, event, None).map(|()| None));
             }
             (Some(event), Some(schema)) => {
                 // Unless the form is sent, the gate has been put off.
                 self.gates.put_off.insert(key(&gate));
-                let (errand, (name, until)) =
-                    (Errand::new(cx), self.replies.begin(&run, &gate, &self.drafts, cx));
+                let (worker, (name, until)) =
+                    (Worker::new(cx), self.replies.begin(&run, &gate, &self.drafts, cx));
                 let form =
                     JsonForm::of_schema(&schema).titled([&run.meta.chart_id, &event], &gate.prompt, "answer");
                 let form = form.after_rejection(gate.rejection.as_deref(), gate.rejected_output.as_ref());
-                let submit = move |output| respond(&mut errand.clone(), &run, &gate, event.clone(), output);
+                let submit = move |output| respond(&mut worker.clone(), &run, &gate, event.clone(), output);
                 form.until(until).open(&self.drafts, name, submit, cx);
             }
         }
@@ -183,19 +183,19 @@ impl Cockpit {
 }
 
 /// Only for an answer that the user has given or confirmed.
-fn respond(errand: &mut Errand, run: &Run, gate: &Gate, event: String, output: Option<Value>) -> Result<()> {
-    if gate.reply.is_some() && has_zod_gate(run)? && run.meta.work_dir == errand.caller.real_project() {
-        errand.chart_of(run)?;
+fn respond(worker: &mut Worker, run: &Run, gate: &Gate, event: String, output: Option<Value>) -> Result<()> {
+    if gate.reply.is_some() && has_zod_gate(run)? && run.meta.work_dir == worker.caller.real_project() {
+        worker.chart_of(run)?;
     }
     // The run may have been stopped or resumed since it asked.
     let status = run.status()?;
     let answer =
-        errand.with_edits(run, &gate.branch_id, gate.seq_id, Answer { event, output, edits: Vec::new() })?;
+        worker.with_edits(run, &gate.branch_id, gate.seq_id, Answer { event, output, edits: Vec::new() })?;
     run.respond(&gate.branch_id, gate.seq_id, answer)?;
     if status.state.is_live() && status.branch_ids.contains(&gate.branch_id) {
-        errand.follow(run);
+        worker.follow(run);
     } else {
-        errand.say(Level::Info, format!("The answer is kept. To go on: /hyperchart resume {}", run.id));
+        worker.say(Level::Info, format!("The answer is kept. To go on: /hyperchart resume {}", run.id));
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The user's word, before the model has a chart's code run.
+//! Asking the user before the model may run a chart's code.
 //!
 //! Scripts and TypeScript pass neither the sandbox nor the guard, and the model can write a chart. In the sandbox
 //! it must therefore ask each time. Outside, it asks once for each version of what would run.
@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use super::errand::Errand;
+use super::worker::Worker;
 use super::{Settings, TOOL};
 use crate::api::ToolUse;
 use crate::api::views::Question;
@@ -35,7 +35,7 @@ pub enum Purpose {
 }
 
 pub struct Consent<'a> {
-    errand: &'a Errand,
+    worker: &'a Worker,
     call: &'a ToolUse,
     /// Those of the run, if it comes to one.
     args: &'a Map<String, Value>,
@@ -44,8 +44,8 @@ pub struct Consent<'a> {
 }
 
 impl<'a> Consent<'a> {
-    pub fn new(errand: &'a Errand, call: &'a ToolUse, args: &'a Map<String, Value>) -> Result<Self> {
-        let terms = errand.remote.request(|answer, cx| {
+    pub fn new(worker: &'a Worker, call: &'a ToolUse, args: &'a Map<String, Value>) -> Result<Self> {
+        let terms = worker.remote.request(|answer, cx| {
             let rule = match cx.pipeline.is_model_confined() {
                 true if cx.pipeline.may_run_unconfined(TOOL) => Rule::Free,
                 true => Rule::EachCall,
@@ -54,12 +54,12 @@ impl<'a> Consent<'a> {
             };
             answer.send((rule, cx.env.can_ask())).unwrap_or_default();
         });
-        terms.map(|(rule, can_ask)| Self { errand, call, args, rule, can_ask }).context("pi has gone")
+        terms.map(|(rule, can_ask)| Self { worker, call, args, rule, can_ask }).context("pi has gone")
     }
 
     /// Reads a chart for the model. Nothing of it has run unless the user has agreed.
     pub fn load(&self, file: &ChartFile, export: Option<&str>, purpose: Purpose) -> Result<Loaded> {
-        let load = || self.errand.caller.load(file, export);
+        let load = || self.worker.caller.load(file, export);
         if self.rule == Rule::Free {
             return load();
         } else if is_code(&file.path) {
@@ -151,7 +151,7 @@ impl<'a> Consent<'a> {
             };
             question = question.answer("Always", extent);
         }
-        match self.errand.remote.ask(question) {
+        match self.worker.remote.ask(question) {
             Some(1) => Ok(()),
             Some(2) => store::write(&record, format!("{}\n", file.path.display()).as_bytes()),
             _ => bail!("The user refused this call. Do not work around it."),
@@ -165,7 +165,7 @@ impl<'a> Consent<'a> {
             .chain_update([0])
             .chain_update(code);
         let name: String = sum.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
-        self.errand.caller.paths.agent.join("hypercharts/.approved").join(name)
+        self.worker.caller.paths.agent.join("hypercharts/.approved").join(name)
     }
 }
 

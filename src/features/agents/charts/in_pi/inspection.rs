@@ -5,8 +5,8 @@ use std::process::{Command, Stdio};
 use anyhow::{Context as _, Result};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::errand::Errand;
-use super::{Cockpit, caller};
+use super::worker::Worker;
+use super::{Charts, caller};
 use crate::api::{Context, Level};
 use crate::base::process;
 use crate::features::agents::charts::inspector;
@@ -20,7 +20,7 @@ enum Subject {
     Chart(Box<Outline>),
 }
 
-impl Errand {
+impl Worker {
     /// Shows the user an address that can answer gates, and returns one that can only look.
     pub fn view(&self, run: &Run, branch: Option<&str>, opens: bool) -> Result<String> {
         let branch = branch.map(|name| format!("&branch={}", utf8_percent_encode(name, NON_ALPHANUMERIC)));
@@ -34,13 +34,13 @@ impl Errand {
 
     fn open(&self, subject: Subject, opens: bool) -> Result<String> {
         let served = self.remote.request(move |answer, cx| {
-            cx.with(|cockpit: &mut Cockpit, cx| drop(answer.send(cockpit.view(subject, opens, cx))));
+            cx.with(|feature: &mut Charts, cx| drop(answer.send(feature.view(subject, opens, cx))));
         });
         served.context("pi has gone")?
     }
 }
 
-impl Cockpit {
+impl Charts {
     fn view(&mut self, subject: Subject, opens: bool, cx: &mut Context) -> Result<String> {
         let inspector = match &mut self.inspector {
             Some(inspector) => inspector,

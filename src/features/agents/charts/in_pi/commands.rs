@@ -4,10 +4,10 @@ use anyhow::{Context as _, Result, anyhow, bail, ensure};
 use clap::Parser;
 use serde_json::{Map, Value};
 
-use super::errand::{self, Errand};
 use super::views::form::JsonForm;
 use super::views::waiting::Waiting;
-use super::{Cockpit, PAGE, caller};
+use super::worker::{self, Worker};
+use super::{Charts, PAGE, caller};
 use crate::api::views::Choice;
 use crate::api::{Completion, Context, Level};
 use crate::base::runtime::CancellationToken;
@@ -104,7 +104,7 @@ fn parse(line: &str) -> Result<Order> {
     })
 }
 
-impl Cockpit {
+impl Charts {
     pub(super) fn command(&mut self, line: &str, cx: &mut Context) -> Result<()> {
         self.want(cx);
         let order = match first_word(line) {
@@ -123,52 +123,52 @@ impl Cockpit {
         };
         match order {
             Order::Run { run_dir: Some(run), how, .. } | Order::Resume { run, how } => {
-                Errand::spawn(cx, move |errand| {
-                    let run = errand.run(&run)?;
+                Worker::spawn(cx, move |worker| {
+                    let run = worker.run(&run)?;
                     if !run.status()?.state.is_live() {
-                        errand.chart_of(&run)?;
-                        errand.caller.resume(&run, &how.branch, how.ignore_replay_warnings)?;
+                        worker.chart_of(&run)?;
+                        worker.caller.resume(&run, &how.branch, how.ignore_replay_warnings)?;
                     }
-                    Ok(set_going(errand, "Resumed", run, how.wait))
+                    Ok(set_going(worker, "Resumed", run, how.wait))
                 })
             }
             Order::Run { chart, pairs, args, export, form, how, .. } => {
                 ensure!(how.branch.iter().all(|name| name == "main"), "A new run starts on `main`");
                 let args = cli::arguments(args.as_deref(), &pairs)?;
-                Errand::spawn(cx, move |errand| {
-                    launch(errand, &chart.unwrap_or_default(), export, args, form, how.wait)
+                Worker::spawn(cx, move |worker| {
+                    launch(worker, &chart.unwrap_or_default(), export, args, form, how.wait)
                 });
             }
-            Order::Restart { run, wait } => Errand::spawn(cx, move |errand| {
-                let run = errand.run(&run)?;
-                errand.chart_of(&run)?;
-                Ok(set_going(errand, "Started", errand.caller.restart(&run)?, wait))
+            Order::Restart { run, wait } => Worker::spawn(cx, move |worker| {
+                let run = worker.run(&run)?;
+                worker.chart_of(&run)?;
+                Ok(set_going(worker, "Started", worker.caller.restart(&run)?, wait))
             }),
             Order::Status { run } => {
-                Errand::spawn(cx, move |errand| status(errand, run.as_deref()).map(Some))
+                Worker::spawn(cx, move |worker| status(worker, run.as_deref()).map(Some))
             }
-            Order::View { run, branch, no_open } => Errand::spawn(cx, move |errand| {
+            Order::View { run, branch, no_open } => Worker::spawn(cx, move |worker| {
                 let run = match run {
                     Some(name)
-                        if errand.caller.run(&name).is_err() && errand.caller.find_chart(&name).is_ok() =>
+                        if worker.caller.run(&name).is_err() && worker.caller.find_chart(&name).is_ok() =>
                     {
-                        let file = errand.chart(&name)?;
-                        return errand.view_chart(errand.caller.outline(&file)?, !no_open).map(|_| None);
+                        let file = worker.chart(&name)?;
+                        return worker.view_chart(worker.caller.outline(&file)?, !no_open).map(|_| None);
                     }
-                    Some(name) => errand.run(&name)?,
-                    None => errand
+                    Some(name) => worker.run(&name)?,
+                    None => worker
                         .runs()
                         .into_iter()
                         .next()
                         .context("This project has no runs. Name a chart to see that")?,
                 };
-                errand.view(&run, branch.as_deref(), !no_open).map(|_| None)
+                worker.view(&run, branch.as_deref(), !no_open).map(|_| None)
             }),
             Order::Answer { run: None } if self.gates.recall(self.monitor.runs()) => self.advance(cx),
-            Order::Answer { run } => Errand::spawn(cx, move |errand| ask_again(errand, run.as_deref())),
-            Order::Stop { run, .. } => Errand::spawn(cx, move |errand| {
-                let stopped = errand::stop(
-                    run.map_or_else(|| Ok(errand.runs()), |run| errand.run(&run).map(|run| vec![run]))?,
+            Order::Answer { run } => Worker::spawn(cx, move |worker| ask_again(worker, run.as_deref())),
+            Order::Stop { run, .. } => Worker::spawn(cx, move |worker| {
+                let stopped = worker::stop(
+                    run.map_or_else(|| Ok(worker.runs()), |run| worker.run(&run).map(|run| vec![run]))?,
                 )?;
                 Ok(Some(if stopped.is_empty() {
                     "Nothing was running.".into()
@@ -177,11 +177,11 @@ impl Cockpit {
                 }))
             }),
             Order::Delete { run } => {
-                let run = Errand::new(cx).run(&run)?;
+                let run = Worker::new(cx).run(&run)?;
                 cx.ui.open(Choice::overlay("Delete this run?", REMOVAL, move |choice, cx| {
                     let run = run.clone();
                     if choice == "delete" {
-                        Errand::spawn(cx, move |_| {
+                        Worker::spawn(cx, move |_| {
                             run.delete().map(|()| Some(format!("Deleted {}.", run.id)))
                         });
                     }
@@ -223,49 +223,49 @@ impl Cockpit {
 }
 
 fn launch(
-    errand: &mut Errand,
+    worker: &mut Worker,
     chart: &str,
     export: Option<String>,
     args: Map<String, Value>,
     wants_form: bool,
     waits: bool,
 ) -> Result<Option<String>> {
-    let file = errand.chart(chart)?;
-    let loaded = errand.caller.load(&file, export.as_deref())?;
+    let file = worker.chart(chart)?;
+    let loaded = worker.caller.load(&file, export.as_deref())?;
     let outline = loaded.outline();
-    let start = move |errand: &Errand, loaded: Loaded, args| {
-        loaded.notes.iter().for_each(|note| errand.say(Level::Warning, note.clone()));
-        errand.caller.start(loaded, args).map(|run| set_going(errand, "Started", run, waits))
+    let start = move |worker: &Worker, loaded: Loaded, args| {
+        loaded.notes.iter().for_each(|note| worker.say(Level::Warning, note.clone()));
+        worker.caller.start(loaded, args).map(|run| set_going(worker, "Started", run, waits))
     };
     if outline
         .args
         .iter()
         .all(|(name, arg)| !wants_form && (arg.default.is_some() || args.contains_key(name)))
     {
-        return start(errand, loaded, args);
+        return start(worker, loaded, args);
     }
-    let (errand, name) = (errand.clone(), format!("{} {args:?}", file.path.display()));
-    errand.remote.clone().tell(move |cockpit: &mut Cockpit, cx| {
+    let (worker, name) = (worker.clone(), format!("{} {args:?}", file.path.display()));
+    worker.remote.clone().tell(move |feature: &mut Charts, cx| {
         let about = outline.description.as_deref().unwrap_or_default();
         let form = JsonForm::of_arguments(&outline.args, &args).titled(["Run", &outline.id], about, "start");
-        cockpit.replies.begin_plain(&name, &cockpit.drafts, cx);
+        feature.replies.begin_plain(&name, &feature.drafts, cx);
         let submit = move |filled: Option<serde_json::Value>| {
             let mut args = args.clone();
             args.extend(filled.as_ref().and_then(Value::as_object).cloned().unwrap_or_default());
-            let said = start(&errand, errand.caller.load(&file, export.as_deref())?, args)?;
-            said.into_iter().for_each(|said| errand.say(Level::Info, said));
+            let said = start(&worker, worker.caller.load(&file, export.as_deref())?, args)?;
+            said.into_iter().for_each(|said| worker.say(Level::Info, said));
             Ok(())
         };
-        form.open(&cockpit.drafts, name, submit, cx);
+        form.open(&feature.drafts, name, submit, cx);
     });
     Ok(None)
 }
 
-fn set_going(errand: &Errand, verb: &str, run: Run, waits: bool) -> Option<String> {
-    errand.follow(&run);
+fn set_going(worker: &Worker, verb: &str, run: Run, waits: bool) -> Option<String> {
+    worker.follow(&run);
     let said = format!("{verb} {}.", run.id);
     if waits {
-        errand.remote.post(move |cx| {
+        worker.remote.post(move |cx| {
             let until = CancellationToken::default();
             cx.ui.open(Waiting::overlay(run.id.clone(), until.clone(), cx));
             cx.executor.run(move || (run.wait(&until).ok(), until.cancel()));
@@ -274,9 +274,9 @@ fn set_going(errand: &Errand, verb: &str, run: Run, waits: bool) -> Option<Strin
     Some(said)
 }
 
-fn status(errand: &Errand, wanted: Option<&str>) -> Result<String> {
+fn status(worker: &Worker, wanted: Option<&str>) -> Result<String> {
     let mut runs =
-        wanted.map_or_else(|| Ok(errand.runs()), |wanted| errand.run(wanted).map(|run| vec![run]))?;
+        wanted.map_or_else(|| Ok(worker.runs()), |wanted| worker.run(wanted).map(|run| vec![run]))?;
     let latest = runs.first().cloned().context("This project has no runs")?;
     runs.retain(|run| run.status().is_ok_and(|status| status.state.is_live()));
     runs.extend(runs.is_empty().then_some(latest));
@@ -294,24 +294,24 @@ fn status(errand: &Errand, wanted: Option<&str>) -> Result<String> {
 }
 
 /// Also for a run that is stopped, or that another session started.
-fn ask_again(errand: &Errand, wanted: Option<&str>) -> Result<Option<String>> {
+fn ask_again(worker: &Worker, wanted: Option<&str>) -> Result<Option<String>> {
     let mut runs =
-        wanted.map_or_else(|| Ok(errand.runs()), |wanted| errand.run(wanted).map(|run| vec![run]))?;
+        wanted.map_or_else(|| Ok(worker.runs()), |wanted| worker.run(wanted).map(|run| vec![run]))?;
     runs.retain(|run| wanted.is_some() || run.status().is_ok_and(|status| status.state.is_live()));
     let first =
         runs.into_iter().rev().find_map(|run| Some((run.open_gates().ok()?.into_iter().next()?, run)));
     let Some((gate, run)) = first else { return Ok(Some("No question is open.".into())) };
-    errand.remote.tell(move |cockpit: &mut Cockpit, cx| cockpit.gates.show(&run, &gate, 0, cx));
+    worker.remote.tell(move |feature: &mut Charts, cx| feature.gates.show(&run, &gate, 0, cx));
     Ok(None)
 }
 
 /// `<run> [branch] [state] <message>`. The message is taken as it was typed.
 fn steer(line: String, cx: &Context) -> Result<()> {
     ensure!(!first_word(&line).1.is_empty(), "Usage: /hyperchart steer <run> [branch] [state] <message>");
-    Errand::spawn(cx, move |errand| {
+    Worker::spawn(cx, move |worker| {
         let send = || {
             let (run, rest) = first_word(&line);
-            let run = errand.run(run)?;
+            let run = worker.run(run)?;
             let mut running = run.status()?.branch_ids;
             if running.is_empty() {
                 running.extend(run.branches()?.into_iter().map(|each| each.branch.branch_id));
@@ -332,7 +332,7 @@ fn steer(line: String, cx: &Context) -> Result<()> {
                 _ => bail!("name one of the agents' states: {}", at_work.join(", ")),
             };
             let (_, is_running) = run.steer(Some(branch), state, message, steering::PI)?;
-            errand.follow(&run);
+            worker.follow(&run);
             Ok(Some(format!(
                 "Sent to {state}. {}",
                 if is_running { steering::WAITING } else { steering::KEPT }

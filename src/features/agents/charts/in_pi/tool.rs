@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::consent::{Consent, Purpose};
-use super::errand::{self, Errand};
-use super::{closure, digest, notices};
+use super::worker::{self, Worker};
+use super::{closed_gates, digest, notices};
 use crate::api::views::Question;
 use crate::api::{Tool, ToolOutput, ToolUse};
 use crate::base::runtime::CancellationToken;
@@ -89,12 +89,12 @@ pub fn describe() -> Tool {
     .sequential()
 }
 
-pub fn run(errand: Errand, call: &ToolUse, may_write: Result<()>) -> Result<ToolOutput> {
+pub fn run(worker: Worker, call: &ToolUse, may_write: Result<()>) -> Result<ToolOutput> {
     let outcome = call.input().and_then(|params: Params| {
         if matches!((params.action, params.start), (Action::Run, _) | (Action::Rewind, Some(true))) {
             may_write?;
         }
-        Call { errand, call, params }.carry_out()
+        Call { worker, call, params }.carry_out()
     });
     Ok(match outcome {
         Ok(reply) => ToolOutput::text(digest::bounded(reply)),
@@ -108,7 +108,7 @@ pub fn run(errand: Errand, call: &ToolUse, may_write: Result<()>) -> Result<Tool
 }
 
 struct Call<'a> {
-    errand: Errand,
+    worker: Worker,
     call: &'a ToolUse,
     params: Params,
 }
@@ -126,10 +126,10 @@ impl Call<'_> {
         );
         match self.params.action {
             Action::List => {
-                let runs = self.errand.runs().into_iter().filter_map(|run| run.status().ok());
+                let runs = self.worker.runs().into_iter().filter_map(|run| run.status().ok());
                 let runs: Vec<_> =
                     runs.map(|status| json!({ "runId": status.run_id, "state": status.state })).collect();
-                Ok(json!({ "charts": self.errand.caller.charts(), "runs": runs }))
+                Ok(json!({ "charts": self.worker.caller.charts(), "runs": runs }))
             }
             Action::Inspect => self.inspect(),
             Action::Run => self.start_or_resume(),
@@ -151,7 +151,7 @@ impl Call<'_> {
 
     fn named_run(&self) -> Result<Option<Run>> {
         let [by_id, by_folder] = [&self.params.run_id, &self.params.run_dir]
-            .map(|name| given(name).map(|name| self.errand.run(name)));
+            .map(|name| given(name).map(|name| self.worker.run(name)));
         match (by_id.transpose()?, by_folder.transpose()?) {
             (Some(one), Some(other)) if one.id != other.id => {
                 bail!("`runId` and `runDir` name different runs")
@@ -166,8 +166,8 @@ impl Call<'_> {
 
     fn load(&mut self, purpose: Purpose, args: &Map<String, Value>) -> Result<Loaded> {
         let file =
-            self.errand.chart(given(&self.params.chart_path).context("this action needs `chartPath`")?)?;
-        let loaded = Consent::new(&self.errand, self.call, args)?.load(
+            self.worker.chart(given(&self.params.chart_path).context("this action needs `chartPath`")?)?;
+        let loaded = Consent::new(&self.worker, self.call, args)?.load(
             &file,
             given(&self.params.export_name),
             purpose,
@@ -190,8 +190,8 @@ impl Call<'_> {
     }
 
     fn allow_reload(&mut self, run: &Run, purpose: Purpose) -> Result<()> {
-        let file = self.errand.chart_of(run)?;
-        Consent::new(&self.errand, self.call, &run.meta.args)?.reload(
+        let file = self.worker.chart_of(run)?;
+        Consent::new(&self.worker, self.call, &run.meta.args)?.reload(
             &file,
             run.meta.export_name.as_deref(),
             purpose,
@@ -215,7 +215,7 @@ impl Call<'_> {
             );
             let loaded = self.load(Purpose::Run, &args)?;
             let notes = Some(loaded.notes.clone()).filter(|notes| !notes.is_empty());
-            let mut reply = self.report(&self.errand.caller.start(loaded, args)?)?;
+            let mut reply = self.report(&self.worker.caller.start(loaded, args)?)?;
             reply["preflight"] = json!(notes);
             return Ok(reply);
         };
@@ -224,7 +224,7 @@ impl Call<'_> {
             "a run keeps its arguments; start a new one for others"
         );
         if let Some(wanted) = given(&self.params.chart_path) {
-            let is_its_own = self.errand.caller.find_chart(wanted)?.path == run.meta.chart_path;
+            let is_its_own = self.worker.caller.find_chart(wanted)?.path == run.meta.chart_path;
             ensure!(is_its_own, "run `{}` is not a run of `{wanted}`; give `chartPath` or `runId`", run.id);
         }
         let status = run.status()?;
@@ -235,7 +235,7 @@ impl Call<'_> {
                 named => named.iter().try_for_each(|name| run.snapshot(Some(name)).map(drop))?,
             }
             self.allow_reload(&run, Purpose::Run)?;
-            self.errand.caller.resume(&run, &branches, self.params.ignore_replay_warnings == Some(true))?;
+            self.worker.caller.resume(&run, &branches, self.params.ignore_replay_warnings == Some(true))?;
         } else if let Some(idle) = branches.iter().find(|name| !status.branch_ids.contains(name)) {
             bail!("the run is going on without `{idle}`; stop it, and resume it with `branchIds`");
         }
@@ -244,7 +244,7 @@ impl Call<'_> {
 
     /// Of a run that has been set going, after any wait.
     fn report(&self, run: &Run) -> Result<Value> {
-        self.errand.follow(run);
+        self.worker.follow(run);
         let waits = self.params.wait == Some(true);
         let status = if waits { run.wait(&self.call.cancel)? } else { run.status()? };
         let mut reply = json!({
@@ -262,12 +262,12 @@ impl Call<'_> {
             reply["note"] = "Only the user can answer. You are told when the run ends.".into();
         } else if let Some(notice) = run.notice()? {
             reply["notice"] = notices::words(&notice).into();
-            if let Some(claim) = run.claim_notice()?.filter(|_| self.errand.caller.owns(run)) {
+            if let Some(claim) = run.claim_notice()?.filter(|_| self.worker.caller.owns(run)) {
                 // It counts as delivered once pi has the result.
                 let call_id = self.call.call_id.clone();
-                self.errand
+                self.worker
                     .remote
-                    .tell(move |cockpit: &mut super::Cockpit, _| drop(cockpit.claims.insert(call_id, claim)));
+                    .tell(move |feature: &mut super::Charts, _| drop(feature.claims.insert(call_id, claim)));
             }
         }
         Ok(reply)
@@ -277,13 +277,13 @@ impl Call<'_> {
         let run = match (self.named_run()?, given(&self.params.chart_path)) {
             (Some(run), None) => run,
             (None, Some(wanted)) => {
-                let file = self.errand.caller.find_chart(wanted)?;
-                let latest = self.errand.runs().into_iter().find(|run| run.meta.chart_path == file.path);
+                let file = self.worker.caller.find_chart(wanted)?;
+                let latest = self.worker.runs().into_iter().find(|run| run.meta.chart_path == file.path);
                 let Some(latest) = latest else {
                     let loaded = self.load(Purpose::Read, &Map::new()).map(|loaded| loaded.outline());
                     let chart = loaded.or_else(Flawed::shown)?;
                     return Ok(
-                        json!({ "url": self.errand.view_chart(chart, self.params.open == Some(true))? }),
+                        json!({ "url": self.worker.view_chart(chart, self.params.open == Some(true))? }),
                     );
                 };
                 latest
@@ -292,7 +292,7 @@ impl Call<'_> {
         };
         let branch = given(&self.params.branch_id);
         branch.map(|name| run.snapshot(Some(name))).transpose()?;
-        Ok(json!({ "url": self.errand.view(&run, branch, self.params.open == Some(true))? }))
+        Ok(json!({ "url": self.worker.view(&run, branch, self.params.open == Some(true))? }))
     }
 
     fn rewind(&mut self) -> Result<Value> {
@@ -309,11 +309,11 @@ impl Call<'_> {
         if starts || matches!(point, Point::Compatible) {
             self.allow_reload(&run, if starts { Purpose::Run } else { Purpose::Read })?;
         }
-        let moved = self.errand.caller.rewind(&run, Some(&branch), &point)?;
+        let moved = self.worker.caller.rewind(&run, Some(&branch), &point)?;
         let mut reply = json!({ "runId": run.id, "state": "stopped" });
         if starts {
             let resumed =
-                self.errand.caller.resume(&run, &[branch], self.params.ignore_replay_warnings == Some(true));
+                self.worker.caller.resume(&run, &[branch], self.params.ignore_replay_warnings == Some(true));
             resumed.context("it was rewound, but did not start")?;
             reply = self.report(&run)?;
         }
@@ -324,10 +324,10 @@ impl Call<'_> {
     fn stop(&self) -> Result<Value> {
         let runs = match (self.named_run()?, self.params.all == Some(true)) {
             (Some(run), false) => vec![run],
-            (None, true) => self.errand.runs(),
+            (None, true) => self.worker.runs(),
             _ => bail!("`stop` takes one of `runId` and `all`"),
         };
-        Ok(json!({ "stopped": errand::stop(runs)? }))
+        Ok(json!({ "stopped": worker::stop(runs)? }))
     }
 
     fn ask_while_open(&self, question: Question, run: &Run, gate: &Gate) -> Option<usize> {
@@ -335,8 +335,8 @@ impl Call<'_> {
         let relayed = until.clone();
         crate::base::runtime::on_cancel(&self.call.cancel, move || relayed.cancel());
         std::thread::scope(|scope| {
-            scope.spawn(|| closure::wait(run, gate, &until).inspect(|_| until.cancel()));
-            let chosen = self.errand.remote.ask(question.until(until.clone()));
+            scope.spawn(|| closed_gates::wait(run, gate, &until).inspect(|_| until.cancel()));
+            let chosen = self.worker.remote.ask(question.until(until.clone()));
             until.cancel();
             chosen
         })
@@ -353,7 +353,7 @@ impl Call<'_> {
         ensure!(run.id == id, "`respond` needs the gate's exact `runId`");
         let answer = Answer { event: event.into(), output: output.clone(), edits: Vec::new() };
         // Checking an answer can run the chart's Zod schema.
-        if errand::has_zod_gate(&run)? {
+        if worker::has_zod_gate(&run)? {
             self.allow_reload(&run, Purpose::Read)?;
         }
         // From here on the gate is known to have opened, so one that is not open can never be again: the answer
@@ -363,7 +363,7 @@ impl Call<'_> {
             run.open_gates()?.into_iter().find(|gate| gate.branch_id == branch && gate.seq_id == seq_id);
         if let Some(gate) = gate {
             let can_ask =
-                self.errand.remote.request(|answer, cx| answer.send(cx.env.can_ask()).unwrap_or_default());
+                self.worker.remote.request(|answer, cx| answer.send(cx.env.can_ask()).unwrap_or_default());
             ensure!(
                 can_ask == Some(true),
                 "Refused: only the user answers a gate, and nobody can be asked. It stays open for `wishcraft ctl chart respond`, which is theirs to run."
@@ -375,14 +375,14 @@ impl Call<'_> {
                 .answer("No", "the gate stays open")
                 .answer("Yes", "the model's proposal becomes your answer");
             if self.ask_while_open(question, &run, &gate) != Some(1) {
-                match closure::of(&run, &gate) {
+                match closed_gates::of(&run, &gate) {
                     Some(cause) => bail!("This answer was not used. The gate {cause}, and is closed."),
                     None => bail!("The user did not confirm this answer. The gate stays open."),
                 }
             }
         }
         let response =
-            run.respond(&branch, seq_id, self.errand.with_edits(&run, &branch, seq_id, answer)?)?;
+            run.respond(&branch, seq_id, self.worker.with_edits(&run, &branch, seq_id, answer)?)?;
         let mut reply = self.report(&run)?;
         reply["response"] = json!(response);
         Ok(reply)

@@ -9,8 +9,8 @@ use ratatui::text::{Line, Span};
 
 use crate::api::{Context, Place, Slot};
 use crate::base::text;
-use crate::features::agents::charts::cockpit::survey::{Activity, Card, Entry};
 use crate::features::agents::charts::folder::now;
+use crate::features::agents::charts::in_pi::scan::{Activity, Card, RunSummary};
 use crate::features::agents::charts::runs::{RunState, Step};
 use crate::ui::draw;
 use crate::ui::look::Look;
@@ -18,10 +18,12 @@ use crate::ui::look::Look;
 const ANSWER_HINT: &str = "/hyperchart answer";
 const MOST_LINES: usize = 7;
 
-pub fn show(runs: &[Entry], slot: Slot, cx: &mut Context) {
-    let live: Vec<&Entry> = runs.iter().rev().filter(|entry| entry.is_followed && entry.is_live()).collect();
+pub fn show(runs: &[RunSummary], slot: Slot, cx: &mut Context) {
+    let live: Vec<&RunSummary> =
+        runs.iter().rev().filter(|entry| entry.is_followed && entry.is_live()).collect();
     // They are another session's, so their gates do not open by themselves.
-    let asking: Vec<&Entry> = runs.iter().filter(|entry| !entry.is_followed && entry.is_asking()).collect();
+    let asking: Vec<&RunSummary> =
+        runs.iter().filter(|entry| !entry.is_followed && entry.is_asking()).collect();
     if live.is_empty() && asking.is_empty() {
         return cx.ui.hide(slot);
     }
@@ -43,7 +45,7 @@ pub fn show(runs: &[Entry], slot: Slot, cx: &mut Context) {
     cx.ui.show(slot, Place::AboveEditor, buffer);
 }
 
-fn questions(runs: &[&Entry], look: &Look) -> Option<Line<'static>> {
+fn questions(runs: &[&RunSummary], look: &Look) -> Option<Line<'static>> {
     let who = match runs {
         [] => return None,
         [only] => format!("{} has a question", text::clip(&only.run.meta.chart_id, 20, look.ellipsis())),
@@ -56,7 +58,7 @@ fn questions(runs: &[&Entry], look: &Look) -> Option<Line<'static>> {
 }
 
 /// At most `room` lines, shared among the runs' branches.
-pub fn lines(runs: &[&Entry], room: usize, width: u16, cx: &mut Context) -> Vec<Line<'static>> {
+pub fn lines(runs: &[&RunSummary], room: usize, width: u16, cx: &mut Context) -> Vec<Line<'static>> {
     let look = cx.ui.look();
     let cards: Vec<_> =
         runs.iter().flat_map(|entry| entry.branches.iter().map(move |card| (*entry, card))).collect();
@@ -81,7 +83,7 @@ pub fn lines(runs: &[&Entry], room: usize, width: u16, cx: &mut Context) -> Vec<
     lines
 }
 
-fn heading(entry: &Entry, card: &Card, width: u16, look: &Look) -> Line<'static> {
+fn heading(entry: &RunSummary, card: &Card, width: u16, look: &Look) -> Line<'static> {
     let [full, empty] = look.meter(f64::from(card.percent) / 100.0, 10);
     let counts = [(card.gates.len(), "asking"), (card.running, "running"), (card.waiting, "waiting")];
     let is_plain = card.gates.len() + card.running + card.waiting == 1;
@@ -151,8 +153,8 @@ fn activity(each: &Activity, paths: usize, width: u16, look: &Look) -> Line<'sta
 }
 
 /// The project's live runs, whoever started them.
-pub fn glance(runs: &[Entry], look: &Look) -> Option<String> {
-    let describe = |entry: &Entry| {
+pub fn glance(runs: &[RunSummary], look: &Look) -> Option<String> {
+    let describe = |entry: &RunSummary| {
         let state = if entry.gates().next().is_some() { "has a question" } else { "is running" };
         format!("{} {state}", entry.run.meta.chart_id)
     };

@@ -7,7 +7,7 @@ use super::panel;
 use crate::api::views::TypingGuard;
 use crate::api::{Context, Page};
 use crate::base::runtime::CancellationToken;
-use crate::features::agents::charts::cockpit::Cockpit;
+use crate::features::agents::charts::in_pi::Charts;
 use crate::term::input::Input;
 use crate::ui::view::{Outcome, View};
 use crate::ui::{draw, frame};
@@ -41,10 +41,10 @@ impl View<Context> for Waiting {
     }
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
-        let (look, state, inner) = (cx.ui.look(), cx.state::<Cockpit>(), draw::below(frame::inner(area), 1));
+        let (look, state, inner) = (cx.ui.look(), cx.state::<Charts>(), draw::below(frame::inner(area), 1));
         frame::draw(buffer, area, &["Waiting", &self.run_id], &[("esc", "leave it running")], &look);
-        let cockpit = state.borrow();
-        let entry = cockpit.monitor.runs().iter().find(|entry| entry.run.id == self.run_id)?;
+        let feature = state.borrow();
+        let entry = feature.monitor.runs().iter().find(|entry| entry.run.id == self.run_id)?;
         let lines = panel::lines(&[entry], inner.height.saturating_sub(1).into(), inner.width, cx);
         for (row, line) in inner.rows().zip(&lines) {
             draw::line(buffer, row, line, look.ellipsis());

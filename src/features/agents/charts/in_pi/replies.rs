@@ -9,10 +9,10 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::gates::{Key, key};
-use super::survey::Entry;
+use super::scan::RunSummary;
 use super::views::form::{Drafts, Typed};
 use super::views::rows::spelled;
-use super::{Cockpit, closure};
+use super::{Charts, closed_gates};
 use crate::api::{Context, Level};
 use crate::base::pending::Pending;
 use crate::base::runtime::CancellationToken;
@@ -43,7 +43,7 @@ impl Unsent {
         Self { branch_id, seq_id: gate.seq_id, deadline: gate.deadline, typed, state, is_claimed: false }
     }
 
-    /// A claim is settled apart from the form that made it.
+    /// A sent answer gets another key than its form, so that each is handed back once.
     fn key(&self, run: &Run) -> Key {
         (run.id.clone(), if self.is_claimed { !self.seq_id } else { self.seq_id }, self.branch_id.clone())
     }
@@ -118,7 +118,7 @@ impl Unsent {
             if it.is_claimed {
                 return it.judged(run);
             }
-            let cause = closure::cause(run, &it.branch_id, it.seq_id, it.deadline);
+            let cause = closed_gates::cause(run, &it.branch_id, it.seq_id, it.deadline);
             Some((it, cause))
         };
         all.into_iter().filter_map(explain).collect()
@@ -193,9 +193,9 @@ impl Replies {
         });
         let (run, gate, watched, ours) = (run.clone(), gate.clone(), until.clone(), key(gate));
         cx.executor.run_then(
-            move || closure::wait(&run, &gate, &watched),
-            move |cockpit: &mut Cockpit, cause, cx| {
-                let form = cockpit.replies.forms.iter_mut().find(|form| key(&form.gate) == ours);
+            move || closed_gates::wait(&run, &gate, &watched),
+            move |feature: &mut Charts, cause, cx| {
+                let form = feature.replies.forms.iter_mut().find(|form| key(&form.gate) == ours);
                 if let Some(form) = form.filter(|_| cause.is_some()) {
                     form.cause = cause;
                     form.until.cancel();
@@ -246,7 +246,7 @@ impl Replies {
         }
     }
 
-    pub fn advance(&mut self, runs: &mut [Entry], drafts: &Drafts, cx: &mut Context) {
+    pub fn advance(&mut self, runs: &mut [RunSummary], drafts: &Drafts, cx: &mut Context) {
         self.autosave(drafts, cx);
         if drafts.has_open_form() {
             return;
@@ -264,7 +264,7 @@ impl Replies {
         }
         for entry in runs {
             for (mut unsent, cause) in std::mem::take(&mut entry.stranded) {
-                // The survey may have read the file before the latest text was in it.
+                // The scan may have read the file before the latest text was in it.
                 unsent.typed = drafts.get(&draft_name(&unsent.key(&entry.run))).unwrap_or(unsent.typed);
                 self.hand_back(&entry.run, unsent, &cause, cx);
             }
@@ -291,8 +291,8 @@ impl Replies {
             earlier.wait();
             match unsent.save(&run) {
                 Ok(()) if unsent.is_empty() => {}
-                // Only the survey of a followed run finds that its gate has closed.
-                Ok(()) => remote.tell(move |cockpit: &mut Cockpit, cx| cockpit.follow(&run, cx)),
+                // Only the scan of a followed run finds that its gate has closed.
+                Ok(()) => remote.tell(move |feature: &mut Charts, cx| feature.follow(&run, cx)),
                 Err(_) if unsent.is_claimed => {}
                 Err(error) => remote.post(move |cx| {
                     cx.ui.notify(
@@ -315,7 +315,7 @@ impl Replies {
         let said = format!("The question of {} {cause}.{whereabouts}", run.meta.chart_id);
         cx.ui.notify(Level::Warning, &text::printable(&said));
         add_to_draft(&typed, cx, move |cx| {
-            cx.executor.remote().tell(move |cockpit: &mut Cockpit, cx| cockpit.replies.save(&run, unsent, cx))
+            cx.executor.remote().tell(move |feature: &mut Charts, cx| feature.replies.save(&run, unsent, cx))
         });
     }
 }

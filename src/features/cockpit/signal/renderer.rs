@@ -50,7 +50,7 @@ pub struct Hit {
 }
 
 /// A look, with Signal's colours worked out once.
-pub struct Brush {
+pub struct Renderer {
     pub look: Rc<Look>,
     roles: [Color; ROLES.len()],
     /// The rail's colour, where a setting overrides the theme's gradient.
@@ -58,7 +58,7 @@ pub struct Brush {
     separator: Separator,
 }
 
-impl Brush {
+impl Renderer {
     pub fn new(look: Rc<Look>, colors: &RoleColors, separator: Separator) -> Self {
         let own = |role: Role| colors.0.get(&role).or(look.theme.palette.colors.0.get(&role));
         let chosen = |role: Role| match role {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use super::{Cockpit, caller};
+use super::{Charts, caller};
 use crate::api::views::Question;
 use crate::api::{Context, Level, Remote, trust};
 use crate::base::paths;
@@ -12,22 +12,22 @@ use crate::features::agents::charts::runs::{Answer, Caller, ChartFile, Run, Untr
 
 /// Its methods block, some of them until the user has answered.
 #[derive(Clone)]
-pub struct Errand {
+pub struct Worker {
     pub caller: Caller,
     pub remote: Remote,
 }
 
-impl Errand {
+impl Worker {
     pub fn new(cx: &Context) -> Self {
         Self { caller: caller(cx), remote: cx.executor.remote() }
     }
 
     /// Does `work` on a thread, and shows the user what it says or why it failed.
     pub fn spawn(cx: &Context, work: impl FnOnce(&mut Self) -> Result<Option<String>> + Send + 'static) {
-        let mut errand = Self::new(cx);
-        cx.executor.run(move || match work(&mut errand) {
-            Ok(said) => said.into_iter().for_each(|said| errand.say(Level::Info, said)),
-            Err(error) => errand.say(Level::Error, format!("{error:#}")),
+        let mut worker = Self::new(cx);
+        cx.executor.run(move || match work(&mut worker) {
+            Ok(said) => said.into_iter().for_each(|said| worker.say(Level::Info, said)),
+            Err(error) => worker.say(Level::Error, format!("{error:#}")),
         });
     }
 
@@ -100,7 +100,7 @@ impl Errand {
 
     pub fn follow(&self, run: &Run) {
         let run = run.clone();
-        self.remote.tell(move |cockpit: &mut Cockpit, cx| cockpit.follow(&run, cx));
+        self.remote.tell(move |feature: &mut Charts, cx| feature.follow(&run, cx));
     }
 }
 

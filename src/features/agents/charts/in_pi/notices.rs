@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::survey::Entry;
-use super::{Cockpit, TOOL};
+use super::scan::RunSummary;
+use super::{Charts, TOOL};
 use crate::api::{Context, Level};
 use crate::base::text;
 use crate::features::agents::charts::runs::{Notice, RunState};
@@ -13,7 +13,7 @@ const MOST_ARTIFACTS: usize = 20;
 const CUE: &str =
     "The message above comes from a chart, not from the user. Act on it, or tell the user in a line.";
 
-impl Cockpit {
+impl Charts {
     /// pi must be between runs: it then writes a message to the session at once, where Esc cannot drop it.
     pub(super) fn deliver_notices(&mut self, cx: &mut Context) {
         if self.gates.is_showing() || self.replies.has_form() {
@@ -37,7 +37,7 @@ impl Cockpit {
                 },
             );
             // Merely opening a session must not spend anything.
-            starts_turn |= self.witnessed.remove(&entry.run.id);
+            starts_turn |= self.seen_running.remove(&entry.run.id);
         }
         if starts_turn && cx.env.is_interactive && cx.session().facts.model.is_some() {
             let cue = json!({ "customType": TOOL, "content": CUE, "display": false });
@@ -76,9 +76,12 @@ fn literal(words: &str) -> String {
 }
 
 /// For the user, about followed runs that have just ended with no notice for this session.
-pub fn of_silent_ends<'a>(before: &'a [Entry], now: &'a [Entry]) -> impl Iterator<Item = String> + 'a {
+pub fn of_silent_ends<'a>(
+    before: &'a [RunSummary],
+    now: &'a [RunSummary],
+) -> impl Iterator<Item = String> + 'a {
     before.iter().filter(|was| was.is_followed && was.is_live()).filter_map(|was| {
-        let Entry { run, status, is_ours, .. } = now.iter().find(|entry| entry.run.id == was.run.id)?;
+        let RunSummary { run, status, is_ours, .. } = now.iter().find(|entry| entry.run.id == was.run.id)?;
         let cause = status.error.as_ref().map(|error| format!(": {}", text::headline(error)));
         let is_silent = match status.state {
             RunState::Stopped => cause.is_some(),

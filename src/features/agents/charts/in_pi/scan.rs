@@ -1,4 +1,4 @@
-//! Reading what the runs are at, off the loop.
+//! Reading each run's files into a summary, off the loop.
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
@@ -15,15 +15,15 @@ use crate::features::agents::charts::steering::AgentTry;
 use crate::services::agent::{Presence, Steer, SteeringLog};
 
 const MOST_ACTIVITIES: usize = 8;
-/// It is in a run whose session pi has not saved, and is locked by the pi that looks after the run.
+/// Marks a run whose session pi has not saved. The pi that has adopted the run keeps it locked.
 const UNSAVED: &str = "unsaved-session.alive";
 
-/// pi saves no session before its first message, so such a session cannot be reopened to hear of its runs. They
-/// fall to the next pi in the project.
-pub type Wards = Arc<Mutex<HashMap<String, Presence>>>;
+/// pi saves a session only with its first message. Nobody can reopen an unsaved one to learn how its runs ended,
+/// so the next pi in the project adopts them.
+pub type AdoptedRuns = Arc<Mutex<HashMap<String, Presence>>>;
 
 #[derive(Clone)]
-pub struct Entry {
+pub struct RunSummary {
     pub run: Run,
     pub status: Status,
     /// This session is the one to hear of its end.
@@ -65,7 +65,7 @@ pub struct Activity {
     pub tries: usize,
 }
 
-impl Entry {
+impl RunSummary {
     pub fn is_live(&self) -> bool {
         self.status.state.is_live()
     }
@@ -118,32 +118,32 @@ fn activity(at: &Occurrence, snapshot: &Snapshot) -> Activity {
     }
 }
 
-pub struct Survey {
+pub struct Scan {
     pub caller: Caller,
     pub session_file: Option<PathBuf>,
     pub followed: HashSet<String>,
     /// Only where there is a user.
-    pub wards: Option<Wards>,
+    pub adopted: Option<AdoptedRuns>,
     /// How many of the project's runs to list. Those that are followed are listed anyway.
     pub limit: usize,
     pub is_for_page: bool,
 }
 
-impl Survey {
+impl Scan {
     /// Newest first.
-    pub fn all(&self) -> Vec<Entry> {
+    pub fn all(&self) -> Vec<RunSummary> {
         let (project, mut entries, mut kept) = (self.caller.real_project(), Vec::new(), HashSet::new());
         let runs = self.caller.all_runs().into_iter();
         for run in runs.filter(|run| self.caller.owns(run) || run.meta.work_dir == project) {
             let Ok(status) = run.status() else { continue };
             let is_notice_due = run.is_notice_due();
-            let is_ward = (status.state.is_live() || is_notice_due) && self.takes_in(&run);
-            kept.extend(is_ward.then(|| run.id.clone()));
-            let is_ours = is_ward || self.caller.owns(&run);
+            let is_adopted = (status.state.is_live() || is_notice_due) && self.adopts(&run);
+            kept.extend(is_adopted.then(|| run.id.clone()));
+            let is_ours = is_adopted || self.caller.owns(&run);
             let is_followed = is_ours || self.followed.contains(&run.id);
             if is_followed || status.state.is_live() || entries.len() < self.limit {
                 let is_notice_due = is_notice_due && is_ours;
-                entries.push(Entry {
+                entries.push(RunSummary {
                     run,
                     status,
                     is_ours,
@@ -155,21 +155,21 @@ impl Survey {
                 });
             }
         }
-        if let Some(wards) = &self.wards {
-            wards.lock().unwrap_or_else(PoisonError::into_inner).retain(|id, _| kept.contains(id));
+        if let Some(adopted) = &self.adopted {
+            adopted.lock().unwrap_or_else(PoisonError::into_inner).retain(|id, _| kept.contains(id));
         }
         entries.iter_mut().for_each(|entry| self.read_branches(entry));
         entries
     }
 
     /// When only logs have grown.
-    pub fn steps(&self, mut entries: Vec<Entry>) -> Vec<Entry> {
+    pub fn steps(&self, mut entries: Vec<RunSummary>) -> Vec<RunSummary> {
         entries.iter_mut().filter(|entry| entry.is_live()).for_each(|entry| self.read_branches(entry));
         entries
     }
 
-    fn read_branches(&self, entry: &mut Entry) {
-        if entry.is_followed && self.wards.is_some() {
+    fn read_branches(&self, entry: &mut RunSummary) {
+        if entry.is_followed && self.adopted.is_some() {
             entry.stranded = Unsent::stranded(&entry.run);
             entry.unread = entry.run.unread_from_pi();
         }
@@ -183,19 +183,19 @@ impl Survey {
             names.iter().filter_map(|name| entry.run.snapshot(Some(name)).ok()).map(Card::of).collect();
     }
 
-    fn takes_in(&self, run: &Run) -> bool {
-        let Some(wards) = &self.wards else { return false };
-        let (mut wards, marker) =
-            (wards.lock().unwrap_or_else(PoisonError::into_inner), run.folder.join(UNSAVED));
+    fn adopts(&self, run: &Run) -> bool {
+        let Some(adopted) = &self.adopted else { return false };
+        let (mut adopted, marker) =
+            (adopted.lock().unwrap_or_else(PoisonError::into_inner), run.folder.join(UNSAVED));
         let is_origin = self.caller.owns(run);
         if is_origin && self.session_file.as_ref().is_some_and(|file| file.exists()) {
             let _ = fs::remove_file(marker);
             return false;
         }
-        if !wards.contains_key(&run.id) && (is_origin || marker.exists()) && !Presence::is_held(&marker) {
+        if !adopted.contains_key(&run.id) && (is_origin || marker.exists()) && !Presence::is_held(&marker) {
             let claimed = Presence::claim(&marker, Duration::ZERO).ok().flatten();
-            wards.extend(claimed.map(|presence| (run.id.clone(), presence)));
+            adopted.extend(claimed.map(|presence| (run.id.clone(), presence)));
         }
-        wards.contains_key(&run.id)
+        adopted.contains_key(&run.id)
     }
 }

@@ -13,10 +13,10 @@ use crate::api::views::Prompt;
 use crate::api::{Context, Page};
 use crate::base::pending::Pending;
 use crate::base::{paths, text};
-use crate::features::agents::charts::cockpit::monitor::USUAL_LIMIT;
-use crate::features::agents::charts::cockpit::survey::Entry;
-use crate::features::agents::charts::cockpit::{Cockpit, TOOL, caller};
 use crate::features::agents::charts::folder::now;
+use crate::features::agents::charts::in_pi::monitor::USUAL_LIMIT;
+use crate::features::agents::charts::in_pi::scan::RunSummary;
+use crate::features::agents::charts::in_pi::{Charts, TOOL, caller};
 use crate::features::agents::charts::runs::{ChartFile, RunState};
 use crate::term::input::Input;
 use crate::ui::draw;
@@ -27,11 +27,11 @@ use crate::ui::view::{Hint, Outcome, View};
 const EMPTY: &str = "No charts yet. A chart is a workflow of agents, scripts and questions that goes on when pi is \
     closed. Ask the model for one, or write .pi/hypercharts/name.chart.yaml.";
 
-pub fn open(cockpit: &mut Cockpit, limit: &str, cx: &mut Context) -> Page {
-    cockpit.want(cx);
+pub fn open(feature: &mut Charts, limit: &str, cx: &mut Context) -> Page {
+    feature.want(cx);
     let caller = caller(cx);
     Box::new(ChartsPage {
-        _attendance: cockpit.monitor.attend(limit.parse().unwrap_or(USUAL_LIMIT), cx),
+        _attendance: feature.monitor.keep_all_fresh(limit.parse().unwrap_or(USUAL_LIMIT), cx),
         listing: cx.executor.run(move || caller.charts()),
         version: None,
         runs: Vec::new(),
@@ -46,7 +46,7 @@ struct ChartsPage {
     _attendance: Rc<()>,
     listing: Pending<Vec<ChartFile>>,
     version: Option<u64>,
-    runs: Vec<Entry>,
+    runs: Vec<RunSummary>,
     charts: Vec<ChartFile>,
     /// The runs, and then the charts.
     picker: Picker,
@@ -58,7 +58,7 @@ struct ChartsPage {
 
 #[derive(Clone, Copy)]
 enum Item<'a> {
-    Run(&'a Entry),
+    Run(&'a RunSummary),
     Chart(&'a ChartFile),
 }
 
@@ -71,7 +71,7 @@ impl Item<'_> {
     }
 }
 
-fn item<'a>(runs: &'a [Entry], charts: &'a [ChartFile], at: usize) -> Item<'a> {
+fn item<'a>(runs: &'a [RunSummary], charts: &'a [ChartFile], at: usize) -> Item<'a> {
     runs.get(at).map_or_else(|| Item::Chart(&charts[at - runs.len()]), Item::Run)
 }
 
@@ -81,15 +81,15 @@ impl ChartsPage {
     }
 
     fn refresh(&mut self, cx: &Context) {
-        let state = cx.state::<Cockpit>();
-        let cockpit = state.borrow();
+        let state = cx.state::<Charts>();
+        let feature = state.borrow();
         let (charts, selected) =
             (self.listing.take(), self.selected().filter(|_| self.has_moved).map(Item::name));
-        if self.version.replace(cockpit.monitor.version) == Some(cockpit.monitor.version) && charts.is_none()
+        if self.version.replace(feature.monitor.version) == Some(feature.monitor.version) && charts.is_none()
         {
             return;
         }
-        self.runs = cockpit.monitor.runs().to_vec();
+        self.runs = feature.monitor.runs().to_vec();
         self.agent.iter_mut().for_each(|agent| agent.update(&self.runs));
         self.charts = charts.unwrap_or_else(|| std::mem::take(&mut self.charts));
         let names: Vec<_> = (0..self.runs.len() + self.charts.len())
@@ -233,9 +233,9 @@ impl View<Context> for ChartsPage {
             }
             (Item::Run(entry), Some('s')) if has_agent(entry) => {
                 let help = "A message, after the state's name if several agents are at work.";
-                ask_for_steering(name.clone(), "Steer".into(), help, cx, move |message, errand| {
+                ask_for_steering(name.clone(), "Steer".into(), help, cx, move |message, worker| {
                     let line = format!("steer {name} {message}");
-                    errand.remote.post(move |cx| cx.run_command(TOOL, &line));
+                    worker.remote.post(move |cx| cx.run_command(TOOL, &line));
                 });
                 return Outcome::Handled;
             }
@@ -277,11 +277,11 @@ impl View<Context> for ChartsPage {
     }
 }
 
-fn has_agent(entry: &Entry) -> bool {
+fn has_agent(entry: &RunSummary) -> bool {
     entry.branches.iter().any(|card| !card.agents.is_empty())
 }
 
-fn is_resumable(entry: &Entry) -> bool {
+fn is_resumable(entry: &RunSummary) -> bool {
     entry.status.state == RunState::Stopped
 }
 
