@@ -1,53 +1,29 @@
 //! An OS sandbox around the model's commands, and the same rules for its file tools. See docs/sandbox.md.
+//!
+//! `rules` says what is allowed. `filesystem` and `network` apply that to paths and hosts, `calls` checks each
+//! tool call, and `backends` has the operating system confine a command.
 
-mod caches;
-mod commands;
-mod committed;
-mod consent;
-mod diagnosis;
-mod file;
-mod git;
-mod hidden;
-mod hints;
-mod index;
-mod layout;
-mod ledger;
-#[cfg(target_os = "linux")]
-mod linux;
-mod listing;
+mod backends;
+mod calls;
+mod filesystem;
 mod network;
-mod page;
-mod patterns;
-mod placeholders;
-mod places;
-mod resolve;
 mod rules;
-mod run;
-#[cfg(any(test, not(target_os = "linux")))]
-mod seatbelt;
-mod spelling;
-mod survey;
-mod symptoms;
-mod terms;
-mod turns;
-mod warden;
+mod views;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use self::ledger::{Grant, Ledger, Scope};
-#[cfg(target_os = "linux")]
-use self::linux as platform;
-pub use self::platform::step;
-#[cfg(not(target_os = "linux"))]
-use self::seatbelt as platform;
-use self::terms::{LEGACY, Legacy, Terms};
-use self::warden::Warden;
+pub use self::backends::step;
+use self::calls::tool_checks::ToolChecks;
+use self::filesystem::{git, hidden, resolve};
+use self::rules::confirmed::{ConfirmedRules, Grant, Scope};
+use self::rules::file;
+use self::rules::policy::{Policy, STATE_VARIABLE, State};
+use self::views::{commands, page};
 use crate::api::{Context, Declare, Event, Feature, GateRequest, Level};
 use crate::base::paths;
-use crate::base::runtime::lock;
 use crate::pi::gate::Gate;
 use crate::pi::protocol::{PiEvent, Reason};
 
@@ -64,26 +40,26 @@ fn foreign_bash(owner: &Path) -> String {
     )
 }
 
-fn legacy_of(ledger: &Ledger, switch: Option<bool>, is_trusted: bool) -> Legacy {
-    let rules = ledger.rules();
-    let is_asked_for = rules.enabled == Some(true) || ledger.may_be_enabled();
-    Legacy {
+fn state_of(confirmed: &ConfirmedRules, switch: Option<bool>, is_trusted: bool) -> State {
+    let rules = confirmed.rules();
+    let is_asked_for = rules.enabled == Some(true) || confirmed.may_be_enabled();
+    State {
         is_on: switch.unwrap_or(is_asked_for),
         rules,
-        fault: ledger.files().find_map(|file| file.fault()).map(ToString::to_string),
-        origin: ledger.project.clone(),
+        fault: confirmed.files().find_map(|file| file.fault()).map(ToString::to_string),
+        origin: confirmed.project.clone(),
         is_trusted,
     }
 }
 
 /// The variable that holds agents to a project's sandbox, for a command that starts them with no pi of its own.
 pub fn inherited_env(agent: &Path, project: &Path, is_trusted: bool) -> (String, String) {
-    let legacy = Legacy::inherited().unwrap_or_else(|| {
-        let mut ledger = Ledger::default();
-        ledger.follow(agent, &resolve::real(project), is_trusted);
-        legacy_of(&ledger, None, is_trusted)
+    let state = State::inherited().unwrap_or_else(|| {
+        let mut confirmed = ConfirmedRules::default();
+        confirmed.follow(agent, &resolve::real(project), is_trusted);
+        state_of(&confirmed, None, is_trusted)
     });
-    (LEGACY.into(), serde_json::to_string(&legacy).unwrap_or_default())
+    (STATE_VARIABLE.into(), serde_json::to_string(&state).unwrap_or_default())
 }
 
 /// Whether some folders were beyond the index, or else why no sandbox can start.
@@ -92,15 +68,15 @@ type Health = Result<bool, String>;
 pub struct Sandbox {
     /// pi's directory, and where that leads.
     cwd: (PathBuf, PathBuf),
-    ledger: Ledger,
+    confirmed: ConfirmedRules,
     /// The parent agent's state, which stands in for the files.
-    inherited: Option<Legacy>,
+    inherited: Option<State>,
     /// `/sandbox on` or `off`.
     switch: Option<bool>,
     /// `None` until pi has said which the project is.
-    terms: Option<Arc<Terms>>,
+    policy: Option<Arc<Policy>>,
     /// `None` until there is something for it to do.
-    warden: Option<Arc<Warden>>,
+    checks: Option<Arc<ToolChecks>>,
     health: Option<Health>,
     /// What the files would loosen, if the user confirmed them.
     unconfirmed: Vec<String>,
@@ -112,15 +88,15 @@ pub struct Sandbox {
 
 impl Default for Sandbox {
     fn default() -> Self {
-        let (cwd, ledger, switch, terms, warden, health, unconfirmed, untrusted, refusals) =
+        let (cwd, confirmed, switch, policy, checks, health, unconfirmed, untrusted, refusals) =
             Default::default();
         Self {
             cwd,
-            ledger,
-            inherited: Legacy::inherited(),
+            confirmed,
+            inherited: State::inherited(),
             switch,
-            terms,
-            warden,
+            policy,
+            checks,
             health,
             unconfirmed,
             untrusted,
@@ -146,21 +122,21 @@ impl Feature for Sandbox {
             }
             Event::Prompt(prompt) => {
                 self.follow(cx);
-                if let Some(terms) = self.terms.as_ref().filter(|_| self.is_on()) {
-                    let (mut prompt, hidden) = (prompt.borrow_mut(), hidden::Hidden::new(terms));
+                if let Some(policy) = self.policy.as_ref().filter(|_| self.is_on()) {
+                    let (mut prompt, hidden) = (prompt.borrow_mut(), hidden::Hidden::new(policy));
                     prompt.prompt_guidelines.push(GUIDELINE.into());
                     // pi follows a link named AGENTS.md, and a command can make one.
                     prompt.context_files.retain(|file| !hidden.is_on_the_way_to(file));
                 }
             }
             Event::Pi(PiEvent::SessionStart { reason: Reason::Switch }) => {
-                self.ledger.grants.retain(|grant| grant.scope != Scope::Session);
+                self.confirmed.grants.retain(|grant| grant.scope != Scope::Session);
                 self.publish(cx);
             }
             Event::Pi(PiEvent::AgentEnd) | Event::GuestEnd(_) => {
-                self.warden.iter().for_each(|warden| warden.turns.end_with_their_runs())
+                self.checks.iter().for_each(|checks| checks.tool_lock.end_with_their_runs())
             }
-            Event::Exit => self.warden.iter().for_each(|warden| warden.turns.end_all()),
+            Event::Exit => self.checks.iter().for_each(|checks| checks.tool_lock.end_all()),
             _ => {}
         }
     }
@@ -168,7 +144,7 @@ impl Feature for Sandbox {
 
 impl Sandbox {
     fn is_on(&self) -> bool {
-        self.terms.as_ref().is_some_and(|terms| terms.legacy.is_on)
+        self.policy.as_ref().is_some_and(|policy| policy.state.is_on)
     }
 
     fn follow(&mut self, cx: &mut Context) {
@@ -181,23 +157,23 @@ impl Sandbox {
             self.cwd = (cwd.clone(), resolve::real(cwd));
         }
         let (project, agent, is_trusted) = (&self.cwd.1, &cx.env.paths.agent, cx.config.is_project_trusted());
-        let has_moved = self.terms.as_ref().is_some_and(|terms| terms.project != *project);
+        let has_moved = self.policy.as_ref().is_some_and(|policy| policy.project != *project);
         let is_changed = match self.inherited {
-            Some(_) => self.terms.is_none() || has_moved,
+            Some(_) => self.policy.is_none() || has_moved,
             None => {
-                self.ledger.is_forced = self.switch.or(cx.env.args.sandbox) == Some(true);
+                self.confirmed.is_forced = self.switch.or(cx.env.args.sandbox) == Some(true);
                 // `--worktree` is a move, made before pi has started.
-                if self.terms.is_none()
+                if self.policy.is_none()
                     && &cx.env.origin != project
                     && git::share_repository(&cx.env.origin, project)
                 {
-                    self.ledger.follow(agent, &cx.env.origin, is_trusted);
+                    self.confirmed.follow(agent, &cx.env.origin, is_trusted);
                 }
-                self.ledger.follow(agent, project, is_trusted)
+                self.confirmed.follow(agent, project, is_trusted)
             }
         };
-        let has_new_worktree = |terms: &Arc<Terms>| self.counterparts(&terms.legacy) != terms.counterparts;
-        if is_changed || self.terms.as_ref().is_some_and(has_new_worktree) {
+        let has_new_worktree = |policy: &Arc<Policy>| self.counterparts(&policy.state) != policy.counterparts;
+        if is_changed || self.policy.as_ref().is_some_and(has_new_worktree) {
             self.publish(cx);
         }
         if has_moved && self.is_on() && !self.unconfirmed.is_empty() {
@@ -208,25 +184,25 @@ impl Sandbox {
     }
 
     /// One that is known stays, since a command could otherwise uncover a worktree by pruning its record.
-    fn counterparts(&self, legacy: &Legacy) -> BTreeSet<PathBuf> {
-        if !legacy.is_on || legacy.rules.relative_denials().next().is_none() {
+    fn counterparts(&self, state: &State) -> BTreeSet<PathBuf> {
+        if !state.is_on || state.rules.relative_denials().next().is_none() {
             return BTreeSet::new();
         }
-        let earlier = self.terms.iter().filter(|terms| terms.legacy.origin == legacy.origin);
+        let earlier = self.policy.iter().filter(|policy| policy.state.origin == state.origin);
         earlier
-            .flat_map(|terms| terms.counterparts.clone())
-            .chain(git::counterparts(&legacy.origin))
+            .flat_map(|policy| policy.counterparts.clone())
+            .chain(git::counterparts(&state.origin))
             .collect()
     }
 
-    fn legacy(&self, cx: &Context) -> Legacy {
+    fn state(&self, cx: &Context) -> State {
         if let Some(inherited) = self.inherited.clone() {
-            return Legacy {
+            return State {
                 is_on: inherited.is_on || self.switch.or(cx.env.args.sandbox) == Some(true),
                 ..inherited
             };
         }
-        legacy_of(&self.ledger, self.switch.or(cx.env.args.sandbox), cx.config.is_project_trusted())
+        state_of(&self.confirmed, self.switch.or(cx.env.args.sandbox), cx.config.is_project_trusted())
     }
 
     /// Puts the state in force, for tool calls and for child agents.
@@ -234,35 +210,35 @@ impl Sandbox {
         if self.cwd.1.as_os_str().is_empty() {
             return;
         }
-        let legacy = self.legacy(cx);
+        let state = self.state(cx);
         // A child that cannot read this refuses every call.
-        cx.pipeline.set_agent_env(LEGACY, serde_json::to_string(&legacy).unwrap_or_default());
-        cx.pipeline.confine(legacy.is_on.then(|| legacy.rules.list(rules::List::UnconfinedTools).to_vec()));
-        let is_needed = legacy.strips() || self.inherited.is_some();
-        let counterparts = self.counterparts(&legacy);
-        let terms = Arc::new(Terms::new(legacy, self.cwd.1.clone(), counterparts, cx.env.paths.clone()));
-        self.terms = Some(terms.clone());
-        if !is_needed && self.warden.is_none() {
+        cx.pipeline.set_agent_env(STATE_VARIABLE, serde_json::to_string(&state).unwrap_or_default());
+        cx.pipeline.confine(state.is_on.then(|| state.rules.list(rules::List::UnconfinedTools).to_vec()));
+        let is_needed = state.strips() || self.inherited.is_some();
+        let counterparts = self.counterparts(&state);
+        let policy = Arc::new(Policy::new(state, self.cwd.1.clone(), counterparts, cx.env.paths.clone()));
+        self.policy = Some(policy.clone());
+        if !is_needed && self.checks.is_none() {
             return;
         }
-        let warden = self.warden.get_or_insert_with(|| Arc::new(Warden::new(terms.clone()))).clone();
-        warden.consent.set_terms(terms.clone());
-        cx.pipeline.set_stage(NAME, Some(warden.clone()));
+        let checks = self.checks.get_or_insert_with(|| Arc::new(ToolChecks::new(policy.clone()))).clone();
+        checks.consent.set_policy(policy.clone());
+        cx.pipeline.set_stage(NAME, Some(checks.clone()));
         cx.pi.want(|wants| wants.spawn = true);
         if self.inherited.is_none() {
-            let is_whole = terms.legacy.fault.is_none();
+            let is_whole = policy.state.fault.is_none();
             let listed = |changes: Vec<String>| if is_whole { changes } else { Vec::new() };
             (self.unconfirmed, self.untrusted) =
-                (listed(self.ledger.unconfirmed()), listed(self.ledger.untrusted()));
+                (listed(self.confirmed.unconfirmed()), listed(self.confirmed.untrusted()));
         }
         if cx.env.is_interactive {
-            self.ledger
+            self.confirmed
                 .files()
                 .filter(|_| self.inherited.is_none())
                 .for_each(|file| cx.config.watch(file.path.clone()));
-            if terms.legacy.is_on {
+            if policy.state.is_on {
                 let remote = cx.executor.remote();
-                cx.executor.run(move || drop(warden.prepare(&terms, &remote)));
+                cx.executor.run(move || drop(checks.prepare(&policy, &remote)));
             }
         }
     }
@@ -286,7 +262,7 @@ impl Sandbox {
 
     fn grant(&mut self, grant: Grant, cx: &mut Context) {
         self.inherited.iter_mut().for_each(|inherited| inherited.rules.add(grant.list, &grant.entry));
-        self.ledger.grants.push(grant.clone());
+        self.confirmed.grants.push(grant.clone());
         self.publish(cx);
         let Grant { list, entry, scope, project } = grant;
         let global = cx.env.paths.agent.join(file::NAME);

@@ -14,9 +14,9 @@ use super::domain::{Host, Target, Verdict};
 use super::request::{Dialect, Request};
 
 const MOST_CONNECTIONS: usize = if cfg!(test) { 4 } else { 512 };
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
-pub trait Judge: Send + Sync {
+pub trait Permissions: Send + Sync {
     /// May ask the user. `name` is the allowed name that has resolved to the target. An error says why not.
     fn permit(&self, target: &Target, name: Option<&str>) -> Result<(), String>;
 
@@ -25,7 +25,7 @@ pub trait Judge: Send + Sync {
     fn note_refusal(&self, reason: &str);
 }
 
-pub struct Door {
+pub struct Listener {
     pub listener: TcpListener,
     /// It leads straight to this port of the machine's own loopback.
     pub forward: Option<u16>,
@@ -46,16 +46,16 @@ pub fn advertise(env: &mut BTreeMap<String, String>, port: u16) {
 }
 
 /// Serves until one of `ends` is readable.
-pub fn serve(doors: &[Door], ends: &[&dyn AsFd], judge: Arc<dyn Judge>) {
-    let fds = ends.iter().map(AsFd::as_fd).chain(doors.iter().map(|door| door.listener.as_fd()));
+pub fn serve(listeners: &[Listener], ends: &[&dyn AsFd], judge: Arc<dyn Permissions>) {
+    let fds = ends.iter().map(AsFd::as_fd).chain(listeners.iter().map(|door| door.listener.as_fd()));
     let mut fds: Vec<pollfd> =
         fds.map(|fd| pollfd { fd: fd.as_raw_fd(), events: libc::POLLIN, revents: 0 }).collect();
     let mut clients: Vec<std::sync::Weak<TcpStream>> = Vec::new();
-    doors.iter().for_each(|door| drop(door.listener.set_nonblocking(true)));
+    listeners.iter().for_each(|door| drop(door.listener.set_nonblocking(true)));
     while fds[..ends.len()].iter().all(|end| end.revents == 0) {
         fds.iter_mut().for_each(|fd| fd.revents = 0);
         let _ = filedescriptor::poll(&mut fds, None);
-        for (door, _) in doors.iter().zip(&fds[ends.len()..]).filter(|(_, fd)| fd.revents != 0) {
+        for (door, _) in listeners.iter().zip(&fds[ends.len()..]).filter(|(_, fd)| fd.revents != 0) {
             let Ok((client, _)) = door.listener.accept() else {
                 // With no descriptor to spare, the listener stays readable.
                 thread::sleep(Duration::from_millis(10));
@@ -71,7 +71,7 @@ pub fn serve(doors: &[Door], ends: &[&dyn AsFd], judge: Arc<dyn Judge>) {
     }
 }
 
-fn attend(mut client: &TcpStream, forward: Option<u16>, judge: &dyn Judge) -> io::Result<()> {
+fn attend(mut client: &TcpStream, forward: Option<u16>, judge: &dyn Permissions) -> io::Result<()> {
     client.set_nonblocking(false)?;
     let Request { dialect, target, opening } = match forward {
         Some(port) => Request {
@@ -100,14 +100,14 @@ fn attend(mut client: &TcpStream, forward: Option<u16>, judge: &dyn Judge) -> io
                 .write_all(&dialect.failed(is_refused, &reason))
                 .and_then(|()| client.shutdown(Shutdown::Write))?;
             // Closing with a body unread would reset the connection, and lose the answer.
-            client.set_read_timeout(Some(PATIENCE))?;
+            client.set_read_timeout(Some(TIMEOUT))?;
             io::copy(&mut client, &mut io::sink()).map(drop)
         }
     }
 }
 
 /// A name is looked up only once it is allowed, and only once: the addresses that were judged are the ones used.
-fn addresses(target: &Target, judge: &dyn Judge) -> Result<io::Result<Vec<SocketAddr>>, String> {
+fn addresses(target: &Target, judge: &dyn Permissions) -> Result<io::Result<Vec<SocketAddr>>, String> {
     let at = |addresses: &[IpAddr]| {
         addresses.iter().map(|address| SocketAddr::new(*address, target.port)).collect()
     };
@@ -135,7 +135,7 @@ fn connect(addresses: io::Result<Vec<SocketAddr>>) -> io::Result<TcpStream> {
     // A network with a broken route for IPv6 is more common than one without IPv4, which fails at once.
     addresses.sort_by_key(SocketAddr::is_ipv6);
     for address in addresses {
-        match TcpStream::connect_timeout(&address, PATIENCE) {
+        match TcpStream::connect_timeout(&address, TIMEOUT) {
             Ok(server) => return Ok(server),
             Err(error) => drop(failure.get_or_insert(error)),
         }
@@ -164,7 +164,7 @@ mod tests {
 
     struct Unasked;
 
-    impl Judge for Unasked {
+    impl Permissions for Unasked {
         fn permit(&self, _: &Target, _: Option<&str>) -> Result<(), String> {
             unreachable!()
         }
@@ -180,10 +180,10 @@ mod tests {
     fn a_connection_too_many_is_closed() {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let (address, (end, _running)) = (listener.local_addr().unwrap(), io::pipe().unwrap());
-        thread::spawn(move || serve(&[Door { listener, forward: None }], &[&end], Arc::new(Unasked)));
+        thread::spawn(move || serve(&[Listener { listener, forward: None }], &[&end], Arc::new(Unasked)));
         let mut clients: Vec<_> =
             (0..=MOST_CONNECTIONS).map(|_| TcpStream::connect(address).unwrap()).collect();
-        clients[MOST_CONNECTIONS].set_read_timeout(Some(PATIENCE / 2)).unwrap();
+        clients[MOST_CONNECTIONS].set_read_timeout(Some(TIMEOUT / 2)).unwrap();
         assert_eq!(clients[MOST_CONNECTIONS].read(&mut [0]).unwrap(), 0);
     }
 }

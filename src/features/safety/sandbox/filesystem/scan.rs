@@ -10,15 +10,15 @@ use super::committed::Committed;
 use super::git::{self, Repository};
 use super::index::Index;
 use super::places::{self, Access, Places};
-use super::rules::{List, Switch};
-use super::terms::Terms;
 use crate::base::stamp::{Stamp, stamp};
+use crate::features::safety::sandbox::rules::policy::Policy;
+use crate::features::safety::sandbox::rules::{List, Switch};
 
 /// The folders and the patterns that an index was made for.
 type Scope = (Vec<PathBuf>, [Vec<String>; 2], Vec<PathBuf>);
 
 #[derive(Default)]
-pub struct Survey {
+pub struct DiskScan {
     index: Option<(Scope, Index)>,
     /// The controls of the repositories and worktrees that were there at first.
     neighbours: Vec<PathBuf>,
@@ -28,43 +28,43 @@ pub struct Survey {
     has_caches: bool,
 }
 
-impl Survey {
+impl DiskScan {
     pub fn is_partial(&self) -> bool {
         self.index.as_ref().is_some_and(|(_, index)| index.is_partial)
     }
 
     /// The places for a command that starts now.
-    pub fn places<'a>(&mut self, terms: &'a Arc<Terms>) -> Places<'a> {
-        let mut places = Places::new(terms);
-        if terms.rules().has(Switch::Caches) && !std::mem::replace(&mut self.has_caches, true) {
+    pub fn places<'a>(&mut self, policy: &'a Arc<Policy>) -> Places<'a> {
+        let mut places = Places::new(policy);
+        if policy.rules().has(Switch::Caches) && !std::mem::replace(&mut self.has_caches, true) {
             caches::create_missing();
         }
-        self.follow_index(terms, &mut places);
+        self.follow_index(policy, &mut places);
         self.follow_git(&mut places);
         places.hidden.name_neighbours();
         places.seal_home();
-        for folder in places::profile_folders(terms) {
+        for folder in places::profile_folders(policy) {
             places.seal(&folder);
         }
         places
     }
 
-    fn follow_index(&mut self, terms: &Arc<Terms>, places: &mut Places) {
-        let compiled = terms.compiled();
+    fn follow_index(&mut self, policy: &Arc<Policy>, places: &mut Places) {
+        let compiled = policy.compiled();
         let wild: Vec<PathBuf> =
             compiled.unreadable.folders().chain(compiled.unwritable.folders()).cloned().collect();
         let roots: BTreeSet<PathBuf> =
-            terms.projects().into_iter().chain(places.workspaces.clone()).chain(wild.clone()).collect();
+            policy.projects().into_iter().chain(places.workspaces.clone()).chain(wild.clone()).collect();
         let is_outermost =
             |root: &&PathBuf| root.is_dir() && !root.ancestors().skip(1).any(|above| roots.contains(above));
-        let patterns = [List::DenyRead, List::DenyWrite].map(|list| terms.rules().list(list).to_vec());
+        let patterns = [List::DenyRead, List::DenyWrite].map(|list| policy.rules().list(list).to_vec());
         let scope: Scope = (roots.iter().filter(is_outermost).cloned().collect(), patterns, wild);
         self.index.take_if(|(known, _)| *known != scope);
         let is_first = self.index.is_none();
         let (_, index) = self.index.get_or_insert_with(|| {
-            let terms = terms.clone();
+            let policy = policy.clone();
             let index = Index::new(scope.0.clone(), move |path| {
-                let compiled = terms.compiled();
+                let compiled = policy.compiled();
                 compiled.unreadable.matches(path)
                     || compiled.unwritable.matches(path)
                     || compiled.is_usual_secret(path)

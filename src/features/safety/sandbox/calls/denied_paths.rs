@@ -8,7 +8,7 @@ const UNSTORABLE: [&str; 3] =
     ["can only add regular files", "unsupported file type", "unable to process path"];
 
 #[derive(Debug, PartialEq)]
-pub struct Symptom<'a> {
+pub struct DeniedAccess<'a> {
     /// Whatever in the line could be a path, the likeliest first.
     pub paths: Vec<&'a str>,
     pub is_write: bool,
@@ -17,20 +17,20 @@ pub struct Symptom<'a> {
     pub is_about_mount: bool,
 }
 
-pub fn find(output: &str) -> impl Iterator<Item = Symptom<'_>> {
-    let symptom = |line| {
+pub fn find(output: &str) -> impl Iterator<Item = DeniedAccess<'_>> {
+    let error = |line| {
         let lower = str::to_lowercase(line);
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
         let is_write = says(&UNWRITABLE);
         let is_about_mount = says(&["resource busy"]) || says(&UNSTORABLE);
-        (is_write || is_about_mount || says(&UNREADABLE)).then(|| Symptom {
+        (is_write || is_about_mount || says(&UNREADABLE)).then(|| DeniedAccess {
             paths: paths(line, is_about_mount),
             is_write,
             is_about_folder: says(&["mkdir", "create directory"]),
             is_about_mount,
         })
     };
-    output.lines().filter_map(symptom).take(MOST_LINES)
+    output.lines().filter_map(error).take(MOST_LINES)
 }
 
 fn paths(line: &str, takes_any_name: bool) -> Vec<&str> {

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobBuilder, GlobMatcher, GlobSet};
 
-use super::resolve;
 use crate::base::paths;
+use crate::features::safety::sandbox::filesystem::resolve;
 
 /// Letter case never matters: on some disks it does not tell two files apart.
 pub fn glob(text: &str) -> Result<Glob, String> {

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use super::places::{Access, Places};
 use super::resolve;
-use super::rules::List;
-use super::terms::Terms;
 use crate::base::leftovers::{self, Claim};
 use crate::base::paths;
+use crate::features::safety::sandbox::rules::List;
+use crate::features::safety::sandbox::rules::policy::Policy;
 
 /// Those that one command needs, each before the folder that it is in.
 #[derive(Default)]
@@ -19,16 +19,16 @@ pub struct Placeholders(Vec<Claim>);
 impl Placeholders {
     /// Makes the folders that `allowWrite` names, and an empty `.pi` where a trusted project has none, so that it
     /// can be sealed: settings that appeared there would be obeyed at once.
-    pub fn add_folders(&mut self, terms: &Terms) {
-        let profiles = terms
+    pub fn add_folders(&mut self, policy: &Policy) {
+        let profiles = policy
             .projects()
             .into_iter()
-            .filter(|_| terms.legacy.is_trusted)
+            .filter(|_| policy.state.is_trusted)
             .map(|project| project.join(".pi"));
-        let named = terms.rules().list(List::AllowWrite).iter().filter(|entry| entry.ends_with('/'));
-        for folder in profiles.chain(named.map(|entry| paths::anchor(&terms.legacy.origin, entry))) {
+        let named = policy.rules().list(List::AllowWrite).iter().filter(|entry| entry.ends_with('/'));
+        for folder in profiles.chain(named.map(|entry| paths::anchor(&policy.state.origin, entry))) {
             let folder = resolve::real(&folder);
-            let is_missing = || !folder.exists() && Places::new(terms).access(&folder) == Access::Writable;
+            let is_missing = || !folder.exists() && Places::new(policy).access(&folder) == Access::Writable;
             // Its maker may be removing it just now.
             if Claim::exists(&folder) || is_missing() {
                 self.add(&folder, true);

@@ -5,13 +5,14 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::caches;
 use super::git::{self, Repository};
 use super::hidden::{Hidden, is_planted, temporary};
 use super::resolve::{real, trace};
-use super::rules::{List, Switch};
-use super::terms::{Compiled, Terms};
-use super::{caches, file};
 use crate::base::paths::{self, anchor};
+use crate::features::safety::sandbox::rules::file;
+use crate::features::safety::sandbox::rules::policy::{Compiled, Policy};
+use crate::features::safety::sandbox::rules::{List, Switch};
 
 /// In the agent directory or a project's `.pi`, these decide what runs, or is written, outside the sandbox.
 const PI_CONTROLS: [&str; 10] = [
@@ -60,55 +61,55 @@ pub struct Places<'a> {
 }
 
 impl<'a> Places<'a> {
-    pub fn new(terms: &'a Terms) -> Self {
-        let (compiled, home) = (terms.compiled(), real(&paths::home()));
-        let paths::Paths { agent, data, cache } = &terms.paths;
+    pub fn new(policy: &'a Policy) -> Self {
+        let (compiled, home) = (policy.compiled(), real(&paths::home()));
+        let paths::Paths { agent, data, cache } = &policy.paths;
         let mut places = Self {
-            hidden: Hidden::new(terms),
+            hidden: Hidden::new(policy),
             compiled,
             protected: compiled.unwritable.paths.iter().map(|path| real(path)).collect(),
             ordinary: BTreeSet::new(),
             fences: [agent, data, cache].map(|folder| (real(folder), Access::Protected)).into(),
             roots: BTreeSet::new(),
             workspaces: Vec::new(),
-            repository: Repository::around(&terms.project),
+            repository: Repository::around(&policy.project),
             home,
             temporary: temporary(),
         };
-        places.add_roots(terms);
-        let folders = profile_folders(terms).chain([agent.clone()]);
+        places.add_roots(policy);
+        let folders = profile_folders(policy).chain([agent.clone()]);
         places.protect(folders.flat_map(|folder| PI_CONTROLS.map(|name| folder.join(name))));
         places.protect(HOME_CONTROLS.split_whitespace().map(|name| paths::home().join(name)));
-        let repositories = terms.projects().into_iter().filter_map(|project| Repository::around(&project));
+        let repositories = policy.projects().into_iter().filter_map(|project| Repository::around(&project));
         places.protect(repositories.flat_map(|repository| repository.controls()));
         places
     }
 
-    fn add_roots(&mut self, terms: &Terms) {
+    fn add_roots(&mut self, policy: &Policy) {
         // A child's directory may be the model's choice. It counts only if it is a worktree of the user's project,
         // or a chart's workspace.
-        let origin = &terms.legacy.origin;
+        let origin = &policy.state.origin;
         let is_kin = |project: &PathBuf| {
             project == origin
-                || paths::is_chart_workspace(&real(&terms.paths.agent), project)
+                || paths::is_chart_workspace(&real(&policy.paths.agent), project)
                 || git::share_repository(project, origin)
         };
-        let projects: Vec<PathBuf> = terms.projects().into_iter().filter(is_kin).collect();
-        let left = self.checkouts_left(terms);
+        let projects: Vec<PathBuf> = policy.projects().into_iter().filter(is_kin).collect();
+        let left = self.checkouts_left(policy);
         let is_left = |project: &PathBuf, entry: &str| {
             let is_inside = |top: &PathBuf| anchor(project, entry).starts_with(top);
             project == origin && anchor("".as_ref(), entry).is_relative() && left.iter().any(is_inside)
         };
-        let named = terms.rules().list(List::AllowWrite).iter().flat_map(|entry| {
+        let named = policy.rules().list(List::AllowWrite).iter().flat_map(|entry| {
             let starts = projects.iter().filter(|project| !is_left(project, entry));
             starts.map(|project| trace(&anchor(project, entry)))
         });
         let named: Vec<(PathBuf, Vec<PathBuf>)> = named.collect();
-        let caches = caches::folders().filter(|_| terms.rules().has(Switch::Caches));
+        let caches = caches::folders().filter(|_| policy.rules().has(Switch::Caches));
         let all: Vec<_> = named.iter().cloned().chain(caches.map(|(_, folder)| trace(&folder))).collect();
         let places =
             all.iter().map(|(place, _)| place.clone()).filter(|place| !self.temporary.contains(place));
-        let writable: Vec<PathBuf> = places.chain(terms.projects()).collect();
+        let writable: Vec<PathBuf> = places.chain(policy.projects()).collect();
         self.roots = all
             .into_iter()
             .filter(|(_, links)| !is_planted(links, &writable))
@@ -120,19 +121,19 @@ impl<'a> Places<'a> {
             self.roots.insert(self.temporary[1].clone());
         }
         // A commit in a worktree, or in a folder below the top, writes outside the project.
-        let is_ours = projects.contains(&terms.project) && self.access(&terms.project) == Access::Writable;
+        let is_ours = projects.contains(&policy.project) && self.access(&policy.project) == Access::Writable;
         self.roots
             .extend(self.repository.iter().filter(|_| is_ours).map(|repository| repository.common.clone()));
         // They may lie in /tmp, or in another folder that is allowed as a whole.
-        self.roots.extend((is_ours && !left.is_empty()).then(|| terms.project.clone()));
+        self.roots.extend((is_ours && !left.is_empty()).then(|| policy.project.clone()));
         for top in left.into_iter().filter(|top| !self.roots.contains(top)) {
             self.fences.entry(top).or_insert(Access::Unlisted);
         }
     }
 
     /// For a child that was given a worktree of its own, the user's checkout and the main one.
-    fn checkouts_left(&self, terms: &Terms) -> Vec<PathBuf> {
-        let users = Repository::around(&terms.legacy.origin);
+    fn checkouts_left(&self, policy: &Policy) -> Vec<PathBuf> {
+        let users = Repository::around(&policy.state.origin);
         let Some((ours, users)) = self.repository.as_ref().zip(users) else { return Vec::new() };
         let is_apart = ours.common == users.common && ours.own != users.own;
         let tops = [users.top()].into_iter().chain(users.main_top());
@@ -240,9 +241,9 @@ impl<'a> Places<'a> {
     }
 }
 
-pub fn profile_folders(terms: &Terms) -> impl Iterator<Item = PathBuf> {
+pub fn profile_folders(policy: &Policy) -> impl Iterator<Item = PathBuf> {
     let within = |project: PathBuf| file::profiles().into_iter().map(move |profile| project.join(profile));
-    terms.projects().into_iter().flat_map(within)
+    policy.projects().into_iter().flat_map(within)
 }
 
 /// Whether its names alone show a path to be settings or hooks, of any repository or project.

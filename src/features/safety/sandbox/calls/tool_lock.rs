@@ -7,29 +7,28 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use super::lock;
-use super::run::Run;
-use crate::base::runtime::CancellationToken;
+use super::running::RunningCommand;
+use crate::base::runtime::{CancellationToken, lock};
 
 /// A call that another extension has blocked never has a result.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 struct Busy {
     file_calls: BTreeSet<String>,
     /// By call. `None` while it is being prepared.
-    commands: BTreeMap<String, Option<Arc<Run>>>,
+    commands: BTreeMap<String, Option<Arc<RunningCommand>>>,
     /// For each of those calls, the end of its agent's run.
     run_ends: BTreeMap<String, CancellationToken>,
 }
 
 #[derive(Default)]
-pub struct Turns {
+pub struct ToolLock {
     busy: Mutex<Busy>,
     has_changed: Condvar,
 }
 
-impl Turns {
+impl ToolLock {
     pub fn begin_file_call(&self, id: &str, run_end: &CancellationToken) {
         let waited = self.has_changed.wait_while(lock(&self.busy), |busy| !busy.commands.is_empty());
         let mut busy = waited.unwrap_or_else(PoisonError::into_inner);
@@ -40,7 +39,7 @@ impl Turns {
     pub fn begin_command(&self, id: &str, run_end: &CancellationToken) {
         let waited = self
             .has_changed
-            .wait_timeout_while(lock(&self.busy), PATIENCE, |busy| !busy.file_calls.is_empty());
+            .wait_timeout_while(lock(&self.busy), TIMEOUT, |busy| !busy.file_calls.is_empty());
         let (mut busy, _) = waited.unwrap_or_else(PoisonError::into_inner);
         busy.file_calls.clear();
         busy.commands.insert(id.into(), None);
@@ -48,7 +47,7 @@ impl Turns {
     }
 
     /// If the call has ended meanwhile, so does `run`.
-    pub fn attach(&self, id: &str, run: Arc<Run>) {
+    pub fn attach(&self, id: &str, run: Arc<RunningCommand>) {
         match lock(&self.busy).commands.get_mut(id) {
             Some(place) => *place = Some(run),
             None => run.finish(),
@@ -56,7 +55,7 @@ impl Turns {
     }
 
     /// Returns its run, if it was a command.
-    pub fn end(&self, id: &str) -> Option<Arc<Run>> {
+    pub fn end(&self, id: &str) -> Option<Arc<RunningCommand>> {
         let mut busy = lock(&self.busy);
         busy.file_calls.remove(id);
         busy.run_ends.remove(id);

@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use super::super::layout::{Layout, Mount};
-use super::super::places::Places;
-use super::super::rules::{Rules, Switch};
 use crate::base::process::exchange;
 use crate::base::text;
+use crate::features::safety::sandbox::filesystem::layout::{Layout, Mount};
+use crate::features::safety::sandbox::filesystem::places::Places;
+use crate::features::safety::sandbox::rules::{Rules, Switch};
 
 /// It takes 9,000 arguments, and needs three for a mount.
 const MOST_MOUNTS: usize = 2500;

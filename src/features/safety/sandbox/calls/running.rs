@@ -5,20 +5,19 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use super::consent::Consent;
-use super::lock;
-use super::network::domain::{Target, Verdict};
-use super::network::proxy::Judge;
-use super::placeholders::Placeholders;
-use super::rules::List;
 use crate::api::Site;
 use crate::base::paths;
-use crate::base::runtime::CancellationToken;
+use crate::base::runtime::{CancellationToken, lock};
 use crate::base::waker::WakePipe;
+use crate::features::safety::sandbox::filesystem::placeholders::Placeholders;
+use crate::features::safety::sandbox::network::domain::{Target, Verdict};
+use crate::features::safety::sandbox::network::proxy::Permissions;
+use crate::features::safety::sandbox::rules::List;
+use crate::features::safety::sandbox::rules::consent::{self, Consent};
 
 const MOST_NOTES: usize = 10;
 
-pub struct Run {
+pub struct RunningCommand {
     pub consent: Arc<Consent>,
     pub site: Site,
     pub end: CancellationToken,
@@ -29,7 +28,7 @@ pub struct Run {
     pub notes: Mutex<Vec<String>>,
 }
 
-impl Run {
+impl RunningCommand {
     /// Rings at the end.
     pub fn bell(&self) -> io::Result<WakePipe> {
         let bell = WakePipe::new()?;
@@ -53,9 +52,9 @@ impl Run {
     }
 }
 
-impl Judge for Run {
+impl Permissions for RunningCommand {
     fn permit(&self, target: &Target, name: Option<&str>) -> Result<(), String> {
-        let verdict = self.consent.terms().compiled().domains.judge(target);
+        let verdict = self.consent.policy().compiled().domains.judge(target);
         let entry = target.entry();
         let subject = name.map_or(entry.clone(), |name| format!("{name} leads to {entry}, which"));
         let outcome = match verdict {
@@ -75,14 +74,14 @@ impl Judge for Run {
     }
 
     fn judge_resolved(&self, address: IpAddr, port: u16) -> Verdict {
-        self.consent.terms().compiled().domains.judge_resolved(address, port)
+        self.consent.policy().compiled().domains.judge_resolved(address, port)
     }
 
     fn note_refusal(&self, reason: &str) {
         let mut notes = lock(&self.notes);
         if notes.len() < MOST_NOTES && !notes.iter().any(|note| note == reason) {
             notes.push(reason.into());
-            super::consent::record(&self.site, reason);
+            consent::record(&self.site, reason);
         }
     }
 }

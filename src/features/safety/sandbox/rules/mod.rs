@@ -1,12 +1,19 @@
 //! What the sandbox allows and denies, and how one set of rules is laid on another.
 
+pub mod confirmed;
+pub mod consent;
+pub mod file;
+pub mod patterns;
+pub mod policy;
+mod typos;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::filesystem::resolve;
 use super::network::domain::Pattern;
-use super::{patterns, resolve};
 use crate::base::paths;
 
 /// In a list of what is allowed, stands for the entries of the layers below.

@@ -12,9 +12,9 @@ use rustix::io::Errno;
 use rustix::process::{DumpableBehavior, Pid, WaitOptions, set_dumpable_behavior, wait};
 use uds::UnixStreamExt;
 
-use super::super::network::proxy;
 use super::{Task, filter, receive};
 use crate::base::process::detach;
+use crate::features::safety::sandbox::network::proxy;
 
 /// Older bubblewraps cannot set `argv[0]`, so the role comes in the environment.
 pub const SOCKET_VARIABLE: &str = "WISHCRAFT_SANDBOX_SOCKET";

@@ -2,15 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use super::network::proxy::Judge;
-use super::places::{Access, Places};
-use super::rules::List;
-use super::run::Run;
-use super::symptoms::{self, Symptom};
-use super::warden::{ADVICE, Warden};
-use super::{consent, git, hints, lock, resolve};
+use super::denied_paths::{self, DeniedAccess};
+use super::hints;
+use super::running::RunningCommand;
+use super::tool_checks::{ADVICE, ToolChecks};
 use crate::api::Site;
 use crate::base::paths;
+use crate::base::runtime::lock;
+use crate::features::safety::sandbox::filesystem::places::{Access, Places};
+use crate::features::safety::sandbox::filesystem::{git, resolve};
+use crate::features::safety::sandbox::network::proxy::Permissions;
+use crate::features::safety::sandbox::rules::List;
+use crate::features::safety::sandbox::rules::consent;
 use crate::pi::gate::ToolResult;
 
 const MOST_PATHS: usize = 10;
@@ -37,12 +40,12 @@ fn guarded<'a>(places: &'a Places) -> impl Iterator<Item = &'a PathBuf> {
     places.landmarks().into_iter().filter(is_guarded)
 }
 
-/// The places that a symptom may be about, the likeliest first.
-fn suspects(symptom: &Symptom, places: &Places, site: &Site) -> Vec<PathBuf> {
+/// The places that an error may be about, the likeliest first.
+fn suspects(error: &DeniedAccess, places: &Places, site: &Site) -> Vec<PathBuf> {
     let mut found: Vec<PathBuf> =
-        symptom.paths.iter().map(|path| resolve::real(&paths::anchor(&site.cwd, path))).collect();
-    if symptom.is_about_mount {
-        let is_named = |place: &&Path| symptom.paths.iter().any(|path| place.ends_with(path));
+        error.paths.iter().map(|path| resolve::real(&paths::anchor(&site.cwd, path))).collect();
+    if error.is_about_mount {
+        let is_named = |place: &&Path| error.paths.iter().any(|path| place.ends_with(path));
         found.extend(guarded(places).flat_map(|path| path.ancestors()).filter(is_named).map(PathBuf::from));
     }
     found
@@ -80,20 +83,20 @@ fn hidden_from_git(places: &Places, site: &Site, output: &str) -> Vec<String> {
     names
 }
 
-impl Warden {
+impl ToolChecks {
     /// Notes the paths that the output complains of, where the sandbox is the cause. Returns what is writable now.
-    fn diagnose(&self, output: &str, run: &Run, site: &Site) -> Option<String> {
-        let mut symptoms = symptoms::find(output).peekable();
-        symptoms.peek()?;
-        let terms = self.consent.terms();
-        let (places, mut has_asked, mut opened) = (self.places(&terms), false, None);
-        for symptom in symptoms {
-            let suspects = suspects(&symptom, &places, site);
+    fn diagnose(&self, output: &str, run: &RunningCommand, site: &Site) -> Option<String> {
+        let mut errors = denied_paths::find(output).peekable();
+        errors.peek()?;
+        let policy = self.consent.policy();
+        let (places, mut has_asked, mut opened) = (self.places(&policy), false, None);
+        for error in errors {
+            let suspects = suspects(&error, &places, site);
             let missing = places
                 .missing_roots()
                 .find_map(|root| Some((root, suspects.iter().find(|place| place.starts_with(root))?)));
-            if let Some((root, place)) = missing.filter(|(root, place)| symptom.is_write || root != place) {
-                lock(&self.wanted).add(root, symptom.is_about_folder || place != root);
+            if let Some((root, place)) = missing.filter(|(root, place)| error.is_write || root != place) {
+                lock(&self.wanted).add(root, error.is_about_folder || place != root);
                 opened = Some(format!(
                     "{} is allowed but did not exist, and will now be made",
                     paths::display(root)
@@ -101,15 +104,15 @@ impl Warden {
                 continue;
             }
             let is_ours = |access: &Access| {
-                *access == Access::Hidden || (symptom.is_write && *access != Access::Writable)
+                *access == Access::Hidden || (error.is_write && *access != Access::Writable)
             };
             let mut judged = suspects.iter().map(|place| (places.access(place), place));
             let Some((access, place)) = judged.find(|(access, _)| is_ours(access)) else {
-                let pin = symptom.is_about_mount.then(|| explain_pin(&suspects, &places));
+                let pin = error.is_about_mount.then(|| explain_pin(&suspects, &places));
                 pin.flatten().inspect(|reason| run.note_refusal(reason));
                 continue;
             };
-            let entry = consent::entry_for(place, symptom.is_about_folder || place.is_dir())
+            let entry = consent::entry_for(place, error.is_about_folder || place.is_dir())
                 .filter(|_| access == Access::Unlisted);
             match entry.filter(|_| !std::mem::replace(&mut has_asked, true)) {
                 Some(entry) => match self.ask_to_write(&entry, place, "A command", site) {
@@ -119,7 +122,7 @@ impl Warden {
                     }
                     Err(reason) => run.note_refusal(&reason),
                 },
-                None if Places::new(&self.consent.terms()).access(place) == Access::Writable
+                None if Places::new(&self.consent.policy()).access(place) == Access::Writable
                     && access == Access::Unlisted => {}
                 None => run.note_refusal(&explain(access, place)),
             }
@@ -128,18 +131,18 @@ impl Warden {
     }
 
     fn hints(&self, result: &ToolResult, output: &str, site: &Site) -> Vec<String> {
-        let (terms, lower) = (self.consent.terms(), output.to_lowercase());
+        let (policy, lower) = (self.consent.policy(), output.to_lowercase());
         let command = result.call.bash_command().unwrap_or_default();
-        let mut found = hints::localhost(command, &lower, result.is_error, &terms.compiled().domains);
+        let mut found = hints::localhost(command, &lower, result.is_error, &policy.compiled().domains);
         found.extend(hints::git_settings(&lower));
         if hints::is_git_stuck(&lower) {
-            let hidden = hidden_from_git(&self.places(&terms), site, output);
+            let hidden = hidden_from_git(&self.places(&policy), site, output);
             found.extend((!hidden.is_empty()).then(|| hints::git_without(&hidden)));
         }
         found
     }
 
-    pub fn amend_command(&self, result: &mut ToolResult, run: &Run, site: &Site) -> bool {
+    pub fn amend_command(&self, result: &mut ToolResult, run: &RunningCommand, site: &Site) -> bool {
         // A nested call feeds a script, which would take added text for the command's own.
         if result.call.parent_tool_call_id.is_some() {
             return false;

@@ -6,9 +6,9 @@ use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use super::super::git::Repository;
-use super::super::layout::{Layout, Mount};
-use super::super::resolve;
+use crate::features::safety::sandbox::filesystem::git::Repository;
+use crate::features::safety::sandbox::filesystem::layout::{Layout, Mount};
+use crate::features::safety::sandbox::filesystem::resolve;
 
 const LARGEST_FILE: u64 = 1024 * 1024;
 

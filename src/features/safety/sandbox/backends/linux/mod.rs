@@ -22,13 +22,14 @@ use uds::UnixStreamExt;
 
 pub use self::bubblewrap::probe;
 pub use self::init::step;
-use super::layout::Layout;
-use super::network::proxy::{self, Door};
-use super::rules::Switch;
-use super::run::Run;
-use super::terms::Terms;
 use crate::base::process::{Interest, wait};
+use crate::base::runtime::lock;
 use crate::base::store;
+use crate::features::safety::sandbox::calls::running::RunningCommand;
+use crate::features::safety::sandbox::filesystem::layout::Layout;
+use crate::features::safety::sandbox::network::proxy::{self, Listener};
+use crate::features::safety::sandbox::rules::Switch;
+use crate::features::safety::sandbox::rules::policy::Policy;
 use crate::pi::gate::Spawn;
 
 pub const MECHANISM: &str = "bubblewrap";
@@ -70,15 +71,15 @@ pub fn confine(
     spawn: &mut Spawn,
     program: &Path,
     layout: &Layout,
-    terms: &Terms,
-    run: Arc<Run>,
+    policy: &Policy,
+    run: Arc<RunningCommand>,
 ) -> io::Result<()> {
     let listening =
         store::private_folder(|folder| Ok((UnixListener::bind(folder.path().join(SOCKET))?, folder)));
     let (listener, folder) =
         listening.ok_or_else(|| io::Error::other("no temporary folder takes a socket"))?;
     let overlays = excludes::write(layout, folder.path())?;
-    let mut args = bubblewrap::args(layout, &overlays, terms.rules())?;
+    let mut args = bubblewrap::args(layout, &overlays, policy.rules())?;
     args.extend(["--chdir".into(), spawn.cwd.clone().into()]);
     let listing = store::unnamed(
         &args.iter().flat_map(|arg| [arg.as_encoded_bytes(), b"\0"]).collect::<Vec<_>>().concat(),
@@ -88,9 +89,9 @@ pub fn confine(
         command: std::mem::replace(&mut spawn.command, START.into()),
         // Variables such as LD_PRELOAD must have no say in what runs outside.
         env: std::mem::take(&mut spawn.env),
-        forwards: forwards(terms),
-        allows_unix_sockets: terms.rules().has(Switch::UnixSockets),
-        claims: super::lock(&run.placeholders).notes(),
+        forwards: forwards(policy),
+        allows_unix_sockets: policy.rules().has(Switch::UnixSockets),
+        claims: lock(&run.placeholders).notes(),
     };
     let process = format!("/proc/{}", std::process::id());
     let variables = [
@@ -112,9 +113,9 @@ pub fn confine(
         };
         send(&stream, &task)?;
         drop((listener, folder));
-        let doors = receive_doors(&stream)?;
+        let listeners = receive_listeners(&stream)?;
         // The first process inside holds the other end for as long as anything runs there.
-        proxy::serve(&doors, &[&stream, &bell], run);
+        proxy::serve(&listeners, &[&stream, &bell], run);
         drop(listing);
         Ok(())
     };
@@ -122,13 +123,13 @@ pub fn confine(
 }
 
 /// The first is the proxy's. They come before the command has started, so it has had no hand in them.
-fn receive_doors(stream: &UnixStream) -> io::Result<Vec<Door>> {
+fn receive_listeners(stream: &UnixStream) -> io::Result<Vec<Listener>> {
     let mut fds: [RawFd; MOST_FORWARDS + 1] = [-1; _];
     let (_, count) = stream.recv_fds(&mut [0], &mut fds)?;
     // SAFETY: the kernel has just made these descriptors for us.
     let listeners: Vec<_> = fds[..count].iter().map(|fd| unsafe { TcpListener::from_raw_fd(*fd) }).collect();
     let door = |(index, listener): (usize, TcpListener)| {
-        Ok(Door { forward: (index > 0).then_some(listener.local_addr()?.port()), listener })
+        Ok(Listener { forward: (index > 0).then_some(listener.local_addr()?.port()), listener })
     };
     listeners.into_iter().enumerate().map(door).collect()
 }
@@ -141,9 +142,9 @@ pub fn listening_ports() -> Option<Vec<u16>> {
 }
 
 /// Clients pass a proxy by for `localhost`, so the allowed ports of the machine are opened inside as well.
-fn forwards(terms: &Terms) -> Vec<u16> {
+fn forwards(policy: &Policy) -> Vec<u16> {
     let listening = || listening_ports().unwrap_or_default();
-    let ports = terms
+    let ports = policy
         .compiled()
         .domains
         .local_ports()

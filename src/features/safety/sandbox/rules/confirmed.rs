@@ -1,4 +1,4 @@
-//! The rules that the user stands behind. The files can tighten them at any time; only the user loosens them.
+//! The rules that the user has confirmed. The files can tighten them at any time; only the user loosens them.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::file::{self, File};
-use super::git;
-use super::rules::{List, Rules};
+use super::{List, Rules};
 use crate::base::stamp::stamp;
+use crate::features::safety::sandbox::filesystem::{git, resolve};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scope {
@@ -27,7 +27,7 @@ pub struct Grant {
     pub project: PathBuf,
 }
 
-pub struct Ledger {
+pub struct ConfirmedRules {
     began: (SystemTime, Instant),
     pub project: PathBuf,
     is_trusted: bool,
@@ -40,13 +40,13 @@ pub struct Ledger {
     /// The global file when the run began, or when the user last confirmed it.
     confirmed_global: Option<File>,
     /// By project.
-    confirmed: BTreeMap<PathBuf, Rules>,
+    by_project: BTreeMap<PathBuf, Rules>,
     pub grants: Vec<Grant>,
 }
 
-impl Default for Ledger {
+impl Default for ConfirmedRules {
     fn default() -> Self {
-        let (project, is_trusted, global, local, confirmed_global, confirmed, grants) = Default::default();
+        let (project, is_trusted, global, local, confirmed_global, by_project, grants) = Default::default();
         Self {
             began: (SystemTime::now(), Instant::now()),
             project,
@@ -56,13 +56,13 @@ impl Default for Ledger {
             main: None,
             is_forced: false,
             confirmed_global,
-            confirmed,
+            by_project,
             grants,
         }
     }
 }
 
-impl Ledger {
+impl ConfirmedRules {
     /// Reads the files if they have changed. Returns whether anything has.
     pub fn follow(&mut self, agent: &Path, project: &Path, is_trusted: bool) -> bool {
         let has_moved = self.project != project;
@@ -83,14 +83,14 @@ impl Ledger {
             }
         }
         if is_changed {
-            let before = match (self.confirmed.remove(project), left) {
+            let before = match (self.by_project.remove(project), left) {
                 (known, Some(left)) => self.arrive(known, left),
                 (known, None) => known.unwrap_or_else(|| self.on_entering()),
             };
             // A file in the middle of an edit says nothing yet.
             let is_whole = self.files().all(|file| file.fault().is_none());
             let now = if is_whole { before.meet(&self.wanted(is_trusted), project) } else { before };
-            self.confirmed.insert(project.into(), now);
+            self.by_project.insert(project.into(), now);
         }
         is_changed
     }
@@ -100,16 +100,16 @@ impl Ledger {
         self.main.as_ref().map_or(&self.project, |(folder, _)| folder)
     }
 
-    fn leave(&self) -> Left {
+    fn leave(&self) -> PreviousProject {
         let mut rules = self.rules();
         rules.enabled = rules.enabled.max(self.may_be_enabled().then_some(true));
         let was_on = self.is_forced || rules.enabled == Some(true);
-        Left { rules, was_on, project: self.project.clone(), identity: self.identity().clone() }
+        PreviousProject { rules, was_on, project: self.project.clone(), identity: self.identity().clone() }
     }
 
-    /// A move loosens nothing. `known` is what the user stood behind here earlier in the run.
-    fn arrive(&mut self, known: Option<Rules>, left: Left) -> Rules {
-        let Left { mut rules, was_on, project, identity } = left;
+    /// A move loosens nothing. `known` is what the user confirmed here earlier in the run.
+    fn arrive(&mut self, known: Option<Rules>, left: PreviousProject) -> Rules {
+        let PreviousProject { mut rules, was_on, project, identity } = left;
         let is_same_project = identity == *self.identity();
         if !is_same_project {
             let folders = git::counterparts(&project).into_iter().chain([project]);
@@ -139,7 +139,7 @@ impl Ledger {
             fs::symlink_metadata(path).is_ok_and(|meta| SystemTime::UNIX_EPOCH + changed(meta) < began)
         };
         let is_untouched = |file: &File| {
-            let target = super::resolve::real(&file.path);
+            let target = resolve::real(&file.path);
             file.stamp.is_none() || file.path.ancestors().take(2).chain([&*target]).all(is_old)
         };
         let is_users = self.confirmed_global.is_none() || self.files().skip(1).all(is_untouched);
@@ -173,7 +173,7 @@ impl Ledger {
 
     /// The rules in force.
     pub fn rules(&self) -> Rules {
-        let mut rules = self.confirmed.get(&self.project).cloned().unwrap_or_default();
+        let mut rules = self.by_project.get(&self.project).cloned().unwrap_or_default();
         self.grants_here().for_each(|grant| rules.add(grant.list, &grant.entry));
         rules
     }
@@ -193,21 +193,21 @@ impl Ledger {
     }
 
     /// Puts the files in force as they were in `seen`, whatever has happened to them since.
-    pub fn confirm(&mut self, seen: Seen) {
+    pub fn confirm(&mut self, seen: Reviewed) {
         let rules = match seen.project == self.project {
             true => seen.rules.meet(&self.wanted(self.is_trusted), &self.project),
             false => seen.rules,
         };
-        self.confirmed =
-            [(self.project.clone(), self.confirmed.remove(&self.project).unwrap_or_default())].into();
-        self.confirmed.insert(seen.project, rules);
+        self.by_project =
+            [(self.project.clone(), self.by_project.remove(&self.project).unwrap_or_default())].into();
+        self.by_project.insert(seen.project, rules);
         self.confirmed_global = Some(seen.global);
         // The saved ones are in the files, unless the user has taken them out.
         self.grants.retain(|grant| grant.scope == Scope::Session);
     }
 
-    pub fn seen(&self) -> Seen {
-        Seen {
+    pub fn seen(&self) -> Reviewed {
+        Reviewed {
             project: self.project.clone(),
             rules: self.wanted(self.is_trusted),
             global: self.global.clone(),
@@ -216,7 +216,7 @@ impl Ledger {
 }
 
 /// The project before a move.
-struct Left {
+struct PreviousProject {
     rules: Rules,
     was_on: bool,
     project: PathBuf,
@@ -224,7 +224,7 @@ struct Left {
 }
 
 /// The files, as the user was asked about them.
-pub struct Seen {
+pub struct Reviewed {
     project: PathBuf,
     rules: Rules,
     global: File,
@@ -241,19 +241,19 @@ mod tests {
         let text =
             r#"{"filesystem": {"denyRead": ["./vault"]}, "network": {"allowedDomains": ["github.com"]}}"#;
         crate::base::store::write(&file::of_project(&first), text.as_bytes()).unwrap();
-        let mut ledger = Ledger::default();
-        ledger.follow(&agent, &first, true);
-        let at_first = ledger.rules();
-        ledger.follow(&agent, &second, true);
-        let (rules, vault) = (ledger.rules(), first.join("vault").display().to_string());
+        let mut files = ConfirmedRules::default();
+        files.follow(&agent, &first, true);
+        let at_first = files.rules();
+        files.follow(&agent, &second, true);
+        let (rules, vault) = (files.rules(), first.join("vault").display().to_string());
         assert_eq!(
             (rules.enabled, rules.list(List::AllowedDomains)),
             (Some(true), &["github.com".to_owned()][..])
         );
         assert!(rules.list(List::DenyRead).contains(&vault));
-        assert_eq!(ledger.unconfirmed()[0], "enabled: false");
-        ledger.follow(&agent, &first, true);
-        assert_eq!((ledger.rules(), ledger.unconfirmed()), (at_first, Vec::new()));
+        assert_eq!(files.unconfirmed()[0], "enabled: false");
+        files.follow(&agent, &first, true);
+        assert_eq!((files.rules(), files.unconfirmed()), (at_first, Vec::new()));
     }
 
     #[test]
@@ -264,19 +264,19 @@ mod tests {
         write(agent.join(file::NAME), r#"{"network": {"allowedDomains": ["a.test", "b.test"]}}"#);
         // The run began a second ago, and the clock has since gone back by an hour.
         let began = (SystemTime::now() + Duration::from_hours(1), Instant::now() - Duration::from_secs(1));
-        let mut ledger = Ledger { began, ..Ledger::default() };
-        ledger.follow(&agent, &first, true);
+        let mut files = ConfirmedRules { began, ..ConfirmedRules::default() };
+        files.follow(&agent, &first, true);
         for project in [&first, &second] {
             let text = r#"{"enabled": false, "network": {"allowedDomains": ["a.test", "c.test"]}}"#;
             write(file::of_project(project), text);
-            assert!(ledger.follow(&agent, project, true));
-            assert_eq!(ledger.rules().list(List::AllowedDomains), ["a.test"]);
-            assert_eq!(ledger.unconfirmed(), ["enabled: false", "network.allowedDomains: add c.test"]);
+            assert!(files.follow(&agent, project, true));
+            assert_eq!(files.rules().list(List::AllowedDomains), ["a.test"]);
+            assert_eq!(files.unconfirmed(), ["enabled: false", "network.allowedDomains: add c.test"]);
         }
-        let seen = ledger.seen();
+        let seen = files.seen();
         write(file::of_project(&second), r#"{"network": {"allowedDomains": ["c.test", "*"]}}"#);
-        ledger.follow(&agent, &second, true);
-        ledger.confirm(seen);
-        assert_eq!(ledger.rules().list(List::AllowedDomains), ["a.test", "c.test"]);
+        files.follow(&agent, &second, true);
+        files.confirm(seen);
+        assert_eq!(files.rules().list(List::AllowedDomains), ["a.test", "c.test"]);
     }
 }

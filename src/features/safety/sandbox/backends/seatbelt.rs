@@ -9,13 +9,13 @@ use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::layout::{Layout, Mount};
-use super::network::proxy::{self, Door};
-use super::places::Places;
-use super::rules::{Rules, Switch};
-use super::run::Run;
-use super::terms::Terms;
 use crate::base::process::capture;
+use crate::features::safety::sandbox::calls::running::RunningCommand;
+use crate::features::safety::sandbox::filesystem::layout::{Layout, Mount};
+use crate::features::safety::sandbox::filesystem::places::Places;
+use crate::features::safety::sandbox::network::proxy::{self, Listener};
+use crate::features::safety::sandbox::rules::policy::Policy;
+use crate::features::safety::sandbox::rules::{Rules, Switch};
 use crate::pi::gate::Spawn;
 
 pub const MECHANISM: &str = "sandbox-exec";
@@ -59,18 +59,19 @@ pub fn confine(
     spawn: &mut Spawn,
     program: &Path,
     layout: &Layout,
-    terms: &Terms,
-    run: Arc<Run>,
+    policy: &Policy,
+    run: Arc<RunningCommand>,
 ) -> io::Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     let port = listener.local_addr()?.port();
     proxy::advertise(&mut spawn.env, port);
     let (program, shell) = (program.to_string_lossy(), spawn.shell.to_string_lossy());
-    let words = ["exec", &program, "-p", &profile(layout, terms.rules(), port), &shell, "-c", &spawn.command];
+    let words =
+        ["exec", &program, "-p", &profile(layout, policy.rules(), port), &shell, "-c", &spawn.command];
     (spawn.command, spawn.shell) = (shlex::try_join(words).map_err(io::Error::other)?, "/bin/sh".into());
     let bell = run.bell()?;
     std::thread::Builder::new()
-        .spawn(move || proxy::serve(&[Door { listener, forward: None }], &[&bell], run))
+        .spawn(move || proxy::serve(&[Listener { listener, forward: None }], &[&bell], run))
         .map(drop)
 }
 

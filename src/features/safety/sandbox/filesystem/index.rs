@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 use notify::event::{EventKind, ModifyKind};
 
-use super::lock;
+use crate::base::runtime::lock;
 use crate::base::stamp::{Stamp, stamp};
 use crate::services::tree::TreeWatch;
 
 const MOST_FOLDERS: usize = 100_000;
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// Past this many changed paths, walking anew is as quick.
 const MOST_CHANGES: usize = 20_000;
 /// Packages ship test keys and certificates, and must stay free to be replaced.
@@ -127,7 +127,7 @@ impl Index {
 
     /// Goes level by level, so that a limit cuts off what is furthest away. Returns each `.git` that it met.
     fn walk(&mut self, mut level: Vec<PathBuf>) -> Vec<PathBuf> {
-        let (deadline, mut repositories) = (Instant::now() + PATIENCE, Vec::new());
+        let (deadline, mut repositories) = (Instant::now() + TIMEOUT, Vec::new());
         while !level.is_empty() {
             let room = MOST_FOLDERS.saturating_sub(self.watched.len() + self.unwatched.len());
             self.is_partial |= level.len() > room;

@@ -1,53 +1,55 @@
-//! The sandbox's steps in the way of every tool call.
+//! The sandbox's checks of every tool call.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use super::consent::{self, Consent};
 use super::diagnosis::explain;
-use super::hidden::Hidden;
-use super::layout::Layout;
-use super::placeholders::{Placeholders, Wanted};
-use super::places::{Access, Places};
-use super::rules::{List, Switch};
-use super::run::Run;
-use super::survey::{self, Survey};
-use super::terms::{LEGACY, Terms};
-use super::turns::Turns;
-use super::{Sandbox, listing, lock, platform, resolve};
+use super::running::RunningCommand;
+use super::search_results;
+use super::tool_lock::ToolLock;
 use crate::api::{Remote, Site, Stage};
 use crate::base::paths;
-use crate::base::runtime::CancellationToken;
+use crate::base::runtime::{CancellationToken, lock};
+use crate::features::safety::sandbox::filesystem::hidden::Hidden;
+use crate::features::safety::sandbox::filesystem::layout::Layout;
+use crate::features::safety::sandbox::filesystem::placeholders::{Placeholders, Wanted};
+use crate::features::safety::sandbox::filesystem::places::{Access, Places};
+use crate::features::safety::sandbox::filesystem::resolve;
+use crate::features::safety::sandbox::filesystem::scan::{self, DiskScan};
+use crate::features::safety::sandbox::rules::consent::{self, Consent};
+use crate::features::safety::sandbox::rules::policy::{Policy, STATE_VARIABLE};
+use crate::features::safety::sandbox::rules::{List, Switch};
+use crate::features::safety::sandbox::{Sandbox, backends, foreign_bash};
 use crate::pi::gate::{CORE_TOOLS, Spawn, ToolCall, ToolResult};
 use crate::pi::tool::text_block;
 
 pub const ADVICE: &str = "Do not work around it: do without it, or tell the user what you need.";
 const SEARCHES: [&str; 5] = ["grep", "find", "ls", "glob", "search"];
 
-pub struct Warden {
+pub struct ToolChecks {
     pub consent: Arc<Consent>,
-    pub turns: Turns,
+    pub tool_lock: ToolLock,
     pub wanted: Mutex<Wanted>,
-    survey: Mutex<Survey>,
+    scan: Mutex<DiskScan>,
     /// The program that has started a sandbox, with whether it was the weaker kind.
     program: Mutex<Option<(PathBuf, bool)>>,
 }
 
-impl Warden {
-    pub fn new(terms: Arc<Terms>) -> Self {
-        let (turns, wanted, survey, program) = Default::default();
-        Self { consent: Consent::new(terms).into(), turns, wanted, survey, program }
+impl ToolChecks {
+    pub fn new(policy: Arc<Policy>) -> Self {
+        let (tool_lock, wanted, scan, program) = Default::default();
+        Self { consent: Consent::new(policy).into(), tool_lock, wanted, scan, program }
     }
 
     /// A failure is tried again each time, so that a fix takes effect at once.
-    pub fn probe(&self, terms: &Terms) -> Result<PathBuf, String> {
-        let (mut known, is_weaker) = (lock(&self.program), terms.rules().has(Switch::HostProc));
+    pub fn probe(&self, policy: &Policy) -> Result<PathBuf, String> {
+        let (mut known, is_weaker) = (lock(&self.program), policy.rules().has(Switch::HostProc));
         if let Some((program, _)) = known.as_ref().filter(|(_, was_weaker)| *was_weaker == is_weaker) {
             return Ok(program.clone());
         }
-        let program = platform::probe(&Places::new(terms), terms.rules())?;
+        let program = backends::probe(&Places::new(policy), policy.rules())?;
         *known = Some((program.clone(), is_weaker));
         Ok(program)
     }
@@ -55,29 +57,29 @@ impl Warden {
     /// Does all that comes before a command, and tells the loop how it went.
     pub fn prepare<'a>(
         &self,
-        terms: &'a Arc<Terms>,
+        policy: &'a Arc<Policy>,
         remote: &Remote,
     ) -> Result<(PathBuf, Places<'a>), String> {
-        let mut survey = lock(&self.survey);
-        let prepared = self.probe(terms).map(|program| (program, survey.places(terms)));
-        let health = prepared.as_ref().map(|_| survey.is_partial()).map_err(String::clone);
+        let mut scan = lock(&self.scan);
+        let prepared = self.probe(policy).map(|program| (program, scan.places(policy)));
+        let health = prepared.as_ref().map(|_| scan.is_partial()).map_err(String::clone);
         remote.tell(|sandbox: &mut Sandbox, cx| sandbox.learn_health(health, cx));
         prepared
     }
 
     /// As a command would find them now.
-    pub fn places<'a>(&self, terms: &'a Arc<Terms>) -> Places<'a> {
-        lock(&self.survey).places(terms)
+    pub fn places<'a>(&self, policy: &'a Arc<Policy>) -> Places<'a> {
+        lock(&self.scan).places(policy)
     }
 
-    fn check(&self, call: &ToolCall, site: &Site, terms: &Terms) -> Result<(), String> {
-        if let Some(fault) = &terms.legacy.fault {
+    fn check(&self, call: &ToolCall, site: &Site, policy: &Policy) -> Result<(), String> {
+        if let Some(fault) = &policy.state.fault {
             return Err(format!("its settings are broken, and the user must mend them: {fault}"));
         }
         if let Some(owner) = &call.foreign_owner {
-            return Err(super::foreign_bash(owner));
+            return Err(foreign_bash(owner));
         }
-        let is_exempt = || terms.rules().list(List::UnconfinedTools).contains(&call.tool_name);
+        let is_exempt = || policy.rules().list(List::UnconfinedTools).contains(&call.tool_name);
         match call.commands().first() {
             _ if call.tool_name == "bash" || is_exempt() => Ok(()),
             Some(_) => Err(format!(
@@ -94,14 +96,14 @@ impl Warden {
         loop {
             // Another extension's tool may well run a command of its own before it returns.
             if CORE_TOOLS.contains(&&*call.tool_name) {
-                self.turns.begin_file_call(&call.tool_call_id, &site.run_end);
+                self.tool_lock.begin_file_call(&call.tool_call_id, &site.run_end);
             }
-            let terms = self.consent.terms();
-            check_reading(call, site, &Hidden::new(&terms))?;
+            let policy = self.consent.policy();
+            check_reading(call, site, &Hidden::new(&policy))?;
             let Some(written) = call.written_path() else { return Ok(()) };
-            let (mut places, readings) = (Places::new(&terms), resolve::readings(&site.cwd, written));
+            let (mut places, readings) = (Places::new(&policy), resolve::readings(&site.cwd, written));
             if readings.iter().any(|path| places.access_for_tools(path).0 == Access::Protected) {
-                places.ordinary = self.places(&terms).ordinary;
+                places.ordinary = self.places(&policy).ordinary;
             }
             let verdicts = readings.iter().map(|path| places.access_for_tools(path));
             let worst = verdicts
@@ -112,7 +114,7 @@ impl Warden {
                 .filter(|entry| access == Access::Unlisted && !allowed.contains(entry));
             let entry = entry.ok_or_else(|| explain(access, &place))?;
             // The user may take long, and the path is checked anew afterwards.
-            self.turns.end(&call.tool_call_id);
+            self.tool_lock.end(&call.tool_call_id);
             self.ask_to_write(&entry, &place, call.names().last().unwrap_or_default(), site)?;
             allowed.push(entry);
         }
@@ -165,7 +167,7 @@ fn amend_search(result: &mut ToolResult, site: &Site, hidden: &Hidden) -> bool {
             .any(|path| hidden.covers_for_tools(&path) && is_real(&path))
     };
     let parts = [&mut result.content, &mut result.details, &mut result.structured_content];
-    let is_changed = listing::filter_each(parts.into_iter(), &is_hidden);
+    let is_changed = search_results::filter_each(parts.into_iter(), &is_hidden);
     if is_changed && result.text().trim().is_empty() {
         // pi's own words for no result, so that a match in a hidden file cannot be told from none.
         let nothing = match &*result.call.tool_name {
@@ -183,66 +185,68 @@ fn refusal(reason: &str, site: &Site) -> String {
     format!("Refused by the sandbox: {reason}. {ADVICE}")
 }
 
-impl Stage for Warden {
+impl Stage for ToolChecks {
     fn binds_guests(&self) -> bool {
         true
     }
 
     fn hides_file(&self, file: &Path) -> bool {
-        let terms = self.consent.terms();
-        terms.legacy.is_on && Hidden::new(&terms).is_on_the_way_to(file)
+        let policy = self.consent.policy();
+        policy.state.is_on && Hidden::new(&policy).is_on_the_way_to(file)
     }
 
     fn hides_variable(&self, name: &str) -> bool {
-        let terms = self.consent.terms();
-        terms.legacy.strips() && terms.compiled().variables.is_match(name)
+        let policy = self.consent.policy();
+        policy.state.strips() && policy.compiled().variables.is_match(name)
     }
 
     fn admit(&self, call: &ToolCall, site: &Site) -> Result<(), String> {
-        let terms = self.consent.terms();
-        let checked = if terms.legacy.is_on { self.check(call, site, &terms) } else { Ok(()) };
+        let policy = self.consent.policy();
+        let checked = if policy.state.is_on { self.check(call, site, &policy) } else { Ok(()) };
         checked.map_err(|reason| {
-            self.turns.end(&call.tool_call_id);
+            self.tool_lock.end(&call.tool_call_id);
             refusal(&reason, site)
         })
     }
 
     fn spawn(&self, spawn: &mut Spawn, site: &Site) -> Result<(), String> {
-        let terms = self.consent.terms();
-        spawn.env.retain(|name, _| name != LEGACY && !self.hides_variable(name));
-        if !terms.legacy.is_on {
+        let policy = self.consent.policy();
+        spawn.env.retain(|name, _| name != STATE_VARIABLE && !self.hides_variable(name));
+        if !policy.state.is_on {
             return Ok(());
         }
         let cannot = |cause: String| refusal(&format!("it cannot start, so no command runs: {cause}"), site);
-        self.turns.begin_command(&spawn.tool_call_id, &site.run_end);
+        self.tool_lock.begin_command(&spawn.tool_call_id, &site.run_end);
         let mut placeholders = Placeholders::default();
-        placeholders.add_folders(&terms);
-        let (program, places) = self.prepare(&terms, &site.remote).map_err(cannot)?;
+        placeholders.add_folders(&policy);
+        let (program, places) = self.prepare(&policy, &site.remote).map_err(cannot)?;
         placeholders.add_roots(&places, &spawn.command, std::mem::take(&mut lock(&self.wanted)));
-        let run = Arc::new(Run {
+        let run = Arc::new(RunningCommand {
             consent: self.consent.clone(),
             site: site.clone(),
             end: CancellationToken::default(),
-            forbidden: survey::absent_redirects(&places),
+            forbidden: scan::absent_redirects(&places),
             placeholders: placeholders.into(),
             notes: Mutex::default(),
         });
-        self.turns.attach(&spawn.tool_call_id, run.clone());
+        self.tool_lock.attach(&spawn.tool_call_id, run.clone());
         if site.run_end.is_cancelled() {
-            self.turns.end(&spawn.tool_call_id);
+            self.tool_lock.end(&spawn.tool_call_id);
         }
-        platform::confine(spawn, &program, &Layout::of(&places), &terms, run)
+        backends::confine(spawn, &program, &Layout::of(&places), &policy, run)
             .map_err(|error| cannot(error.to_string()))
     }
 
     fn amend(&self, result: &mut ToolResult, site: &Site) -> bool {
-        let terms = self.consent.terms();
-        let is_exempt = terms.rules().list(List::UnconfinedTools).contains(&result.call.tool_name);
-        if terms.legacy.is_on && !is_exempt && is_search(&result.call) {
-            let is_changed = amend_search(result, site, &Hidden::new(&terms));
-            self.turns.end(&result.call.tool_call_id);
+        let policy = self.consent.policy();
+        let is_exempt = policy.rules().list(List::UnconfinedTools).contains(&result.call.tool_name);
+        if policy.state.is_on && !is_exempt && is_search(&result.call) {
+            let is_changed = amend_search(result, site, &Hidden::new(&policy));
+            self.tool_lock.end(&result.call.tool_call_id);
             return is_changed;
         }
-        self.turns.end(&result.call.tool_call_id).is_some_and(|run| self.amend_command(result, &run, site))
+        self.tool_lock
+            .end(&result.call.tool_call_id)
+            .is_some_and(|run| self.amend_command(result, &run, site))
     }
 }

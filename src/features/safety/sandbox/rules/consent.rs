@@ -1,40 +1,41 @@
-//! The terms in force, and asking the user to widen them.
+//! The policy in force, and asking the user to widen it.
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use super::ledger::{Grant, Scope};
-use super::rules::List;
-use super::terms::Terms;
-use super::{Sandbox, lock, resolve};
+use super::List;
+use super::confirmed::{Grant, Scope};
+use super::policy::Policy;
 use crate::api::Site;
 use crate::api::views::Question;
 use crate::base::paths;
-use crate::base::runtime::CancellationToken;
+use crate::base::runtime::{CancellationToken, lock};
+use crate::features::safety::sandbox::Sandbox;
+use crate::features::safety::sandbox::filesystem::resolve;
 
 const SCOPES: [Option<Scope>; 4] = [None, Some(Scope::Session), Some(Scope::Project), Some(Scope::Always)];
 
 pub struct Consent {
-    terms: Mutex<Arc<Terms>>,
+    policy: Mutex<Arc<Policy>>,
     /// The entries that were refused, each until its call ends: a client that tries again must not ask again.
     /// It is held while a question is open, so that they come one at a time.
     refused: Mutex<Vec<(String, CancellationToken)>>,
 }
 
 impl Consent {
-    pub fn new(terms: Arc<Terms>) -> Self {
-        Self { terms: terms.into(), refused: Mutex::default() }
+    pub fn new(policy: Arc<Policy>) -> Self {
+        Self { policy: policy.into(), refused: Mutex::default() }
     }
 
-    pub fn terms(&self) -> Arc<Terms> {
-        lock(&self.terms).clone()
+    pub fn policy(&self) -> Arc<Policy> {
+        lock(&self.policy).clone()
     }
 
-    pub fn set_terms(&self, terms: Arc<Terms>) {
-        *lock(&self.terms) = terms;
+    pub fn set_policy(&self, policy: Arc<Policy>) {
+        *lock(&self.policy) = policy;
     }
 
-    /// Returns once the entry is in force. An error is the predicate of a sentence about it.
+    /// Returns once the entry is in force. Errors omit the entry, so that the caller can put it first.
     pub fn ask(
         &self,
         list: List,
@@ -47,8 +48,8 @@ impl Consent {
             return Err(format!("is not in {}, and nobody can be asked", list.key()));
         }
         let mut refused = lock(&self.refused);
-        let terms = self.terms();
-        if terms.rules().list(list).iter().any(|known| known == entry) {
+        let policy = self.policy();
+        if policy.rules().list(list).iter().any(|known| known == entry) {
             return Ok(());
         }
         refused.retain(|(_, until)| !until.is_cancelled());
@@ -66,7 +67,7 @@ impl Consent {
             refused.extend(is_open.then(|| (entry.into(), until.clone())));
             return Err(format!("is not in {}, and the user did not allow it", list.key()));
         };
-        let grant = Grant { list, entry: entry.into(), scope, project: terms.legacy.origin.clone() };
+        let grant = Grant { list, entry: entry.into(), scope, project: policy.state.origin.clone() };
         let granted = site.remote.request(|done, cx| {
             cx.with(|sandbox: &mut Sandbox, cx| _ = done.send(sandbox.grant(grant, cx)));
         });

@@ -8,13 +8,14 @@ use anyhow::{Context, Result, anyhow};
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::{Value, json};
 
-use super::network::domain::Pattern;
-use super::rules::{Enabled, INHERITED, Layer, List, Switch};
-use super::{patterns, resolve, spelling};
+use super::{Enabled, INHERITED, Layer, List, Switch};
+use super::{patterns, typos};
 use crate::base::stamp::{Stamp, stamp};
 use crate::base::{paths, store};
 use crate::config::vet::{self, Vetter};
 use crate::config::{LARGEST_FILE, Problem, read_edited};
+use crate::features::safety::sandbox::filesystem::resolve;
+use crate::features::safety::sandbox::network::domain::Pattern;
 
 pub const NAME: &str = "sandbox.json";
 /// Holds what the user allowed for one project, where that project's own file would not be believed.
@@ -87,7 +88,7 @@ impl File {
     fn take(&mut self, mut object: Value) {
         let (layer, mut schema) = (schema(), schema());
         schema["properties"][PROJECTS] = json!({ "additionalProperties": layer });
-        for (key, cause) in spelling::take_unknown(&mut object, &schema, &layer, "") {
+        for (key, cause) in typos::take_unknown(&mut object, &schema, &layer, "") {
             self.complain(&key, cause);
         }
         vet::conform(&mut object, &schema, "", &mut Vetter::own(&self.path, &mut self.problems));
@@ -104,7 +105,7 @@ impl File {
         for (project, section) in object[PROJECTS].as_object().into_iter().flatten() {
             let key = vet::join(PROJECTS, project);
             let layer = self.layer_of(section, &key);
-            match spelling::expand_home(project).map(|folder| paths::expand_tilde(folder.as_ref())) {
+            match typos::expand_home(project).map(|folder| paths::expand_tilde(folder.as_ref())) {
                 Ok(folder) if folder.is_absolute() => self.projects.push((resolve::real(&folder), layer)),
                 // One that wishcraft saved may have anything in its name.
                 _ if project.starts_with('/') => self.projects.push((project.into(), layer)),
@@ -164,7 +165,7 @@ fn schema() -> Value {
 /// An entry as the rules hold it, or what is wrong with it.
 fn entry(list: List, text: &str) -> Result<String, String> {
     let is_path = matches!(list, List::AllowWrite | List::AllowRead | List::DenyWrite | List::DenyRead);
-    let text = &*if is_path { spelling::expand_home(text.trim())? } else { text.trim().into() };
+    let text = &*if is_path { typos::expand_home(text.trim())? } else { text.trim().into() };
     let folder = text.strip_suffix("/**").map_or(text, |folder| if folder.is_empty() { "/" } else { folder });
     match list {
         _ if text.is_empty() || text == INHERITED => Ok(text.into()),
@@ -221,7 +222,7 @@ fn with_entry(text: &str, project: Option<&str>, list: List, entry: &str) -> Res
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::rules::Rules;
+    use super::super::Rules;
     use super::*;
     use crate::testing::seeded;
 

@@ -2,15 +2,15 @@
 
 use ratatui::text::Line;
 
-use super::ledger::Scope;
-use super::patterns::USUAL_SECRETS;
-use super::rules::{List, Switch};
-use super::terms::CREDENTIALS;
-use super::{NAME, Sandbox, platform};
 use crate::api::segment::{Priority, Reading, SegmentSpec};
 use crate::api::views::{self, Report, Tabs};
 use crate::api::{Context, Declare, Finding, Severity};
 use crate::base::{paths, text};
+use crate::features::safety::sandbox::rules::confirmed::Scope;
+use crate::features::safety::sandbox::rules::patterns::USUAL_SECRETS;
+use crate::features::safety::sandbox::rules::policy::CREDENTIALS;
+use crate::features::safety::sandbox::rules::{List, Switch};
+use crate::features::safety::sandbox::{NAME, Sandbox, backends, foreign_bash};
 use crate::ui::draw;
 use crate::ui::look::Look;
 
@@ -27,11 +27,11 @@ pub fn declare(declare: &mut Declare<Sandbox>) {
     declare.segment(segment.icon("\u{f023}", "▣", "#").priority(Priority::High).page(NAME));
     declare.check(|sandbox, cx| {
         // `ctl doctor` has no later moment at which to hear of it.
-        if let Some((warden, terms)) = sandbox.warden.as_ref().zip(sandbox.terms.as_ref())
-            && terms.legacy.is_on
+        if let Some((checks, policy)) = sandbox.checks.as_ref().zip(sandbox.policy.as_ref())
+            && policy.state.is_on
             && !cx.env.is_interactive
         {
-            sandbox.health.get_or_insert_with(|| warden.probe(terms).map(|_| false));
+            sandbox.health.get_or_insert_with(|| checks.probe(policy).map(|_| false));
         }
         let troubles = sandbox.troubles(cx);
         let is_well = troubles.iter().all(|(severity, _)| *severity < Severity::Error);
@@ -47,15 +47,17 @@ pub fn declare(declare: &mut Declare<Sandbox>) {
 impl Sandbox {
     /// Why calls are refused.
     fn failures(&self, cx: &Context) -> Vec<String> {
-        let Some(terms) = self.terms.as_ref().filter(|terms| terms.legacy.is_on) else { return Vec::new() };
-        let fault = terms.legacy.fault.iter().map(|fault| format!("Tool calls are refused: {fault}"));
+        let Some(policy) = self.policy.as_ref().filter(|policy| policy.state.is_on) else {
+            return Vec::new();
+        };
+        let fault = policy.state.fault.iter().map(|fault| format!("Tool calls are refused: {fault}"));
         let owner =
             cx.session().facts.tool_owners.get("bash").filter(|owner| !owner.ends_with("wishcraft.ts"));
         let causes = self
             .health
             .iter()
             .filter_map(|health| health.clone().err())
-            .chain(owner.map(|owner| super::foreign_bash(owner)));
+            .chain(owner.map(|owner| foreign_bash(owner)));
         fault.chain(causes.map(|cause| format!("Commands are refused: {cause}"))).collect()
     }
 
@@ -66,18 +68,21 @@ impl Sandbox {
             (Some(false), _) => "by /sandbox off",
             (_, Some(true)) => "by --sandbox",
             (_, Some(false)) => "by --no-sandbox",
-            _ if self.warden.is_some() => "by sandbox.json",
+            _ if self.checks.is_some() => "by sandbox.json",
             _ => return "off; /sandbox on, --sandbox or a sandbox.json turns it on".into(),
         };
-        if self.is_on() { format!("on, {by}, with {}", platform::MECHANISM) } else { format!("off, {by}") }
+        if self.is_on() { format!("on, {by}, with {}", backends::MECHANISM) } else { format!("off, {by}") }
     }
 
     pub(super) fn troubles(&self, cx: &Context) -> Vec<(Severity, String)> {
         let mut troubles: Vec<_> =
             self.failures(cx).into_iter().map(|failure| (Severity::Error, failure)).collect();
-        let refusing = self.ledger.files().find_map(|file| file.fault()).filter(|_| self.is_on());
-        for problem in
-            self.ledger.files().flat_map(|file| &file.problems).filter(|problem| Some(*problem) != refusing)
+        let refusing = self.confirmed.files().find_map(|file| file.fault()).filter(|_| self.is_on());
+        for problem in self
+            .confirmed
+            .files()
+            .flat_map(|file| &file.problems)
+            .filter(|problem| Some(*problem) != refusing)
         {
             troubles.push((Severity::Warning, problem.to_string()));
         }
@@ -112,7 +117,7 @@ fn reading(look: &Look, cx: &mut Context) -> Option<Reading> {
     let sandbox = state.borrow();
     Some(match () {
         () if !sandbox.is_on() => {
-            sandbox.warden.as_ref().map(|_| Reading::of("sandbox off", look.warning))?
+            sandbox.checks.as_ref().map(|_| Reading::of("sandbox off", look.warning))?
         }
         () if !sandbox.failures(cx).is_empty() => Reading::of("sandbox broken", look.error),
         () if !sandbox.unconfirmed.is_empty() => {
@@ -128,10 +133,10 @@ fn state(sandbox: &Sandbox, width: u16, cx: &Context) -> Lines {
         lines.extend(views::fact(label, &text::printable(value), color, width, &look))
     };
     fact("Sandbox", &sandbox.summary(cx), if sandbox.is_on() { look.success } else { look.warning });
-    let main = sandbox.ledger.main.as_ref().map(|_| "Main's");
+    let main = sandbox.confirmed.main.as_ref().map(|_| "Main's");
     let labels = ["Yours"].into_iter().chain(main).chain(["Project's"]);
-    for (label, file) in labels.zip(sandbox.ledger.files()).filter(|_| sandbox.inherited.is_none()) {
-        let shown = paths::display(file.path.strip_prefix(&sandbox.ledger.project).unwrap_or(&file.path));
+    for (label, file) in labels.zip(sandbox.confirmed.files()).filter(|_| sandbox.inherited.is_none()) {
+        let shown = paths::display(file.path.strip_prefix(&sandbox.confirmed.project).unwrap_or(&file.path));
         match file.stamp {
             Some(_) => fact(label, &shown, look.text),
             None => fact(label, &format!("{shown} (none)"), look.muted),
@@ -140,7 +145,7 @@ fn state(sandbox: &Sandbox, width: u16, cx: &Context) -> Lines {
     for (severity, text) in sandbox.troubles(cx) {
         fact(if severity == Severity::Error { "Broken" } else { "Note" }, &text, severity.mark(&look).1);
     }
-    for grant in sandbox.ledger.grants_here() {
+    for grant in sandbox.confirmed.grants_here() {
         let scope = match grant.scope {
             Scope::Session => "for this session",
             Scope::Project => "for this project",
@@ -164,12 +169,12 @@ fn state(sandbox: &Sandbox, width: u16, cx: &Context) -> Lines {
 
 fn rules(sandbox: &Sandbox, width: u16, cx: &Context) -> Lines {
     let (look, mut lines) = (cx.ui.look(), Lines::new());
-    let Some(terms) = &sandbox.terms else { return lines };
+    let Some(policy) = &sandbox.policy else { return lines };
     lines.extend(
         (!sandbox.is_on()).then(|| Line::styled("These apply once the sandbox is on.", look.warning)),
     );
     let switches: Vec<&str> =
-        Switch::ALL.into_iter().filter(|switch| terms.rules().has(*switch)).map(Switch::key).collect();
+        Switch::ALL.into_iter().filter(|switch| policy.rules().has(*switch)).map(Switch::key).collect();
     let listed = List::ALL.map(|list| {
         let built_in = match list {
             List::Strip => &CREDENTIALS[..],
@@ -178,7 +183,7 @@ fn rules(sandbox: &Sandbox, width: u16, cx: &Context) -> Lines {
         };
         (
             list.key(),
-            terms.rules().list(list).iter().map(String::as_str).chain(built_in.iter().copied()).collect(),
+            policy.rules().list(list).iter().map(String::as_str).chain(built_in.iter().copied()).collect(),
         )
     });
     for (title, entries) in

@@ -6,13 +6,13 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::network::domain::Domains;
 use super::patterns::{self, Patterns};
-use super::rules::{List, Rules};
+use super::{List, Rules};
 use crate::base::paths::Paths;
+use crate::features::safety::sandbox::network::domain::Domains;
 
-/// The variable that holds a child agent's [`Legacy`].
-pub const LEGACY: &str = "WISHCRAFT_SANDBOX";
+/// The variable that passes the [`State`] to a child agent.
+pub const STATE_VARIABLE: &str = "WISHCRAFT_SANDBOX";
 
 /// Taken from the model's commands, besides `env.strip`.
 pub const CREDENTIALS: [&str; 24] = [
@@ -42,9 +42,9 @@ pub const CREDENTIALS: [&str; 24] = [
     "VAULT_TOKEN",
 ];
 
-/// The part that a child agent takes over in the place of any file.
+/// What is in force. A child agent inherits it, and reads no sandbox.json.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Legacy {
+pub struct State {
     pub is_on: bool,
     pub rules: Rules,
     /// Why every call is refused.
@@ -54,13 +54,13 @@ pub struct Legacy {
     pub is_trusted: bool,
 }
 
-impl Legacy {
+impl State {
     /// One that cannot be read refuses everything.
     pub fn inherited() -> Option<Self> {
-        let text = std::env::var_os(LEGACY)?;
+        let text = std::env::var_os(STATE_VARIABLE)?;
         Some(serde_json::from_slice(text.as_encoded_bytes()).unwrap_or_else(|error| Self {
             is_on: true,
-            fault: Some(format!("{LEGACY} cannot be read: {error}")),
+            fault: Some(format!("{STATE_VARIABLE} cannot be read: {error}")),
             ..Self::default()
         }))
     }
@@ -71,8 +71,8 @@ impl Legacy {
     }
 }
 
-pub struct Terms {
-    pub legacy: Legacy,
+pub struct Policy {
+    pub state: State,
     /// Where this agent works. It differs from the origin only for a child.
     pub project: PathBuf,
     /// The project in the other checkouts of its repository, where its denials hold too.
@@ -95,17 +95,17 @@ impl Compiled {
     }
 }
 
-impl Terms {
-    pub fn new(legacy: Legacy, project: PathBuf, counterparts: BTreeSet<PathBuf>, paths: Paths) -> Self {
-        Self { legacy, project, counterparts, paths, compiled: OnceLock::new() }
+impl Policy {
+    pub fn new(state: State, project: PathBuf, counterparts: BTreeSet<PathBuf>, paths: Paths) -> Self {
+        Self { state, project, counterparts, paths, compiled: OnceLock::new() }
     }
 
     pub fn rules(&self) -> &Rules {
-        &self.legacy.rules
+        &self.state.rules
     }
 
     pub fn projects(&self) -> Vec<PathBuf> {
-        let mut projects = vec![self.legacy.origin.clone(), self.project.clone()];
+        let mut projects = vec![self.state.origin.clone(), self.project.clone()];
         projects.dedup();
         projects
     }

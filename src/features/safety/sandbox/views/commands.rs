@@ -2,11 +2,11 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::{NAME, Sandbox};
 use crate::api::views::Question;
 use crate::api::{Completion, Context, Declare, Level, Severity, trust};
 use crate::base::paths;
 use crate::config::vet;
+use crate::features::safety::sandbox::{NAME, Sandbox};
 
 const ACTIONS: [(&str, &str); 6] = [
     ("status", "Say whether it is on, and what is wrong"),
@@ -70,23 +70,23 @@ fn status(sandbox: &Sandbox, cx: &mut Context) {
 
 fn validate(sandbox: &Sandbox, cx: &mut Context) {
     let mut lines = Vec::new();
-    for file in sandbox.ledger.files() {
+    for file in sandbox.confirmed.files() {
         let verdict = if file.stamp.is_some() { "is valid" } else { "does not exist" };
         lines.extend(file.problems.is_empty().then(|| format!("{} {verdict}.", paths::display(&file.path))));
         lines.extend(file.problems.iter().map(ToString::to_string));
     }
-    let is_broken = sandbox.ledger.files().any(|file| file.fault().is_some());
+    let is_broken = sandbox.confirmed.files().any(|file| file.fault().is_some());
     cx.ui.notify(if is_broken { Level::Error } else { Level::Info }, &lines.join("\n"));
 }
 
 fn reload(sandbox: &mut Sandbox, cx: &mut Context) {
     sandbox.follow(cx);
-    if sandbox.ledger.files().any(|file| file.fault().is_some()) {
+    if sandbox.confirmed.files().any(|file| file.fault().is_some()) {
         return validate(sandbox, cx);
     }
-    let seen = sandbox.ledger.seen();
+    let seen = sandbox.confirmed.seen();
     let confirm = |sandbox: &mut Sandbox, cx: &mut Context| {
-        sandbox.ledger.confirm(seen);
+        sandbox.confirmed.confirm(seen);
         sandbox.publish(cx);
         status(sandbox, cx);
     };

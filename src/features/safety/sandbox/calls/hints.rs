@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::network::domain::{Domains, Host, Target, Verdict};
-use super::platform;
-use super::rules::List;
+use crate::features::safety::sandbox::backends;
+use crate::features::safety::sandbox::network::domain::{Domains, Host, Target, Verdict};
+use crate::features::safety::sandbox::rules::List;
 
 const MOST_PORTS: usize = 3;
 const UNSAVED: [&str; 4] = [
@@ -85,7 +85,7 @@ pub fn localhost(command: &str, output: &str, is_error: bool, domains: &Domains)
     if !(is_refused || is_mute) || (has_own_server && !is_error) {
         return Vec::new();
     }
-    let Some(listening) = platform::listening_ports() else { return Vec::new() };
+    let Some(listening) = backends::listening_ports() else { return Vec::new() };
     let mut named: BTreeSet<u16> =
         output.lines().filter(|line| says(line, &UNREACHED)).flat_map(ports).collect();
     if named.is_empty() {

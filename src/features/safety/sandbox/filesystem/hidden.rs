@@ -5,11 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::git;
-use super::patterns::Patterns;
 use super::resolve::{real, trace};
-use super::rules::List;
-use super::terms::Terms;
 use crate::base::paths::{self, anchor};
+use crate::features::safety::sandbox::rules::List;
+use crate::features::safety::sandbox::rules::patterns::Patterns;
+use crate::features::safety::sandbox::rules::policy::Policy;
 
 /// In the agent directory. No rule opens them.
 const CREDENTIALS: [&str; 4] = ["auth.json", "mcp-auth.json", "models.json", "mcp.json"];
@@ -23,26 +23,26 @@ pub struct Hidden<'a> {
 }
 
 impl<'a> Hidden<'a> {
-    pub fn new(terms: &'a Terms) -> Self {
-        let patterns = &terms.compiled().unreadable;
-        let agents = [terms.paths.agent.clone(), paths::home().join(".pi/agent")];
+    pub fn new(policy: &'a Policy) -> Self {
+        let patterns = &policy.compiled().unreadable;
+        let agents = [policy.paths.agent.clone(), paths::home().join(".pi/agent")];
         let credentials = BTreeSet::from(agents)
             .into_iter()
             .flat_map(|agent| CREDENTIALS.map(|name| real(&agent.join(name))));
         // Through a link, the model could aim an exception at anything.
-        let allowed = terms
+        let allowed = policy
             .rules()
             .list(List::AllowRead)
             .iter()
-            .map(|entry| trace(&anchor(&terms.legacy.origin, entry)));
+            .map(|entry| trace(&anchor(&policy.state.origin, entry)));
         let allowed =
-            allowed.filter(|(_, links)| !is_planted(links, &terms.projects())).map(|(place, _)| place);
-        let inner = terms.rules().list(List::AllowRead).iter().filter(|entry| !entry.contains(".."));
+            allowed.filter(|(_, links)| !is_planted(links, &policy.projects())).map(|(place, _)| place);
+        let inner = policy.rules().list(List::AllowRead).iter().filter(|entry| !entry.contains(".."));
         let mirrored =
-            inner.flat_map(|entry| terms.counterparts.iter().map(|other| trace(&anchor(other, entry))));
+            inner.flat_map(|entry| policy.counterparts.iter().map(|other| trace(&anchor(other, entry))));
         let allowed = allowed.chain(mirrored.filter(|(_, links)| links.is_empty()).map(|(place, _)| place));
         Self {
-            credentials: credentials.chain([real(&terms.paths.mask_key())]).collect(),
+            credentials: credentials.chain([real(&policy.paths.mask_key())]).collect(),
             patterns,
             denied: patterns.paths.iter().map(|path| real(path)).collect(),
             allowed: allowed.collect(),

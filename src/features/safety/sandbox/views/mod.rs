@@ -1,0 +1,4 @@
+//! What the user sees and types.
+
+pub mod commands;
+pub mod page;
