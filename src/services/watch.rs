@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use tokio::sync::Notify;
 
 use crate::base::store::follow_links;
 use crate::base::waker::Waker;
@@ -19,23 +21,21 @@ pub fn watcher(handler: impl notify::EventHandler) -> notify::Result<Recommended
 }
 
 /// Watches some files, and the files directly in some folders. None of them has to exist yet.
+///
+/// Async code makes one with `Watch::default()`, and awaits [`Watch::changed`].
+#[derive(Default)]
 pub struct Watch {
     targets: Vec<PathBuf>,
     folders: BTreeSet<PathBuf>,
     has_changed: Arc<AtomicBool>,
-    waker: Waker,
+    waker: Option<Waker>,
+    notify: Arc<Notify>,
     watcher: Option<RecommendedWatcher>,
 }
 
 impl Watch {
     pub fn new(waker: &Waker) -> Self {
-        Self {
-            targets: Vec::new(),
-            folders: BTreeSet::new(),
-            has_changed: Arc::default(),
-            waker: waker.clone(),
-            watcher: None,
-        }
+        Self { waker: Some(waker.clone()), ..Self::default() }
     }
 
     /// Call it before reading the targets, and again after each change: a folder may have appeared.
@@ -51,6 +51,7 @@ impl Watch {
         if self.watcher.is_none() || targets != self.targets {
             let (wanted, has_changed, waker) =
                 (targets.clone(), self.has_changed.clone(), self.waker.clone());
+            let notify = self.notify.clone();
             let handler = move |event: notify::Result<Event>| {
                 let matters = |path: &PathBuf| {
                     wanted.iter().any(|target| target.starts_with(path) || path.parent() == Some(target))
@@ -58,7 +59,8 @@ impl Watch {
                 let is_relevant =
                     event.is_ok_and(|event| event.need_rescan() || event.paths.iter().any(matters));
                 if is_relevant && !has_changed.swap(true, Ordering::AcqRel) {
-                    waker.wake();
+                    waker.iter().for_each(Waker::wake);
+                    notify.notify_one();
                 }
             };
             self.watcher = watcher(handler).ok();
@@ -74,6 +76,16 @@ impl Watch {
     /// The system limits how many watchers a user has.
     pub fn is_working(&self) -> bool {
         self.watcher.is_some()
+    }
+
+    /// Waits for a change since the last call. It is cancel-safe, and polls if the system has no watch to spare.
+    pub async fn changed(&mut self) {
+        if !self.is_working() {
+            return tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        while !self.take_changed() {
+            self.notify.notified().await;
+        }
     }
 
     pub fn take_changed(&self) -> bool {
