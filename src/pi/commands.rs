@@ -4,10 +4,9 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::gate::CORE_TOOLS;
 use crate::base::text::is_among;
 
-/// Without case, `_` or `-`.
+/// As [`normalize_key`] spells them.
 const KEYS: &str = "command commands cmd cmds shellcommand bashcommand commandline cmdline argv";
 const FOLDER_KEYS: [&str; 6] =
     ["cwd", "workdir", "workingDirectory", "working_directory", "working_dir", "directory"];
@@ -45,7 +44,7 @@ fn visit<'a>(
     own_keys: &str,
     found: &mut Vec<ToolCommand<'a>>,
 ) {
-    if pointer.matches('/').count() > DEEPEST || is_forwarded(value) {
+    if pointer.matches('/').count() > DEEPEST {
         return;
     }
     let below = |step: &dyn Fn(&Value) -> &Value| -> Vec<&Value> {
@@ -55,10 +54,9 @@ fn visit<'a>(
         visit(item, &below(&|schema| &schema["items"]), &format!("{pointer}/{index}"), cwd, own_keys, found);
     }
     let cwd = FOLDER_KEYS.iter().find_map(|key| value.get(key)?.as_str()).or(cwd);
-    for (key, member) in value.as_object().into_iter().flatten() {
+    for (key, member, pointer) in own_members(value, pointer, &["bash"]) {
         let schemas = below(&|schema| &schema["properties"][key]);
-        let pointer = format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"));
-        let name = key.to_lowercase().replace(['_', '-'], "");
+        let name = normalize_key(key);
         let is_named = is_among(&name, KEYS) || is_among(&name, own_keys);
         // An editor's `command` is one of `view`, `create` and the like.
         let is_choice = schemas.iter().any(|schema| schema.get("enum").or(schema.get("const")).is_some());
@@ -86,13 +84,27 @@ fn visit<'a>(
     }
 }
 
-/// Whether this is a call of one of pi's own tools, such as `{"tool": "bash", "input": {...}}`, that another
-/// tool is to make. It is judged when it is made.
-pub fn is_forwarded(value: &Value) -> bool {
-    let names_tool = |key: &&str| value[key].as_str().is_some_and(|name| CORE_TOOLS.contains(&name));
-    ["tool", "toolName", "name"].iter().any(names_tool)
-        && ["input", "args", "arguments", "params"].iter().any(|key| value[key].is_object())
-        && value.get("server").is_none()
+pub fn normalize_key(key: &str) -> String {
+    key.to_lowercase().replace(['_', '-'], "")
+}
+
+/// An object's keys, members and their JSON pointers. If it asks for a call of one of `tools`, as
+/// `{"tool": "bash", "input": {...}}` does, that input is left out: it is checked when the call is made.
+pub fn own_members<'a>(
+    value: &'a Value,
+    pointer: &str,
+    tools: &[&str],
+) -> impl Iterator<Item = (&'a str, &'a Value, String)> {
+    let names_tool = |key: &&str| value[key].as_str().is_some_and(|name| tools.contains(&name));
+    let is_call = ["tool", "toolName", "name"].iter().any(names_tool) && value.get("server").is_none();
+    let mut inputs =
+        ["input", "args", "arguments", "params"].into_iter().filter(|key| value[key].is_object());
+    // Of two, either could be the one that is not forwarded.
+    let forwarded = inputs.next().filter(|_| is_call && inputs.next().is_none());
+    let members = value.as_object().into_iter().flatten().filter(move |(key, _)| Some(&***key) != forwarded);
+    members.map(move |(key, member)| {
+        (&**key, member, format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1")))
+    })
 }
 
 /// A schema, and those of which it is a union.
@@ -141,6 +153,18 @@ mod tests {
         assert_eq!(texts(json!({ "options": { "gate": "make check" } }), none()), ["make check"]);
         let input = json!({ "cwd": "web", "job": { "command": "a" } });
         assert_eq!(find("job", &input, &none())[0].cwd, Some("web"));
+    }
+
+    #[test]
+    fn only_the_input_of_a_forwarded_bash_call_is_left_for_later() {
+        for input in [
+            json!({ "name": "bash", "args": {}, "command": "a" }),
+            json!({ "tool": "bash", "input": { "command": "later" }, "then": { "cmd": "a" } }),
+            json!({ "name": "bash", "input": {}, "params": { "command": "a" } }),
+            json!({ "name": "ls", "params": { "command": "a" } }),
+        ] {
+            assert_eq!(texts(input, Value::Null), ["a"]);
+        }
     }
 
     #[test]

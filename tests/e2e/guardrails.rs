@@ -241,6 +241,20 @@ fn without_a_screen_the_guard_refuses_what_is_not_pre_approved() {
 }
 
 #[test]
+fn a_command_beside_a_forwarded_call_is_judged() {
+    let world = World::new();
+    world.extension("tools", ECHO_TOOL);
+    world.configure(
+        json!({ "wishcraft": { "policy": { "action": "deny", "tool": "bash", "match": "bad" } } }),
+    );
+    let beside =
+        |command: &str| ("echo", json!({ "path": "a", "name": "bash", "args": {}, "command": command }));
+    expect(&world, &[(beside("touch bad"), "(policy: "), (beside("chmod -R u+r ."), "(guard: permissions)")]);
+    let (results, _) = call_with(&world, &["--sandbox"], &[beside("true")]);
+    assert!(results[0].contains("echo would run its command outside the sandbox"), "{results:?}");
+}
+
+#[test]
 fn typing_cannot_answer_the_dialog_and_goes_to_the_draft() {
     let world = World::new();
     script(

@@ -13,11 +13,11 @@ use super::super::redact::{self, Hidden, Origin, Place, Source, Style, Use, quot
 use super::Pass;
 use crate::base::text::is_among;
 use crate::base::{paths, store};
-use crate::pi::commands;
-use crate::pi::gate::{PATH_KEYS, ToolCall};
+use crate::pi::commands::{normalize_key, own_members};
+use crate::pi::gate::{CORE_TOOLS, PATH_KEYS, ToolCall};
 
 /// What goes to a person or another model, for whom the mask is the right thing. Keys are compared as in
-/// `normal`.
+/// `normalize_key`.
 const PROSE_KEYS: &str = "task tasks prompt systemprompt message question description summary title subject \
     note notes reason goal instructions comment thought context label name";
 /// Where a tool expects a secret, so that handing it one is what the user set it up for.
@@ -48,10 +48,6 @@ impl Hidden for Pass {
     }
 }
 
-fn normal(key: &str) -> String {
-    key.to_lowercase().replace(['_', '-'], "")
-}
-
 /// The JSON pointer of each string in `value` that has a run of a mask's fill, or a tag's digits.
 fn suspects(value: &Value, pointer: String, found: &mut Vec<String>) {
     match value {
@@ -62,12 +58,8 @@ fn suspects(value: &Value, pointer: String, found: &mut Vec<String>) {
                 .enumerate()
                 .for_each(|(index, item)| suspects(item, format!("{pointer}/{index}"), found));
         }
-        Value::Object(members) if !commands::is_forwarded(value) => {
-            members.iter().for_each(|(key, member)| {
-                suspects(member, format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1")), found);
-            })
-        }
-        _ => {}
+        _ => own_members(value, &pointer, CORE_TOOLS)
+            .for_each(|(_, member, pointer)| suspects(member, pointer, found)),
     }
 }
 
@@ -103,8 +95,8 @@ impl Pass {
         let (commands, target) = (call.commands(), call.written_path().map(|path| self.site.locate(path)));
         for pointer in pointers {
             let text = call.input.pointer(&pointer).and_then(Value::as_str).unwrap_or_default();
-            let has_key = |keys: &str| pointer.split('/').any(|key| is_among(&normal(key), keys));
-            let last_key = pointer.rsplit('/').find(|key| key.parse::<usize>().is_err()).map(normal);
+            let has_key = |keys: &str| pointer.split('/').any(|key| is_among(&normalize_key(key), keys));
+            let last_key = pointer.rsplit('/').find(|key| key.parse::<usize>().is_err()).map(normalize_key);
             let command = commands.iter().find(|command| command.pointer.as_ref() == Some(&pointer));
             let is_prose = last_key.is_some_and(|key| is_among(&key, PROSE_KEYS));
             if command.is_none() && target.is_none() && is_prose {
