@@ -344,7 +344,7 @@ fn a_run_finds_its_session_again_after_a_restart_a_move_and_a_crash() {
         .see("don't rush")
         .command("/hyperchart status")
         .see("main: running, 0%");
-    terminal.command("/cd ../elsewhere").see_signal(&["elsewhere"]).see("chart slow");
+    terminal.command("/cd ../elsewhere").see("Now in").see_signal(&["elsewhere"]).see("chart slow");
     hang_up(terminal);
 
     let reopen = || {
