@@ -5,7 +5,7 @@ cd "$(dirname "$0")/../src"
 
 offenders() {
     above=app
-    for layer in features api ui services pi term config base; do
+    for layer in features api ui services pi term config base sys; do
         grep -rnE "crate::($above)\b" "$layer" || true
         above="$above|$layer"
     done

@@ -14,7 +14,8 @@ mod switchboard;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use crate::base::{leftovers, text};
+use crate::base::child::watchdog;
+use crate::base::text;
 use crate::features::agents::charts::runner;
 use crate::services::agent::keeper;
 
@@ -35,7 +36,7 @@ pub fn run() -> ExitCode {
         Some(crate::api::GUEST_ROLE) => (headless::serve_guests(&args), 1),
         Some(runner::ROLE) => (runner::serve(), 1),
         Some(runner::reaper::ROLE) => (runner::reaper::serve(&args), 1),
-        Some(leftovers::JANITOR_ROLE) => return leftovers::serve_as_janitor(),
+        Some(watchdog::ROLE) => return watchdog::serve(),
         Some(keeper::ROLE) => (launch::run_agent(&args), CANNOT_RUN),
         _ if args.first().is_some_and(|first| first == "ctl") => (ctl::run(&args[1..]), 1),
         _ => (launch::run(&args), CANNOT_RUN),

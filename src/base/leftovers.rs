@@ -4,18 +4,16 @@
 //! of a dead process's locks, so a note that nobody holds names a leftover.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ExitCode, Stdio};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 use super::paths::Paths;
-use super::{process, store};
+use super::store;
 
-pub const JANITOR_ROLE: &str = "wishcraft-janitor";
 const PREFIX: &str = ".wishcraft-";
 
 static NOTES: LazyLock<PathBuf> = LazyLock::new(|| Paths::discover(None).data.join("leftovers"));
@@ -126,26 +124,14 @@ pub fn sweep() -> bool {
     in_use.is_empty()
 }
 
-/// Has a sweep follow this process's end at once, rather than wait for the next start.
-pub fn start_janitor() {
-    static JANITOR: OnceLock<Option<Child>> = OnceLock::new();
-    JANITOR.get_or_init(|| {
-        let mut janitor = process::this_program(JANITOR_ROLE).ok()?;
-        janitor.current_dir("/").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-        process::detach(&mut janitor).spawn().ok()
-    });
-}
-
-/// Its input ends with the process that started it. That one's commands may take a few seconds more.
-pub fn serve_as_janitor() -> ExitCode {
-    let _ = io::stdin().read(&mut [0]);
+/// For the watchdog. The commands of the process that has just died may take a few seconds more.
+pub fn sweep_until_done() {
     for millis in (0..8).map(|round| 20 << round) {
         if sweep() {
             break;
         }
         std::thread::sleep(Duration::from_millis(millis));
     }
-    ExitCode::SUCCESS
 }
 
 /// A fresh name in a folder. Whatever is made there is removed with this value, or by a sweep.

@@ -1,5 +1,6 @@
 //! Plumbing with no knowledge of pi or the terminal.
 
+pub mod child;
 pub mod leftovers;
 pub mod log;
 pub mod markdown;

@@ -146,7 +146,9 @@ pub fn exchange(
 /// Makes the child lead a new session, out of reach of the terminal and its signals.
 pub fn detach(command: &mut Command) -> &mut Command {
     // SAFETY: `setsid` is async-signal-safe.
-    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }
+    unsafe {
+        crate::sys::restore_descriptor_limit(command).pre_exec(|| Ok(rustix::process::setsid().map(drop)?))
+    }
 }
 
 /// This program again, in a supporting role. The role is passed as `argv[0]`, because

@@ -37,6 +37,11 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
     RUNTIME.block_on(future)
 }
 
+/// Lets this thread make tokio's pipes and sockets, until the guard is dropped.
+pub fn enter() -> tokio::runtime::EnterGuard<'static> {
+    RUNTIME.enter()
+}
+
 /// A panic has already failed its own work, and must not fail all later work.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

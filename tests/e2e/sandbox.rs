@@ -443,11 +443,11 @@ fn placeholders_last_only_while_some_command_needs_them_even_after_kill_9() {
     assert_eq!(present(), 3);
     let family = crate::support::processes::family(second.id());
     crate::support::processes::signal(second.id(), rustix::process::Signal::KILL);
-    eventually("the janitor", || (present() == 0).then_some(()));
+    eventually("the watchdog", || (present() == 0).then_some(()));
     // Its pi could otherwise take the next scripted reply.
     crate::support::processes::await_end(&family);
 
-    // With the janitor killed as well, it falls to the next start.
+    // With the watchdog killed as well, it falls to the next start.
     let third = start("third");
     let family = crate::support::processes::family(third.id());
     drop(third);

@@ -63,7 +63,7 @@ impl Placeholders {
         let made =
             path.ancestors().take_while(|above| Claim::exists(above) || above.symlink_metadata().is_err());
         self.0.extend(made.filter_map(|above| Claim::new(above).ok()));
-        leftovers::start_janitor();
+        crate::base::child::watchdog::sweep_leftovers_at_exit();
     }
 
     #[cfg(target_os = "linux")]

@@ -1,0 +1,3 @@
+mod processes;
+
+pub use self::processes::*;

@@ -1,0 +1,88 @@
+//! What differs between Linux and macOS, behind one interface, and the system calls that `std` lacks.
+
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
+mod platform;
+
+use std::ffi::CString;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::sync::OnceLock;
+
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
+
+pub use self::platform::*;
+
+/// A process that has not ended.
+#[derive(Clone, Debug)]
+pub struct Process {
+    pub id: Pid,
+    pub parent: Option<Pid>,
+    pub session: Option<Pid>,
+    /// In the platform's own unit. It tells the process from a later one with the same id.
+    pub started: u64,
+    pub name: String,
+}
+
+impl Process {
+    pub fn is_running(&self) -> bool {
+        process(self.id).is_some_and(|now| now.started == self.started)
+    }
+}
+
+static ORIGINAL_DESCRIPTOR_LIMIT: OnceLock<Rlimit> = OnceLock::new();
+
+/// The soft limit is only 256 on macOS, and every child takes a few.
+pub fn raise_descriptor_limit() {
+    /// macOS refuses more.
+    const WANTED: u64 = 10_240;
+    let original = *ORIGINAL_DESCRIPTOR_LIMIT.get_or_init(|| getrlimit(Resource::Nofile));
+    let current = original.current.map(|soft| soft.max(WANTED.min(original.maximum.unwrap_or(WANTED))));
+    // If it is refused, we work within the limit that we have.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, ..original });
+}
+
+/// Gives `command` the limit that we were started with, since programs that use `select` depend on a low one.
+pub fn restore_descriptor_limit(command: &mut Command) -> &mut Command {
+    let Some(&original) = ORIGINAL_DESCRIPTOR_LIMIT.get() else { return command };
+    // SAFETY: `setrlimit` is a bare system call.
+    unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Nofile, original)?)) }
+}
+
+/// Makes a private named pipe. rustix has only `mkfifoat`, which needs macOS 13.
+pub fn make_fifo(path: &Path) -> io::Result<()> {
+    let name = CString::new(path.as_os_str().as_bytes())?;
+    // SAFETY: `name` is a C string.
+    if unsafe { libc::mkfifo(name.as_ptr(), 0o600) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// Closes every descriptor above the standard three. It is async-signal-safe.
+///
+/// # Safety
+///
+/// Nothing in this process may use one of them again.
+pub unsafe fn close_inherited_descriptors() {
+    // SAFETY: the caller has given them up.
+    unsafe {
+        #[cfg(target_os = "linux")]
+        if libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, 0) == 0 {
+            return;
+        }
+        // The soft limit may have been lowered since they were opened.
+        for descriptor in 3..getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX).min(65_536) {
+            libc::close(descriptor as libc::c_int);
+        }
+    }
+}
+
+/// Gives freed memory back to the system, which glibc is slow to do by itself.
+pub fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: `malloc_trim` has no preconditions.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
