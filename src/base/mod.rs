@@ -2,6 +2,7 @@
 
 pub mod child;
 pub mod leftovers;
+pub mod links;
 pub mod log;
 pub mod markdown;
 pub mod outbox;

@@ -59,8 +59,12 @@ pub fn expand_tilde(path: &Path) -> PathBuf {
 
 /// The absolute path of `path`. As in pi, `..` undoes the name before it, even that of a link.
 pub fn anchor(cwd: &Path, path: &str) -> PathBuf {
-    let whole = from_url(path).unwrap_or_else(|| cwd.join(expand_tilde(Path::new(path))));
-    whole.components().fold(PathBuf::new(), |mut place, part| {
+    normalize(&from_url(path).unwrap_or_else(|| cwd.join(expand_tilde(Path::new(path)))))
+}
+
+/// `path` without `.` and `..`, whatever links there are.
+pub fn normalize(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut place, part| {
         match part {
             Component::ParentDir => drop(place.pop()),
             _ => place.push(part),
@@ -96,7 +100,7 @@ fn narrowed(text: &str) -> String {
     text.char_indices().map(|(at, c)| if is_before_time(at) { '\u{202f}' } else { c }).collect()
 }
 
-/// Reads it as Node does, so that both mean the same file.
+/// Reads it as Node does, so that both mean the same file. The `url` crate does not let `..` undo a name like `C:`.
 pub fn from_url(url: &str) -> Option<PathBuf> {
     let url = url.strip_prefix("file://")?.trim_end_matches(|c| c <= ' ');
     let url = url.replace(['\t', '\n', '\r'], "").replace('\\', "/");

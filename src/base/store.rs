@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, bail};
 
 use super::leftovers::Temporary;
 use super::staged::Staged;
-use super::{paths, text};
+use super::{links, paths, text};
 
 /// The bytes of a file, or `None` when there is no such file.
 pub fn read(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
@@ -21,7 +21,7 @@ pub fn read(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
         Err(error) => Err(error.into()),
         Ok(meta) if meta.len() > limit => bail!("it is larger than {}", text::size(limit)),
         Ok(meta) if meta.is_file() => Ok(Some(fs::read(path)?)),
-        Ok(_) if follow_links(path) == Path::new("/dev/null") => Ok(Some(Vec::new())),
+        Ok(_) if links::resolve(path) == Path::new("/dev/null") => Ok(Some(Vec::new())),
         // A repository can bring a link to a pipe or a device, which may never end.
         Ok(_) => bail!("it is not a file"),
     };
@@ -53,7 +53,10 @@ pub fn refresh(path: &Path, bytes: &[u8]) -> Result<()> {
 /// [`write`], for content too large to hold in memory.
 pub fn write_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
     let replace = || -> io::Result<()> {
-        let target = follow_links(path);
+        let target = links::resolve(path);
+        if target.symlink_metadata().is_ok_and(|meta| !meta.is_file() && !meta.is_dir()) {
+            return Err(io::Error::other("it is not a file"));
+        }
         let folder = create_parent(&target)?;
         let mut staged = Staged::new(folder)?;
         if let Ok(existing) = fs::metadata(&target) {
@@ -77,7 +80,7 @@ pub fn publish(path: &Path, bytes: &[u8]) -> io::Result<()> {
 /// Adds whole lines to the end of a file, synced: all of them, or none. A new file is private.
 pub fn append(path: &Path, lines: &[u8]) -> Result<()> {
     let extend = || -> io::Result<()> {
-        let target = follow_links(path);
+        let target = links::resolve(path);
         let folder = create_parent(&target)?;
         let mut file = File::options().read(true).append(true).create(true).mode(0o600).open(&target)?;
         file.lock()?;
@@ -100,18 +103,6 @@ fn writable(meta: fs::Metadata) -> io::Result<fs::Metadata> {
         return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only"));
     }
     Ok(meta)
-}
-
-/// Where `path` leads, even when nothing is there yet.
-pub fn follow_links(path: &Path) -> PathBuf {
-    const MOST_LINKS: usize = 40;
-    let mut path = path.to_path_buf();
-    for _ in 0..MOST_LINKS {
-        let Ok(target) = fs::read_link(&path) else { break };
-        path.pop();
-        path.push(target);
-    }
-    path
 }
 
 /// For a file of ours in a project, which could bring a link that leads anywhere. `folder` itself may be one.

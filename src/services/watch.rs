@@ -9,7 +9,7 @@ use std::time::Duration;
 use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::Notify;
 
-use crate::base::store::follow_links;
+use crate::base::links;
 use crate::base::waker::Waker;
 
 /// A watcher that reports changes only. Reads would make everything that looks at a file wake us.
@@ -42,7 +42,7 @@ impl Watch {
     pub fn aim(&mut self, targets: impl IntoIterator<Item = PathBuf>) {
         // Editors save by renaming, so it is the folder that is watched. A link's target counts too.
         let targets: Vec<PathBuf> =
-            targets.into_iter().flat_map(|path| [resolve(&follow_links(&path)), resolve(&path)]).collect();
+            targets.into_iter().flat_map(|path| [links::resolve(&path), in_real_folder(&path)]).collect();
         let nearest_folders = |path: &PathBuf| -> Vec<PathBuf> {
             let depth = if path.is_dir() { 2 } else { 1 };
             path.ancestors().filter(|folder| folder.is_dir()).take(depth).map(Path::to_path_buf).collect()
@@ -94,10 +94,8 @@ impl Watch {
 }
 
 /// `path` with the links in its folders resolved, as events spell it.
-fn resolve(path: &Path) -> PathBuf {
-    let real = path
-        .ancestors()
-        .skip(1)
-        .find_map(|folder| Some(folder.canonicalize().ok()?.join(path.strip_prefix(folder).ok()?)));
-    real.unwrap_or_else(|| path.into())
+fn in_real_folder(path: &Path) -> PathBuf {
+    path.parent()
+        .zip(path.file_name())
+        .map_or(path.into(), |(folder, name)| links::resolve(folder).join(name))
 }

@@ -17,13 +17,13 @@ use std::time::SystemTime;
 
 pub use self::backends::step;
 use self::calls::tool_checks::ToolChecks;
-use self::filesystem::{git, hidden, resolve};
+use self::filesystem::{git, hidden};
 use self::rules::confirmed::{ConfirmedRules, Grant, Scope};
 use self::rules::file;
 use self::rules::policy::{Policy, STATE_VARIABLE, State};
 use self::views::{commands, page};
 use crate::api::{Context, Declare, Event, Feature, GateRequest, Level};
-use crate::base::paths;
+use crate::base::{links, paths};
 use crate::pi::gate::Gate;
 use crate::pi::protocol::{PiEvent, Reason};
 
@@ -56,7 +56,7 @@ fn state_of(confirmed: &ConfirmedRules, switch: Option<bool>, is_trusted: bool) 
 pub fn inherited_env(agent: &Path, project: &Path, is_trusted: bool) -> (String, String) {
     let state = State::inherited().unwrap_or_else(|| {
         let mut confirmed = ConfirmedRules::default();
-        confirmed.follow(agent, &resolve::real(project), is_trusted);
+        confirmed.follow(agent, &links::resolve(project), is_trusted);
         state_of(&confirmed, None, is_trusted)
     });
     (STATE_VARIABLE.into(), serde_json::to_string(&state).unwrap_or_default())
@@ -154,7 +154,7 @@ impl Sandbox {
         }
         // Resolved once, so that no link that is made later can move the project.
         if self.cwd.0 != *cwd {
-            self.cwd = (cwd.clone(), resolve::real(cwd));
+            self.cwd = (cwd.clone(), links::resolve(cwd));
         }
         let (project, agent, is_trusted) = (&self.cwd.1, &cx.env.paths.agent, cx.config.is_project_trusted());
         let has_moved = self.policy.as_ref().is_some_and(|policy| policy.project != *project);

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::known;
 use crate::base::staged::Staged;
-use crate::base::{paths, store};
+use crate::base::{links, paths, store};
 use crate::features::agents::charts::chart::load::typed_json;
 use crate::features::agents::charts::chart::shape::Shape;
 use crate::features::agents::charts::engine::record::Pin;
@@ -80,9 +80,7 @@ impl Workspace {
                 _ => bail!(outside()),
             }
         }
-        let real = self.folder.join(&below).ancestors().find_map(|place| place.canonicalize().ok());
-        let is_inside =
-            real.zip(self.folder.canonicalize().ok()).is_some_and(|(real, top)| real.starts_with(top));
+        let is_inside = links::resolve(&self.folder.join(&below)).starts_with(links::resolve(&self.folder));
         ensure!(is_inside && below.file_name().is_some() && !path.contains("://"), outside());
         Ok(below)
     }

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::places::{self, Map, covers, tidy};
+use super::places::{self, Map, covers};
 use super::rules::Id;
 use super::shell::Shell;
 use super::word::{self, BELOW, OPAQUE, UNSET};
+use crate::base::paths::normalize;
 
 const BRIDGE: &str = "wishcraft.ts";
 
@@ -151,7 +152,7 @@ impl Shell<'_> {
     /// The path as written and where it leads, unless no change at all may be made there unasked.
     fn change(&mut self, word: &str) -> Option<(PathBuf, PathBuf)> {
         let written = self.locate(word)?;
-        let (map, real, written) = (self.map, self.map.resolve(&written), tidy(&written));
+        let (map, real, written) = (self.map, self.map.resolve(&written), normalize(&written));
         let linked = self.notes.linked_controls.get_or_insert_with(|| map.linked_controls());
         let finding = places::is_device(&real)
             .then_some(Id::OverwriteDevice)

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
-use super::places::tidy;
 use super::shell::Shell;
 use super::word::{self, OPAQUE};
+use crate::base::paths::normalize;
 
 const MOST_NAMED: usize = 256;
 const LONGEST_PATH: usize = 4096;
@@ -65,7 +65,7 @@ impl Shell<'_> {
 
     fn paths(&self, word: &str) -> Vec<PathBuf> {
         let is_path = word.len() <= LONGEST_PATH && !word.contains(OPAQUE) && !word.contains('\n');
-        self.locate(word).filter(|_| is_path).map(|path| expand(&tidy(&path))).unwrap_or_default()
+        self.locate(word).filter(|_| is_path).map(|path| expand(&normalize(&path))).unwrap_or_default()
     }
 }
 

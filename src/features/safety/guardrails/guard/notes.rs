@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 
-use super::places::tidy;
 use super::shell::Shell;
 use super::word::DOWNLOAD;
+use crate::base::paths::normalize;
 
 /// How much of a file of queries is read. A dump drops its tables near the start.
 const MOST_READ: u64 = 1 << 16;
@@ -33,7 +33,7 @@ pub struct Notes {
 impl Shell<'_> {
     pub fn note_text(&mut self, file: &str, text: String) {
         if let Some(path) = self.locate(file).filter(|_| !text.is_empty()) {
-            self.notes.texts.entry(tidy(&path)).or_default().push_str(&text);
+            self.notes.texts.entry(normalize(&path)).or_default().push_str(&text);
         }
     }
 
@@ -42,7 +42,7 @@ impl Shell<'_> {
     }
 
     pub fn noted_text(&self, file: &str) -> &str {
-        self.locate(file).and_then(|path| self.notes.texts.get(&tidy(&path))).map_or("", String::as_str)
+        self.locate(file).and_then(|path| self.notes.texts.get(&normalize(&path))).map_or("", String::as_str)
     }
 
     /// The path of `<(curl ...)` is itself marked as a download.
@@ -52,7 +52,7 @@ impl Shell<'_> {
 
     /// What the command wrote to the file, or else how the file starts.
     pub fn text_of(&mut self, path: &Path) -> String {
-        let text = self.notes.texts.get(&tidy(path)).cloned().unwrap_or_else(|| {
+        let text = self.notes.texts.get(&normalize(path)).cloned().unwrap_or_else(|| {
             let mut start = Vec::new();
             // Opening a pipe would wait for its writer.
             if path.is_file() {

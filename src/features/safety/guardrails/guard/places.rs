@@ -1,17 +1,17 @@
-//! The folders that matter, and where a path really leads.
+//! The folders that matter.
 
 use std::cell::{OnceCell, RefCell};
-use std::path::{Component, Path, PathBuf};
-use std::{env, fs, io};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use foldhash::HashSet;
 
 use super::ancestors::Ancestors;
 use super::rules::Id;
 use super::word::{self, is_among};
-use crate::base::paths;
+use crate::base::links::{resolve, resolve_below};
+use crate::base::paths::{self, normalize};
 
-const MOST_LINKS: usize = 40;
 const SYSTEM: &str = "bin boot dev etc home lib lib32 lib64 opt proc root sbin srv sys usr var \
     Applications Library System Users Volumes private";
 /// What a project's `.pi` holds that runs code, or sets rules.
@@ -84,7 +84,9 @@ impl Map {
     pub fn readings_of_tool_path(&self, path: &str, cwd: &Path) -> Vec<PathBuf> {
         let read = |path: &str| {
             let path = &paths::from_url(path).unwrap_or_else(|| path.into());
-            tidy(&path.strip_prefix("~").map_or_else(|_| cwd.join(path), |rest| self.given.home.join(rest)))
+            normalize(
+                &path.strip_prefix("~").map_or_else(|_| cwd.join(path), |rest| self.given.home.join(rest)),
+            )
         };
         [path].into_iter().chain(path.strip_prefix('@')).map(read).collect()
     }
@@ -146,9 +148,7 @@ impl Map {
     /// [`resolve`], without looking up the project's own path again.
     pub fn resolve(&self, path: &Path) -> PathBuf {
         let Ok(rest) = path.strip_prefix(&self.given.project) else { return resolve(path) };
-        let mut real = self.real().project.clone();
-        follow(rest, &mut real, &mut { MOST_LINKS });
-        real
+        resolve_below(&self.real().project, rest)
     }
 }
 
@@ -191,54 +191,4 @@ pub fn is_device(path: &Path) -> bool {
             name.starts_with([word::STAR, word::UNKNOWN, word::UNSET])
                 || KINDS.split_ascii_whitespace().any(|kind| name.starts_with(kind))
         })
-}
-
-/// `path` without `.` and `..`, whatever links there are.
-pub fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => drop(tidy.pop()),
-            other => tidy.push(other),
-        }
-    }
-    tidy
-}
-
-/// `path` with its links followed. Unlike for `canonicalize`, neither it nor a link's target has to exist.
-pub fn resolve(path: &Path) -> PathBuf {
-    let mut real = PathBuf::new();
-    follow(path, &mut real, &mut { MOST_LINKS });
-    real
-}
-
-fn follow(path: &Path, real: &mut PathBuf, links_left: &mut usize) {
-    // How far `real` goes beyond what exists. There is nothing to look up out there.
-    let mut missing = 0_usize;
-    for part in path.components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir => {
-                real.pop();
-                missing = missing.saturating_sub(1);
-            }
-            Component::Normal(name) => {
-                real.push(name);
-                // Links in these two differ from process to process: `/dev/stdout` is not ours to follow.
-                if missing > 0 || *links_left == 0 || real == "/dev" || real == "/proc" {
-                    missing += 1;
-                    continue;
-                }
-                match fs::read_link(&real) {
-                    Ok(target) => {
-                        *links_left -= 1;
-                        real.pop();
-                        follow(&target, real, links_left);
-                    }
-                    Err(error) => missing += usize::from(error.kind() != io::ErrorKind::InvalidInput),
-                }
-            }
-            root => real.push(root),
-        }
-    }
 }

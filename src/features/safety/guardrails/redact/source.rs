@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::text;
-use crate::base::store;
 use crate::base::text::is_among;
+use crate::base::{links, store};
 use crate::services::credentials;
 use crate::services::git::Repository;
 
@@ -45,10 +45,9 @@ pub fn holds(file: &Path, value: &[u8]) -> bool {
 
 /// The repository around `file`, which need not exist yet, and the file's path without links.
 fn repository_of(file: &Path) -> Option<(Repository, PathBuf)> {
-    let file = store::follow_links(file);
+    let file = links::resolve(file);
     let folder = file.ancestors().skip(1).find(|folder| folder.is_dir())?;
-    let real = folder.canonicalize().ok()?.join(file.strip_prefix(folder).ok()?);
-    Some((Repository::discover(folder, false)?, real))
+    Some((Repository::discover(folder, false)?, file))
 }
 
 /// The root of the repository in which `git add` would take `file`.

@@ -7,10 +7,10 @@ use super::hints;
 use super::running::RunningCommand;
 use super::tool_checks::{ADVICE, ToolChecks};
 use crate::api::Site;
-use crate::base::paths;
 use crate::base::runtime::lock;
+use crate::base::{links, paths};
+use crate::features::safety::sandbox::filesystem::git;
 use crate::features::safety::sandbox::filesystem::places::{Access, Places};
-use crate::features::safety::sandbox::filesystem::{git, resolve};
 use crate::features::safety::sandbox::network::proxy::Permissions;
 use crate::features::safety::sandbox::rules::List;
 use crate::features::safety::sandbox::rules::consent;
@@ -43,7 +43,7 @@ fn guarded<'a>(places: &'a Places) -> impl Iterator<Item = &'a PathBuf> {
 /// The places that an error may be about, the likeliest first.
 fn suspects(error: &DeniedAccess, places: &Places, site: &Site) -> Vec<PathBuf> {
     let mut found: Vec<PathBuf> =
-        error.paths.iter().map(|path| resolve::real(&paths::anchor(&site.cwd, path))).collect();
+        error.paths.iter().map(|path| links::resolve(&paths::anchor(&site.cwd, path))).collect();
     if error.is_about_mount {
         let is_named = |place: &&Path| error.paths.iter().any(|path| place.ends_with(path));
         found.extend(guarded(places).flat_map(|path| path.ancestors()).filter(is_named).map(PathBuf::from));
@@ -62,7 +62,7 @@ fn explain_pin(suspects: &[PathBuf], places: &Places) -> Option<String> {
 
 /// The hidden paths that git may have stumbled on.
 fn hidden_from_git(places: &Places, site: &Site, output: &str) -> Vec<String> {
-    let Some(repository) = git::Repository::around(&resolve::real(&site.cwd)) else { return Vec::new() };
+    let Some(repository) = git::Repository::around(&links::resolve(&site.cwd)) else { return Vec::new() };
     let is_here =
         |path: &&PathBuf| path.parent().and_then(git::Repository::around).as_ref() == Some(&repository);
     let hidden = guarded(places).filter(|path| places.access(path) == Access::Hidden).filter(is_here);

@@ -10,13 +10,13 @@ use super::running::RunningCommand;
 use super::search_results;
 use super::tool_lock::ToolLock;
 use crate::api::{Remote, Site, Stage};
-use crate::base::paths;
 use crate::base::runtime::{CancellationToken, lock};
+use crate::base::{links, paths};
 use crate::features::safety::sandbox::filesystem::hidden::Hidden;
 use crate::features::safety::sandbox::filesystem::layout::Layout;
 use crate::features::safety::sandbox::filesystem::placeholders::{Placeholders, Wanted};
 use crate::features::safety::sandbox::filesystem::places::{Access, Places};
-use crate::features::safety::sandbox::filesystem::resolve;
+use crate::features::safety::sandbox::filesystem::readings;
 use crate::features::safety::sandbox::filesystem::scan::{self, DiskScan};
 use crate::features::safety::sandbox::rules::consent::{self, Consent};
 use crate::features::safety::sandbox::rules::policy::{Policy, STATE_VARIABLE};
@@ -101,7 +101,7 @@ impl ToolChecks {
             let policy = self.consent.policy();
             check_reading(call, site, &Hidden::new(&policy))?;
             let Some(written) = call.written_path() else { return Ok(()) };
-            let (mut places, readings) = (Places::new(&policy), resolve::readings(&site.cwd, written));
+            let (mut places, readings) = (Places::new(&policy), readings::of(&site.cwd, written));
             if readings.iter().any(|path| places.access_for_tools(path).0 == Access::Protected) {
                 places.ordinary = self.places(&policy).ordinary;
             }
@@ -139,7 +139,7 @@ fn is_search(call: &ToolCall) -> bool {
 fn read_paths(call: &ToolCall, site: &Site) -> Vec<PathBuf> {
     let listed = call.input["paths"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let named = call.path().or(is_search(call).then_some(".")).into_iter().chain(listed);
-    named.flat_map(|path| resolve::readings(&site.cwd, path)).collect()
+    named.flat_map(|path| readings::of(&site.cwd, path)).collect()
 }
 
 fn check_reading(call: &ToolCall, site: &Site, hidden: &Hidden) -> Result<(), String> {
@@ -149,9 +149,9 @@ fn check_reading(call: &ToolCall, site: &Site, hidden: &Hidden) -> Result<(), St
 
 fn amend_search(result: &mut ToolResult, site: &Site, hidden: &Hidden) -> bool {
     let mut folders: Vec<PathBuf> =
-        read_paths(&result.call, site).iter().map(|path| resolve::real(path)).collect();
+        read_paths(&result.call, site).iter().map(|path| links::resolve(path)).collect();
     // pi's own tools name files from the folder that they searched, and others' may do so from the project.
-    folders.extend((!CORE_TOOLS.contains(&&*result.call.tool_name)).then(|| resolve::real(&site.cwd)));
+    folders.extend((!CORE_TOOLS.contains(&&*result.call.tool_name)).then(|| links::resolve(&site.cwd)));
     folders.dedup();
     folders.iter_mut().filter(|folder| folder.is_file()).for_each(|file| _ = file.pop());
     // A line that merely ends in a hidden name is about no file.

@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use super::resolve;
 use crate::base::process::capture;
-use crate::base::{paths, store};
+use crate::base::{links, paths, store};
 
 /// In a git folder, these point git at other settings. An ordinary repository has neither.
 pub const REDIRECTS: [&str; 2] = ["commondir", "config.worktree"];
@@ -28,7 +27,7 @@ pub struct Repository {
 /// The path on the one line of `file`, after `prefix`.
 fn pointer(file: &Path, prefix: &str) -> Option<PathBuf> {
     let text = store::read_text(Some(file).filter(|file| file.is_file())?, 64 * 1024).ok()??;
-    Some(resolve::real(&file.parent()?.join(text.strip_prefix(prefix)?.trim())))
+    Some(links::resolve(&file.parent()?.join(text.strip_prefix(prefix)?.trim())))
 }
 
 /// The folder that stands for this one in each checkout of its repository.
@@ -120,7 +119,7 @@ impl Repository {
                 if hooks.ends_with(".husky/_") {
                     hooks.pop();
                 }
-                found.extend((!top.starts_with(resolve::real(&hooks))).then_some(hooks));
+                found.extend((!top.starts_with(links::resolve(&hooks))).then_some(hooks));
             }
         }
         found.sort();

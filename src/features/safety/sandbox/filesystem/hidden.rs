@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::git;
-use super::resolve::{real, trace};
+use crate::base::links::{self, resolve, trace};
 use crate::base::paths::{self, anchor};
 use crate::features::safety::sandbox::rules::List;
 use crate::features::safety::sandbox::rules::patterns::Patterns;
@@ -28,7 +28,7 @@ impl<'a> Hidden<'a> {
         let agents = [policy.paths.agent.clone(), paths::home().join(".pi/agent")];
         let credentials = BTreeSet::from(agents)
             .into_iter()
-            .flat_map(|agent| CREDENTIALS.map(|name| real(&agent.join(name))));
+            .flat_map(|agent| CREDENTIALS.map(|name| resolve(&agent.join(name))));
         // Through a link, the model could aim an exception at anything.
         let allowed = policy
             .rules()
@@ -42,9 +42,9 @@ impl<'a> Hidden<'a> {
             inner.flat_map(|entry| policy.counterparts.iter().map(|other| trace(&anchor(other, entry))));
         let allowed = allowed.chain(mirrored.filter(|(_, links)| links.is_empty()).map(|(place, _)| place));
         Self {
-            credentials: credentials.chain([real(&policy.paths.mask_key())]).collect(),
+            credentials: credentials.chain([resolve(&policy.paths.mask_key())]).collect(),
             patterns,
-            denied: patterns.paths.iter().map(|path| real(path)).collect(),
+            denied: patterns.paths.iter().map(|path| resolve(path)).collect(),
             allowed: allowed.collect(),
         }
     }
@@ -65,7 +65,7 @@ impl<'a> Hidden<'a> {
     /// Takes in a file on disk that a pattern may match, and that may be a link.
     pub fn learn(&mut self, path: &Path) {
         if self.patterns.matches(path) && self.covers(path) {
-            self.denied.insert(real(path));
+            self.denied.insert(resolve(path));
         }
     }
 
@@ -82,20 +82,18 @@ impl<'a> Hidden<'a> {
 
     /// The file tools run inside pi, whose `/proc` holds its keys and whose `/dev` the user's terminal.
     pub fn covers_for_tools(&self, path: &Path) -> bool {
-        path.starts_with("/proc")
-            || (path.starts_with("/dev") && !path.starts_with("/dev/shm"))
-            || self.covers(path)
+        links::is_kernels(path) || self.covers(path)
     }
 
     /// For a path that may have links in it.
     pub fn is_on_the_way_to(&self, path: &Path) -> bool {
         let (place, links) = trace(path);
-        links.iter().chain([&place]).any(|step| self.covers_for_tools(step))
+        links::is_too_long(&place) || links.iter().chain([&place]).any(|step| self.covers_for_tools(step))
     }
 }
 
 pub fn temporary() -> [PathBuf; 2] {
-    [real("/tmp".as_ref()), real(&std::env::temp_dir())]
+    [resolve("/tmp".as_ref()), resolve(&std::env::temp_dir())]
 }
 
 /// Whether the model could have made one of these links.
@@ -103,6 +101,6 @@ pub fn is_planted(links: &[PathBuf], writable: &[PathBuf]) -> bool {
     links.iter().any(|link| {
         let is_below = |root: &PathBuf| link.starts_with(root);
         writable.iter().any(is_below)
-            || (temporary().iter().any(is_below) && !is_below(&real(&paths::home())))
+            || (temporary().iter().any(is_below) && !is_below(&resolve(&paths::home())))
     })
 }

@@ -8,5 +8,5 @@ mod index;
 pub mod layout;
 pub mod placeholders;
 pub mod places;
-pub mod resolve;
+pub mod readings;
 pub mod scan;

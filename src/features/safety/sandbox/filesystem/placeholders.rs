@@ -6,9 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::places::{Access, Places};
-use super::resolve;
 use crate::base::leftovers::{self, Claim};
-use crate::base::paths;
+use crate::base::{links, paths};
 use crate::features::safety::sandbox::rules::List;
 use crate::features::safety::sandbox::rules::policy::Policy;
 
@@ -27,7 +26,7 @@ impl Placeholders {
             .map(|project| project.join(".pi"));
         let named = policy.rules().list(List::AllowWrite).iter().filter(|entry| entry.ends_with('/'));
         for folder in profiles.chain(named.map(|entry| paths::anchor(&policy.state.origin, entry))) {
-            let folder = resolve::real(&folder);
+            let folder = links::resolve(&folder);
             let is_missing = || !folder.exists() && Places::new(policy).access(&folder) == Access::Writable;
             // Its maker may be removing it just now.
             if Claim::exists(&folder) || is_missing() {

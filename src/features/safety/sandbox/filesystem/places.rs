@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::caches;
 use super::git::{self, Repository};
 use super::hidden::{Hidden, is_planted, temporary};
-use super::resolve::{real, trace};
+use crate::base::links::{resolve, trace};
 use crate::base::paths::{self, anchor};
 use crate::features::safety::sandbox::rules::file;
 use crate::features::safety::sandbox::rules::policy::{Compiled, Policy};
@@ -62,14 +62,14 @@ pub struct Places<'a> {
 
 impl<'a> Places<'a> {
     pub fn new(policy: &'a Policy) -> Self {
-        let (compiled, home) = (policy.compiled(), real(&paths::home()));
+        let (compiled, home) = (policy.compiled(), resolve(&paths::home()));
         let paths::Paths { agent, data, cache } = &policy.paths;
         let mut places = Self {
             hidden: Hidden::new(policy),
             compiled,
-            protected: compiled.unwritable.paths.iter().map(|path| real(path)).collect(),
+            protected: compiled.unwritable.paths.iter().map(|path| resolve(path)).collect(),
             ordinary: BTreeSet::new(),
-            fences: [agent, data, cache].map(|folder| (real(folder), Access::Protected)).into(),
+            fences: [agent, data, cache].map(|folder| (resolve(folder), Access::Protected)).into(),
             roots: BTreeSet::new(),
             workspaces: Vec::new(),
             repository: Repository::around(&policy.project),
@@ -91,7 +91,7 @@ impl<'a> Places<'a> {
         let origin = &policy.state.origin;
         let is_kin = |project: &PathBuf| {
             project == origin
-                || paths::is_chart_workspace(&real(&policy.paths.agent), project)
+                || paths::is_chart_workspace(&resolve(&policy.paths.agent), project)
                 || git::share_repository(project, origin)
         };
         let projects: Vec<PathBuf> = policy.projects().into_iter().filter(is_kin).collect();
@@ -146,7 +146,7 @@ impl<'a> Places<'a> {
     }
 
     pub fn protect(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
-        self.protected.extend(paths.into_iter().map(|path| real(&path)));
+        self.protected.extend(paths.into_iter().map(|path| resolve(&path)));
     }
 
     /// Takes in the files that the patterns match on disk, some of which may be links.
@@ -154,14 +154,14 @@ impl<'a> Places<'a> {
         for path in found {
             self.hidden.learn(path);
             if self.is_named_unwritable(path) {
-                self.protected.insert(real(path));
+                self.protected.insert(resolve(path));
             }
         }
     }
 
     /// A mount cannot forbid one new name, so for commands a `.pi` takes none. Its other folders stay writable.
     pub fn seal(&mut self, folder: &Path) {
-        let folder = real(folder);
+        let folder = resolve(folder);
         if self.access(&folder) == Access::Writable {
             let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
             let inner = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
@@ -233,7 +233,7 @@ impl<'a> Places<'a> {
 
     /// The first such program on `PATH` that the model cannot have written.
     pub fn program(&self, name: &str) -> Option<PathBuf> {
-        let mut found = which::which_all_global(name).ok()?.map(|path| real(&path));
+        let mut found = which::which_all_global(name).ok()?.map(|path| resolve(&path));
         found.find(|path| {
             !matches!(self.access(path), Access::Writable | Access::Sealed)
                 || ["/usr", "/bin"].iter().any(|system| path.starts_with(system))

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::file::{self, File};
 use super::{List, Rules};
+use crate::base::links;
 use crate::base::stamp::stamp;
-use crate::features::safety::sandbox::filesystem::{git, resolve};
+use crate::features::safety::sandbox::filesystem::git;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scope {
@@ -139,7 +140,7 @@ impl ConfirmedRules {
             fs::symlink_metadata(path).is_ok_and(|meta| SystemTime::UNIX_EPOCH + changed(meta) < began)
         };
         let is_untouched = |file: &File| {
-            let target = resolve::real(&file.path);
+            let target = links::resolve(&file.path);
             file.stamp.is_none() || file.path.ancestors().take(2).chain([&*target]).all(is_old)
         };
         let is_users = self.confirmed_global.is_none() || self.files().skip(1).all(is_untouched);

@@ -8,10 +8,9 @@ use super::confirmed::{Grant, Scope};
 use super::policy::Policy;
 use crate::api::Site;
 use crate::api::views::Question;
-use crate::base::paths;
 use crate::base::runtime::{CancellationToken, lock};
+use crate::base::{links, paths};
 use crate::features::safety::sandbox::Sandbox;
-use crate::features::safety::sandbox::filesystem::resolve;
 
 const SCOPES: [Option<Scope>; 4] = [None, Some(Scope::Session), Some(Scope::Project), Some(Scope::Always)];
 
@@ -84,7 +83,7 @@ pub fn record(site: &Site, refusal: &str) {
 /// The entry that would let `path` be written: its folder, unless that holds far more than was asked for.
 /// A folder's ends in a slash.
 pub fn entry_for(path: &Path, is_folder: bool) -> Option<String> {
-    let home = resolve::real(&paths::home());
+    let home = links::resolve(&paths::home());
     let is_vast = |folder: &Path| {
         let shared = ["", ".config", ".cache", ".local", ".local/share", ".local/state", ".cargo", "Library"];
         folder.iter().count() <= 2

@@ -11,10 +11,9 @@ use serde_json::{Value, json};
 use super::{Enabled, INHERITED, Layer, List, Switch};
 use super::{patterns, typos};
 use crate::base::stamp::{Stamp, stamp};
-use crate::base::{paths, store};
+use crate::base::{links, paths, store};
 use crate::config::vet::{self, Vetter};
 use crate::config::{LARGEST_FILE, Problem, read_edited};
-use crate::features::safety::sandbox::filesystem::resolve;
 use crate::features::safety::sandbox::network::domain::Pattern;
 
 pub const NAME: &str = "sandbox.json";
@@ -106,7 +105,7 @@ impl File {
             let key = vet::join(PROJECTS, project);
             let layer = self.layer_of(section, &key);
             match typos::expand_home(project).map(|folder| paths::expand_tilde(folder.as_ref())) {
-                Ok(folder) if folder.is_absolute() => self.projects.push((resolve::real(&folder), layer)),
+                Ok(folder) if folder.is_absolute() => self.projects.push((links::resolve(&folder), layer)),
                 // One that wishcraft saved may have anything in its name.
                 _ if project.starts_with('/') => self.projects.push((project.into(), layer)),
                 _ => self.complain(&key, "expected a project's whole path"),

@@ -12,9 +12,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::filesystem::resolve;
 use super::network::domain::Pattern;
-use crate::base::paths;
+use crate::base::{links, paths};
 
 /// In a list of what is allowed, stands for the entries of the layers below.
 pub const INHERITED: &str = "...";
@@ -80,7 +79,7 @@ impl List {
 
     /// Whether `wide` allows all that `narrow` does.
     fn covers(self, wide: &str, narrow: &str, project: &Path) -> bool {
-        let place = |entry| resolve::real(&paths::anchor(project, entry));
+        let place = |entry| links::resolve(&paths::anchor(project, entry));
         wide == narrow
             || match self {
                 Self::AllowedDomains => {
@@ -90,7 +89,7 @@ impl List {
                 // path below it. So an entry for either says more than the one above it did.
                 Self::AllowWrite => {
                     let is_inside = |wide: &Path| place(narrow).starts_with(wide);
-                    let (wide, home) = (place(wide), resolve::real(&paths::home()));
+                    let (wide, home) = (place(wide), links::resolve(&paths::home()));
                     is_inside(&wide) && !(is_inside(&home) && home.starts_with(&wide) && home != wide)
                 }
                 _ => false,

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobBuilder, GlobMatcher, GlobSet};
 
-use crate::base::paths;
-use crate::features::safety::sandbox::filesystem::resolve;
+use crate::base::{links, paths};
 
 /// Letter case never matters: on some disks it does not tell two files apart.
 pub fn glob(text: &str) -> Result<Glob, String> {
@@ -71,7 +70,7 @@ impl Patterns {
                 // `app/[id]/key` may well be the file's own name.
                 paths.push(paths::anchor(project, entry));
                 let matcher = glob(rest.concat().trim_end_matches('/')).ok().filter(|_| !rest.is_empty());
-                let folder = || resolve::real(&paths::anchor(project, &folder.concat()));
+                let folder = || links::resolve(&paths::anchor(project, &folder.concat()));
                 globs.extend(matcher.map(|glob| (folder(), glob.compile_matcher())));
             }
         }

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use crate::base::paths::normalize;
 use crate::features::safety::guardrails::guard::options::Options;
-use crate::features::safety::guardrails::guard::places::tidy;
 use crate::features::safety::guardrails::guard::rules::Id;
 use crate::features::safety::guardrails::guard::shell::Shell;
 use crate::features::safety::guardrails::guard::word::{self, SECRET, UNKNOWN, UNSET};
@@ -59,7 +59,7 @@ fn change_directory(shell: &mut Shell, operand: Option<&str>) {
         Some("") => return,
         Some(target) => target.into(),
     };
-    let destination = shell.locate(&target).map(|path| tidy(&path));
+    let destination = shell.locate(&target).map(|path| normalize(&path));
     let is_noticed = shell.is_checked || shell.position.stops_at_failure;
     let is_missing = || {
         !shell.has_run_programs

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::transfer;
+use crate::base::links::resolve;
 use crate::features::safety::guardrails::guard::options::Options;
-use crate::features::safety::guardrails::guard::places::resolve;
 use crate::features::safety::guardrails::guard::rules::Id;
 use crate::features::safety::guardrails::guard::secrets;
 use crate::features::safety::guardrails::guard::shell::Shell;

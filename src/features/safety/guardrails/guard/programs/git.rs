@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::push;
 use super::wrappers::script;
+use crate::base::links::resolve;
 use crate::features::safety::guardrails::guard::options::Options;
-use crate::features::safety::guardrails::guard::places::resolve;
 use crate::features::safety::guardrails::guard::rules::Id;
 use crate::features::safety::guardrails::guard::shell::Shell;
 use crate::features::safety::guardrails::guard::word::{ONE, STAR, UNKNOWN, is_among};

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::git::is_scratch;
 use super::network::is_remote;
+use crate::base::links::resolve;
 use crate::base::store;
 use crate::features::safety::guardrails::guard::options::Options;
-use crate::features::safety::guardrails::guard::places::resolve;
 use crate::features::safety::guardrails::guard::rules::Id;
 use crate::features::safety::guardrails::guard::shell::Shell;
 use crate::features::safety::guardrails::guard::word::{is_among, is_literal};

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::index::Index;
 use super::pattern::Arguments;
-use crate::features::safety::guardrails::guard::places::resolve;
+use crate::base::links::resolve;
 use crate::features::safety::guardrails::guard::rules::Id;
 use crate::features::safety::guardrails::guard::shell::Shell;
 use crate::features::safety::guardrails::guard::word::{self, BELOW, UNKNOWN, is_among};

@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
+use crate::base::links::resolve;
+use crate::base::paths::normalize;
 use crate::features::safety::guardrails::guard::options::Options;
-use crate::features::safety::guardrails::guard::places::{self, tidy};
+use crate::features::safety::guardrails::guard::places;
 use crate::features::safety::guardrails::guard::rules::Id;
 use crate::features::safety::guardrails::guard::shell::Shell;
 use crate::features::safety::guardrails::guard::word::is_among;
@@ -37,8 +39,7 @@ pub fn judge(shell: &mut Shell, name: &str, args: &[String]) {
         _ if name.starts_with("mkfs") || name.starts_with("newfs") => true,
         _ => return shell.findings.extend(power(name, args)),
     };
-    let is_device =
-        |arg: &String| shell.locate(arg).is_some_and(|path| places::is_device(&places::resolve(&path)));
+    let is_device = |arg: &String| shell.locate(arg).is_some_and(|path| places::is_device(&resolve(&path)));
     let is_met = writes_disk && args.iter().any(is_device);
     shell.findings.add_if(is_met, Id::FormatDevice);
 }
@@ -88,7 +89,7 @@ fn container(shell: &mut Shell, args: &[String]) {
     let mounts = options.values("--mount").flat_map(|mount| mount.split(','));
     let mounts = mounts.filter_map(|field| field.strip_prefix("source=").or(field.strip_prefix("src=")));
     let is_host = |source: &str| {
-        let path = tidy(Path::new(source));
+        let path = normalize(Path::new(source));
         source.starts_with('/')
             && (places::is_system(&path) || path == *home || source.ends_with("docker.sock"))
     };

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use super::network::{RSYNC_VALUED, SCP_VALUED, is_remote};
+use crate::base::links::resolve;
 use crate::features::safety::guardrails::guard::files::expand;
 use crate::features::safety::guardrails::guard::options::Options;
-use crate::features::safety::guardrails::guard::places::resolve;
 use crate::features::safety::guardrails::guard::rules::Id;
 use crate::features::safety::guardrails::guard::shell::Shell;
 use crate::features::safety::guardrails::guard::word::{basename, is_literal};

@@ -6,9 +6,9 @@ use std::io::{self, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use crate::base::links;
 use crate::features::safety::sandbox::filesystem::git::Repository;
 use crate::features::safety::sandbox::filesystem::layout::{Layout, Mount};
-use crate::features::safety::sandbox::filesystem::resolve;
 
 const LARGEST_FILE: u64 = 1024 * 1024;
 
@@ -28,7 +28,7 @@ fn read(file: &Path) -> Option<Vec<u8>> {
         File::options().read(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK).open(file).ok()?;
     open.metadata()
         .ok()
-        .filter(|meta| meta.is_file() && meta.len() <= LARGEST_FILE && resolve::real(file) == file)?;
+        .filter(|meta| meta.is_file() && meta.len() <= LARGEST_FILE && links::resolve(file) == file)?;
     let mut text = Vec::new();
     open.take(LARGEST_FILE).read_to_end(&mut text).ok().map(|_| text)
 }
