@@ -26,11 +26,12 @@ pub fn run() -> ExitCode {
     let mut args = std::env::args_os();
     let role = args.next().unwrap_or_default();
     let args: Vec<OsString> = args.collect();
-    // Inside a sandbox there is no log to write to.
+    // Inside a sandbox there is no log to write to, and the command keeps its descriptor limit.
     if let Some(outcome) = crate::features::safety::sandbox::step() {
         return outcome.unwrap_or_else(|error| complain(&error, CANNOT_RUN));
     }
     log::start();
+    crate::sys::raise_descriptor_limit();
     let (outcome, failure) = match role.to_str() {
         Some(headless::ROLE) => (headless::serve(&args), 1),
         Some(crate::api::GUEST_ROLE) => (headless::serve_guests(&args), 1),

@@ -4,13 +4,17 @@ use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
-use std::process::{Command, ExitStatus, Output, Stdio};
+use std::process::{Command, ExitStatus, Output};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process_group, setrlimit};
 
 use super::store;
+use crate::sys;
+
+/// A failure, such as a lack of memory, may last, and the caller's loop must not spin on it.
+const AFTER_FAILURE: Duration = Duration::from_millis(100);
 
 /// One descriptor in a [`wait`].
 #[repr(transparent)]
@@ -49,50 +53,17 @@ pub fn wait<const N: usize>(interests: [Interest; N], deadline: Option<Instant>)
         fds[used] = interest.0;
         used += 1;
     }
-    // An interrupted wait reports nothing ready, and callers loop.
-    let _ = filedescriptor::poll(&mut fds[..used], timeout);
+    match filedescriptor::poll(&mut fds[..used], timeout) {
+        Ok(_) => {}
+        Err(filedescriptor::Error::Poll(error)) if error.kind() == io::ErrorKind::Interrupted => {}
+        Err(error) => {
+            tracing::warn!("cannot wait for input: {error:?}");
+            std::thread::sleep(AFTER_FAILURE);
+        }
+    }
     let mut results = fds.into_iter();
     interests
         .map(|interest| if interest.0.fd < 0 { interest } else { results.next().map_or(interest, Interest) })
-}
-
-/// Runs `command` in a session of its own, away from the terminal, and returns what it printed.
-///
-/// Past `timeout` its whole process group is killed. Output beyond `limit` bytes is an error.
-pub fn capture(command: &mut Command, timeout: Duration, limit: usize) -> Result<Vec<u8>> {
-    let program = command.get_program().to_string_lossy().into_owned();
-    let mut child = detach(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()))
-        .spawn()
-        .with_context(|| format!("cannot run {program}"))?;
-    let mut stdout = child.stdout.take().context("no pipe")?;
-    let deadline = Instant::now() + timeout;
-    let mut output = Vec::new();
-    let mut chunk = [0; 16 * 1024];
-    let mut pause = Duration::from_micros(200);
-    let failure = loop {
-        if Instant::now() >= deadline {
-            break format!("took longer than {timeout:?}");
-        }
-        if !wait([Interest::read(&stdout)], Some(deadline))[0].is_readable() {
-            continue;
-        }
-        match stdout.read(&mut chunk).unwrap_or(0) {
-            0 => match child.try_wait()? {
-                Some(status) if status.success() => return Ok(output),
-                Some(status) => bail!("{program} {}", describe(status)),
-                // It closed its output and is about to exit, or never will.
-                None => {
-                    std::thread::sleep(pause);
-                    pause = (pause * 2).min(Duration::from_millis(50));
-                }
-            },
-            read if output.len() + read > limit => break format!("printed more than {limit} bytes"),
-            read => output.extend_from_slice(&chunk[..read]),
-        }
-    };
-    let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
-    child.wait()?;
-    bail!("{program} {failure}")
 }
 
 /// Runs a program on `input` until it exits, keeping at most `limit` bytes of each output. What it leaves
@@ -146,9 +117,7 @@ pub fn exchange(
 /// Makes the child lead a new session, out of reach of the terminal and its signals.
 pub fn detach(command: &mut Command) -> &mut Command {
     // SAFETY: `setsid` is async-signal-safe.
-    unsafe {
-        crate::sys::restore_descriptor_limit(command).pre_exec(|| Ok(rustix::process::setsid().map(drop)?))
-    }
+    unsafe { sys::restore_descriptor_limit(command).pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }
 }
 
 /// This program again, in a supporting role. The role is passed as `argv[0]`, because
@@ -162,8 +131,7 @@ pub fn this_program(role: &str) -> io::Result<Command> {
 /// A path by which this program can be run.
 pub fn own_path() -> io::Result<PathBuf> {
     let path = std::env::current_exe()?;
-    // After an upgrade the path is gone, but Linux can still run the open file.
-    Ok(if path.exists() { path } else { format!("/proc/{}/exe", std::process::id()).into() })
+    Ok(sys::running_program().filter(|_| !path.exists()).unwrap_or(path))
 }
 
 /// How a process ended, as the predicate of a sentence.
@@ -194,21 +162,4 @@ pub fn exit_like(status: ExitStatus) -> ! {
     }
     // SAFETY: `_exit` has no preconditions.
     unsafe { libc::_exit(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1)) }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn sh(script: &str, timeout_ms: u64) -> Result<Vec<u8>> {
-        capture(Command::new("sh").args(["-c", script]), Duration::from_millis(timeout_ms), 1024)
-    }
-
-    #[test]
-    fn capture_returns_output_or_names_the_failure() {
-        assert_eq!(sh("printf hi", 30_000).unwrap(), b"hi");
-        assert_eq!(sh("exit 3", 30_000).unwrap_err().to_string(), "sh exited with status 3");
-        assert_eq!(sh("yes", 30_000).unwrap_err().to_string(), "sh printed more than 1024 bytes");
-        assert_eq!(sh("exec >&-; sleep 60", 50).unwrap_err().to_string(), "sh took longer than 50ms");
-    }
 }

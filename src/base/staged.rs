@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::leftovers::Temporary;
+use crate::sys::{link, linkable_file};
 
 /// It is private. On Linux it has no name while it is written, so a kill leaves nothing behind.
 pub struct Staged {
@@ -16,7 +17,7 @@ pub struct Staged {
 impl Staged {
     /// `folder` must be on the disk that the file is meant for.
     pub fn new(folder: &Path) -> io::Result<Self> {
-        let (name, file) = match open_unnamed(folder) {
+        let (name, file) = match linkable_file(folder) {
             Some(file) => (None, file),
             None => Temporary::file(folder).map(|(name, file)| (Some(name), file))?,
         };
@@ -46,28 +47,6 @@ impl Staged {
         source.disable_cleanup(true);
         Ok(source.persist_noclobber(path)?)
     }
-}
-
-#[cfg(target_os = "linux")]
-fn open_unnamed(folder: &Path) -> Option<File> {
-    use std::os::unix::fs::OpenOptionsExt;
-    let file = File::options().read(true).write(true).custom_flags(libc::O_TMPFILE).mode(0o600).open(folder);
-    // Without /proc it could never get a name.
-    file.ok().filter(|file| handle(file).exists())
-}
-
-#[cfg(not(target_os = "linux"))]
-fn open_unnamed(_: &Path) -> Option<File> {
-    None
-}
-
-fn handle(file: &File) -> PathBuf {
-    format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(file)).into()
-}
-
-fn link(file: &File, path: &Path) -> io::Result<()> {
-    use rustix::fs::{AtFlags, CWD, linkat};
-    Ok(linkat(CWD, handle(file), CWD, path, AtFlags::SYMLINK_FOLLOW)?)
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use super::leftovers::Temporary;
 use super::staged::Staged;
 use super::{links, paths, text};
+use crate::sys;
 
 /// The bytes of a file, or `None` when there is no such file.
 pub fn read(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
@@ -132,10 +133,7 @@ pub fn is_disk_full(path: &Path) -> bool {
 
 /// A file with no name that holds `bytes`, for another program to read. On Linux it needs no disk.
 pub fn unnamed(bytes: &[u8]) -> io::Result<File> {
-    #[cfg(target_os = "linux")]
-    let file = File::from(rustix::fs::memfd_create("wishcraft", rustix::fs::MemfdFlags::CLOEXEC)?);
-    #[cfg(not(target_os = "linux"))]
-    let file = tempfile::tempfile()?;
+    let file = sys::anonymous_file()?;
     file.write_all_at(bytes, 0).map(|()| file)
 }
 
@@ -165,7 +163,7 @@ impl Lock {
         let wait = || -> Result<Self> {
             let folder = File::open(create_parent(&path)?)?;
             let (is_local, deadline) =
-                (is_local(&folder), Instant::now() + Self::STALE + Duration::from_secs(2));
+                (sys::is_on_local_disk(&folder), Instant::now() + Self::STALE + Duration::from_secs(2));
             while Instant::now() < deadline {
                 // Taking turns means that nobody sees a lock of ours before it is held, and that
                 // nobody removes a fresh lock in the place of the abandoned one that they saw.
@@ -222,20 +220,6 @@ impl Drop for Lock {
 pub(super) fn is_at(file: &File, path: &Path) -> bool {
     let identity = |meta: io::Result<fs::Metadata>| meta.ok().map(|meta| (meta.dev(), meta.ino()));
     identity(file.metadata()) == identity(fs::metadata(path))
-}
-
-/// Whether every user of `folder` shares our kernel. Over a network, `flock` says nothing of the others.
-#[cfg(target_os = "linux")]
-fn is_local(folder: &File) -> bool {
-    // ext2 to ext4, XFS, Btrfs, ZFS, F2FS, bcachefs, tmpfs and overlayfs.
-    const KINDS: [u32; 8] =
-        [0xef53, 0x5846_5342, 0x9123_683e, 0x2fc1_2fc1, 0xf2f5_2010, 0xca45_1a4e, 0x0102_1994, 0x794c_7630];
-    rustix::fs::fstatfs(folder).is_ok_and(|system| KINDS.contains(&(system.f_type as u32)))
-}
-
-#[cfg(target_os = "macos")]
-fn is_local(folder: &File) -> bool {
-    rustix::fs::fstatfs(folder).is_ok_and(|system| system.f_flags & libc::MNT_LOCAL as u32 != 0)
 }
 
 #[cfg(test)]

@@ -47,6 +47,7 @@ impl Program {
     pub fn command(&self) -> Command {
         let mut command = Command::new(self.node.as_ref().unwrap_or(&self.path));
         command.args(self.node.as_ref().map(|_| &self.path));
+        crate::sys::restore_descriptor_limit(&mut command);
         command
     }
 

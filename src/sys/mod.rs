@@ -3,6 +3,7 @@
 #[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
 #[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
 mod platform;
+mod socket;
 
 use std::ffi::CString;
 use std::io;
@@ -15,6 +16,7 @@ use std::sync::OnceLock;
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
 
 pub use self::platform::*;
+pub use self::socket::{Owner, Protocol, Socket};
 
 /// A process that has not ended.
 #[derive(Clone, Debug)]

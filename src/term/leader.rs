@@ -14,7 +14,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
 use libc::{SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGTTOU, SIGUSR1, SIGUSR2};
-use rustix::process::{self, Pid, Resource, Signal, WaitOptions};
+use rustix::process::{self, Pid, Signal, WaitOptions};
 use rustix::stdio::stdin;
 use rustix::termios::tcsetpgrp;
 
@@ -58,7 +58,9 @@ fn split() -> io::Result<()> {
 }
 
 fn lead(job: Pid, awaited: &libc::sigset_t) -> ! {
-    close_inherited();
+    // SAFETY: nothing here uses them. Without an `exec`, the PTY's master and the pipe that `spawn` waits on
+    // would stay open.
+    unsafe { crate::sys::close_inherited_descriptors() };
     let mut has_hung_up = false;
     loop {
         let mut signal = 0;
@@ -92,20 +94,6 @@ fn lead(job: Pid, awaited: &libc::sigset_t) -> ! {
             exit_like(ExitStatus::from_raw(status.as_raw()));
         } else if !has_hung_up {
             let _ = process::kill_process(process::getpid(), Signal::STOP);
-        }
-    }
-}
-
-/// Without an `exec`, the PTY's master and the pipe that `spawn` waits on would stay open here.
-fn close_inherited() {
-    // SAFETY: nothing in this process uses a descriptor above 2 again.
-    unsafe {
-        #[cfg(target_os = "linux")]
-        if libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, 0) == 0 {
-            return;
-        }
-        for fd in 3..process::getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(65_536) {
-            libc::close(fd as libc::c_int);
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Asking the `git` program about a repository, without taking its locks or running its code.
 
 use std::ffi::OsStr;
-use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,7 +9,8 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::status::Status;
-use crate::base::process::{capture, exchange};
+use crate::base::child::Exec;
+use crate::base::runtime::block_on;
 use crate::base::{store, text};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -53,7 +53,9 @@ impl Repository {
         let Some(top) = folder.ancestors().find(is_top) else { return Ok(None) };
         let mut ask = git(folder);
         ask.env("LC_ALL", "C").args(["rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir"]);
-        let Ok(output) = exchange(&mut ask, b"", TIMEOUT, MOST_OUTPUT, None::<File>) else { return Ok(None) };
+        let Ok(output) = block_on(Exec::new(ask).timeout(TIMEOUT).output(MOST_OUTPUT)) else {
+            return Ok(None);
+        };
         if !output.status.success() {
             let said = String::from_utf8_lossy(&output.stderr);
             // A stray `.git`, or a folder inside one.
@@ -82,7 +84,9 @@ impl Repository {
     }
 
     fn run(&self, args: &[impl AsRef<OsStr>]) -> Result<Vec<u8>> {
-        capture(git(&self.root).args(args), TIMEOUT, MOST_OUTPUT)
+        let mut command = git(&self.root);
+        command.args(args);
+        block_on(Exec::new(command).timeout(TIMEOUT).stdout(MOST_OUTPUT))
     }
 
     fn text(&self, args: &[&str]) -> String {

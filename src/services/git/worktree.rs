@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::base::waker::WakePipe;
-use crate::base::{paths, process, store, text};
+use crate::base::child::Exec;
+use crate::base::runtime::block_on;
+use crate::base::{paths, store, text};
 
 const FOLDER: &str = ".worktrees";
 pub const BRANCH_PREFIX: &str = "agent-teams/";
@@ -21,7 +22,7 @@ const TIMEOUT: Duration = Duration::from_secs(600);
 pub fn git(folder: &Path, args: &[&dyn AsRef<OsStr>]) -> Result<Vec<u8>> {
     let mut command = Command::new("git");
     command.arg("-C").arg(folder).args(args.iter().map(AsRef::as_ref));
-    let output = process::exchange(&mut command, b"", TIMEOUT, 64 << 20, None::<WakePipe>).context("git")?;
+    let output = block_on(Exec::new(command).timeout(TIMEOUT).output(64 << 20)).context("git")?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     let cause = complaint.lines().find_map(|line| line.strip_prefix("fatal: ")).unwrap_or(&complaint);
     ensure!(output.status.success(), "git: {}", text::headline(cause));

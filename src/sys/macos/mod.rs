@@ -1,3 +1,16 @@
-mod processes;
+//! Each item is described in its counterpart for Linux.
 
+mod files;
+mod processes;
+mod sockets;
+
+pub use self::files::*;
 pub use self::processes::*;
+pub use self::sockets::*;
+
+pub const OPENER: &str = "open";
+pub const USER_CACHE: &str = "Library/Caches";
+
+pub fn is_wsl() -> bool {
+    false
+}

@@ -10,6 +10,7 @@ use crate::base::paths;
 use crate::config::read_object;
 use crate::pi::link::BRIDGE_NAME;
 use crate::pi::protocol::PiCommand;
+use crate::sys::is_wsl;
 use crate::term::input::Key;
 
 pub fn find(cx: &Context) -> Vec<Finding> {
@@ -93,13 +94,4 @@ fn pi_keys(cx: &Context) -> BTreeMap<String, Vec<String>> {
         keys.insert(action.clone(), bound.iter().filter_map(Value::as_str).map(String::from).collect());
     }
     keys
-}
-
-fn is_wsl() -> bool {
-    let kernel = rustix::system::uname().release().to_string_lossy().to_lowercase();
-    let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    cfg!(target_os = "linux")
-        && (["WSL_DISTRO_NAME", "WSL_INTEROP", "WSLENV"].iter().any(is_set)
-            || kernel.contains("microsoft")
-            || kernel.contains("wsl"))
 }

@@ -6,14 +6,16 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::port::{Owner, Protocol, Socket};
-use crate::base::process::capture;
+use crate::base::child::Exec;
+use crate::base::runtime::block_on;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// `netstat` lists every connection too.
 const MOST_OUTPUT: usize = 16 * 1024 * 1024;
 
-pub fn run(command: &mut Command) -> Result<Vec<Socket>> {
-    Ok(parse(&String::from_utf8_lossy(&capture(command, TIMEOUT, MOST_OUTPUT)?)))
+pub fn run(command: Command) -> Result<Vec<Socket>> {
+    let listing = block_on(Exec::new(command).timeout(TIMEOUT).stdout(MOST_OUTPUT))?;
+    Ok(parse(&String::from_utf8_lossy(&listing)))
 }
 
 /// Headings, connections and a login's greeting are passed over.

@@ -1,9 +1,6 @@
 //! Listening ports: the `open_ports` segment, its status, and a page with their owners.
 
 mod listing;
-#[cfg_attr(target_os = "linux", path = "linux.rs")]
-#[cfg_attr(target_os = "macos", path = "macos.rs")]
-mod local;
 mod page;
 mod port;
 mod remote;

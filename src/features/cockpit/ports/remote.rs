@@ -14,7 +14,9 @@ const OPTIONS: [&str; 7] =
 pub fn sockets(host: &str, with_owners: bool) -> Result<Vec<Socket>> {
     check_host(host)?;
     let script = if with_owners { "ss -lntup || netstat -an" } else { "ss -lntu || netstat -an" };
-    listing::run(Command::new("ssh").args(OPTIONS).args(["--", host, script])).with_context(|| {
+    let mut ssh = Command::new("ssh");
+    ssh.args(OPTIONS).args(["--", host, script]);
+    listing::run(ssh).with_context(|| {
         format!(
             "cannot list the ports of {host}. `ssh {host}` must work without a prompt, and find ss or netstat"
         )

@@ -1,10 +1,11 @@
-//! One look at a machine's ports. It blocks, so it belongs in a job.
+//! One look at a machine's ports. It blocks, so it runs off the loop.
 
 use std::sync::Arc;
 
 use super::port::{self, Port, Protocol};
-use super::{local, remote};
+use super::{listing, remote};
 use crate::api::Stage;
+use crate::sys;
 
 #[derive(Clone, PartialEq)]
 pub struct Query {
@@ -25,7 +26,7 @@ impl Query {
     pub fn scan(self, stages: &[Arc<dyn Stage>]) -> Scan {
         let sockets = match &self.host {
             Some(host) => remote::sockets(host, self.with_owners),
-            None => local::sockets(self.with_udp, self.with_owners),
+            None => sys::listening_sockets(self.with_udp, self.with_owners, listing::run),
         };
         let ports = sockets.map_err(|error| format!("{error:#}")).map(|mut sockets| {
             for owner in sockets.iter_mut().flat_map(|socket| &mut socket.owners) {

@@ -7,8 +7,8 @@ use std::time::Duration;
 use super::settings::{CustomItem, CustomKind, CustomSegment};
 use crate::api::segment::{Priority, Reading, Segment, Tone};
 use crate::api::{Context, Event};
+use crate::base::child::Exec;
 use crate::base::pending::Pending;
-use crate::base::process::capture;
 use crate::base::text;
 use crate::term::output::colored_runs;
 use crate::ui::look::Look;
@@ -81,9 +81,14 @@ impl Custom {
         self.ran = Some((tick, cwd.clone()));
         let mut shell = Command::new("sh");
         shell.arg("-c").arg(command).current_dir(cwd);
-        self.run = cx.executor.run(move || {
-            let output = capture(&mut shell, COMMAND_TIMEOUT, MOST_COMMAND_OUTPUT).unwrap_or_default();
-            String::from_utf8_lossy(&output).trim_start().lines().next().unwrap_or_default().into()
+        self.run = cx.executor.spawn(async {
+            let output = Exec::new(shell).timeout(COMMAND_TIMEOUT).stdout(MOST_COMMAND_OUTPUT).await;
+            String::from_utf8_lossy(&output.unwrap_or_default())
+                .trim_start()
+                .lines()
+                .next()
+                .unwrap_or_default()
+                .into()
         });
     }
 }

@@ -13,13 +13,15 @@ use super::report::{Day, Report};
 use super::sources::Source;
 use super::{journal, ledger};
 use crate::api::Context;
+use crate::base::child::Exec;
 use crate::base::pending::Pending;
-use crate::base::process::{capture, this_program};
+use crate::base::process::this_program;
+use crate::base::runtime::block_on;
 use crate::services::watch::Watch;
 
 /// However busy the sessions are, counts start no closer together than this.
 const PAUSE: Duration = Duration::from_millis(250);
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 const LARGEST_REPORT: usize = 16 * 1024 * 1024;
 
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
@@ -109,7 +111,7 @@ fn count(agent: &Path, live: [(&str, Option<PathBuf>); 2]) -> Result<Count> {
             command.arg(name).arg(std::path::absolute(path)?);
         }
     }
-    let output = capture(&mut command, PATIENCE, LARGEST_REPORT)?;
+    let output = block_on(Exec::new(command).timeout(TIMEOUT).stdout(LARGEST_REPORT))?;
     let report: Report = serde_json::from_slice(&output).context("the report is of another version")?;
     Ok(Count { expires: Day::of(report.date, &TimeZone::system()).span.end, report })
 }

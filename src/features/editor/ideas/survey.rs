@@ -88,9 +88,7 @@ impl Surveyor {
     pub fn release(&mut self) {
         if self.listing.strong_count() == 0 && !self.job.is_running() && std::mem::take(&mut self.has_listed)
         {
-            // SAFETY: it has no preconditions, and any thread may call it.
-            #[cfg(target_env = "gnu")]
-            drop(std::thread::Builder::new().spawn(|| unsafe { libc::malloc_trim(0) }));
+            crate::base::runtime::spawn_blocking(crate::sys::release_free_memory);
         }
     }
 

@@ -1,20 +1,21 @@
 //! `wishcraft.hooks`: the user's commands, which read an event as JSON and may answer in JSON.
 
-use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
 use super::decision::{Layer, Objection};
 use super::pattern::Pattern;
 use super::running_hooks::Listing;
 use super::settings::{field, items, text_field};
 use crate::api::Remote;
-use crate::base::process::{self, describe};
+use crate::base::child::{Exec, Failure};
+use crate::base::process::describe;
+use crate::base::runtime::{CancellationToken, block_on};
 use crate::base::text;
-use crate::base::waker::WakePipe;
 use crate::config::vet;
 use crate::pi::gate::ToolCall;
 
@@ -24,6 +25,8 @@ pub const SESSION_START: &str = "sessionStart";
 pub const TURN_END: &str = "turnEnd";
 const EVENTS: [&str; 4] = [PRE_TOOL_USE, POST_TOOL_USE, SESSION_START, TURN_END];
 const MOST_OUTPUT: usize = 256 * 1024;
+/// A hook that is told to stop may still finish in this time, so that a quick one is never cut short.
+const TO_FINISH: Duration = Duration::from_millis(300);
 
 struct Hook {
     command: String,
@@ -44,8 +47,8 @@ pub struct Setting<'a> {
     /// The session file's path.
     pub session: &'a str,
     pub cwd: &'a Path,
-    /// Rings when the user stops the run.
-    pub stop: Option<&'a WakePipe>,
+    /// Cancelled when the user stops the run.
+    pub stop: Option<&'a CancellationToken>,
     pub remote: &'a Remote,
 }
 
@@ -86,11 +89,15 @@ impl Hook {
         command.args(["-c", &self.command]).current_dir(cwd).env("WISHCRAFT_HOOK_EVENT", event);
         let listing = Listing::new(event, &name, setting.remote);
         // A hook that is part of no call has no run to end with.
-        let escape =
-            setting.stop.is_none().then(|| crate::base::runtime::cancel_pipe(&listing.stop).ok()).flatten();
-        let stop = setting.stop.map(AsFd::as_fd).or(escape.as_ref().map(AsFd::as_fd));
-        let finished = process::exchange(&mut command, input.as_bytes(), self.timeout, MOST_OUTPUT, stop)
-            .map_err(|error| format!("{error:#}"));
+        let stop = setting.stop.unwrap_or(&listing.stop);
+        let hook = Exec::new(command).input(input).timeout(self.timeout).output(MOST_OUTPUT);
+        let finished = block_on(async {
+            tokio::select! {
+                finished = hook => finished,
+                () = async { stop.cancelled().await; sleep(TO_FINISH).await } => Err(Failure::Cancelled),
+            }
+        });
+        let finished = finished.map_err(|failure| failure.to_string());
         let complaint =
             |output: &std::process::Output| text::headline(&String::from_utf8_lossy(&output.stderr));
         // These are how sh says that it could not start the command.

@@ -26,7 +26,7 @@ use crate::api::segment::{Priority, Reading, SegmentSpec};
 use crate::api::{Context, Declare, Event, Feature, Finding, GateRequest, Level, Severity, Site};
 use crate::base::pending::Pending;
 use crate::base::runtime;
-use crate::base::waker::WakePipe;
+use crate::base::runtime::CancellationToken;
 use crate::base::{paths, text};
 use crate::config::vet;
 use crate::pi::gate::Gate;
@@ -63,7 +63,7 @@ pub struct Guardrails {
     /// The agents of other extensions that have run out of the guardrails' reach.
     unguarded: BTreeSet<String>,
     /// What rings when a run is stopped, for the user's own agent and for each guest.
-    stops: BTreeMap<Option<u64>, Arc<WakePipe>>,
+    stops: BTreeMap<Option<u64>, CancellationToken>,
 }
 
 impl Default for Guardrails {
@@ -197,8 +197,7 @@ impl Guardrails {
         }
         cx.pipeline.set_stage(PAGE, Some(self.memory.clone()));
         let agent = guest.as_ref().map(|guest| guest.id);
-        let stop = self.stops.get(&agent).cloned().or_else(|| WakePipe::new().ok().map(Arc::new));
-        self.stops.extend(stop.clone().map(|stop| (agent, stop)));
+        let stop = self.stops.entry(agent).or_default().clone();
         let mut stages = cx.pipeline.stages();
         stages.retain(|stage| guest.is_none() || stage.binds_guests());
         let is_ours = |name: &str| {

@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::api::{Context, Declare, Event, Feature, Site, Stage};
-use crate::base::process;
-use crate::base::waker::WakePipe;
+use crate::base::child::Exec;
+use crate::base::runtime::block_on;
 use crate::pi::gate::ToolCall;
 use crate::services::programs::Programs;
 
@@ -48,7 +48,7 @@ impl Stage for Rewriter {
         let program = self.1.get_or_init(|| self.0.find("rtk")).as_ref()?;
         let mut rtk = Command::new(program);
         rtk.args(["rewrite", command]).current_dir(&site.cwd).env("RTK_TELEMETRY_DISABLED", "1");
-        let output = process::exchange(&mut rtk, b"", TIMEOUT, 2 * LONGEST_COMMAND, None::<WakePipe>).ok()?;
+        let output = block_on(Exec::new(rtk).timeout(TIMEOUT).output(2 * LONGEST_COMMAND)).ok()?;
         // With 3 it has rewritten it too, and leaves any question to us.
         let rewritten = String::from_utf8(output.stdout)
             .ok()

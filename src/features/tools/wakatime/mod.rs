@@ -3,17 +3,18 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
 
 use crate::api::{Context, Declare, Event, Feature, Finding, Severity};
-use crate::base::runtime::lock;
+use crate::base::child::Exec;
 use crate::base::stamp::{Stamp, stamp};
-use crate::base::{paths, process};
+use crate::base::{paths, runtime};
 use crate::pi::activity::Phase;
 use crate::pi::protocol::PiEvent;
 
@@ -48,13 +49,14 @@ struct Help(Mutex<Option<(Stamp, String)>>);
 
 impl Help {
     /// The arguments that depend on its version. An unknown option or category would fail the heartbeat.
-    fn arguments(&self, program: &Path, category: &'static str) -> Result<Vec<&'static str>> {
-        let (mut known, now) = (lock(&self.0), stamp(program));
+    async fn arguments(&self, program: &Path, category: &'static str) -> Result<Vec<&'static str>> {
+        let (mut known, now) = (self.0.lock().await, stamp(program));
         let help = match &mut *known {
             Some((then, help)) if *then == now => help,
             known => {
-                let help =
-                    process::capture(Command::new(program).arg("--help"), Duration::from_secs(10), 1 << 20)?;
+                let mut command = Command::new(program);
+                command.arg("--help");
+                let help = Exec::new(command).timeout(Duration::from_secs(10)).stdout(1 << 20).await?;
                 &mut known.insert((now, String::from_utf8_lossy(&help).into())).1
             }
         };
@@ -163,17 +165,15 @@ impl Wakatime {
                 .arg(project.file_name().unwrap_or_default()),
         };
         let (help, program, category) = (self.help.clone(), program.clone(), beat.category);
-        cx.executor.run_then(
-            move || {
-                let arguments = help.arguments(&program, category);
-                arguments
-                    .and_then(|more| process::capture(command.args(more), Duration::from_secs(130), 1 << 20))
-                    .err()
-            },
-            |wakatime: &mut Self, error, _| {
-                wakatime.failure = error.map(|error| format!("{error:#}; see ~/.wakatime/wakatime.log"))
-            },
-        );
+        let sending = async move {
+            command.args(help.arguments(&program, category).await?);
+            Exec::new(command).timeout(Duration::from_secs(130)).stdout(1 << 20).await
+        };
+        let remote = cx.executor.remote();
+        runtime::spawn(async move {
+            let failure = sending.await.err().map(|error| format!("{error:#}; see ~/.wakatime/wakatime.log"));
+            remote.tell(|wakatime: &mut Self, _| wakatime.failure = failure);
+        });
         self.last = Some((beat, cx.clock.now()));
         cx.clock.wake_at(cx.clock.now() + KEEPALIVE);
     }

@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::shape::{Shape, ZOD};
+use crate::base::child::Exec;
 use crate::base::leftovers::Temporary;
 use crate::base::paths::Paths;
-use crate::base::runtime::CancellationToken;
+use crate::base::runtime::{CancellationToken, block_on};
 use crate::base::{process, store, text};
 use crate::pi::program::Program;
 
@@ -145,9 +146,8 @@ impl Module {
         let mut command = Command::new(node);
         command.arg("--no-warnings").arg(&self.script);
         command.current_dir(cwd.or(self.chart.parent()).unwrap_or(Path::new("/")));
-        let stop = Some(crate::base::runtime::cancel_pipe(&cancel)?);
-        let output = process::exchange(&mut command, task.to_string().as_bytes(), timeout, 8192, stop)
-            .map_err(|error| anyhow!("Node {error:#}"))?;
+        let node = Exec::new(command).input(task.to_string()).timeout(timeout).cancel(cancel);
+        let output = block_on(node.output(8192)).map_err(|error| anyhow!("Node {error:#}"))?;
         let reply = store::read_text(answer.path(), LARGEST_ANSWER)?.unwrap_or_default();
         let Ok(mut reply) = serde_json::from_str::<Value>(&reply) else {
             let said = String::from_utf8_lossy(&output.stderr);

@@ -8,11 +8,12 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use super::worker::Worker;
 use super::{Charts, caller};
 use crate::api::{Context, Level};
-use crate::base::process;
+use crate::base::child::{Child, Cleanup};
+use crate::base::log::LogError;
+use crate::base::runtime;
 use crate::features::agents::charts::inspector;
 use crate::features::agents::charts::runs::{Outline, Run};
-
-const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+use crate::sys;
 
 enum Subject {
     /// Its id, and the end of its address.
@@ -55,10 +56,10 @@ impl Charts {
         // Over SSH a browser would open on the wrong machine.
         if opens && std::env::var_os("SSH_CONNECTION").is_none() {
             let (url, programs) = (inspector.browser_url(run)? + tail, cx.config.programs());
-            cx.executor.run(move || {
-                let mut command = Command::new(programs.find(OPENER)?);
+            runtime::spawn(async move {
+                let mut command = Command::new(programs.find(sys::OPENER)?);
                 command.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-                process::detach(&mut command).status().ok()
+                Child::spawn(command, Cleanup::None).or_log("cannot open the browser")?.wait().await.ok()
             });
         }
         Ok(inspector.url(run) + tail)

@@ -216,9 +216,5 @@ impl Runner {
 /// A gate can stay open for days, and the heap that replaying the log took need not be kept for that.
 fn shed_memory() {
     known::forget_json();
-    // SAFETY: `malloc_trim` has no preconditions.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    unsafe {
-        libc::malloc_trim(0);
-    }
+    crate::sys::release_free_memory();
 }

@@ -3,6 +3,10 @@
 use std::cell::OnceCell;
 use std::{iter, process};
 
+use rustix::process::Pid;
+
+use crate::sys;
+
 const DEEPEST: usize = 64;
 
 /// wishcraft and all above it, looked up when first needed.
@@ -28,20 +32,7 @@ fn is_hosted(pid: u32) -> Option<bool> {
     Some(is_leader((parent, name)) || is_leader(parent_and_name(parent)?))
 }
 
-#[cfg(target_os = "linux")]
 fn parent_and_name(pid: u32) -> Option<(u32, String)> {
-    let stat = procfs::process::Process::new(pid.try_into().ok()?).ok()?.stat().ok()?;
-    Some((stat.ppid.try_into().ok()?, stat.comm))
-}
-
-#[cfg(target_os = "macos")]
-fn parent_and_name(pid: u32) -> Option<(u32, String)> {
-    let (pid, size) = (pid.try_into().ok()?, size_of::<libc::proc_bsdinfo>() as libc::c_int);
-    // SAFETY: The struct holds only numbers, so zeroes are valid, and the call writes at most `size` bytes.
-    let (written, info) = unsafe {
-        let mut info: libc::proc_bsdinfo = std::mem::zeroed();
-        (libc::proc_pidinfo(pid, libc::PROC_PIDTBSDINFO, 0, (&raw mut info).cast(), size), info)
-    };
-    let name = info.pbi_comm.iter().take_while(|&&byte| byte != 0).map(|&byte| char::from(byte as u8));
-    (written == size).then(|| (info.pbi_ppid, name.collect()))
+    let process = sys::process(Pid::from_raw(pid.try_into().ok()?)?)?;
+    Some((Pid::as_raw(process.parent).unsigned_abs(), process.name))
 }

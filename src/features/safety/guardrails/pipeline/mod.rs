@@ -24,9 +24,9 @@ use super::repairs;
 use super::settings::Config;
 use crate::api::{Site, Stage};
 use crate::base::paths::Paths;
+use crate::base::runtime::CancellationToken;
 use crate::base::runtime::lock;
 use crate::base::text;
-use crate::base::waker::WakePipe;
 use crate::pi::gate::{Answer, Gate, Notice, ToolCall};
 use crate::pi::protocol::Level;
 
@@ -91,7 +91,7 @@ pub struct Pass {
     /// The call is of one of the tools that run in Rust.
     pub is_own_tool: bool,
     /// Rings when the user stops this run.
-    pub stop: Option<Arc<WakePipe>>,
+    pub stop: CancellationToken,
     pub news: Sender<Decision>,
     pub notices: Vec<Notice>,
 }
@@ -119,7 +119,7 @@ impl Pass {
                 self.masked(&said.contexts.join("\n\n")).into()
             }
             Gate::Stop {} => {
-                self.stop.iter().for_each(|bell| bell.waker().wake());
+                self.stop.cancel();
                 Value::Null
             }
             Gate::TurnEnd {} => {
@@ -171,7 +171,7 @@ impl Pass {
             fields
         };
         let Some(hooks) = self.rules.hooks() else { return Said::default() };
-        let stop = self.stop.as_deref().filter(|_| call.is_some());
+        let stop = call.map(|_| &self.stop);
         let setting =
             hooks::Setting { session: &self.session, cwd: &self.site.cwd, stop, remote: &self.site.remote };
         let said = hooks.run(event, call, &setting, fields);

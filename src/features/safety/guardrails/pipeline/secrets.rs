@@ -1,7 +1,6 @@
 //! The masks in a call's input: where their secrets are put back, and when the user is asked first.
 
 use std::collections::BTreeSet;
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -174,14 +173,14 @@ impl Pass {
     /// Another tool may show or store its command, so it gets one that reads the real one from our memory.
     fn behind_a_file(real: &str, masked: &str) -> Result<String, String> {
         let file = store::unnamed(real.as_bytes()).ok();
-        let path = file.as_ref().map(|file| format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()));
-        let path = path.filter(|path| Path::new(path).exists()).ok_or(
+        let path = file.as_ref().and_then(crate::sys::descriptor_path);
+        let path = path.filter(|path| path.exists()).ok_or(
             "This tool may show or store its command, so no secret can go into it. Use bash, or have the command \
             read the secret from its file",
         )?;
         // It is never closed: the tool may restart the command, and the number must not come to mean another file.
         std::mem::forget(file);
-        Ok(format!(". {path} # {}", masked.replace(['\n', '\r'], " ")))
+        Ok(format!(". {} # {}", path.display(), masked.replace(['\n', '\r'], " ")))
     }
 
     fn commit_objection(&self, uses: &[(Use, Vec<PathBuf>)]) -> Option<Objection> {

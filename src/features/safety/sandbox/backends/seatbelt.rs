@@ -9,7 +9,8 @@ use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::base::process::capture;
+use crate::base::child::Exec;
+use crate::base::runtime::block_on;
 use crate::features::safety::sandbox::calls::running::RunningCommand;
 use crate::features::safety::sandbox::filesystem::layout::{Layout, Mount};
 use crate::features::safety::sandbox::filesystem::places::Places;
@@ -78,7 +79,7 @@ pub fn confine(
 pub fn probe(_: &Places, rules: &Rules) -> Result<PathBuf, String> {
     let mut command = Command::new(PROGRAM);
     command.args(["-p", &profile(&Layout::default(), rules, 1), "/bin/sh", "-c", ":"]);
-    let started = capture(&mut command, Duration::from_secs(20), 4096);
+    let started = block_on(Exec::new(command).timeout(Duration::from_secs(20)).stdout(4096));
     started
         .map(|_| PROGRAM.into())
         .map_err(|error| format!("{error:#}. It cannot run inside another sandbox"))

@@ -4,6 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use crate::base::paths;
+use crate::sys::USER_CACHE;
 
 /// A program, the variable that moves its folder, where that is otherwise, and the cache within it.
 const CACHES: [(&str, &str, &str, &str); 14] = [
@@ -22,7 +23,6 @@ const CACHES: [(&str, &str, &str, &str); 14] = [
     ("go", "GOPATH", "go", "pkg"),
     ("mvn", "MAVEN_USER_HOME", ".m2", "repository"),
 ];
-const USER_CACHE: &str = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
 
 /// Each with its program.
 pub fn folders() -> impl Iterator<Item = (&'static str, PathBuf)> {

@@ -9,7 +9,8 @@ use std::process::Command;
 use std::time::Duration;
 
 use super::git::Repository;
-use crate::base::process::exchange;
+use crate::base::child::Exec;
+use crate::base::runtime::block_on;
 use crate::base::stamp::{Stamp, stamp};
 
 const LARGEST_FILE: u64 = 16 * 1024 * 1024;
@@ -68,7 +69,7 @@ fn as_in_head(git: &Path, repository: &Repository, files: &[&PathBuf]) -> Option
     command.args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", "--git-dir"]);
     command.arg(&repository.own).args(["cat-file", "--batch=%(objectsize)"]);
     let output =
-        exchange(&mut command, names.as_bytes(), Duration::from_secs(5), 64 << 20, None::<&fs::File>).ok()?;
+        block_on(Exec::new(command).input(names).timeout(Duration::from_secs(5)).output(64 << 20)).ok()?;
     let (mut rest, mut same) = (&output.stdout[..], Vec::new());
     for file in files {
         let (head, after) = rest.split_at(rest.iter().position(|byte| *byte == b'\n')? + 1);

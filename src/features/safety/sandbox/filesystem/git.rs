@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use crate::base::process::capture;
+use crate::base::child::Exec;
+use crate::base::runtime::block_on;
 use crate::base::{links, paths, store};
 
 /// In a git folder, these point git at other settings. An ordinary repository has neither.
@@ -109,7 +110,8 @@ impl Repository {
         let top = self.top();
         let mut command = Command::new(git);
         command.arg("-C").arg(top).args(["config", "--list", "--show-origin", "--includes", "-z"]);
-        let listing = capture(&mut command, Duration::from_secs(5), 16 * 1024 * 1024).unwrap_or_default();
+        let listing =
+            block_on(Exec::new(command).timeout(Duration::from_secs(5)).stdout(16 << 20)).unwrap_or_default();
         let place = |text: &[u8]| top.join(paths::expand_tilde(OsStr::from_bytes(text).as_ref()));
         let mut found = Vec::new();
         for field in listing.split(|byte| *byte == 0) {

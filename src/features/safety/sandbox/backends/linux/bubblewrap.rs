@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use crate::base::process::exchange;
+use crate::base::child::Exec;
+use crate::base::runtime::block_on;
 use crate::base::text;
 use crate::features::safety::sandbox::filesystem::layout::{Layout, Mount};
 use crate::features::safety::sandbox::filesystem::places::Places;
@@ -95,7 +96,8 @@ pub fn probe(places: &Places, rules: &Rules) -> Result<PathBuf, String> {
     command
         .args(args(&Layout::default(), &[], rules).map_err(|error| error.to_string())?)
         .args(["/bin/sh", "-c", ":"]);
-    let output = exchange(command.env_clear(), b"", Duration::from_secs(20), 4096, None::<&std::fs::File>)
+    command.env_clear();
+    let output = block_on(Exec::new(command).timeout(Duration::from_secs(20)).output(4096))
         .map_err(|error| format!("bubblewrap {error:#}"))?;
     if output.status.success() {
         return Ok(program);

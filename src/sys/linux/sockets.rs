@@ -2,18 +2,28 @@
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use procfs::net::{self, TcpState, UdpState};
 use procfs::process::{FDTarget, Process, all_processes};
 use procfs::{ProcError, ProcResult};
 
-use super::port::{Owner, Protocol, Socket};
+use crate::sys::{Owner, Protocol, Socket};
 
-pub fn sockets(with_udp: bool, with_owners: bool) -> Result<Vec<Socket>> {
+/// `read_listing` runs `netstat` and parses it, on a system that has no other way.
+pub fn listening_sockets(
+    with_udp: bool,
+    with_owners: bool,
+    _read_listing: fn(Command) -> Result<Vec<Socket>>,
+) -> Result<Vec<Socket>> {
     let mut by_inode = listening(with_udp).context("cannot read the kernel's socket tables")?;
     if with_owners {
-        all_processes().into_iter().flatten().flatten().for_each(|process| claim(&process, &mut by_inode));
+        all_processes()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .for_each(|process| add_owner(&process, &mut by_inode));
     }
     Ok(by_inode.into_values().collect())
 }
@@ -48,7 +58,7 @@ fn both<T>(v4: ProcResult<Vec<T>>, v6: ProcResult<Vec<T>>) -> ProcResult<impl It
 }
 
 /// Another user's descriptors cannot be read, so their sockets stay without an owner.
-fn claim(process: &Process, by_inode: &mut HashMap<u64, Socket>) {
+fn add_owner(process: &Process, by_inode: &mut HashMap<u64, Socket>) {
     for descriptor in process.fd().into_iter().flatten().flatten() {
         if let FDTarget::Socket(inode) = descriptor.target
             && let Some(socket) = by_inode.get_mut(&inode)

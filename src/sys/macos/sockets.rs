@@ -4,12 +4,17 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::listing;
-use super::port::{Owner, Protocol, Socket};
+use crate::sys::{Owner, Protocol, Socket};
 
-pub fn sockets(with_udp: bool, with_owners: bool) -> Result<Vec<Socket>> {
+pub fn listening_sockets(
+    with_udp: bool,
+    with_owners: bool,
+    read_listing: fn(Command) -> Result<Vec<Socket>>,
+) -> Result<Vec<Socket>> {
     let only_tcp = ["-p", "tcp"].into_iter().filter(|_| !with_udp);
-    let mut sockets = listing::run(Command::new("/usr/sbin/netstat").arg("-an").args(only_tcp))?;
+    let mut netstat = Command::new("/usr/sbin/netstat");
+    netstat.arg("-an").args(only_tcp);
+    let mut sockets = read_listing(netstat)?;
     for held in with_owners.then(listeners::get_all).and_then(Result::ok).unwrap_or_default() {
         let protocol = match (held.protocol, held.state) {
             (listeners::Protocol::UDP, _) => Protocol::Udp,

@@ -1,0 +1,29 @@
+//! Files without a name, and kinds of disk.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub fn anonymous_file() -> io::Result<File> {
+    tempfile::tempfile()
+}
+
+pub fn linkable_file(_: &Path) -> Option<File> {
+    None
+}
+
+pub fn link(_: &File, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub fn descriptor_path(_: &File) -> Option<PathBuf> {
+    None
+}
+
+pub fn running_program() -> Option<PathBuf> {
+    None
+}
+
+pub fn is_on_local_disk(folder: &File) -> bool {
+    rustix::fs::fstatfs(folder).is_ok_and(|system| system.f_flags & libc::MNT_LOCAL as u32 != 0)
+}
