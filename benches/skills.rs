@@ -103,7 +103,7 @@ impl Rig {
         for output in self.engine.finish() {
             match output {
                 Output::Overlay(layer) => self.screen.set_overlay(layer),
-                Output::Bridge(ToBridge::Invoke { id, .. }) => invoked = Some(id),
+                Output::Bridge(ToBridge::Invoke { id, .. }) => invoked = id.or(invoked),
                 _ => {}
             }
         }

@@ -4,13 +4,12 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::{Arc, Mutex};
 
-use serde_json::json;
-
 use super::views::{Prompt, Question};
 use super::{Context, Draft, Level};
 use crate::base::text;
 use crate::config::trust::Trust;
 use crate::pi::briefing::Query;
+use crate::pi::calls;
 use crate::services::agent::{Delivery, Dialog, Form, Inherited, Steer, SteeringLog};
 
 /// What an agent that is started now inherits.
@@ -83,7 +82,7 @@ pub(super) fn ask_parent(
 ) {
     let Question { title, reasons, subject, answers, until, .. } = question;
     let labels: Vec<String> = answers.iter().map(|(answer, _)| answer.clone()).collect();
-    let args = vec![Query { title, reasons, subject, answers }.to_title().into(), json!(labels)];
+    let select = calls::select(&Query { title, reasons, subject, answers }.to_title(), labels.clone());
     let then = Arc::new(Mutex::new(Some(then)));
     let once = move |chosen, cx: &mut Context| {
         let then = then.lock().ok().and_then(|mut then| then.take());
@@ -91,7 +90,7 @@ pub(super) fn ask_parent(
     };
     let (remote, withdrawn) = (cx.executor.remote(), once.clone());
     crate::base::runtime::on_cancel(&until, move || remote.post(move |cx| withdrawn(None, cx)));
-    cx.pi.invoke_then("ctx.ui.select", args, move |returned, cx| {
-        once(returned.ok().and_then(|chosen| labels.iter().position(|label| chosen == **label)), cx);
+    cx.pi.invoke_then(select, move |returned, cx| {
+        once(returned.ok().flatten().and_then(|chosen| labels.iter().position(|label| chosen == *label)), cx);
     });
 }

@@ -43,17 +43,18 @@ pub use self::executor::Executor;
 pub use self::finding::{Finding, Severity};
 pub use self::guests::GUEST_ROLE;
 pub use self::keyboard::{Keyboard, Listening};
-pub use self::models::Aside;
+pub use self::models::ModelRequest;
 pub use self::pi::{Pi, Returned};
 pub use self::pipeline::Pipeline;
 pub use self::registry::{Declare, Registry, Slot};
-pub use self::remote::{Remote, Ticket, value_at};
+pub use self::remote::{Remote, Responder};
 pub use self::tools::{GateRequest, Site, Stage, ToolUse};
 pub use self::ui::Ui;
+use crate::pi::calls::Compaction;
 pub use crate::pi::draft::Draft;
 pub use crate::pi::prompt::SystemPrompt;
-pub use crate::pi::protocol::{Completion, Level, Place, Timing};
-use crate::pi::protocol::{Entry, PiEvent};
+pub use crate::pi::protocol::{Completion, EventResult, Level, Place, Timing};
+use crate::pi::protocol::{Entry, PiEvent, Suggestions};
 pub use crate::pi::tool::{Tool, ToolOutput};
 use crate::term::input::Input;
 use crate::ui::view::View;
@@ -115,7 +116,7 @@ pub enum Event<'a> {
     /// A paste has just landed in a draft that already held a large one. It can be changed here.
     Pasted(&'a RefCell<Draft>),
     Pi(&'a PiEvent),
-    /// pi waits until whoever takes this answers its ticket.
+    /// pi waits until whoever takes this responds.
     Gate(&'a RefCell<Option<GateRequest>>),
     /// The run of another extension's agent has ended.
     GuestEnd(u64),
@@ -123,20 +124,19 @@ pub enum Event<'a> {
     Unguarded(&'a str),
     /// A run is about to start with this system prompt.
     Prompt(&'a RefCell<SystemPrompt>),
-    /// pi is about to summarise, if that is [wanted](Pi::want). The ticket's subject is pi's event, and its
-    /// answer a `CompactionResult`. Without one pi makes its own.
-    Compact(&'a RefCell<Option<Ticket>>),
-    /// A prompt with images is on its way to the model, if that is [wanted](Pi::want). The ticket's subject
-    /// is the images, and its answer content blocks to add to the prompt.
+    /// pi is about to summarise, if that is [wanted](Pi::want). Without a response it writes the summary itself.
+    Compact(&'a RefCell<Option<Responder<Compaction>>>),
+    /// A prompt with images is on its way to the model, if that is [wanted](Pi::want). The response is
+    /// texts to add to the prompt.
     Attached {
         count: usize,
-        ticket: &'a RefCell<Option<Ticket>>,
+        responder: &'a RefCell<Option<Responder<Vec<String>>>>,
     },
-    /// pi's editor wants suggestions for the line before its cursor, if that is [wanted](Pi::want). The
-    /// answer is pi's `AutocompleteSuggestions`. Without one pi makes its own.
+    /// pi's editor wants suggestions for the line before its cursor, if that is [wanted](Pi::want). Without
+    /// a response it makes its own.
     Suggest {
         text: &'a str,
-        ticket: &'a RefCell<Option<Ticket>>,
+        responder: &'a RefCell<Option<Responder<Suggestions>>>,
     },
     /// The user took the suggestion with this value.
     Picked(&'a str),

@@ -2,19 +2,18 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
-
-use super::{Context, Pi, value_at};
+use super::{Context, Pi};
 use crate::base::text;
+use crate::pi::calls::{self, HeldImage, ModelAnswer, ModelPrompt, UsageRecord};
 
 /// One prompt, outside the conversation.
-pub struct Aside {
+pub struct ModelRequest {
     /// What its cost is filed under.
     pub kind: &'static str,
     /// `provider/id`.
     pub model: String,
-    /// pi's content blocks.
-    pub content: Vec<Value>,
+    pub text: String,
+    pub image: Option<HeldImage>,
     pub max_tokens: u32,
     pub deadline: Duration,
 }
@@ -23,27 +22,19 @@ impl Pi {
     /// `then` gets the answer's text. Whatever it cost is added to the session, even if it failed.
     pub fn ask_model(
         &mut self,
-        aside: Aside,
+        request: ModelRequest,
         then: impl FnOnce(Result<String, String>, &mut Context) + 'static,
     ) {
-        let context = json!({ "messages": [{ "role": "user", "content": aside.content, "timestamp": 0 }] });
-        let options = json!({ "maxTokens": aside.max_tokens, "timeoutMs": aside.deadline.as_millis() as u64, "maxRetries": 0 });
-        let args =
-            vec![value_at("ctx.modelRegistry"), aside.model.into(), context, options, value_at("ctx.signal")];
-        self.invoke_then("complete", args, move |returned, cx| {
+        let ModelRequest { kind, model, text, image, max_tokens, deadline } = request;
+        let prompt = ModelPrompt { text, image, max_tokens, timeout_ms: deadline.as_millis() as u64 };
+        self.invoke_then(calls::complete(&model, prompt), move |returned, cx| {
             let text = returned.and_then(|answer| {
-                if answer["usage"]["totalTokens"].as_f64() > Some(0.0) {
-                    let record = json!({ "kind": aside.kind, "provider": answer["provider"], "model": answer["model"], "usage": answer["usage"] });
-                    cx.pi.invoke("pi.appendUsage", vec![record]);
+                let text = text_of(&answer, deadline);
+                let ModelAnswer { provider, model, usage, .. } = answer;
+                if usage["totalTokens"].as_f64() > Some(0.0) {
+                    cx.pi.invoke(calls::append_usage(UsageRecord { kind, provider, model, usage }));
                 }
-                let blocks = answer["content"].as_array().into_iter().flatten();
-                let text: String = blocks.filter_map(|block| block["text"].as_str()).collect();
-                match answer["stopReason"].as_str() {
-                    Some("aborted") => Err(format!("it was stopped, or took more than {}", text::duration(aside.deadline))),
-                    Some("error") => Err(text::headline(answer["errorMessage"].as_str().unwrap_or_default())),
-                    _ if text.trim().is_empty() => Err("the answer was empty".into()),
-                    _ => Ok(text),
-                }
+                text
             });
             then(text, cx);
         });
@@ -51,13 +42,18 @@ impl Pi {
 
     /// `then` gets each model that has a key, as `provider/id`, with whether it can see images.
     pub fn list_models(&mut self, then: impl FnOnce(Vec<(String, bool)>, &mut Context) + 'static) {
-        self.invoke_then("ctx.modelRegistry.getAvailable", Vec::new(), |models, cx| {
-            let models = models.unwrap_or_default();
-            let listed = models.as_array().into_iter().flatten().filter_map(|model| {
-                let sees = model["input"].as_array()?.contains(&"image".into());
-                Some((format!("{}/{}", model["provider"].as_str()?, model["id"].as_str()?), sees))
-            });
-            then(listed.collect(), cx);
+        self.invoke_then(calls::available_models(), |models, cx| {
+            then(models.iter().flatten().map(|model| (model.key(), model.sees_images())).collect(), cx);
         });
+    }
+}
+
+fn text_of(answer: &ModelAnswer, deadline: Duration) -> Result<String, String> {
+    let text: String = answer.content.iter().filter_map(|block| block.text.as_deref()).collect();
+    match &*answer.stop_reason {
+        "aborted" => Err(format!("it was stopped, or took more than {}", text::duration(deadline))),
+        "error" => Err(text::headline(answer.error_message.as_deref().unwrap_or_default())),
+        _ if text.trim().is_empty() => Err("the answer was empty".into()),
+        _ => Ok(text),
     }
 }

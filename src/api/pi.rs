@@ -3,35 +3,37 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::oneshot::Sender;
 
 use super::queue::{Queue, Request};
 use super::{Clock, Context, Timing};
 use crate::base::pending::Pending;
-use crate::pi::protocol::{ToBridge, Wants};
+use crate::pi::calls::{self, Call, CustomMessage, MessageOptions, PromptOptions};
+use crate::pi::protocol::{EventResult, RequestId, ToBridge, Wants};
 
 /// How long pi is kept waiting for an answer before it goes on without one.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(5);
 
-type Continuation = Box<dyn FnOnce(Returned, &mut Context)>;
+type Continuation = Box<dyn FnOnce(Returned<Value>, &mut Context)>;
 /// What a function of pi's returned, or the message of what it threw.
-pub type Returned = Result<Value, String>;
+pub type Returned<T> = Result<T, String>;
 
 pub struct Pi {
     last_id: u64,
     /// The calls that pi has yet to answer.
     pub(super) calls: BTreeMap<u64, Continuation>,
     /// The answer to the event that is being handled.
-    answer: Pending<Value>,
+    answer: Pending<EventResult>,
     owed: VecDeque<OwedAnswer>,
     pub(super) wants: Wants,
     queue: Queue,
 }
 
 struct OwedAnswer {
-    id: u64,
-    answer: Pending<Value>,
+    id: RequestId<EventResult>,
+    answer: Pending<EventResult>,
     deadline: Instant,
 }
 
@@ -43,48 +45,60 @@ impl Pi {
 
     /// Publishes a status for other extensions to read.
     pub fn set_status(&mut self, key: &str, text: Option<String>) {
-        self.queue.send_if_interactive(ToBridge::SetStatus { key: key.into(), text });
+        self.queue.send_if_interactive(calls::set_status(key, text).message(None));
     }
 
     /// Shows `text` in the transcript under `kind`, and gives it to the model with the next prompt.
     pub fn add_context(&mut self, kind: &'static str, text: String) {
-        self.queue.send_if_interactive(ToBridge::AddContext { kind, text });
+        let call = calls::send_message(CustomMessage::shown(kind, text), MessageOptions::NO_TURN);
+        self.queue.send_if_interactive(call.message(None));
     }
 
     /// Sends a message as the user. pi expands `/skill:name` and prompt templates in it.
     pub fn prompt(&mut self, text: String, deliver_as: Timing) {
-        self.queue.send_if_interactive(ToBridge::Prompt { text, deliver_as });
+        let options = PromptOptions { deliver_as, expand_prompt_templates: true };
+        self.queue.send_if_interactive(calls::send_user_message(&text, options).message(None));
     }
 
-    /// Calls a function of pi's, in any mode, once a session is open. `name` is an export of its package,
-    /// such as `copyToClipboard`, or a dotted path from `pi` (the extension API), `ctx` (its context),
-    /// `command` (a command's context), `tui`, `process` or `Object`.
-    pub fn invoke(&mut self, name: &'static str, args: Vec<Value>) -> Pending<Returned> {
-        let (pending, result) = Pending::channel();
-        self.invoke_then(name, args, move |returned, _| drop(result.send(returned)));
-        pending
+    /// Makes one of the [`calls`], in any mode, once a session is open. A failure is only logged.
+    pub fn invoke<T>(&mut self, call: Call<T>) {
+        self.queue.send(call.message(None));
     }
 
     /// [`Pi::invoke`], with the result passed to `then`.
-    pub fn invoke_then(
+    pub fn invoke_then<T: DeserializeOwned>(
         &mut self,
-        name: &'static str,
-        args: Vec<Value>,
-        then: impl FnOnce(Returned, &mut Context) + 'static,
+        call: Call<T>,
+        then: impl FnOnce(Returned<T>, &mut Context) + 'static,
     ) {
+        let path = call.path();
+        let parse = move |value| {
+            serde_json::from_value(value)
+                .map_err(|error| format!("unexpected result from pi's {path}: {error}"))
+        };
         self.last_id += 1;
-        self.calls.insert(self.last_id, Box::new(then));
-        self.queue.send(ToBridge::Invoke { id: self.last_id, name, args });
+        self.calls.insert(self.last_id, Box::new(move |returned, cx| then(returned.and_then(parse), cx)));
+        self.queue.send(call.message(Some(self.last_id)));
     }
 
-    /// The result for the event that pi is waiting on, in the shape that pi's handlers return.
-    pub fn answer(&mut self, result: Value) {
+    /// [`Pi::invoke`], with a result to look for at each [`Event::Wake`](super::Event::Wake).
+    pub fn invoke_pending<T: DeserializeOwned + Send + 'static>(
+        &mut self,
+        call: Call<T>,
+    ) -> Pending<Returned<T>> {
+        let (pending, result) = Pending::channel();
+        self.invoke_then(call, move |returned, _| drop(result.send(returned)));
+        pending
+    }
+
+    /// Answers the event that pi is waiting on.
+    pub fn answer(&mut self, result: EventResult) {
         drop(self.answer_later().send(result));
     }
 
     /// Keeps pi waiting until the result is sent from a later event, or the sender is dropped. After a
     /// few seconds pi goes on without it, and sending fails.
-    pub fn answer_later(&mut self) -> Sender<Value> {
+    pub fn answer_later(&mut self) -> Sender<EventResult> {
         let sender;
         (self.answer, sender) = Pending::channel();
         sender
@@ -105,7 +119,7 @@ impl Pi {
     }
 
     /// Notes that every feature has seen the event that pi asked about as `id`.
-    pub(super) fn owe_answer(&mut self, id: u64, clock: &Clock) {
+    pub(super) fn owe_answer(&mut self, id: RequestId<EventResult>, clock: &Clock) {
         let (answer, deadline) = (std::mem::take(&mut self.answer), clock.now() + ANSWER_TIMEOUT);
         self.owed.push_back(OwedAnswer { id, answer, deadline });
     }
@@ -113,13 +127,13 @@ impl Pi {
     /// Answers leave in the order of their questions, so that no prompt overtakes another.
     pub(super) fn send_answers(&mut self, clock: &mut Clock) {
         while let Some(OwedAnswer { id, answer, deadline }) = self.owed.front_mut() {
-            let value = answer.take().unwrap_or_default();
+            let value = answer.take();
             if answer.is_running() && clock.now() < *deadline {
                 clock.timers.insert(*deadline);
                 return;
             }
             clock.timers.remove(deadline);
-            self.queue.send(ToBridge::Reply { id: *id, value });
+            self.queue.send(id.reply(value));
             self.owed.pop_front();
         }
     }

@@ -1,14 +1,18 @@
 //! Reaching the loop from other threads.
 
+use std::marker::PhantomData;
 use std::sync::mpsc::{self, Receiver, Sender};
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::views::Question;
 use super::{Context, Feature, Returned};
+use crate::base::log::LogError;
 use crate::base::waker::Waker;
-use crate::pi::protocol::ToBridge;
+use crate::pi::calls::Call;
+use crate::pi::protocol::{RequestId, ToBridge};
 
 pub(super) type Callback = Box<dyn FnOnce(&mut Context) + Send>;
 
@@ -46,12 +50,10 @@ impl Remote {
         receiver.recv().ok()
     }
 
-    /// [`Pi::invoke`](super::Pi::invoke), blocking.
-    pub fn invoke(&self, name: &'static str, args: Vec<Value>) -> Returned {
-        self.request(move |result, cx| {
-            cx.pi.invoke_then(name, args, move |returned, _| drop(result.send(returned)))
-        })
-        .unwrap_or_else(|| Err("pi has gone".into()))
+    /// [`Pi::invoke_then`](super::Pi::invoke_then), blocking.
+    pub fn invoke<T: DeserializeOwned + Send + 'static>(&self, call: Call<T>) -> Returned<T> {
+        self.request(|result, cx| cx.pi.invoke_then(call, move |returned, _| drop(result.send(returned))))
+            .unwrap_or_else(|| Err("pi has gone".into()))
     }
 
     /// [`Context::ask`], blocking.
@@ -64,40 +66,37 @@ impl Remote {
     }
 }
 
-/// The right to answer a request of pi's, from any thread and at any time. Dropped unused, as in a
-/// panic, it answers null, which a gate takes as a refusal.
-pub struct Ticket {
+/// Answers one request of pi's, from any thread and at any time. Dropped unused, as in a panic, it
+/// answers null, which a gate takes as a refusal.
+pub struct Responder<T> {
     id: u64,
+    /// What is sent when this is dropped.
     value: Value,
     remote: Remote,
+    reply_type: PhantomData<fn(T)>,
 }
 
-impl Ticket {
-    pub(super) fn new(id: u64, remote: Remote) -> Self {
-        Self { id, value: Value::Null, remote }
+impl<T: Serialize> Responder<T> {
+    pub(super) fn new(id: RequestId<T>, remote: Remote) -> Self {
+        Self { id: id.0, value: Value::Null, remote, reply_type: PhantomData }
     }
 
-    pub fn answer(mut self, answer: impl Serialize) {
-        self.value = serde_json::to_value(answer).unwrap_or_default();
+    pub fn respond(mut self, reply: T) {
+        self.value = serde_json::to_value(reply).or_log("cannot encode a reply to pi").unwrap_or_default();
     }
 
     pub fn remote(&self) -> &Remote {
         &self.remote
     }
 
-    /// Where the bridge keeps what the request is about, until it is answered. See [`value_at`].
-    pub fn subject(&self) -> String {
-        format!("held.{}", self.id)
+    /// Until the response, the bridge holds what the request is about under this number, for calls to name.
+    pub fn request_id(&self) -> u64 {
+        self.id
     }
 }
 
-impl Drop for Ticket {
+impl<T> Drop for Responder<T> {
     fn drop(&mut self) {
         self.remote.send(ToBridge::Reply { id: self.id, value: self.value.take() });
     }
-}
-
-/// In the arguments of [`Pi::invoke`](super::Pi::invoke), stands for the JavaScript value at a dotted path.
-pub fn value_at(path: &str) -> Value {
-    json!({ "$": path })
 }

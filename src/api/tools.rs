@@ -6,11 +6,11 @@ use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Remote, Ticket};
+use super::{Remote, Responder};
 use crate::base::paths;
 use crate::base::runtime;
 use crate::base::runtime::CancellationToken;
-use crate::pi::gate::{Gate, Guest, Spawn, ToolCall, ToolResult};
+use crate::pi::gate::{Answer, Gate, Guest, Spawn, ToolCall, ToolResult};
 use crate::pi::protocol::ToBridge;
 use crate::pi::tool::ToolOutput;
 
@@ -21,7 +21,7 @@ pub struct ToolUse {
     pub cwd: PathBuf,
     /// Set when the user stops the call. pi waits five seconds more for its result.
     pub cancel: CancellationToken,
-    pub(super) ticket: Ticket,
+    pub(super) responder: Responder<ToolOutput>,
 }
 
 impl ToolUse {
@@ -31,7 +31,7 @@ impl ToolUse {
     }
 
     pub fn remote(&self) -> &Remote {
-        self.ticket.remote()
+        self.responder.remote()
     }
 
     /// Shows how far it has come.
@@ -40,7 +40,7 @@ impl ToolUse {
     }
 
     pub fn finish(self, outcome: Result<ToolOutput>) {
-        self.ticket.answer(outcome.unwrap_or_else(|error| ToolOutput::error(format!("{error:#}"))));
+        self.responder.respond(outcome.unwrap_or_else(|error| ToolOutput::error(format!("{error:#}"))));
     }
 
     /// Finishes with what `work` returns on a thread of its own.
@@ -55,7 +55,7 @@ impl ToolUse {
 /// What pi is waiting for at a gate.
 pub struct GateRequest {
     pub gate: Gate,
-    pub ticket: Ticket,
+    pub responder: Responder<Answer>,
     /// `None` for the user's own conversation.
     pub guest: Option<Guest>,
     /// Set when the run that made the request ends.
@@ -74,8 +74,8 @@ pub struct Site {
     pub is_guest: bool,
     /// Set when the run that made the call ends.
     pub run_end: CancellationToken,
-    /// For a result, where the bridge keeps its blocks. See [`value_at`](super::value_at).
-    pub blocks: String,
+    /// For a result, the bridge holds its blocks under this [number](Responder::request_id).
+    pub request_id: u64,
 }
 
 impl Site {

@@ -7,7 +7,7 @@ const PARTS: &[&str] = &[
     include_str!("bridge/slots.ts"),
     include_str!("bridge/session.ts"),
     include_str!("bridge/desk.ts"),
-    include_str!("bridge/invoke.ts"),
+    include_str!("bridge/calls.ts"),
     include_str!("bridge/overlay.ts"),
     include_str!("bridge/order.ts"),
     include_str!("bridge/tree.ts"),

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 const MARKER: &str = "[paste #";
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default)]
 pub struct Draft {
     /// With a marker such as `[paste #1 +40 lines]` for each large paste.

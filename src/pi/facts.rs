@@ -9,6 +9,7 @@ use crate::term::color::Rgb;
 
 /// What pi says about itself right now.
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default, rename_all = "camelCase")]
 pub struct Facts {
     pub cwd: PathBuf,
@@ -51,6 +52,7 @@ impl Facts {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default, rename_all = "camelCase")]
 pub struct Model {
     pub id: String,
@@ -58,10 +60,12 @@ pub struct Model {
     pub provider: String,
     pub api: String,
     pub reasoning: bool,
+    #[cfg_attr(test, ts(as = "Option<bool>", optional))]
     pub is_subscription: bool,
     /// `text`, and perhaps `image`.
     pub input: Vec<String>,
     /// The provider's name for each thinking level. Null rules a level out.
+    #[cfg_attr(test, ts(as = "Option<serde_json::Value>", optional))]
     pub thinking_level_map: BTreeMap<String, serde_json::Value>,
 }
 
@@ -75,9 +79,14 @@ impl Model {
     pub fn key(&self) -> String {
         format!("{}/{}", self.provider, self.id)
     }
+
+    pub fn sees_images(&self) -> bool {
+        self.input.iter().any(|kind| kind == "image")
+    }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct ContextUsage {
     /// Unknown between a compaction and the next answer.
@@ -106,18 +115,22 @@ impl ContextUsage {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct PiTheme {
     pub is_light: bool,
     pub has_true_color: bool,
+    #[cfg_attr(test, ts(as = "BTreeMap<String, String>"))]
     pub colors: BTreeMap<String, Rgb>,
 }
 
 /// A slash command from an extension, a prompt template or a skill.
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct PiCommand {
     pub name: String,
     #[serde(default)]
+    #[cfg_attr(test, ts(as = "Option<String>", optional))]
     pub description: String,
     pub kind: String,
     /// The package or folder that it came from.

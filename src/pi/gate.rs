@@ -54,6 +54,7 @@ pub enum Gate {
 
 /// An agent that another extension has started, with runs and a folder of its own.
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Guest {
     pub id: u64,
     pub cwd: PathBuf,
@@ -200,6 +201,7 @@ impl ToolResult {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Answer {
     pub value: Value,
     /// For the user: in the transcript, or without a screen on stderr.
@@ -207,6 +209,7 @@ pub struct Answer {
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Notice {
     level: Level,
     text: String,

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 /// The part of pi's `systemPromptOptions` that features change.
 #[derive(Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 #[serde(default, rename_all = "camelCase")]
 pub struct SystemPrompt {
     /// Replaces pi's preamble, tool list, rules and documentation.

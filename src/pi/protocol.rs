@@ -1,23 +1,39 @@
 //! What wishcraft and the bridge say to each other: one JSON object a line, over a Unix socket.
 //!
-//! `bridge/protocol.ts` declares the same shapes.
+//! The bridge's types are generated from these; see `typescript.rs`.
 
 use std::collections::BTreeMap;
+use std::marker::PhantomData;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::calls::Compaction;
 use super::draft::Draft;
+pub use super::events::{Delta, Entry, EventResult, Message, PiEvent, Reason, Subscription, Usage};
 pub use super::facts::{ContextUsage, Facts, Model, PiCommand, PiTheme, Pressure};
+use super::gate::{Answer, Guest};
 use super::prompt::SystemPrompt;
 use super::tool::{Tool, ToolOutput};
 use crate::base::text::{headline, printable};
 
 /// Raised whenever a message changes shape.
-pub const VERSION: u32 = 6;
+pub const VERSION: u32 = 7;
+
+/// Marks a message that the bridge waits on. The reply is a `T`, or null.
+#[derive(Debug, Deserialize)]
+#[serde(transparent, bound = "")]
+pub struct RequestId<T>(pub u64, #[serde(skip)] PhantomData<fn(T)>);
+
+impl<T: Serialize> RequestId<T> {
+    pub fn reply(&self, value: Option<T>) -> ToBridge {
+        ToBridge::Reply { id: self.0, value: serde_json::to_value(value).unwrap_or_default() }
+    }
+}
 
 #[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum FromBridge {
     /// The first message. It is answered with the manifest.
@@ -28,13 +44,14 @@ pub enum FromBridge {
         package_dir: PathBuf,
     },
     /// The fields of [`Facts`] that have changed.
-    Facts(Map<String, Value>),
-    Event(PiEvent),
+    Facts(#[cfg_attr(test, ts(type = "Changes<Facts>"))] Map<String, Value>),
+    Event(#[cfg_attr(test, ts(type = "{ type: string }"))] PiEvent),
     /// Session entries that carry usage or an exit code: those it starts with, even if none, then each new one.
-    Entries(Vec<Entry>),
+    Entries(#[cfg_attr(test, ts(type = "object[]"))] Vec<Entry>),
     /// The editor's text, with the pastes behind its markers when those have changed.
     Draft {
         text: String,
+        #[cfg_attr(test, ts(optional))]
         pastes: Option<BTreeMap<String, String>>,
         #[serde(default)]
         tail: usize,
@@ -46,28 +63,31 @@ pub enum FromBridge {
         args: String,
     },
     Complete {
-        id: u64,
+        id: RequestId<Vec<Completion>>,
         name: String,
         prefix: String,
     },
-    /// An event that pi waits on. The reply is the handler's result.
+    /// An event that pi waits on.
     Ask {
-        id: u64,
+        id: RequestId<EventResult>,
+        #[cfg_attr(test, ts(type = "{ type: string }"))]
         event: PiEvent,
     },
-    /// `request` is a [`Gate`](super::gate::Gate). It is read apart, so that one that we cannot read is still answered.
+    /// `request` is parsed separately, so that one that we cannot read is still answered.
     Gate {
-        id: u64,
+        id: RequestId<Answer>,
+        #[cfg_attr(test, ts(type = "Record<string, object>"))]
         request: Box<serde_json::value::RawValue>,
-        guest: Option<super::gate::Guest>,
+        #[cfg_attr(test, ts(optional))]
+        guest: Option<Guest>,
     },
     /// This guest's run has ended.
     GuestEnd(u64),
     /// Another extension has started an agent that the guardrails cannot reach.
     Unguarded(String),
-    /// A call of one of our tools. The reply is a [`ToolOutput`].
+    /// A call of one of our tools.
     Tool {
-        id: u64,
+        id: RequestId<ToolOutput>,
         name: String,
         call_id: String,
         input: Value,
@@ -77,43 +97,43 @@ pub enum FromBridge {
     Cancel(String),
     /// A run is about to start. The reply is the options of its system prompt, changed.
     Prompt {
-        id: u64,
+        id: RequestId<SystemPrompt>,
         options: SystemPrompt,
     },
-    /// The reply is pi's `CompactionResult`, or null for pi to make one.
+    /// pi is about to summarise. After a null reply it writes the summary itself.
     Compact {
-        id: u64,
+        id: RequestId<Compaction>,
     },
     /// Answered once all that came before it has taken effect.
     Sync {
-        id: u64,
+        id: RequestId<EventResult>,
     },
-    /// A prompt has this many images. The reply is content blocks to add to it, or null.
+    /// A prompt has this many images. The reply is texts to add to it.
     Attached {
-        id: u64,
+        id: RequestId<Vec<String>>,
         count: usize,
     },
-    /// The line before the cursor. The reply is pi's `AutocompleteSuggestions`, or null for pi to make them.
+    /// The line before the cursor. After a null reply pi makes its own suggestions.
     Suggest {
-        id: u64,
+        id: RequestId<Suggestions>,
         text: String,
     },
     /// The value of a suggestion that the user has taken.
     Picked(String),
     /// The editor is ours until the reply, which is the new draft or null.
     Edit {
-        id: u64,
+        id: RequestId<Draft>,
         cause: EditCause,
         draft: Draft,
     },
-    /// Keys that came on the heels of one of our commands. The reply is those that pi is to have.
+    /// Keys that pi read right after the Enter of one of our commands. The reply is those that pi is to have.
     TypedAhead {
-        id: u64,
+        id: RequestId<Vec<String>>,
         keys: Vec<String>,
     },
-    /// The outcome of an [`ToBridge::Invoke`].
+    /// The outcome of a [`ToBridge::Invoke`]. Of one without an id, only a failure is reported.
     Returned {
-        id: u64,
+        id: Option<u64>,
         result: Result<Value, String>,
     },
     /// The bridge has given up on this pi.
@@ -123,6 +143,7 @@ pub enum FromBridge {
 }
 
 #[derive(Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum ToBridge {
     Manifest(Manifest),
@@ -139,23 +160,9 @@ pub enum ToBridge {
         text: String,
         level: Level,
     },
-    SetStatus {
-        key: String,
-        text: Option<String>,
-    },
     ClaimKeys(Vec<Claim>),
-    /// Adds a message that the model sees with the next prompt, and that starts no run.
-    AddContext {
-        kind: &'static str,
-        text: String,
-    },
     /// Asks for the editor. Written to pi's input as `APC tag;number ST` instead, it keeps its place among the keys.
     Edit(u64),
-    /// Sends a user message, in which pi expands skills and templates.
-    Prompt {
-        text: String,
-        deliver_as: Timing,
-    },
     /// All the tools that are on offer now.
     Tools(Vec<Tool>),
     Progress {
@@ -163,16 +170,17 @@ pub enum ToBridge {
         partial: ToolOutput,
     },
     Wants(Wants),
-    /// Calls a function of pi's by its dotted path.
+    /// Calls a function of pi's that [`calls`](super::calls) declares.
     Invoke {
-        id: u64,
-        name: &'static str,
+        id: Option<u64>,
+        path: &'static str,
         args: Vec<Value>,
     },
 }
 
 /// What the bridge does only while some feature wants it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Wants {
     /// [`FromBridge::Suggest`], while the line before the cursor holds this.
@@ -187,12 +195,13 @@ pub struct Wants {
     pub sorted_tools: bool,
     pub children: Option<ChildRules>,
     /// [`FromBridge::Sync`] at the start of each session, and then this.
-    pub overlay: Option<Overlay>,
+    pub file_override: Option<FileOverride>,
 }
 
 /// What one function of pi's reads in the place of a file, while a session starts.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Overlay {
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct FileOverride {
     pub file: PathBuf,
     /// The function's name.
     pub reader: &'static str,
@@ -202,6 +211,7 @@ pub struct Overlay {
 
 /// What holds for the agents that other extensions start in child processes.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct ChildRules {
     /// With these, a child pi starts guardrails of its own.
@@ -216,9 +226,11 @@ pub struct ChildRules {
 
 /// A key of pi's editor that we see first, while the draft starts with `prefix`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Claim {
     pub prefix: String,
     /// In pi's spelling, or [`SUBMIT`] or [`TABBED_PASTE`].
+    #[cfg_attr(test, ts(type = r#"KeyId | "submit" | "tabbedPaste""#))]
     pub key: &'static str,
 }
 
@@ -228,6 +240,7 @@ pub const SUBMIT: &str = "submit";
 pub const TABBED_PASTE: &str = "tabbedPaste";
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub enum EditCause {
     Request(u64),
@@ -241,6 +254,7 @@ pub enum EditCause {
 
 /// When a prompt reaches a busy agent. An idle one gets it at once.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub enum Timing {
     Steer,
@@ -248,6 +262,7 @@ pub enum Timing {
 }
 
 #[derive(Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Manifest {
     pub marker_tag: String,
@@ -259,12 +274,14 @@ pub struct Manifest {
 }
 
 #[derive(Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct CommandInfo {
     pub name: &'static str,
     pub description: &'static str,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub enum Level {
     Info,
@@ -273,6 +290,7 @@ pub enum Level {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub enum Place {
     AboveEditor,
@@ -282,6 +300,7 @@ pub enum Place {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct SlotLayout {
     pub id: usize,
     pub place: Place,
@@ -290,6 +309,7 @@ pub struct SlotLayout {
 
 /// A suggestion for a command's arguments. `value` replaces all of them.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Completion {
     pub value: String,
     pub label: String,
@@ -303,222 +323,19 @@ impl Completion {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Subscription {
-    pub name: &'static str,
-    /// Dotted paths into pi's event. `path:n` keeps only the first `n` characters.
-    pub fields: &'static [&'static str],
-    pub delivery: Delivery,
+/// What pi's editor offers in the place of `prefix`, which ends at the cursor.
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Suggestions {
+    pub prefix: String,
+    pub items: Vec<Suggestion>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Delivery {
-    Now,
-    /// It may wait a quarter of a second, to share a write with others.
-    Batched,
-    /// pi waits for our answer.
-    Awaited,
-}
-
-const fn on(name: &'static str, fields: &'static [&'static str]) -> Subscription {
-    Subscription { name, fields, delivery: Delivery::Now }
-}
-
-/// Sent in every mode. Without a screen, new entries come only with one of these.
-pub const SESSION_EVENTS: [Subscription; 10] = [
-    Subscription { delivery: Delivery::Awaited, ..on("resources_discover", &[]) },
-    Subscription { delivery: Delivery::Awaited, ..on("input", &["text", "source"]) },
-    on("session_start", &["reason"]),
-    on("turn_start", &[]),
-    on(
-        "tool_execution_start",
-        &[
-            "toolCallId",
-            "toolName",
-            "args.command:512",
-            "args.pattern:512",
-            "args.path:512",
-            "args.query:512",
-            "args.url:512",
-        ],
-    ),
-    on("tool_execution_end", &["toolCallId", "isError"]),
-    on("agent_end", &[]),
-    on("session_compact", &[]),
-    on("session_tree", &[]),
-    on("session_shutdown", &["reason"]),
-];
-
-/// Sent only when there is a screen to show them on.
-pub const ACTIVITY_EVENTS: [Subscription; 9] = [
-    on("before_agent_start", &["prompt:512"]),
-    on("agent_start", &[]),
-    Subscription {
-        delivery: Delivery::Batched,
-        ..on("message_update", &["assistantMessageEvent.type", "assistantMessageEvent.delta"])
-    },
-    on(
-        "message_end",
-        &[
-            "message.role",
-            "message.stopReason",
-            "message.errorMessage:512",
-            "message.usage",
-            "message.content.0.text:512",
-        ],
-    ),
-    on("agent_settled", &["aborted"]),
-    on("session_before_compact", &[]),
-    on("session_compact_failed", &[]),
-    on("ui_prompt_start", &["title:512"]),
-    on("ui_prompt_end", &[]),
-];
-
-pub const ENTRY_FIELDS: &[&str] = &[
-    "id",
-    "timestamp",
-    "usage",
-    "model",
-    "message.role",
-    "message.usage",
-    "message.model",
-    "message.command:8192",
-    "message.exitCode",
-];
-
-#[derive(Debug, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
-pub enum PiEvent {
-    SessionStart {
-        reason: Reason,
-    },
-    SessionShutdown {
-        reason: Reason,
-    },
-    BeforeAgentStart {
-        prompt: Option<String>,
-    },
-    /// A prompt on its way, before pi expands skills in it. `source` is `interactive`, `rpc` or `extension`.
-    Input {
-        text: String,
-        source: String,
-    },
-    /// pi asks for more skills, after each start of a session.
-    ResourcesDiscover,
-    AgentStart,
-    TurnStart,
-    MessageUpdate {
-        assistant_message_event: Delta,
-    },
-    MessageEnd {
-        message: Message,
-    },
-    ToolExecutionStart {
-        tool_call_id: String,
-        tool_name: String,
-        #[serde(default)]
-        args: Map<String, Value>,
-    },
-    ToolExecutionEnd {
-        tool_call_id: String,
-        is_error: bool,
-    },
-    AgentEnd,
-    AgentSettled {
-        #[serde(default)]
-        aborted: bool,
-    },
-    SessionBeforeCompact,
-    SessionCompact,
-    SessionCompactFailed,
-    /// The conversation has gone to another place in its tree.
-    SessionTree,
-    UiPromptStart {
-        title: Option<String>,
-    },
-    UiPromptEnd,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Reason {
-    Startup,
-    Reload,
-    Quit,
-    /// `/new`, `/resume` or `/fork`.
-    #[serde(other)]
-    Switch,
-}
-
-#[derive(Debug, Deserialize)]
-pub struct Delta {
-    #[serde(rename = "type")]
-    pub kind: String,
-    #[serde(default)]
-    pub delta: String,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Message {
-    pub role: String,
-    pub model: Option<String>,
-    pub stop_reason: Option<String>,
-    pub error_message: Option<String>,
-    /// Of a `!` command.
-    pub command: Option<String>,
-    pub exit_code: Option<i32>,
-    pub usage: Option<Usage>,
-    /// The bridge picks from a list as it does from an object, so this is by index.
-    content: Value,
-}
-
-impl Message {
-    /// How its text starts.
-    pub fn opening(&self) -> &str {
-        self.content["0"]["text"].as_str().unwrap_or_default()
-    }
-}
-
-/// The part of a session entry that says what was spent.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Entry {
-    pub id: String,
-    pub timestamp: String,
-    pub model: Option<String>,
-    pub usage: Option<Usage>,
-    pub message: Option<Message>,
-}
-
-impl Entry {
-    pub fn spent(&self) -> Option<Usage> {
-        self.usage.or_else(|| self.message.as_ref()?.usage)
-    }
-
-    pub fn model(&self) -> Option<&str> {
-        self.model.as_deref().or_else(|| self.message.as_ref()?.model.as_deref())
-    }
-}
-
-/// Numbers are JavaScript's, and a provider may leave any of them null.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Usage {
-    pub input: Option<f64>,
-    pub output: Option<f64>,
-    /// The part of `output` that was thinking, where the provider says.
-    pub reasoning: Option<f64>,
-    pub cache_read: Option<f64>,
-    pub cache_write: Option<f64>,
-    pub cost: Option<Cost>,
-    /// An agent of ours spent it, and has its own entries for it.
-    pub is_recorded_by_agent: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Cost {
-    pub total: Option<f64>,
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Suggestion {
+    #[serde(flatten)]
+    pub completion: Completion,
+    /// The character that opened the list.
+    pub trigger: &'static str,
 }

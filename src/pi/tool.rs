@@ -9,17 +9,21 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
 pub struct Tool {
     /// Filled in from its declaration.
     pub name: &'static str,
     description: String,
+    #[cfg_attr(test, ts(type = "object"))]
     parameters: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
     prompt_snippet: Option<&'static str>,
     prompt_guidelines: &'static [&'static str],
+    #[cfg_attr(test, ts(type = r#""direct" | "model-only""#))]
     exposure: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional, type = r#""sequential""#))]
     execution_mode: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     edit_keys: Option<BTreeMap<&'static str, &'static str>>,
@@ -114,8 +118,10 @@ fn simplify(schema: &mut schemars::Schema) {
 
 /// pi's `AgentToolResult`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
 pub struct ToolOutput {
+    #[cfg_attr(test, ts(type = "(TextContent | ImageContent)[]"))]
     pub content: Vec<Value>,
     /// For the screen and the session file. The model does not see it.
     pub details: Value,
@@ -124,6 +130,7 @@ pub struct ToolOutput {
     pub terminate: bool,
     /// What agents of the tool's own spent, as pi's `Usage`.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, ts(optional, type = "Usage"))]
     pub usage: Option<Value>,
 }
 

@@ -6,12 +6,14 @@ use serde_json::{Map, Value};
 
 use super::{Engine, Output};
 use crate::api::{
-    Completion, Config, Context, Draft, Event, Finding, GateRequest, Severity, Ticket, ToolUse, Ui, commands,
-    guests,
+    Completion, Config, Context, Draft, Event, Finding, GateRequest, Responder, Severity, ToolUse, Ui,
+    commands, guests,
 };
+use crate::base::log::LogError;
 use crate::base::runtime::CancellationToken;
+use crate::pi::events;
 use crate::pi::program::check_version;
-use crate::pi::protocol::{self, CommandInfo, EditCause, FromBridge, Manifest, PiEvent, ToBridge};
+use crate::pi::protocol::{self, CommandInfo, EditCause, FromBridge, Manifest, PiEvent, RequestId, ToBridge};
 use crate::pi::session::Session;
 use crate::services::packages::Loaded;
 use crate::term::input::Input;
@@ -54,8 +56,8 @@ impl Engine {
             }
             Ok(FromBridge::Command { name, args }) => self.cx.run_command(&name, &args),
             Ok(FromBridge::Complete { id, name, prefix }) => {
-                let value = serde_json::to_value(self.complete(&name, &prefix)).unwrap_or_default();
-                self.cx.queue.send(ToBridge::Reply { id, value });
+                let completions = self.complete(&name, &prefix);
+                self.cx.queue.send(id.reply(Some(completions)));
             }
             Ok(FromBridge::Ask { id, event }) => {
                 self.broadcast(&Event::Pi(&event));
@@ -67,8 +69,8 @@ impl Engine {
                     Some(guest) => self.cx.pipeline.guest_runs.entry(guest.id).or_default().clone(),
                     None => self.cx.pipeline.run_end(),
                 };
-                let (gate, ticket) = (serde_json::from_str(request.get()).ok(), self.ticket(id));
-                let request = gate.map(|gate| GateRequest { gate, ticket, guest, run_end });
+                let (gate, responder) = (serde_json::from_str(request.get()).ok(), self.responder(id));
+                let request = gate.map(|gate| GateRequest { gate, responder, guest, run_end });
                 self.broadcast(&Event::Gate(&RefCell::new(request)));
             }
             Ok(FromBridge::GuestEnd(id)) => {
@@ -77,10 +79,10 @@ impl Engine {
             }
             Ok(FromBridge::Unguarded(name)) => self.broadcast(&Event::Unguarded(&name)),
             Ok(FromBridge::Tool { id, name, call_id, input, cwd }) => {
-                let (cancel, ticket) = (CancellationToken::default(), self.ticket(id));
+                let (cancel, responder) = (CancellationToken::default(), self.responder(id));
                 self.cx.pipeline.cancels.insert(call_id.clone(), cancel.clone());
                 if let Some(tool) = self.cx.registry().tools.iter().find(|tool| tool.name == name) {
-                    (tool.run)(ToolUse { call_id, input, cwd, cancel, ticket }, &mut self.cx);
+                    (tool.run)(ToolUse { call_id, input, cwd, cancel, responder }, &mut self.cx);
                 }
                 self.needs_draw = true;
             }
@@ -92,28 +94,31 @@ impl Engine {
                 self.cx.env.briefing.as_ref().inspect(|briefing| briefing.shape(&mut options));
                 let options = RefCell::new(options);
                 self.broadcast(&Event::Prompt(&options));
-                self.ticket(id).answer(options.into_inner());
+                self.responder(id).respond(options.into_inner());
             }
-            Ok(FromBridge::Compact { id }) => self.broadcast(&Event::Compact(&Some(self.ticket(id)).into())),
+            Ok(FromBridge::Compact { id }) => {
+                self.broadcast(&Event::Compact(&Some(self.responder(id)).into()))
+            }
             Ok(FromBridge::Attached { id, count }) => {
-                self.broadcast(&Event::Attached { count, ticket: &Some(self.ticket(id)).into() })
+                self.broadcast(&Event::Attached { count, responder: &Some(self.responder(id)).into() })
             }
             Ok(FromBridge::Suggest { id, text }) => {
-                self.broadcast(&Event::Suggest { text: &text, ticket: &Some(self.ticket(id)).into() })
+                self.broadcast(&Event::Suggest { text: &text, responder: &Some(self.responder(id)).into() })
             }
             Ok(FromBridge::Picked(value)) => self.broadcast(&Event::Picked(&value)),
             Ok(FromBridge::Edit { id, cause, draft }) => {
-                let value = serde_json::to_value(self.edit(cause, draft)).unwrap_or_default();
-                self.cx.queue.send(ToBridge::Reply { id, value });
+                let changed = self.edit(cause, draft);
+                self.cx.queue.send(id.reply(changed));
             }
             Ok(FromBridge::TypedAhead { id, mut keys }) => {
                 self.apply_requests();
                 keys.retain(|key| {
                     !(self.is_capturing() && Input::parse(key).is_some_and(|key| self.dispatch(&key)))
                 });
-                self.cx.queue.send(ToBridge::Reply { id, value: keys.into() });
+                self.cx.queue.send(id.reply(Some(keys)));
             }
-            Ok(FromBridge::Returned { id, result }) => {
+            Ok(FromBridge::Returned { id: None, result }) => drop(result.or_log("a call of pi's failed")),
+            Ok(FromBridge::Returned { id: Some(id), result }) => {
                 if let Some(then) = self.cx.pi.calls.remove(&id) {
                     self.cx.contain("an answer of pi's was dropped", |cx| then(result, cx));
                 }
@@ -126,8 +131,8 @@ impl Engine {
         }
     }
 
-    fn ticket(&self, id: u64) -> Ticket {
-        Ticket::new(id, self.cx.executor.remote())
+    fn responder<T: serde::Serialize>(&self, id: RequestId<T>) -> Responder<T> {
+        Responder::new(id, self.cx.executor.remote())
     }
 
     /// Returns the draft if it was changed, or the key that caused this was kept.
@@ -182,12 +187,12 @@ impl Engine {
                 let names = std::iter::once(command.name).chain(command.aliases.iter().copied());
                 names.map(|name| CommandInfo { name, description: command.about })
             });
-        let activity = protocol::ACTIVITY_EVENTS.into_iter().filter(|_| is_interactive);
+        let activity = events::ACTIVITY_EVENTS.into_iter().filter(|_| is_interactive);
         let manifest = Manifest {
             marker_tag: self.tag.as_str().into(),
             commands: commands.collect(),
-            events: protocol::SESSION_EVENTS.into_iter().chain(activity).collect(),
-            entry_fields: protocol::ENTRY_FIELDS,
+            events: events::SESSION_EVENTS.into_iter().chain(activity).collect(),
+            entry_fields: events::ENTRY_FIELDS,
             core_tools: crate::pi::gate::CORE_TOOLS,
             tools: self.tools.clone(),
         };

@@ -2,6 +2,7 @@
 
 use super::Engine;
 use crate::api::Tool;
+use crate::pi::calls;
 use crate::pi::protocol::ToBridge;
 
 impl Engine {
@@ -34,7 +35,7 @@ impl Engine {
         if !facts.is_read_only() && !self.late_tools.is_empty() {
             let mut tools = facts.active_tools.clone();
             tools.extend(self.late_tools.drain(..).map(String::from));
-            self.cx.pi.invoke("pi.setActiveTools", vec![tools.into_iter().collect()]);
+            self.cx.pi.invoke(calls::set_active_tools(tools));
         }
     }
 }

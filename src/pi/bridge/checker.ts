@@ -1,22 +1,16 @@
 import type { Link } from "./link.ts";
-import type { Calls, Wants } from "./protocol.ts";
+import type { Guest, Notice, Wants } from "./generated.ts";
 
 export const UNCHECKED = "wishcraft's guardrails could not check this. If it goes on, the user must start pi again; WISHCRAFT=0 runs it without them";
-
-/** An agent that another extension has started. */
-export interface Guest {
-	id: number;
-	cwd: string;
-}
 
 /** This process's way to the guardrails; src/pi/gate.rs documents their gates. */
 export class Checker {
 	readonly link: Link;
-	wants: Wants = {};
+	wants: Partial<Wants> = {};
 	coreTools: string[] = [];
 	/** Settles once requests can be answered. */
 	ready: Promise<unknown> | undefined;
-	notify: (notice: Calls["notify"]) => void = ({ text }) => void process.stderr.write(`wishcraft: ${text}\n`);
+	notify: (notice: Notice) => void = ({ text }) => void process.stderr.write(`wishcraft: ${text}\n`);
 
 	constructor(link: Link) {
 		this.link = link;
@@ -26,9 +20,9 @@ export class Checker {
 	async pass<T>(gate: string, body: object, { guest, signal, subject }: { guest?: Guest; signal?: AbortSignal; subject?: object } = {}): Promise<T | undefined> {
 		try {
 			if (this.ready) await this.ready;
-			const answer = (await this.link.ask("gate", { request: { [gate]: body }, guest }, signal, subject)) as { value: T; notices: Calls["notify"][] } | null | undefined;
+			const answer = await this.link.ask("gate", { request: { [gate]: body }, guest }, signal, subject);
 			for (const notice of answer?.notices ?? []) this.notify(notice);
-			return answer?.value;
+			return answer?.value as T | undefined;
 		} catch {
 			return undefined;
 		}

@@ -2,7 +2,8 @@ import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import * as toolkit from "@earendil-works/pi-tui";
 import type { Component, TUI } from "@earendil-works/pi-tui";
 import type { Link } from "./link.ts";
-import type { Claim, Json, Manifest } from "./protocol.ts";
+import type { Claim, Draft, EditCause, Manifest } from "./generated.ts";
+import type { Json } from "./protocol.ts";
 
 /** pi's editor, or an extension's stand-in for it. */
 interface Editor extends Component {
@@ -13,12 +14,6 @@ interface Editor extends Component {
 	pastes?: Map<number, string>;
 	pasteCounter?: number;
 	state?: { lines: string[]; cursorLine: number; cursorCol: number };
-}
-
-interface Draft {
-	text: string;
-	pastes: Record<string, string>;
-	tail: number;
 }
 
 /**
@@ -85,9 +80,9 @@ export class Desk {
 	}
 
 	/** `key` goes on to pi unless wishcraft answers with a draft. */
-	private lend(cause: unknown, key?: string): void {
+	private lend(cause: EditCause, key?: string): void {
 		const { editor } = this.find();
-		const answer = this.link.ask("edit", { cause, draft: editor ? read(editor) : {} }) as Promise<Draft | null | undefined>;
+		const answer = this.link.ask("edit", { cause, draft: editor ? read(editor) : { text: "", pastes: {}, tail: 0 } });
 		this.isLent = true;
 		void answer.then((changed) => {
 			this.isLent = false;
@@ -117,8 +112,8 @@ export class Desk {
 
 	private async offerWaitingKeys(): Promise<void> {
 		const request = this.waiting.findIndex((input) => typeof input === "number");
-		const keys = this.waiting.splice(0, request < 0 ? this.waiting.length : request);
-		const left = keys.length > 0 ? ((await this.link.ask("typedAhead", { keys })) as string[] | undefined) : undefined;
+		const keys = this.waiting.splice(0, request < 0 ? this.waiting.length : request) as string[];
+		const left = keys.length > 0 ? await this.link.ask("typedAhead", { keys }) : undefined;
 		this.waiting.unshift(...(left ?? keys));
 		this.isLent = false;
 		this.resume();

@@ -1,7 +1,8 @@
 import * as agent from "@earendil-works/pi-coding-agent";
 import type { ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { type Abridgement, Abridgements } from "./abridge.ts";
-import { type Checker, type Guest, UNCHECKED } from "./checker.ts";
+import { type Checker, UNCHECKED } from "./checker.ts";
+import type { Guest } from "./generated.ts";
 import { withMaskedOutput } from "./output.ts";
 import type { Json } from "./protocol.ts";
 import type { Tools } from "./tools.ts";

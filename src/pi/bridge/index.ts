@@ -11,20 +11,23 @@ import { fileURLToPath } from "node:url";
 import { Agent } from "@earendil-works/pi-agent-core";
 import * as agent from "@earendil-works/pi-coding-agent";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { AutocompleteItem, AutocompleteProvider, AutocompleteSuggestions, Component, TUI } from "@earendil-works/pi-tui";
+import type { AutocompleteProvider, Component, TUI } from "@earendil-works/pi-tui";
 import { Checker } from "./checker.ts";
 import { Desk, drawSoon } from "./desk.ts";
 import { Gates } from "./gates.ts";
 import { Guests } from "./guests.ts";
-import { invoke } from "./invoke.ts";
+import { invoke } from "./calls.ts";
 import { Link } from "./link.ts";
 import { ToolOrder } from "./order.ts";
 import { lay } from "./overlay.ts";
-import { type Call, type Handlers, type Manifest, messageOf, pick, PROTOCOL, type Tool } from "./protocol.ts";
+import type { Manifest, Tool } from "./generated.ts";
+import { type Handlers, type Incoming, messageOf, pick, PROTOCOL } from "./protocol.ts";
 import { Session } from "./session.ts";
 import { startSidecar } from "./sidecar.ts";
 import { Slots } from "./slots.ts";
 import { Tools } from "./tools.ts";
+
+type Call = [keyof Incoming, never];
 
 /** Outlives pi's reloads of its extensions, so the socket is opened once. */
 class Bridge {
@@ -48,7 +51,7 @@ class Bridge {
 		this.guests = new Guests(this.checker, fileURLToPath(import.meta.url));
 		const { notify } = this.checker;
 		this.checker.notify = (notice) => (this.session?.ctx.hasUI ? this.session.ctx.ui.notify(notice.text, notice.level) : notify(notice));
-		this.link.onCall = (call) => this.guard(() => this.carryOut(call));
+		this.link.onMessage = (...call) => this.guard(() => this.carryOut(call));
 		this.link.onClose = () => {
 			if (this.session) this.farewell ??= "wishcraft has stopped, so tool calls are refused. Start again to get it back, or with WISHCRAFT=0 for bare pi";
 			this.withdraw();
@@ -74,13 +77,13 @@ class Bridge {
 		});
 		pi.on("session_before_compact", async (event) => {
 			const compaction = this.checker.wants.compact && (await this.link.ask("compact", {}, event.signal, event));
-			return compaction ? { compaction: compaction as agent.CompactionResult } : undefined;
+			return compaction ? { compaction } : undefined;
 		});
 		pi.on("message_end", async ({ message }, ctx) => {
 			if (!this.checker.wants.attached || message.role !== "user" || typeof message.content === "string") return undefined;
 			const images = message.content.filter(({ type }) => type === "image");
 			const added = images.length > 0 && (await this.link.ask("attached", { count: images.length }, ctx.signal, images));
-			return added ? { message: { ...message, content: [...message.content, ...(added as typeof images)] } } : undefined;
+			return added ? { message: { ...message, content: [...message.content, ...added.map((text) => ({ type: "text" as const, text }))] } } : undefined;
 		});
 	}
 
@@ -90,13 +93,13 @@ class Bridge {
 				description,
 				handler: async (args, ctx) => (args === manifest.markerTag ? this.session?.onCommand(ctx) : this.link.send("command", { name, args })),
 				getArgumentCompletions: async (prefix) =>
-					((await this.link.ask("complete", { name, prefix })) as AutocompleteItem[] | undefined) ?? null,
+					(await this.link.ask("complete", { name, prefix })) ?? null,
 			});
 		}
 		if (manifest.commands.length > 0) {
 			// When another extension has the same command, pi numbers both and the plain name becomes a prompt.
 			pi.on("input", ({ text, source }) => {
-				const [, name, args = ""] = /^\/(\S+)\s*(.*)/s.exec(text) ?? [];
+				const [, name = "", args = ""] = /^\/(\S+)\s*(.*)/s.exec(text) ?? [];
 				const isOurs = manifest.commands.some((command) => command.name === name);
 				if (!isOurs || source !== "interactive" || !this.link.isOpen) return { action: "continue" };
 				this.link.send("command", { name, args });
@@ -106,13 +109,13 @@ class Bridge {
 		pi.on("session_start", (_event, ctx) => this.guard(() => this.start(new Session(pi, ctx, this.link, manifest), tools)));
 		let lift: (() => void) | undefined;
 		pi.on("session_start", async () => {
-			if (this.checker.wants.overlay) await this.link.ask("sync", {});
-			if (this.checker.wants.overlay) lift = lay(this.checker.wants.overlay);
+			if (this.checker.wants.fileOverride) await this.link.ask("sync", {});
+			if (this.checker.wants.fileOverride) lift = lay(this.checker.wants.fileOverride);
 		});
 		pi.on("resources_discover", () => lift?.());
 		pi.on("before_agent_start", async ({ systemPromptOptions: options }) => {
 			const asked = { ...options, contextFiles: options.contextFiles.map(({ path }) => path) };
-			const changed = (await this.link.ask("prompt", { options: asked })) as typeof asked | null | undefined;
+			const changed = await this.link.ask("prompt", { options: asked });
 			this.guard(() => tools.describeIn(options));
 			if (changed) Object.assign(options, changed, { contextFiles: options.contextFiles.filter(({ path }) => changed.contextFiles.includes(path)) });
 		});
@@ -124,7 +127,7 @@ class Bridge {
 				if (delivery === "batched") return this.link.send("event", message, true);
 				// Entries follow the news of the session that they belong to.
 				if (name !== "session_start") this.guard(() => this.report());
-				if (delivery === "awaited") return this.link.ask("ask", { event: message }).then((answer) => answer ?? undefined);
+				if (delivery === "awaited") return this.link.ask("ask", { event: message });
 				this.link.send("event", message);
 				return this.guard(() => this.session?.reportEntries());
 			});
@@ -173,7 +176,7 @@ class Bridge {
 			triggerCharacters: inner.triggerCharacters,
 			getSuggestions: async (lines, line, column, options) => {
 				const [text, { suggest }] = [lines[line]?.slice(0, column) ?? "", this.checker.wants];
-				const ours = suggest && text.includes(suggest) && ((await this.link.ask("suggest", { text }, options.signal)) as AutocompleteSuggestions | undefined);
+				const ours = suggest && text.includes(suggest) && (await this.link.ask("suggest", { text }, options.signal));
 				if (ours) return ours.items.length > 0 ? ours : null;
 				return options.signal.aborted ? null : inner.getSuggestions(lines, line, column, options);
 			},
@@ -233,15 +236,8 @@ class Bridge {
 				session.ctx.ui.notify(text, level);
 				drawSoon(session.tui);
 			},
-			setStatus: ({ key, text }) => session.ctx.ui.setStatus(key, text ?? undefined),
-			addContext: ({ kind, text }) => session.pi.sendMessage({ customType: kind, content: text, display: true }, { triggerTurn: false }),
-			invoke: ({ id, name, args }) =>
-				void invoke(name, args, this.link, session)
-					.then((value) => ({ Ok: value ?? null }), (error: unknown) => ({ Err: messageOf(error) }))
-					.then((result) => this.link.send("returned", { id, result }))
-					.catch((error: unknown) => this.link.send("returned", { id, result: { Err: messageOf(error) } })),
+			invoke: (body) => void invoke(body, this.link, session),
 			edit: (request) => this.desk?.take(request),
-			prompt: ({ text, deliverAs }) => session.pi.sendUserMessage(text, { deliverAs, expandPromptTemplates: true }),
 		};
 		const handler = (anyTime[call[0]] ?? inSession?.[call[0]]) as ((params: unknown) => void) | undefined;
 		if (handler) handler(call[1]);

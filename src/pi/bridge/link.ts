@@ -1,5 +1,5 @@
 import type { Socket } from "node:net";
-import type { Call, Json } from "./protocol.ts";
+import type { Incoming, Outgoing, Reply } from "./protocol.ts";
 
 const BATCH_MS = 250;
 
@@ -11,10 +11,10 @@ function wellFormed(json: string): string {
 /** The socket. It never keeps pi alive, except while an answer is due. */
 export class Link {
 	isOpen = true;
-	onCall: (call: Call) => void = () => {};
+	onMessage: (name: keyof Incoming, body: never) => void = () => {};
 	onClose: () => void = () => {};
 	/** What each open request is about, for `invoke` to refer to. */
-	readonly held: Record<number, unknown> = {};
+	private readonly held: Record<number, unknown> = {};
 	private readonly socket: Socket;
 	private readonly waiting = new Map<number, (value: unknown) => void>();
 	private nextId = 0;
@@ -29,7 +29,7 @@ export class Link {
 			const lines = data.split("\n");
 			lines[0] = partial + lines[0];
 			partial = lines.pop() ?? "";
-			for (const line of lines) this.onCall(Object.entries(JSON.parse(line))[0] as Call);
+			for (const line of lines) this.onMessage(...(Object.entries(JSON.parse(line))[0] as [keyof Incoming, never]));
 		});
 		this.socket.on("error", () => {});
 		this.socket.on("close", () => {
@@ -39,7 +39,7 @@ export class Link {
 		});
 	}
 
-	send(name: string, body: unknown, batch = false): void {
+	send<Name extends keyof Outgoing>(name: Name, body: Outgoing[Name], batch = false): void {
 		if (!this.isOpen) return;
 		this.unsent += `${JSON.stringify({ [name]: body })}\n`;
 		// The first of a stream goes at once, because it is the one that is news.
@@ -49,22 +49,26 @@ export class Link {
 	}
 
 	/** Resolves to undefined if wishcraft is gone, or on `signal`. */
-	ask(name: string, body: Json, signal?: AbortSignal, subject?: object): Promise<unknown> {
+	ask<Name extends keyof Outgoing>(name: Name, body: Omit<Outgoing[Name], "id">, signal?: AbortSignal, subject?: object): Promise<Reply<Name> | undefined> {
 		if (!this.isOpen || signal?.aborted) return Promise.resolve(undefined);
 		const id = this.nextId++;
 		this.held[id] = subject;
-		this.send(name, { id, ...body });
+		this.send(name, { id, ...body } as Outgoing[Name]);
 		this.socket.ref();
 		const giveUp = (): void => this.settle(id, undefined);
 		signal?.addEventListener("abort", giveUp);
-		return new Promise((resolve) => this.waiting.set(id, resolve)).finally(() => signal?.removeEventListener("abort", giveUp));
+		return new Promise<Reply<Name> | undefined>((resolve) => this.waiting.set(id, resolve as (value: unknown) => void)).finally(() => signal?.removeEventListener("abort", giveUp));
 	}
 
 	settle(id: number, value: unknown): void {
-		this.waiting.get(id)?.(value);
+		this.waiting.get(id)?.(value ?? undefined);
 		this.waiting.delete(id);
 		delete this.held[id];
 		if (this.waiting.size === 0) this.socket.unref();
+	}
+
+	subjectOf(id: number): unknown {
+		return this.held[id];
 	}
 
 	close(): void {

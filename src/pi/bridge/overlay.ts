@@ -1,9 +1,9 @@
 import fs from "node:fs";
 import { syncBuiltinESMExports } from "node:module";
-import type { Overlay } from "./protocol.ts";
+import type { FileOverride } from "./generated.ts";
 
 /** Has one function of pi's read `text` in the place of a file. All other readers, and so all writers, get the file. Returns what undoes it. */
-export function lay({ file, reader, text }: Overlay): () => void {
+export function lay({ file, reader, text }: FileOverride): () => void {
 	if (text === null) return () => {};
 	const real = fs.readFileSync;
 	let isLaid = true;

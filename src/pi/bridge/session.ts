@@ -4,7 +4,8 @@ import * as toolkit from "@earendil-works/pi-tui";
 import type { TUI } from "@earendil-works/pi-tui";
 import type { Link } from "./link.ts";
 import { recordedTools } from "./order.ts";
-import { type Json, type Manifest, pick } from "./protocol.ts";
+import type { Manifest } from "./generated.ts";
+import { type Json, pick } from "./protocol.ts";
 
 const RECOUNT_MS = 10_000;
 

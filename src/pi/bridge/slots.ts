@@ -2,7 +2,7 @@ import * as agent from "@earendil-works/pi-coding-agent";
 import type { ExtensionContext, ReadonlyFooterDataProvider } from "@earendil-works/pi-coding-agent";
 import * as toolkit from "@earendil-works/pi-tui";
 import type { Component, TUI } from "@earendil-works/pi-tui";
-import type { Slot } from "./protocol.ts";
+import type { SlotLayout as Slot } from "./generated.ts";
 
 /** Blank rows in pi's own layout, marked at both ends so that wishcraft can paint them. */
 export class Slots {

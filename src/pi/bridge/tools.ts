@@ -6,7 +6,8 @@ import type { ExtensionAPI, ExtensionToolContext, ToolDefinition } from "@earend
 import * as models from "@earendil-works/pi-ai";
 import * as toolkit from "@earendil-works/pi-tui";
 import type { Link } from "./link.ts";
-import type { Json, Tool } from "./protocol.ts";
+import type { Tool } from "./generated.ts";
+import type { Json } from "./protocol.ts";
 import { labelCallsInTree } from "./tree.ts";
 
 /** How long a tool that was told to stop may still hold up the run. */
@@ -156,10 +157,10 @@ export class Tools {
 		if (signal?.aborted) throw new Error("Operation aborted");
 		signal?.addEventListener("abort", cancel);
 		this.onUpdate.set(callId, onUpdate);
-		const result = await this.link.ask("tool", { name, callId, input, cwd: ctx.cwd } satisfies Json, patience.signal);
+		const result = await this.link.ask("tool", { name, callId, input, cwd: ctx.cwd }, patience.signal);
 		this.onUpdate.delete(callId);
 		signal?.removeEventListener("abort", cancel);
 		if (!result) throw new Error(signal?.aborted ? "Operation aborted" : `wishcraft gave no result for ${name}`);
-		return result as Result;
+		return result;
 	}
 }

@@ -4,15 +4,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail, ensure};
-use serde_json::{Value, json};
 
 use super::catalog::{self, Catalog, PROJECT_FOLDER, Team};
 use super::run::Run;
 use super::skills;
 use super::{Active, DISPATCHER_TOOLS, Teams, VARIABLE, branches};
-use crate::api::{Context, Level, Returned, trust, value_at};
+use crate::api::{Context, Level, Returned, trust};
 use crate::base::waker::Waker;
 use crate::base::{paths, text};
+use crate::pi::calls;
 
 /// A run, with what the user should know of it.
 type Begun = (Arc<Team>, Arc<Run>, &'static str);
@@ -48,11 +48,11 @@ pub fn complain(outcome: Result<()>, cx: &mut Context) {
     outcome.unwrap_or_else(|error| cx.ui.notify(Level::Error, &format!("{error:#}")));
 }
 
-fn check_tools(active: Returned, cx: &mut Context) {
-    let Ok(Value::Array(active)) = active else { return };
+fn check_tools(active: Returned<Vec<String>>, cx: &mut Context) {
+    let Ok(active) = active else { return };
     if let Some(missing) = DISPATCHER_TOOLS
         .iter()
-        .find(|tool| !active.contains(&Value::from(**tool)))
+        .find(|tool| !active.iter().any(|name| name == **tool))
         .filter(|_| cx.state::<Teams>().borrow().active.is_some())
     {
         cx.ui.notify(Level::Warning, &format!("The team needs {missing}, which pi's choice of tools leaves out. Check --tools and --exclude-tools."));
@@ -145,8 +145,8 @@ impl Teams {
             self.retire(earlier, cx);
         }
         // The round trip puts this after pi has been offered the tools.
-        cx.pi.invoke_then("pi.getActiveTools", Vec::new(), |_, cx| {
-            cx.pi.invoke_then("pi.getActiveTools", Vec::new(), check_tools)
+        cx.pi.invoke_then(calls::active_tools(), |_, cx| {
+            cx.pi.invoke_then(calls::active_tools(), check_tools)
         });
     }
 
@@ -157,7 +157,7 @@ impl Teams {
         };
         // It is not meant for a pi that the model starts.
         cx.pipeline.set_agent_env(VARIABLE, String::new());
-        cx.pi.invoke("Object.assign", vec![value_at("process.env"), json!({ VARIABLE: "" })]);
+        cx.pi.invoke(calls::set_env(VARIABLE, ""));
         let project = cx.session().facts.cwd.clone();
         self.catalog = Catalog::load(&cx.env.paths.agent, &project, cx.config.is_project_trusted());
         match self

@@ -33,11 +33,13 @@ use self::roster::State;
 use self::run::Run;
 use crate::api::events::TeamChanged;
 use crate::api::{
-    Completion, Context, Declare, Event, Feature, Site, Slot, Stage, Tool, ToolOutput, ToolUse, agents,
+    Completion, Context, Declare, Event, EventResult, Feature, Site, Slot, Stage, Tool, ToolOutput, ToolUse,
+    agents,
 };
 use crate::base::pending::Pending;
 use crate::base::runtime::CancellationToken;
 use crate::base::text::head;
+use crate::pi::calls;
 use crate::pi::gate::ToolCall;
 use crate::pi::protocol::PiEvent;
 use crate::services::agent::skills::READ_ONLY_NOTE;
@@ -258,9 +260,9 @@ impl Teams {
     fn hear_prompt(&mut self, text: &str, source: &str, cx: &mut Context) {
         if let Some(cause) = &self.false_start {
             // The task was meant for a team, and must not fall to a model with every tool.
-            cx.pi.invoke("process.stderr.write", vec![format!("wishcraft: {cause}\n").into()]);
-            cx.pi.invoke("process.exit", vec![1.into()]);
-            return cx.pi.answer(json!({ "action": "handled" }));
+            cx.pi.invoke(calls::write_stderr(&format!("wishcraft: {cause}\n")));
+            cx.pi.invoke(calls::exit(1));
+            return cx.pi.answer(EventResult::Handled);
         }
         skills::expand(text, cx);
         let Some(active) = self.active.as_mut().filter(|_| source != "extension") else { return };

@@ -18,6 +18,7 @@ use crate::api::{Context, Level, Remote, Timing};
 use crate::base::runtime::CancellationToken;
 use crate::base::text;
 use crate::base::waker::Waker;
+use crate::pi::calls::{self, UsageRecord};
 
 impl Teams {
     pub(super) fn enter_project(&mut self, cx: &mut Context) {
@@ -153,10 +154,13 @@ fn go_on(dispatcher: &Dispatcher, unfinished: Vec<Handoff>, stop: &CancellationT
 fn tell_dispatcher(goal: &str, reports: Vec<Result<Report>>, is_active: bool, cx: &mut Context) {
     for Report { model, usage, .. } in reports.iter().flatten().filter(|report| report.usage.tokens() > 0) {
         let (provider, model) = model.split_once('/').unwrap_or_default();
-        cx.pi.invoke(
-            "pi.appendUsage",
-            vec![json!({ "kind": "subagent", "provider": provider, "model": model, "usage": usage.to_pi() })],
-        );
+        let (provider, model) = (provider.into(), model.into());
+        cx.pi.invoke(calls::append_usage(UsageRecord {
+            kind: "subagent",
+            provider,
+            model,
+            usage: usage.to_pi(),
+        }));
     }
     let was_stopped = reports.iter().flatten().any(|report| report.state == State::Stopped);
     let reports = reports.into_iter().map(|report| {

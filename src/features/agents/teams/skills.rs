@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
-
 use super::catalog::PROJECT_FOLDER;
 use crate::api::Context;
 use crate::base::{store, text};
+use crate::pi::protocol::EventResult;
 use crate::pi::protocol::Facts;
 use crate::services::agent::skills::{BUNDLED, Library, body, name_of_command};
 
@@ -41,9 +40,8 @@ pub fn offer(cx: &mut Context) {
         && cx.env.args.has_skills()
     {
         let files: Vec<_> = BUNDLED.into_iter().filter_map(|skill| publish(skill, cx)).collect();
-        cx.pi.answer(
-            json!({ "skillPaths": files.iter().map(|file| file.to_string_lossy()).collect::<Vec<_>>() }),
-        );
+        let skill_paths = files.iter().map(|file| file.to_string_lossy().into()).collect();
+        cx.pi.answer(EventResult::Resources { skill_paths });
     }
 }
 
@@ -58,6 +56,6 @@ pub fn expand(prompt: &str, cx: &mut Context) {
             file.display(),
             body(text.into())
         );
-        cx.pi.answer(json!({ "action": "transform", "text": format!("{block}\n\n{request}").trim_end() }));
+        cx.pi.answer(EventResult::Transform { text: format!("{block}\n\n{request}").trim_end().into() });
     }
 }

@@ -4,11 +4,12 @@ use anyhow::Result;
 
 use crate::api::{Context, Declare, Draft, Event, Feature, Level, Returned};
 use crate::base::pending::Pending;
+use crate::pi::calls;
 
 #[derive(Default)]
 pub struct DraftKeys {
     /// Copies under way, each with the draft to put back if it was a cut that fails.
-    copies: Vec<(Pending<Returned>, Option<Draft>)>,
+    copies: Vec<(Pending<Returned<()>>, Option<Draft>)>,
 }
 
 impl Feature for DraftKeys {
@@ -49,7 +50,7 @@ fn copy(is_cut: bool, cx: &mut Context) -> Result<()> {
         if draft.is_blank() {
             return cx.ui.notify(Level::Info, "The draft is empty.");
         }
-        let job = cx.pi.invoke("copyToClipboard", vec![draft.expanded().into()]);
+        let job = cx.pi.invoke_pending(calls::copy_to_clipboard(&draft.expanded()));
         cx.state::<DraftKeys>().borrow_mut().copies.push((job, is_cut.then(|| std::mem::take(draft))));
     });
     Ok(())

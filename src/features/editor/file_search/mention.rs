@@ -1,6 +1,6 @@
 //! The `@word` before the cursor, by the rules of pi's editor, and how a path is written in its place.
 
-use serde_json::{Value, json};
+use crate::pi::protocol::{Completion, Suggestion, Suggestions};
 
 #[derive(Debug, PartialEq)]
 pub struct Mention {
@@ -44,16 +44,17 @@ impl Mention {
     }
 
     /// pi's `AutocompleteSuggestions`.
-    pub fn suggestions(&self, paths: &[String]) -> Value {
+    pub fn suggestions(&self, paths: &[String]) -> Suggestions {
         let item = |path: &String| {
             let name = &path[path.trim_end_matches('/').rfind('/').map_or(0, |slash| slash + 1)..];
             // Once pi has taken the `@` away, a prompt that starts with `!` would be a shell command.
             let lead = if self.typed().starts_with("./") || path.starts_with('!') { "./" } else { "" };
             let quote = if self.is_quoted() || path.contains(separates) { "\"" } else { "" };
             let value = format!("@{quote}{lead}{path}{quote}");
-            json!({ "value": value, "label": name, "description": path.trim_end_matches('/'), "trigger": "@" })
+            let description = path.trim_end_matches('/').into();
+            Suggestion { completion: Completion { value, label: name.into(), description }, trigger: "@" }
         };
-        json!({ "prefix": self.token, "items": paths.iter().map(item).collect::<Vec<_>>() })
+        Suggestions { prefix: self.token.clone(), items: paths.iter().map(item).collect() }
     }
 }
 
@@ -112,7 +113,7 @@ mod tests {
             if let Some(mention) = Mention::at_end_of(&line) {
                 prop_assert!(line.ends_with(&mention.token));
                 let suggestions = mention.suggestions(std::slice::from_ref(&path));
-                let written = path_in(suggestions["items"][0]["value"].as_str().unwrap());
+                let written = path_in(&suggestions.items[0].completion.value);
                 prop_assert_eq!(written.trim_start_matches("./"), path);
             }
         }

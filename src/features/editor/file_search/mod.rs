@@ -56,11 +56,12 @@ impl Feature for Search {
                 cx.pi.want(|wants| wants.suggest = self.is_on.then_some("@"));
             }
             _ if !self.is_on => {}
-            Event::Suggest { text, ticket } => {
+            Event::Suggest { text, responder } => {
                 let Some(mention) = Mention::at_end_of(text) else { return };
                 let Some(query) = mention.query().map(String::from) else { return };
-                let Some(ticket) = ticket.take() else { return };
-                let reply = Box::new(move |paths: Vec<String>| ticket.answer(mention.suggestions(&paths)));
+                let Some(responder) = responder.take() else { return };
+                let reply =
+                    Box::new(move |paths: Vec<String>| responder.respond(mention.suggestions(&paths)));
                 let request = Request { query, unsaved: self.unsaved.clone(), reply };
                 self.finder(cx).ask(request);
             }

@@ -7,13 +7,14 @@ use anyhow::{Context as _, Result};
 use crate::api::{Context, Returned};
 use crate::base::pending::Pending;
 use crate::base::{paths, store, text};
+use crate::pi::calls;
 
 const LARGEST_FILE: u64 = 4 * 1024 * 1024;
 
 pub struct Body {
     path: PathBuf,
     reading: Pending<Result<String>>,
-    stripping: Pending<Returned>,
+    stripping: Pending<Returned<String>>,
     outcome: Option<Result<String, String>>,
 }
 
@@ -42,11 +43,11 @@ impl Body {
             return false;
         }
         match self.reading.take() {
-            Some(Ok(content)) => self.stripping = cx.pi.invoke("stripFrontmatter", vec![content.into()]),
+            Some(Ok(content)) => self.stripping = cx.pi.invoke_pending(calls::strip_frontmatter(&content)),
             Some(Err(error)) => self.outcome = Some(Err(format!("{error:#}"))),
             None => {
                 self.outcome = self.stripping.take().map(|returned| match returned {
-                    Ok(body) => Ok(body.as_str().unwrap_or_default().trim().into()),
+                    Ok(body) => Ok(body.trim().into()),
                     Err(cause) => Err(format!("{}: {}", paths::display(&self.path), text::headline(&cause))),
                 });
             }

@@ -5,29 +5,17 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::catalog::{self, Skill};
-use super::diagnosis::{Diagnosis, Evidence, Parsed};
+use super::diagnosis::{Diagnosis, Evidence};
 use super::ledger::{self, Tallies};
 use crate::api::{Context, Returned};
 use crate::base::paths;
 use crate::base::pending::Pending;
 use crate::config::read_object;
 use crate::config::trust::Trust;
-
-#[derive(Deserialize)]
-struct Resolved {
-    skills: Vec<Resource>,
-}
-
-#[derive(Deserialize)]
-struct Resource {
-    path: PathBuf,
-    enabled: bool,
-}
+use crate::pi::calls::{self, LoadSkillsOptions, LoadedSkills, Resource, Resources, SkillSummary};
 
 /// What is read from the disk on our side.
 struct Survey {
@@ -42,11 +30,11 @@ struct Survey {
 #[derive(Default)]
 pub struct Checkup {
     surveying: Pending<Survey>,
-    resolving: Pending<Returned>,
+    resolving: Pending<Returned<Resources>>,
     held_back: Vec<PathBuf>,
     /// The files that are in use, turned off and held back.
-    parsing: [Pending<Returned>; 3],
-    formatting: Pending<Returned>,
+    parsing: [Pending<Returned<LoadedSkills>>; 3],
+    formatting: Pending<Returned<String>>,
     evidence: Evidence,
 }
 
@@ -72,30 +60,30 @@ impl Checkup {
         if let Some(survey) = self.surveying.take() {
             (self.evidence.tallies, self.held_back) = (Some(survey.tallies), survey.held_back);
             self.evidence.holds_back_packages = survey.holds_back_packages;
-            let args = vec![
-                spelled(&cx.session().facts.cwd),
-                spelled(&cx.env.paths.agent),
-                survey.may_resolve_project.into(),
-            ];
-            self.resolving = cx.pi.invoke("resolveResources", args);
+            let (cwd, agent) = (spelled(&cx.session().facts.cwd), spelled(&cx.env.paths.agent));
+            self.resolving =
+                cx.pi.invoke_pending(calls::resolve_resources(&cwd, &agent, survey.may_resolve_project));
         }
-        if let Some(Resolved { skills }) = take(&mut self.resolving)? {
+        if let Some(Resources { skills }) = take(&mut self.resolving)? {
             self.parse(&skills, cx);
         }
         let Evidence { in_use, turned_off, held_back, .. } = &mut self.evidence;
         let was_parsing = self.parsing.iter().any(Pending::is_running);
         for (job, into) in self.parsing.iter_mut().zip([in_use, turned_off, held_back]) {
-            if let Some(parsed) = take::<Parsed>(job)? {
+            if let Some(parsed) = take(job)? {
                 *into = parsed;
             }
         }
         if was_parsing && !self.parsing.iter().any(Pending::is_running) {
-            let entry = |skill: &Skill| json!({ "name": skill.name, "description": skill.description, "filePath": spelled(&skill.path) });
-            self.formatting =
-                cx.pi.invoke("formatSkillsForPrompt", vec![self.evidence.advertised().map(entry).collect()]);
+            let summary = |skill: &Skill| SkillSummary {
+                name: skill.name.clone(),
+                description: skill.description.clone(),
+                file_path: spelled(&skill.path),
+            };
+            let skills = self.evidence.advertised().map(summary).collect();
+            self.formatting = cx.pi.invoke_pending(calls::format_skills(skills));
         }
-        Ok(take::<String>(&mut self.formatting)?
-            .map(|prompt| std::mem::take(&mut self.evidence).judge(&prompt)))
+        Ok(take(&mut self.formatting)?.map(|prompt| std::mem::take(&mut self.evidence).judge(&prompt)))
     }
 
     fn parse(&mut self, resources: &[Resource], cx: &mut Context) {
@@ -107,25 +95,21 @@ impl Checkup {
             [in_use.collect(), files(false).collect(), self.held_back.iter().collect()];
         let mut seen = HashSet::new();
         self.parsing = groups.map(|group| {
-            let paths: Value =
+            let skill_paths =
                 group.into_iter().filter(|path| seen.insert(*path)).map(|path| spelled(path)).collect();
-            let (cwd, agent) = (spelled(&cx.session().facts.cwd), spelled(&cx.env.paths.agent));
-            let options =
-                json!({ "cwd": cwd, "agentDir": agent, "skillPaths": paths, "includeDefaults": false });
-            cx.pi.invoke("loadSkills", vec![options])
+            let (cwd, agent_dir) = (spelled(&cx.session().facts.cwd), spelled(&cx.env.paths.agent));
+            let options = LoadSkillsOptions { cwd, agent_dir, skill_paths, include_defaults: false };
+            cx.pi.invoke_pending(calls::load_skills(options))
         });
     }
 }
 
-fn spelled(path: &Path) -> Value {
+fn spelled(path: &Path) -> String {
     path.to_string_lossy().into()
 }
 
-fn take<T: DeserializeOwned>(job: &mut Pending<Returned>) -> Result<Option<T>> {
-    let read = |returned: Returned| {
-        Ok::<T, anyhow::Error>(serde_json::from_value(returned.map_err(|cause| anyhow!(cause))?)?)
-    };
-    job.take().map(read).transpose().context("pi could not check its skills")
+fn take<T: Send + 'static>(call: &mut Pending<Returned<T>>) -> Result<Option<T>> {
+    call.take().transpose().map_err(|cause| anyhow!(cause)).context("pi could not check its skills")
 }
 
 fn survey(agent: &Path, project: &Path, trust: Trust) -> Survey {

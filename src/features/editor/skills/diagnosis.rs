@@ -5,44 +5,14 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use serde::Deserialize;
 
 use super::catalog::Skill;
 use super::ledger::{Tallies, Tally};
 use crate::api::Severity;
 use crate::base::paths;
+use crate::pi::calls::{LoadedSkill, LoadedSkills, SkillCollision, SkillDiagnostic};
 
 const LONGEST_DESCRIPTION: usize = 240;
-
-/// What pi's `loadSkills` returns.
-#[derive(Default, Deserialize)]
-pub struct Parsed {
-    skills: Vec<ParsedSkill>,
-    diagnostics: Vec<Diagnostic>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ParsedSkill {
-    name: String,
-    description: String,
-    file_path: PathBuf,
-    disable_model_invocation: bool,
-}
-
-#[derive(Deserialize)]
-struct Diagnostic {
-    message: String,
-    path: PathBuf,
-    collision: Option<Collision>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Collision {
-    name: String,
-    winner_path: PathBuf,
-}
 
 /// Worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -98,9 +68,9 @@ pub struct Diagnosis {
 pub struct Evidence {
     /// What pi is running with. The rest is what is on the disk now.
     pub loaded: Vec<Skill>,
-    pub in_use: Parsed,
-    pub turned_off: Parsed,
-    pub held_back: Parsed,
+    pub in_use: LoadedSkills,
+    pub turned_off: LoadedSkills,
+    pub held_back: LoadedSkills,
     pub holds_back_packages: bool,
     pub tallies: Option<Result<Tallies>>,
 }
@@ -122,9 +92,9 @@ impl Rows {
         self.at(path).faults.push((fault, cause.into()));
     }
 
-    fn examine(&mut self, parsed: &Parsed) {
+    fn examine(&mut self, parsed: &LoadedSkills) {
         let mut readable = HashSet::new();
-        for ParsedSkill { name, description, file_path, disable_model_invocation } in &parsed.skills {
+        for LoadedSkill { name, description, file_path, disable_model_invocation } in &parsed.skills {
             readable.insert(file_path);
             self.at(file_path).name.clone_from(name);
             let length = description.trim().chars().count();
@@ -133,8 +103,8 @@ impl Rows {
                 self.flag(file_path, Fault::Wordy, cause);
             }
         }
-        for Diagnostic { path, collision, .. } in &parsed.diagnostics {
-            if let Some(Collision { name, winner_path }) = collision {
+        for SkillDiagnostic { path, collision, .. } in &parsed.diagnostics {
+            if let Some(SkillCollision { name, winner_path }) = collision {
                 readable.insert(path);
                 self.at(path).name.clone_from(name);
                 self.flag(
@@ -149,7 +119,7 @@ impl Rows {
                 );
             }
         }
-        for Diagnostic { message, path, .. } in
+        for SkillDiagnostic { message, path, .. } in
             parsed.diagnostics.iter().filter(|each| each.collision.is_none())
         {
             match readable.contains(path) {
@@ -160,7 +130,7 @@ impl Rows {
     }
 
     /// Adds the files that pi leaves alone on purpose. Their other faults do not matter yet.
-    fn set_aside(&mut self, parsed: &Parsed, fault: Fault, cause: &str) {
+    fn set_aside(&mut self, parsed: &LoadedSkills, fault: Fault, cause: &str) {
         let mut aside = Self::default();
         aside.examine(parsed);
         for (path, row) in aside.0 {
@@ -215,7 +185,7 @@ impl Evidence {
                 rows.flag(&skill.path, Fault::Unused, "never used");
             }
         }
-        for ParsedSkill { name, description, file_path, .. } in &self.in_use.skills {
+        for LoadedSkill { name, description, file_path, .. } in &self.in_use.skills {
             let cause = match loaded.get(file_path) {
                 None => "not loaded; /reload loads it, except under --no-skills",
                 Some(skill) if (&skill.name, &skill.description) == (name, description) => continue,

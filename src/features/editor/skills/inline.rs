@@ -4,11 +4,10 @@ use tokio::sync::oneshot::Sender;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::body::Body;
 use super::{catalog, mentions};
-use crate::api::{Context, Level};
+use crate::api::{Context, EventResult, Level};
 
 const BLOCK: &str = "<skill name=\"";
 
@@ -35,7 +34,7 @@ struct Expansion {
     command: String,
     request: String,
     skills: Vec<(String, Body)>,
-    answer: Sender<Value>,
+    answer: Sender<EventResult>,
 }
 
 impl Inline {
@@ -93,7 +92,7 @@ impl Expansion {
                 None => {}
             }
         }
-        if self.answer.send(json!({ "action": "transform", "text": text + &self.request })).is_err() {
+        if self.answer.send(EventResult::Transform { text: text + &self.request }).is_err() {
             for name in sent.drain(..) {
                 cx.ui.notify(
                     Level::Warning,

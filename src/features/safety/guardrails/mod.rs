@@ -191,7 +191,7 @@ impl Guardrails {
         }
     }
 
-    fn start(&mut self, GateRequest { gate, ticket, guest, run_end }: GateRequest, cx: &mut Context) {
+    fn start(&mut self, GateRequest { gate, responder, guest, run_end }: GateRequest, cx: &mut Context) {
         if matches!(&gate, Gate::SessionStart { source } if !["startup", "reload"].contains(&&**source)) {
             (self.memory, self.denial) = Default::default();
         }
@@ -217,7 +217,7 @@ impl Guardrails {
                 remote: cx.executor.remote(),
                 can_ask: cx.env.can_ask(),
                 run_end,
-                blocks: ticket.subject(),
+                request_id: responder.request_id(),
             },
             stages,
             is_own_tool: agent.is_none() && matches!(&gate, Gate::Call(call) if is_ours(&call.tool_name)),
@@ -226,8 +226,8 @@ impl Guardrails {
             news: self.news.0.clone(),
             notices: Vec::new(),
         };
-        // If there is no thread to be had, the dropped ticket refuses.
-        runtime::spawn_blocking(move || ticket.answer(pass.run(gate)));
+        // If there is no thread to be had, the dropped responder refuses.
+        runtime::spawn_blocking(move || responder.respond(pass.run(gate)));
     }
 
     fn take_news(&mut self, cx: &mut Context) {

@@ -7,11 +7,10 @@ mod worktrees;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use serde_json::json;
 
 use self::relocate::{Move, Unused};
 use crate::api::events::SessionMoving;
-use crate::api::{Context, Declare, Event, Feature, Level, Timing};
+use crate::api::{Context, Declare, Event, EventResult, Feature, Level, Timing};
 use crate::base::{paths, text};
 use crate::pi::protocol::PiEvent;
 use crate::term::output::Held;
@@ -57,7 +56,7 @@ impl Feature for Directory {
                 if self.is_moving && cx.session().activity.run_started().is_none() =>
             {
                 self.held.push(text.clone());
-                cx.pi.answer(json!({ "action": "handled" }));
+                cx.pi.answer(EventResult::Handled);
             }
             Event::Exit => self.unused = None,
             _ => {}

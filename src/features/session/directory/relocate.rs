@@ -7,10 +7,13 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
-use serde_json::{Value, json};
+use serde::de::DeserializeOwned;
+use serde_json::json;
 
-use crate::api::{Remote, value_at};
+use crate::api::Remote;
+use crate::base::log::LogError;
 use crate::base::{paths, store};
+use crate::pi::calls::{self, Call};
 
 /// A session file that goes when this is dropped, unless a message has been added. pi writes none that early.
 pub struct Unused(pub PathBuf);
@@ -32,30 +35,29 @@ pub struct Move {
 }
 
 impl Move {
-    fn ask(&self, name: &'static str, args: impl Into<Vec<Value>>) -> Result<Value> {
-        self.pi.invoke(name, args.into()).map_err(|cause| anyhow!(cause))
+    fn ask<T: DeserializeOwned + Send + 'static>(&self, call: Call<T>) -> Result<T> {
+        self.pi.invoke(call).map_err(|cause| anyhow!(cause))
     }
 
-    /// With `--session-dir` it may be relative to pi's own directory, which never changes.
-    fn ask_path(&self, name: &'static str) -> Result<Option<PathBuf>> {
-        let base = PathBuf::from(self.ask("process.cwd", [])?.as_str().unwrap_or_default());
-        Ok(self.ask(name, [])?.as_str().map(|path| base.join(path)))
+    /// With `--session-dir`, a path may be relative to pi's own directory, which never changes.
+    fn absolute(&self, path: PathBuf) -> Result<PathBuf> {
+        Ok(self.ask(calls::process_cwd())?.join(path))
     }
 
     /// Blocks until pi has switched.
     pub fn run(self) -> Result<Option<Unused>> {
         loop {
-            self.ask("command.waitForIdle", [])?;
-            let leaf = self.ask("ctx.sessionManager.getLeafId", [])?;
-            let source = self.ask_path("ctx.sessionManager.getSessionFile")?;
+            self.ask(calls::wait_for_idle())?;
+            let leaf = self.ask(calls::leaf_id())?;
+            let source = self.ask(calls::session_file())?.map(|file| self.absolute(file)).transpose()?;
             let scratch = source.is_none().then(|| store::private_folder(Ok)).flatten();
             let store = match &scratch {
                 Some(scratch) => scratch.path().into(),
                 None => self.session_folder()?,
             };
-            let copy = self.copy(source.as_deref(), &leaf, &store)?;
+            let copy = self.copy(source.as_deref(), leaf.as_deref(), &store)?;
             // The user may have sent a prompt meanwhile.
-            if self.ask("ctx.isIdle", [])? == true && self.ask("ctx.sessionManager.getLeafId", [])? == leaf {
+            if self.ask(calls::is_idle())? && self.ask(calls::leaf_id())? == leaf {
                 return self.switch(source, copy);
             }
         }
@@ -63,16 +65,16 @@ impl Move {
 
     /// Where pi keeps the sessions of the new directory.
     fn session_folder(&self) -> Result<PathBuf> {
-        if self.ask("ctx.sessionManager.usesDefaultSessionDir", [])? == false {
-            return self.ask_path("ctx.sessionManager.getSessionDir")?.context("pi names no session folder");
+        if !self.ask(calls::uses_default_session_dir())? {
+            return self.absolute(self.ask(calls::session_dir())?);
         }
         let path = self.folder.to_string_lossy();
         let name = path.strip_prefix('/').unwrap_or(&path).replace(['/', '\\', ':'], "-");
         Ok(self.agent_dir.join("sessions").join(format!("--{name}--")))
     }
 
-    fn copy(&self, source: Option<&Path>, leaf: &Value, store: &Path) -> Result<Copy> {
-        let mut header = self.ask("ctx.sessionManager.getHeader", [])?;
+    fn copy(&self, source: Option<&Path>, leaf: Option<&str>, store: &Path) -> Result<Copy> {
+        let mut header = self.ask(calls::session_header())?;
         let from = std::mem::replace(&mut header["cwd"], json!(self.folder));
         let now = format!("{:.3}", jiff::Timestamp::now());
         let path = store.join(format!(
@@ -81,9 +83,7 @@ impl Move {
             header["id"].as_str().unwrap_or_default()
         ));
         let original = source.filter(|source| source.exists());
-        let entries =
-            if original.is_some() { Value::Null } else { self.ask("ctx.sessionManager.getEntries", [])? };
-        let entries = entries.as_array().map_or(&[][..], Vec::as_slice);
+        let entries = if original.is_some() { Vec::new() } else { self.ask(calls::session_entries())? };
         let has_begun = original.is_some() || entries.iter().any(|entry| entry["type"] == "message");
         // As the last entry it also keeps the place in the tree, which pi does not store.
         let note = json!({
@@ -109,41 +109,32 @@ impl Move {
     }
 
     fn switch(&self, source: Option<PathBuf>, mut copy: Copy) -> Result<Option<Unused>> {
-        let choices = || {
-            Ok::<_, anyhow::Error>([
-                self.ask("Object.assign", [json!({}), value_at("ctx.model")])?,
-                self.ask("pi.getThinkingLevel", [])?,
-            ])
-        };
-        let [model, level] = choices()?;
+        let (model, level) = (self.ask(calls::model())?, self.ask(calls::thinking_level())?);
         let draft =
             self.pi.request(|answer, cx| cx.editor.edit(move |draft, _| drop(answer.send(draft.clone()))));
         // If pi dies while it switches, it may already have added to either file.
         copy.is_kept = true;
-        if self.ask("command.switchSession", [json!(copy.path)])?["cancelled"] == true {
+        if self.ask(calls::switch_session(&copy.path))?.cancelled {
             copy.is_kept = false;
             bail!("an extension cancelled it");
         }
         self.pi.post(|cx| cx.editor.edit(|now, _| now.refold(draft.unwrap_or_default())));
         if source.is_none() {
-            self.ask(
-                "Object.assign",
-                [value_at("ctx.sessionManager"), json!({ "persist": false, "sessionFile": null })],
-            )?;
+            self.ask(calls::stop_persisting())?;
         }
         // pi restores these only from a conversation that has begun, and prefers its command line.
-        let [new_model, new_level] = choices()?;
+        let (new_model, new_level) = (self.ask(calls::model())?, self.ask(calls::thinking_level())?);
         let is_other_model = ["provider", "id"].iter().any(|key| model[key] != new_model[key]);
         if is_other_model {
-            let _ = self.ask("pi.setModel", [model]);
+            self.ask(calls::set_model(model)).or_log("cannot keep the model");
         }
         if is_other_model || level != new_level {
-            let _ = self.ask("pi.setThinkingLevel", [level]);
+            self.ask(calls::set_thinking_level(&level)).or_log("cannot keep the thinking level");
         }
         // An extension may have added to the original as it shut down, and then that stays too.
         let is_whole = |source: &PathBuf| fs::metadata(source).is_ok_and(|meta| meta.len() == copy.copied);
         if let Some(source) = source.filter(is_whole).filter(|_| copy.sync().is_ok()) {
-            let _ = fs::remove_file(source);
+            fs::remove_file(source).or_log("cannot remove the moved session's file");
         }
         Ok(Some(Unused(copy.path.clone())).filter(|_| !copy.has_begun))
     }

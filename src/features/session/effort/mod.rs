@@ -7,6 +7,7 @@ use anyhow::{Context as _, Result, ensure};
 use self::slider::Slider;
 use crate::api::{Completion, Context, Declare, Feature, Level};
 use crate::config::vet::{is_same_name, suggest};
+use crate::pi::calls;
 use crate::pi::protocol::Model;
 
 /// pi's thinking levels, from the fastest.
@@ -67,15 +68,15 @@ fn run(args: &str, cx: &mut Context) -> Result<()> {
 }
 
 fn set(level: &'static str, cx: &mut Context) {
-    cx.pi.invoke("pi.setThinkingLevel", vec![level.into()]);
-    cx.pi.invoke_then("pi.getThinkingLevel", Vec::new(), move |really, cx| {
+    cx.pi.invoke(calls::set_thinking_level(level));
+    cx.pi.invoke_then(calls::thinking_level(), move |actual, cx| {
         let model = cx.session().facts.model.as_ref().map_or("The model", |model| &model.id).to_owned();
-        match really.as_ref().map(|really| really.as_str().unwrap_or_default()) {
-            Ok(really) if really == level => cx.ui.notify(Level::Info, &format!("Effort: {level}.")),
-            Ok(really) => {
-                cx.ui.notify(Level::Warning, &format!("Effort: {really}. {model} does not have {level}."))
+        match actual {
+            Ok(actual) if actual == level => cx.ui.notify(Level::Info, &format!("Effort: {level}.")),
+            Ok(actual) => {
+                cx.ui.notify(Level::Warning, &format!("Effort: {actual}. {model} does not have {level}."))
             }
-            Err(cause) => cx.ui.notify(Level::Error, cause),
+            Err(cause) => cx.ui.notify(Level::Error, &cause),
         }
     });
 }

@@ -10,7 +10,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use serde_json::json;
 
 use self::keeper::Keeper;
 use self::record::Record;
@@ -20,6 +19,7 @@ use crate::api::segment::{Priority, Reading, SegmentSpec};
 use crate::api::{Completion, Context, Declare, Event, Feature, Level, Timing, trust};
 use crate::base::{store, text};
 use crate::pi::activity::Phase;
+use crate::pi::calls::{self, CustomMessage, MessageOptions};
 use crate::pi::protocol::PiEvent;
 use crate::services::packages::Package;
 use crate::ui::look::Look;
@@ -279,8 +279,8 @@ impl Looping {
                     (record.iteration.saturating_add(1).min(record.max), None);
                 *state = State::Sent(cx.clock.now() + START_PATIENCE);
                 cx.clock.wake_at(cx.clock.now() + START_PATIENCE);
-                let note = json!({ "customType": "loop", "content": instructions(record), "display": false });
-                cx.pi.invoke("pi.sendMessage", vec![note, json!({ "triggerTurn": false })]);
+                let note = CustomMessage::hidden("loop", instructions(record));
+                cx.pi.invoke(calls::send_message(note, MessageOptions::NO_TURN));
                 cx.pi.prompt(record.task.clone(), Timing::FollowUp);
                 self.save(cx);
             }

@@ -1,10 +1,10 @@
 //! `/retry`: going on after an interruption or an error.
 
 use anyhow::{Context as _, Result};
-use serde_json::json;
 
 use super::Recovery;
 use crate::api::{Context, Declare, Feature, Level};
+use crate::pi::calls::{self, CustomMessage, MessageOptions};
 
 const CONTINUATION: &str = "Your last turn was cut short. Go on from where it stopped. \
     A tool call that was interrupted may have done part of its work, so check before you repeat it.";
@@ -37,8 +37,8 @@ impl Retry {
         }
         let cut_off = cx.state::<Recovery>().borrow().cut_off.clone();
         let session = cut_off.context("There is nothing to retry yet")?;
-        cx.pi.invoke_then("command.switchSession", vec![json!(session)], |switched, cx| match switched {
-            Ok(outcome) if outcome["cancelled"] != true => cx.with(Self::go_on),
+        cx.pi.invoke_then(calls::switch_session(&session), |switched, cx| match switched {
+            Ok(outcome) if !outcome.cancelled => cx.with(Self::go_on),
             Ok(_) => cx.ui.notify(Level::Error, "Cannot retry: an extension cancelled it"),
             Err(cause) => cx.ui.notify(Level::Error, &format!("Cannot retry: {cause}")),
         });
@@ -49,15 +49,12 @@ impl Retry {
         if std::mem::replace(&mut self.is_waiting, true) {
             return;
         }
-        cx.pi.invoke("ctx.abort", Vec::new());
-        cx.pi.invoke_then("command.waitForIdle", Vec::new(), |stopped, cx| {
+        cx.pi.invoke(calls::abort());
+        cx.pi.invoke_then(calls::wait_for_idle(), |stopped, cx| {
             cx.with(|retry: &mut Self, _| retry.is_waiting = false);
-            let message = json!({ "customType": "retry", "content": CONTINUATION, "display": false });
+            let message = CustomMessage::hidden("retry", CONTINUATION);
             match stopped {
-                Ok(_) => drop(cx.pi.invoke(
-                    "pi.sendMessage",
-                    vec![message, json!({ "triggerTurn": true, "deliverAs": "followUp" })],
-                )),
+                Ok(()) => cx.pi.invoke(calls::send_message(message, MessageOptions::NEW_TURN)),
                 Err(cause) => cx.ui.notify(Level::Error, &format!("Cannot retry: {cause}")),
             }
         });

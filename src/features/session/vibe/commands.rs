@@ -7,9 +7,8 @@ use anyhow::{Context as _, Result, bail, ensure};
 use super::settings::Mode;
 use super::{Vibe, phrases};
 use crate::api::views::ModelSetting;
-use crate::api::{Aside, Completion, Context, Level};
+use crate::api::{Completion, Context, Level, ModelRequest};
 use crate::base::{paths, text};
-use crate::pi::tool::text_block;
 
 pub const MODEL: ModelSetting = ModelSetting {
     key: "workingVibeModel",
@@ -124,10 +123,11 @@ fn generate(vibe: &Vibe, args: &str, cx: &mut Context) -> Result<()> {
         "Write {count} different loading messages in the theme \"{theme}\", each of two to five words and describing \
          work in progress. Give one a line, with nothing else."
     );
-    let request = Aside {
+    let request = ModelRequest {
         kind: "vibe",
         model,
-        content: vec![text_block(prompt)],
+        text: prompt,
+        image: None,
         max_tokens: 1000 + count * 20,
         deadline: Duration::from_secs(180),
     };

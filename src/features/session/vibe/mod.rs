@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 
 use self::phrases::Bag;
 use self::settings::{Mode, Settings};
-use crate::api::{Aside, Context, Declare, Event, Feature, Level};
+use crate::api::{Context, Declare, Event, Feature, Level, ModelRequest};
 use crate::base::text;
+use crate::pi::calls;
 use crate::pi::protocol::PiEvent;
-use crate::pi::tool::text_block;
 
 const PROMPT: &str = "Write one loading message of two to five words, in the theme \"{theme}\", for this task: {task}\n\
     {exclude}\nAnswer with the message alone.";
@@ -57,7 +57,7 @@ impl Feature for Vibe {
             Event::Pi(PiEvent::AgentSettled { .. }) => {
                 (self.changed, self.is_due) = (None, false);
                 if std::mem::take(&mut self.is_showing) {
-                    cx.pi.invoke("ctx.ui.setWorkingMessage", Vec::new());
+                    cx.pi.invoke(calls::set_working_message(None));
                 }
             }
             Event::Pi(event) if self.settings.theme().is_some() => self.follow(event, cx),
@@ -119,13 +119,13 @@ impl Vibe {
         self.settings.model.clone().or_else(own).filter(|_| self.settings.mode == Mode::Generate)
     }
 
-    fn request(&self, model: String, theme: &str, task: &str) -> Aside {
+    fn request(&self, model: String, theme: &str, task: &str) -> ModelRequest {
         let used = Vec::from_iter(self.recent.iter().cloned()).join("; ");
         let exclude = if used.is_empty() { used } else { format!("Do not use: {used}") };
         let template = self.settings.prompt.as_deref().unwrap_or(PROMPT);
         let prompt =
             template.replace("{theme}", theme).replace("{exclude}", &exclude).replace("{task}", task);
-        Aside { kind: "vibe", model, content: vec![text_block(prompt)], max_tokens: 200, deadline: DEADLINE }
+        ModelRequest { kind: "vibe", model, text: prompt, image: None, max_tokens: 200, deadline: DEADLINE }
     }
 
     fn ask(&mut self, cx: &mut Context) {
@@ -162,6 +162,6 @@ impl Vibe {
 
     fn show(&mut self, phrase: &str, cx: &mut Context) {
         self.is_showing = true;
-        cx.pi.invoke("ctx.ui.setWorkingMessage", vec![self.shown(phrase).into()]);
+        cx.pi.invoke(calls::set_working_message(Some(self.shown(phrase))));
     }
 }

@@ -4,6 +4,7 @@ use super::questions;
 use crate::api::views::Question;
 use crate::api::views::form::{Control, Entry};
 use crate::api::{Remote, ToolOutput, ToolUse};
+use crate::pi::calls;
 use crate::ui::field::Field;
 
 pub fn ask(call: &ToolUse, ids: &[String], mut entries: Vec<Entry>) -> ToolOutput {
@@ -38,7 +39,7 @@ fn answer(entry: &mut Entry, call: &ToolUse) -> Option<()> {
 }
 
 fn write(entry: &mut Entry, remote: &Remote) -> Option<()> {
-    let args = vec![format!("A question\n{}", entry.label).into(), entry.field.value().into()];
-    entry.field = Field::multiline(remote.invoke("ctx.ui.editor", args).ok()?.as_str()?);
+    let editor = calls::editor(&format!("A question\n{}", entry.label), entry.field.value());
+    entry.field = Field::multiline(&remote.invoke(editor).ok()??);
     Some(())
 }

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
-
-use crate::api::{Aside, Level, Remote, Site, Stage, Ticket, value_at};
+use crate::api::{Level, ModelRequest, Remote, Responder, Site, Stage};
 use crate::base::runtime;
+use crate::pi::calls::HeldImage;
 use crate::pi::gate::ToolResult;
 use crate::pi::tool::text_block;
 
@@ -17,34 +16,35 @@ pub struct Describer(pub String);
 
 impl Describer {
     /// The images stay in the prompt, for a later model that can see them.
-    pub fn describe_attached(self, count: usize, ticket: Ticket) {
+    pub fn describe_attached(self, count: usize, responder: Responder<Vec<String>>) {
         runtime::spawn_blocking(move || {
-            let describe = |index| self.describe(&format!("{}.{index}", ticket.subject()), ticket.remote());
+            let request_id = responder.request_id();
+            let describe = |index| self.describe(HeldImage { request_id, index }, responder.remote());
             // A gap would pair the rest with the wrong images, and after Esc the bridge no longer holds them.
-            let descriptions: Vec<Value> = (0..count).map_while(describe).collect();
-            ticket.answer(descriptions);
+            let descriptions = (0..count).map_while(describe).collect();
+            responder.respond(descriptions);
         });
     }
 
-    /// A text block for the image that the bridge holds at `path`.
-    fn describe(&self, path: &str, remote: &Remote) -> Option<Value> {
+    fn describe(&self, image: HeldImage, remote: &Remote) -> Option<String> {
         let model = self.0.clone();
-        let aside = Aside {
+        let request = ModelRequest {
             kind: "image",
             model: model.clone(),
-            content: vec![text_block(DESCRIBE.into()), value_at(path)],
+            text: DESCRIBE.into(),
+            image: Some(image),
             max_tokens: 4096,
             deadline: Duration::from_secs(60),
         };
         let description = remote.request(|text, cx| {
-            cx.pi.ask_model(aside, move |answer, cx| match answer {
+            cx.pi.ask_model(request, move |answer, cx| match answer {
                 Ok(answer) => drop(text.send(answer)),
                 Err(cause) => {
                     cx.ui.notify(Level::Warning, &format!("{model} did not describe the image: {cause}"))
                 }
             })
         })?;
-        Some(text_block(format!("[The image, as {} describes it:]\n{description}", self.0)))
+        Some(format!("[The image, as {} describes it:]\n{description}", self.0))
     }
 }
 
@@ -52,9 +52,11 @@ impl Stage for Describer {
     fn amend(&self, result: &mut ToolResult, site: &Site) -> bool {
         let mut has_changed = false;
         let blocks = result.content.as_array_mut().filter(|_| result.call.parent_tool_call_id.is_none());
-        for block in blocks.into_iter().flatten().filter(|block| block.is_u64()) {
-            if let Some(description) = self.describe(&format!("{}.{block}", site.blocks), &site.remote) {
-                *block = description;
+        for block in blocks.into_iter().flatten() {
+            let image =
+                block.as_u64().map(|index| HeldImage { request_id: site.request_id, index: index as usize });
+            if let Some(description) = image.and_then(|image| self.describe(image, &site.remote)) {
+                *block = text_block(description);
                 has_changed = true;
             }
         }

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use self::images::Describer;
 use crate::api::views::{Choice, ModelSetting};
-use crate::api::{Completion, Context, Declare, Event, Feature, Level, Ticket, value_at};
+use crate::api::{Completion, Context, Declare, Event, Feature, Level, Responder};
+use crate::pi::calls::{self, Compaction};
 
 const IMAGE: ModelSetting = ModelSetting {
     key: "wishcraft.models.image",
@@ -66,27 +67,22 @@ impl Feature for Auxiliary {
                 cx.pi.want(|wants| wants.compact = self.models.compact.is_some());
             }
             Event::Facts => {}
-            Event::Compact(ticket) => {
-                return ticket
+            Event::Compact(responder) => {
+                return responder
                     .take()
                     .zip(self.models.compact.clone())
                     .into_iter()
-                    .for_each(|(ticket, model)| compact(ticket, model, cx));
+                    .for_each(|(responder, model)| compact(responder, model, cx));
             }
-            Event::Attached { count, ticket } => {
-                if let Some((ticket, model)) = ticket.take().zip(self.models.image.clone()) {
-                    Describer(model).describe_attached(*count, ticket);
+            Event::Attached { count, responder } => {
+                if let Some((responder, model)) = responder.take().zip(self.models.image.clone()) {
+                    Describer(model).describe_attached(*count, responder);
                 }
                 return;
             }
             _ => return,
         }
-        let is_blind = cx
-            .session()
-            .facts
-            .model
-            .as_ref()
-            .is_some_and(|model| !model.input.iter().any(|kind| kind == "image"));
+        let is_blind = cx.session().facts.model.as_ref().is_some_and(|model| !model.sees_images());
         let describer = self.models.image.clone().filter(|_| is_blind).map(Describer);
         cx.pi.want(|wants| wants.attached = describer.is_some());
         cx.pipeline.set_stage("images", describer.map(|describer| Arc::new(describer) as _));
@@ -104,11 +100,11 @@ fn choose(args: &str, cx: &mut Context) -> Result<()> {
     Ok(())
 }
 
-fn compact(ticket: Ticket, model: String, cx: &mut Context) {
-    let args = vec![value_at("ctx.modelRegistry"), model.clone().into(), value_at(&ticket.subject())];
-    cx.pi.invoke_then("compactWith", args, move |summary, cx| match summary {
-        // Null when the user has cancelled it.
-        Ok(summary) => ticket.answer(summary),
+fn compact(responder: Responder<Compaction>, model: String, cx: &mut Context) {
+    cx.pi.invoke_then(calls::compact(&model, responder.request_id()), move |summary, cx| match summary {
+        Ok(Some(summary)) => responder.respond(summary),
+        // The user has cancelled it.
+        Ok(None) => {}
         Err(cause) => {
             cx.ui.notify(Level::Warning, &format!("{model} wrote no summary, so pi writes its own: {cause}"))
         }

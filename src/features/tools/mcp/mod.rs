@@ -13,7 +13,8 @@ use self::sse::PROXY;
 use crate::api::{Context, Declare, Event, Feature, Finding, Level, Severity};
 use crate::base::paths;
 use crate::config::{Problem, read_object};
-use crate::pi::protocol::{Overlay, PiEvent};
+use crate::pi::calls;
+use crate::pi::protocol::{FileOverride, PiEvent};
 
 const PROJECT_FILE: &str = ".pi/agent/mcp.json";
 const NO_SSE: &str = "pi cannot speak legacy SSE. Give its streamable HTTP address, which often ends in /mcp";
@@ -58,8 +59,8 @@ impl Feature for Mcp {
         match event {
             Event::Pi(PiEvent::SessionShutdown { .. }) => *self = Self::default(),
             Event::Settings | Event::Pi(PiEvent::SessionStart { .. }) => {
-                let overlay = overlay(cx);
-                cx.pi.want(|wants| wants.overlay = overlay);
+                let file_override = file_override(cx);
+                cx.pi.want(|wants| wants.file_override = file_override);
                 if self.has_client {
                     self.register(cx);
                 }
@@ -77,23 +78,19 @@ impl Mcp {
     fn register(&mut self, cx: &mut Context) {
         let wanted = wanted(cx);
         for name in self.registered.keys().filter(|name| !wanted.contains_key(*name)) {
-            cx.pi.invoke("pi.unregisterMcpServer", vec![name.clone().into()]);
+            cx.pi.invoke(calls::unregister_mcp_server(name));
         }
         self.refusals.retain(|name, _| wanted.get(name) == self.registered.get(name));
         for (name, server) in
             wanted.clone().into_iter().filter(|(name, server)| self.registered.get(name) != Some(server))
         {
-            cx.pi.invoke_then(
-                "pi.registerMcpServer",
-                vec![name.clone().into(), server],
-                move |outcome, cx| {
-                    if let Err(cause) = outcome {
-                        let text = format!("{PROJECT_FILE}: mcpServers.{name}: {cause}");
-                        cx.ui.notify(Level::Warning, &format!("wishcraft: {text}"));
-                        cx.state::<Self>().borrow_mut().refusals.insert(name, text);
-                    }
-                },
-            );
+            cx.pi.invoke_then(calls::register_mcp_server(&name, server), move |outcome, cx| {
+                if let Err(cause) = outcome {
+                    let text = format!("{PROJECT_FILE}: mcpServers.{name}: {cause}");
+                    cx.ui.notify(Level::Warning, &format!("wishcraft: {text}"));
+                    cx.state::<Self>().borrow_mut().refusals.insert(name, text);
+                }
+            });
         }
         self.registered = wanted;
     }
@@ -180,7 +177,7 @@ fn is_only_a_switch(server: &Value) -> bool {
 
 /// pi lets its global file outrank any server that an extension registers, and has no setting against that. So
 /// it is shown that file as the project's overrides leave it.
-fn overlay(cx: &Context) -> Option<Overlay> {
+fn file_override(cx: &Context) -> Option<FileOverride> {
     let file = cx.env.paths.agent.join("mcp.json");
     let is_enabled = cx.config.settings().get::<Settings>("wishcraft.mcp").enabled;
     let written = read_object(&file).ok().filter(|_| is_enabled)?;
@@ -203,7 +200,7 @@ fn overlay(cx: &Context) -> Option<Overlay> {
     }
     let mut shown = written.clone();
     shown["mcpServers"] = servers.into();
-    Some(Overlay { file, reader: "loadMcpConfig", text: (shown != written).then(|| shown.to_string()) })
+    Some(FileOverride { file, reader: "loadMcpConfig", text: (shown != written).then(|| shown.to_string()) })
 }
 
 fn wanted(cx: &Context) -> Map<String, Value> {

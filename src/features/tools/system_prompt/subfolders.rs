@@ -11,6 +11,7 @@ use serde_json::Value;
 use crate::api::{Site, Stage};
 use crate::base::runtime::lock;
 use crate::base::store;
+use crate::pi::calls;
 use crate::pi::gate::ToolResult;
 
 /// pi's names, of which a folder's first counts.
@@ -37,8 +38,8 @@ impl Subfolders {
     fn is_new(&self, quoted: &str, site: &Site) -> bool {
         let mut given = lock(&self.0);
         if let Some(session) = given.earlier.take() {
-            let leaf = site.remote.invoke("ctx.sessionManager.getLeafId", Vec::new()).unwrap_or_default();
-            given.files = given_in(&session, leaf.as_str().map(String::from));
+            let leaf = site.remote.invoke(calls::leaf_id()).unwrap_or_default();
+            given.files = given_in(&session, leaf);
         }
         given.files.insert(quoted.into())
     }

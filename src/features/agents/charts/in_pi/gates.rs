@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::scan::RunSummary;
 use super::views::form::{Drafts, JsonForm};
@@ -16,6 +16,7 @@ use crate::base::runtime::CancellationToken;
 use crate::base::{paths, text};
 use crate::features::agents::charts::folder::now;
 use crate::features::agents::charts::runs::{Answer, Gate, Run};
+use crate::pi::calls::{self, CustomMessage, MessageOptions};
 use crate::ui::look::Look;
 
 const LONGEST_PROMPT: usize = 64 << 10;
@@ -112,8 +113,8 @@ impl Gates {
                  with {TOOL}'s `respond`.\n{}",
                 digest::bounded(digest::gate(gate))
             );
-            let message = json!({ "customType": TOOL, "content": content, "display": false });
-            cx.pi.invoke("pi.sendMessage", vec![message, json!({ "deliverAs": "nextTurn" })]);
+            let message = CustomMessage::hidden(TOOL, content);
+            cx.pi.invoke(calls::send_message(message, MessageOptions::WITH_NEXT_PROMPT));
         }
     }
 }

@@ -7,6 +7,7 @@ use super::{Charts, TOOL};
 use crate::api::{Context, Level};
 use crate::base::text;
 use crate::features::agents::charts::runs::{Notice, RunState};
+use crate::pi::calls::{self, CustomMessage, MessageOptions};
 
 const LONGEST_TEXT: usize = 8_000;
 const MOST_ARTIFACTS: usize = 20;
@@ -25,24 +26,22 @@ impl Charts {
             entry.is_notice_due = false;
             let Ok(Some(claim)) = entry.run.claim_notice() else { continue };
             let details = json!({ "requestId": claim.notice.request_id, "runId": entry.run.id });
-            let message = json!({ "customType": TOOL, "content": literal(&words(&claim.notice)), "display": true, "details": details });
-            cx.pi.invoke_then(
-                "pi.sendMessage",
-                vec![message, json!({ "triggerTurn": false })],
-                |sent, cx| match sent {
-                    Ok(_) => drop(cx.executor.run(|| claim.confirm())),
-                    Err(cause) => cx
-                        .ui
-                        .notify(Level::Error, &format!("Cannot report the end of a chart's run: {cause}")),
-                },
-            );
+            let message = CustomMessage {
+                details: Some(details),
+                ..CustomMessage::shown(TOOL, literal(&words(&claim.notice)))
+            };
+            cx.pi.invoke_then(calls::send_message(message, MessageOptions::NO_TURN), |sent, cx| match sent {
+                Ok(_) => drop(cx.executor.run(|| claim.confirm())),
+                Err(cause) => {
+                    cx.ui.notify(Level::Error, &format!("Cannot report the end of a chart's run: {cause}"))
+                }
+            });
             // Merely opening a session must not spend anything.
             starts_turn |= self.seen_running.remove(&entry.run.id);
         }
         if starts_turn && cx.env.is_interactive && cx.session().facts.model.is_some() {
-            let cue = json!({ "customType": TOOL, "content": CUE, "display": false });
-            cx.pi
-                .invoke("pi.sendMessage", vec![cue, json!({ "triggerTurn": true, "deliverAs": "followUp" })]);
+            let cue = CustomMessage::hidden(TOOL, CUE);
+            cx.pi.invoke(calls::send_message(cue, MessageOptions::NEW_TURN));
         }
     }
 }

@@ -27,6 +27,7 @@ use crate::base::paths::Paths;
 use crate::base::runtime::CancellationToken;
 use crate::base::runtime::lock;
 use crate::base::text;
+use crate::pi::calls;
 use crate::pi::gate::{Answer, Gate, Notice, ToolCall};
 use crate::pi::protocol::Level;
 
@@ -129,9 +130,7 @@ impl Pass {
         };
         // It is in the session file before the mask that it is about.
         if let Some(entry) = self.memory.redactor.get().and_then(|redactor| lock(redactor).take_entry()) {
-            self.site
-                .remote
-                .post(|cx| drop(cx.pi.invoke("pi.appendEntry", vec![redact::ENTRY_TYPE.into(), entry])));
+            self.site.remote.post(|cx| cx.pi.invoke(calls::append_entry(redact::ENTRY_TYPE, entry)));
         }
         Answer { value, notices: self.notices }
     }
