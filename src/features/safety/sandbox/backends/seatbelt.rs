@@ -14,7 +14,7 @@ use crate::base::runtime::block_on;
 use crate::features::safety::sandbox::calls::running::RunningCommand;
 use crate::features::safety::sandbox::filesystem::layout::{Layout, Mount};
 use crate::features::safety::sandbox::filesystem::places::Places;
-use crate::features::safety::sandbox::network::proxy::{self, Listener};
+use crate::features::safety::sandbox::network::proxy;
 use crate::features::safety::sandbox::rules::policy::Policy;
 use crate::features::safety::sandbox::rules::{Rules, Switch};
 use crate::pi::gate::Spawn;
@@ -70,10 +70,8 @@ pub fn confine(
     let words =
         ["exec", &program, "-p", &profile(layout, policy.rules(), port), &shell, "-c", &spawn.command];
     (spawn.command, spawn.shell) = (shlex::try_join(words).map_err(io::Error::other)?, "/bin/sh".into());
-    let bell = run.bell()?;
-    std::thread::Builder::new()
-        .spawn(move || proxy::serve(&[Listener { listener, forward: None }], &[&bell], run))
-        .map(drop)
+    run.serve(proxy::serve(vec![listener], run.clone()));
+    Ok(())
 }
 
 pub fn probe(_: &Places, rules: &Rules) -> Result<PathBuf, String> {

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use crate::api::Site;
+use crate::base::log::LogError;
 use crate::base::paths;
-use crate::base::runtime::{CancellationToken, lock};
-use crate::base::waker::WakePipe;
+use crate::base::runtime::{self, CancellationToken, lock};
 use crate::features::safety::sandbox::filesystem::placeholders::Placeholders;
 use crate::features::safety::sandbox::network::domain::{Target, Verdict};
 use crate::features::safety::sandbox::network::proxy::Permissions;
@@ -29,12 +29,10 @@ pub struct RunningCommand {
 }
 
 impl RunningCommand {
-    /// Rings at the end.
-    pub fn bell(&self) -> io::Result<WakePipe> {
-        let bell = WakePipe::new()?;
-        let waker = bell.waker();
-        crate::base::runtime::on_cancel(&self.end, move || waker.wake());
-        Ok(bell)
+    /// Runs the command's proxy on the runtime until the command ends.
+    pub fn serve(&self, proxy: impl Future<Output = io::Result<()>> + Send + 'static) {
+        let served = self.end.clone().run_until_cancelled_owned(proxy);
+        runtime::spawn(async { served.await?.or_log("the sandbox's proxy failed") });
     }
 
     pub fn finish(&self) {
@@ -53,7 +51,7 @@ impl RunningCommand {
 }
 
 impl Permissions for RunningCommand {
-    fn permit(&self, target: &Target, name: Option<&str>) -> Result<(), String> {
+    async fn permit(&self, target: &Target, name: Option<&str>) -> Result<(), String> {
         let verdict = self.consent.policy().compiled().domains.judge(target);
         let entry = target.entry();
         let subject = name.map_or(entry.clone(), |name| format!("{name} leads to {entry}, which"));
@@ -67,7 +65,7 @@ impl Permissions for RunningCommand {
                     }
                     None => "A command wants to connect to a host that the sandbox does not list.".into(),
                 };
-                self.consent.ask(List::AllowedDomains, &entry, reason, &self.site, &self.end)
+                self.consent.clone().ask_for_host(entry, reason, self.site.clone(), self.end.clone()).await
             }
         };
         outcome.map_err(|why| format!("{subject} {why}"))

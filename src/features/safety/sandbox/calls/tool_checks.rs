@@ -10,7 +10,7 @@ use super::running::RunningCommand;
 use super::search_results;
 use super::tool_lock::ToolLock;
 use crate::api::{Remote, Site, Stage};
-use crate::base::runtime::{CancellationToken, lock};
+use crate::base::runtime::{CancellationToken, block_on, lock};
 use crate::base::{links, paths};
 use crate::features::safety::sandbox::filesystem::hidden::Hidden;
 use crate::features::safety::sandbox::filesystem::layout::Layout;
@@ -96,7 +96,7 @@ impl ToolChecks {
         loop {
             // Another extension's tool may well run a command of its own before it returns.
             if CORE_TOOLS.contains(&&*call.tool_name) {
-                self.tool_lock.begin_file_call(&call.tool_call_id, &site.run_end);
+                block_on(self.tool_lock.begin_file_call(&call.tool_call_id, &site.run_end));
             }
             let policy = self.consent.policy();
             check_reading(call, site, &Hidden::new(&policy))?;
@@ -216,7 +216,7 @@ impl Stage for ToolChecks {
             return Ok(());
         }
         let cannot = |cause: String| refusal(&format!("it cannot start, so no command runs: {cause}"), site);
-        self.tool_lock.begin_command(&spawn.tool_call_id, &site.run_end);
+        block_on(self.tool_lock.begin_command(&spawn.tool_call_id, &site.run_end));
         let mut placeholders = Placeholders::default();
         placeholders.add_folders(&policy);
         let (program, places) = self.prepare(&policy, &site.remote).map_err(cannot)?;

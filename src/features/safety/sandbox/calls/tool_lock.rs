@@ -4,8 +4,11 @@
 //! turn it into a link to anywhere.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio::time::timeout;
 
 use super::running::RunningCommand;
 use crate::base::runtime::{CancellationToken, lock};
@@ -25,25 +28,32 @@ struct Busy {
 #[derive(Default)]
 pub struct ToolLock {
     busy: Mutex<Busy>,
-    has_changed: Condvar,
+    has_changed: Notify,
 }
 
 impl ToolLock {
-    pub fn begin_file_call(&self, id: &str, run_end: &CancellationToken) {
-        let waited = self.has_changed.wait_while(lock(&self.busy), |busy| !busy.commands.is_empty());
-        let mut busy = waited.unwrap_or_else(PoisonError::into_inner);
+    pub async fn begin_file_call(&self, id: &str, run_end: &CancellationToken) {
+        let mut busy = self.lock_when(|busy| busy.commands.is_empty()).await;
         busy.file_calls.insert(id.into());
         busy.run_ends.insert(id.into(), run_end.clone());
     }
 
-    pub fn begin_command(&self, id: &str, run_end: &CancellationToken) {
-        let waited = self
-            .has_changed
-            .wait_timeout_while(lock(&self.busy), TIMEOUT, |busy| !busy.file_calls.is_empty());
-        let (mut busy, _) = waited.unwrap_or_else(PoisonError::into_inner);
+    pub async fn begin_command(&self, id: &str, run_end: &CancellationToken) {
+        let waited = timeout(TIMEOUT, self.lock_when(|busy| busy.file_calls.is_empty())).await;
+        let mut busy = waited.unwrap_or_else(|_| lock(&self.busy));
         busy.file_calls.clear();
         busy.commands.insert(id.into(), None);
         busy.run_ends.insert(id.into(), run_end.clone());
+    }
+
+    async fn lock_when(&self, is_free: fn(&Busy) -> bool) -> MutexGuard<'_, Busy> {
+        loop {
+            let changed = self.has_changed.notified();
+            if let Some(busy) = Some(lock(&self.busy)).filter(|busy| is_free(busy)) {
+                return busy;
+            }
+            changed.await;
+        }
     }
 
     /// If the call has ended meanwhile, so does `run`.
@@ -60,7 +70,7 @@ impl ToolLock {
         busy.file_calls.remove(id);
         busy.run_ends.remove(id);
         let run = busy.commands.remove(id).flatten().inspect(|run| run.finish());
-        self.has_changed.notify_all();
+        self.has_changed.notify_waiters();
         run
     }
 
@@ -74,6 +84,6 @@ impl ToolLock {
     pub fn end_all(&self) {
         let Busy { commands, .. } = std::mem::take(&mut *lock(&self.busy));
         commands.into_values().flatten().for_each(|run| run.finish());
-        self.has_changed.notify_all();
+        self.has_changed.notify_waiters();
     }
 }

@@ -4,6 +4,8 @@ use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::str::FromStr;
 
+use ipnet::IpNet;
+
 const LOCALHOST: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 
 /// In one spelling, so that no other gets past a rule.
@@ -33,14 +35,16 @@ impl FromStr for Host {
             (1..64).contains(&label.len())
                 && label.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_".contains(&c))
         };
-        // The resolver would take `0x7f.1` and `2130706433` for addresses.
-        let last = name.rsplit('.').next().unwrap_or_default();
-        let is_number = last.starts_with("0x") || last.bytes().all(|c| c.is_ascii_digit());
+        // `url` knows what a resolver would take for an address, such as `127.1` and `2130706433`.
+        let is_name = || {
+            matches!(url::Host::parse(&name), Ok(url::Host::Domain(_)))
+                && !name.rsplit('.').next().is_some_and(|last| last.starts_with("0x"))
+        };
         match bare.parse::<IpAddr>() {
             Ok(address) => Ok(address.into()),
             _ if name == "localhost" => Ok(Self::LOCAL),
             _ if !name.is_ascii() => Err("write an international name in its xn-- form".into()),
-            _ if name.len() < 254 && name.split('.').all(is_label) && !is_number => Ok(Self::Name(name)),
+            _ if name.len() < 254 && name.split('.').all(is_label) && is_name() => Ok(Self::Name(name)),
             _ => {
                 Err("expected a host such as example.com, *.example.com, localhost:3000 or 10.0.0.0/8".into())
             }
@@ -92,8 +96,7 @@ enum Hosts {
     /// What ends in this, which starts with a dot.
     Below(String),
     Name(String),
-    /// With the number of its leading bits that count.
-    Range(IpAddr, u32),
+    Range(IpNet),
 }
 
 #[derive(Debug)]
@@ -106,21 +109,9 @@ impl From<Host> for Hosts {
     fn from(host: Host) -> Self {
         match host {
             Host::Name(name) => Self::Name(name),
-            Host::Address(address) => Self::Range(address, width(address)),
+            Host::Address(address) => Self::Range(address.into()),
         }
     }
-}
-
-fn width(address: IpAddr) -> u32 {
-    if address.is_ipv4() { 32 } else { 128 }
-}
-
-fn is_within(address: IpAddr, first: IpAddr, bits: u32) -> bool {
-    let number = |address| match address {
-        IpAddr::V4(address) => u128::from(address.to_bits()) << 96,
-        IpAddr::V6(address) => address.to_bits(),
-    };
-    address.is_ipv4() == first.is_ipv4() && (number(address) ^ number(first)).leading_zeros() >= bits
 }
 
 impl FromStr for Pattern {
@@ -130,8 +121,8 @@ impl FromStr for Pattern {
         let (host, port) = split_port(text);
         let range = || {
             let (first, bits) = host.split_once('/')?;
-            let (first, bits) = (first.parse().ok()?, bits.parse().ok()?);
-            (bits <= width(first)).then_some(Hosts::Range(first, bits))
+            // `IpNet`'s own parser takes `010` for ten, which other programs take for eight.
+            IpNet::new(first.parse().ok()?, bits.parse().ok()?).ok().map(Hosts::Range)
         };
         let hosts = match (host.strip_prefix("*."), range()) {
             _ if host == "*" => Hosts::Any,
@@ -149,13 +140,11 @@ impl FromStr for Pattern {
 impl Pattern {
     pub fn covers(&self, other: &Self) -> bool {
         let has_hosts = match (&self.hosts, &other.hosts) {
-            (Hosts::Any, Hosts::Range(address, bits)) => *bits == width(*address) && is_public(*address),
+            (Hosts::Any, Hosts::Range(range)) => *range == range.addr().into() && is_public(range.addr()),
             (Hosts::Any, _) => true,
             (Hosts::Below(parent), Hosts::Below(name) | Hosts::Name(name)) => name.ends_with(parent),
             (Hosts::Name(ours), Hosts::Name(theirs)) => ours == theirs,
-            (Hosts::Range(first, bits), Hosts::Range(address, more)) => {
-                more >= bits && is_within(*address, *first, *bits)
-            }
+            (Hosts::Range(ours), Hosts::Range(theirs)) => ours.contains(theirs),
             _ => false,
         };
         has_hosts && self.port.is_none_or(|port| other.port == Some(port))
@@ -223,7 +212,8 @@ impl Domains {
     /// The ports of this machine that entries name. `None` stands for all.
     #[cfg(target_os = "linux")]
     pub fn local_ports(&self) -> impl Iterator<Item = Option<u16>> {
-        let is_local = |pattern: &&Pattern| matches!(pattern.hosts, Hosts::Range(first, bits) if is_within(LOCALHOST, first, bits));
+        let is_local =
+            |pattern: &&Pattern| matches!(pattern.hosts, Hosts::Range(range) if range.contains(&LOCALHOST));
         self.allowed.iter().filter(is_local).map(|pattern| pattern.port)
     }
 }
@@ -271,8 +261,17 @@ mod tests {
             "a\0.b.test",
             "",
             "a.test:x",
+            "%61.test",
+            "a.test..",
+            "a.0xg",
+            "1.2.3.4.5",
+            "99999999999",
+            "[fe80::1%lo]",
         ] {
             assert!(Target::parse(odd, 443).is_err(), "{odd}");
+        }
+        for odd in ["010.0.0.0/8", "10.0.0.0/33", "10/8", "::/129"] {
+            assert!(odd.parse::<Pattern>().is_err(), "{odd}");
         }
     }
 

@@ -1,7 +1,9 @@
 //! What a client asks of the proxy, in HTTP or in SOCKS5, and the answers that it understands.
 
-use std::io::{self, Read, Write};
+use std::io;
 use std::net::IpAddr;
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::domain::{Host, Target};
 use crate::base::text::head;
@@ -10,7 +12,7 @@ const LONGEST_HEAD: usize = 64 * 1024;
 const SOCKS: u8 = 5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Dialect {
+pub enum Protocol {
     /// `CONNECT`.
     Tunnel,
     Http,
@@ -21,21 +23,22 @@ pub enum Dialect {
 
 #[derive(Debug, PartialEq)]
 pub struct Request {
-    pub dialect: Dialect,
+    pub protocol: Protocol,
     /// Or what is wrong with the host that was named.
     pub target: Result<Target, String>,
     /// What the server is sent first.
     pub opening: Vec<u8>,
 }
 
-fn bytes<const N: usize>(client: &mut impl Read) -> io::Result<[u8; N]> {
+async fn bytes<const N: usize>(client: &mut (impl AsyncRead + Unpin)) -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
-    client.read_exact(&mut bytes).map(|()| bytes)
+    client.read_exact(&mut bytes).await.map(|_| bytes)
 }
 
-fn counted(client: &mut impl Read) -> io::Result<Vec<u8>> {
-    let mut field = vec![0; bytes::<1>(client)?[0].into()];
-    client.read_exact(&mut field).map(|()| field)
+/// A field that starts with its length.
+async fn counted(client: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
+    let mut field = vec![0; client.read_u8().await?.into()];
+    client.read_exact(&mut field).await.map(|_| field)
 }
 
 fn malformed(text: &str, cause: &str) -> String {
@@ -43,34 +46,34 @@ fn malformed(text: &str, cause: &str) -> String {
 }
 
 impl Request {
-    pub fn read(client: &mut (impl Read + Write)) -> io::Result<Self> {
-        match bytes(client)? {
-            [SOCKS] => Self::socks(client),
-            [first] => Self::http(client, vec![first]),
+    pub async fn read(client: &mut (impl AsyncRead + AsyncWrite + Unpin)) -> io::Result<Self> {
+        match bytes(client).await? {
+            [SOCKS] => Self::socks(client).await,
+            [first] => Self::http(client, vec![first]).await,
         }
     }
 
-    fn socks(client: &mut (impl Read + Write)) -> io::Result<Self> {
-        counted(client)?;
-        client.write_all(&[SOCKS, 0])?;
-        let host = match bytes(client)? {
-            [SOCKS, 1, _, 1] => Ok(IpAddr::from(bytes::<4>(client)?).into()),
-            [SOCKS, 1, _, 4] => Ok(IpAddr::from(bytes::<16>(client)?).into()),
+    async fn socks(client: &mut (impl AsyncRead + AsyncWrite + Unpin)) -> io::Result<Self> {
+        counted(client).await?;
+        client.write_all(&[SOCKS, 0]).await?;
+        let host = match bytes(client).await? {
+            [SOCKS, 1, _, 1] => Ok(IpAddr::from(bytes::<4>(client).await?).into()),
+            [SOCKS, 1, _, 4] => Ok(IpAddr::from(bytes::<16>(client).await?).into()),
             [SOCKS, 1, _, 3] => {
-                let name = String::from_utf8_lossy(&counted(client)?).into_owned();
+                let name = String::from_utf8_lossy(&counted(client).await?).into_owned();
                 name.parse::<Host>().map_err(|cause| malformed(&name, &cause))
             }
             _ => return Err(io::ErrorKind::Unsupported.into()),
         };
-        let port = u16::from_be_bytes(bytes(client)?);
+        let port = client.read_u16().await?;
         Ok(Self {
-            dialect: Dialect::Socks,
+            protocol: Protocol::Socks,
             target: host.map(|host| Target { host, port }),
             opening: Vec::new(),
         })
     }
 
-    fn http(client: &mut impl Read, mut received: Vec<u8>) -> io::Result<Self> {
+    async fn http(client: &mut (impl AsyncRead + Unpin), mut received: Vec<u8>) -> io::Result<Self> {
         loop {
             let mut headers = [httparse::EMPTY_HEADER; 200];
             let mut head = httparse::Request::new(&mut headers);
@@ -79,12 +82,8 @@ impl Request {
                 request.opening.extend(&received[length..]);
                 return Ok(request);
             }
-            let mut more = [0; 8192];
-            match client.read(&mut more)? {
-                read if read == 0 || received.len() > LONGEST_HEAD => {
-                    return Err(io::ErrorKind::InvalidData.into());
-                }
-                read => received.extend(&more[..read]),
+            if received.len() > LONGEST_HEAD || client.take(8192).read_buf(&mut received).await? == 0 {
+                return Err(io::ErrorKind::InvalidData.into());
             }
         }
     }
@@ -94,12 +93,12 @@ impl Request {
         let parse =
             |authority, port| Target::parse(authority, port).map_err(|cause| malformed(authority, &cause));
         if method == "CONNECT" {
-            return Self { dialect: Dialect::Tunnel, target: parse(url, 443), opening: Vec::new() };
+            return Self { protocol: Protocol::Tunnel, target: parse(url, 443), opening: Vec::new() };
         }
         let Some((_, rest)) = url.split_once("://").filter(|(scheme, _)| scheme.eq_ignore_ascii_case("http"))
         else {
             let target = Err("a request needs an http:// address, or else CONNECT".into());
-            return Self { dialect: Dialect::Http, target, opening: Vec::new() };
+            return Self { protocol: Protocol::Http, target, opening: Vec::new() };
         };
         let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
         let authority = authority.rsplit('@').next().unwrap_or_default();
@@ -122,11 +121,11 @@ impl Request {
             opening.extend([header.name.as_bytes(), b": ", header.value, b"\r\n"].concat());
         }
         opening.extend(b"\r\n");
-        Self { dialect: Dialect::Http, target: parse(authority, 80), opening }
+        Self { protocol: Protocol::Http, target: parse(authority, 80), opening }
     }
 }
 
-impl Dialect {
+impl Protocol {
     pub fn accepted(self) -> &'static [u8] {
         match self {
             Self::Tunnel => b"HTTP/1.1 200 Connection established\r\n\r\n",
@@ -152,18 +151,14 @@ impl Dialect {
 
 #[cfg(test)]
 mod tests {
-    use std::net::Shutdown;
-    use std::os::unix::net::UnixStream;
-
     use proptest::prelude::*;
 
     use super::*;
+    use crate::base::runtime::block_on;
     use crate::testing::seeded;
 
     fn read(sent: &[u8]) -> io::Result<Request> {
-        let (mut client, mut proxy) = UnixStream::pair()?;
-        client.write_all(sent).and_then(|()| client.shutdown(Shutdown::Write))?;
-        Request::read(&mut proxy)
+        block_on(Request::read(&mut tokio::io::join(sent, tokio::io::sink())))
     }
 
     #[test]
@@ -183,13 +178,9 @@ mod tests {
 
     #[test]
     fn a_head_that_never_ends_is_refused() {
-        let (mut client, mut proxy) = UnixStream::pair().unwrap();
-        std::thread::spawn(move || {
-            client
-                .write_all(b"GET http://a.test/")
-                .and_then(|()| io::copy(&mut io::repeat(b'a'), &mut client))
-        });
-        assert_eq!(Request::read(&mut proxy).err().unwrap().kind(), io::ErrorKind::InvalidData);
+        let endless = b"GET http://a.test/".chain(tokio::io::repeat(b'a'));
+        let read = block_on(Request::read(&mut tokio::io::join(endless, tokio::io::sink())));
+        assert_eq!(read.unwrap_err().kind(), io::ErrorKind::InvalidData);
     }
 
     proptest! {

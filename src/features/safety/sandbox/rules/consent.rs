@@ -8,7 +8,7 @@ use super::confirmed::{Grant, Scope};
 use super::policy::Policy;
 use crate::api::Site;
 use crate::api::views::Question;
-use crate::base::runtime::{CancellationToken, lock};
+use crate::base::runtime::{self, CancellationToken, lock};
 use crate::base::{links, paths};
 use crate::features::safety::sandbox::Sandbox;
 
@@ -19,11 +19,13 @@ pub struct Consent {
     /// The entries that were refused, each until its call ends: a client that tries again must not ask again.
     /// It is held while a question is open, so that they come one at a time.
     refused: Mutex<Vec<(String, CancellationToken)>>,
+    /// Connections wait here for their turn to ask, where they hold no thread.
+    connections: tokio::sync::Mutex<()>,
 }
 
 impl Consent {
     pub fn new(policy: Arc<Policy>) -> Self {
-        Self { policy: policy.into(), refused: Mutex::default() }
+        Self { policy: policy.into(), refused: Mutex::default(), connections: Default::default() }
     }
 
     pub fn policy(&self) -> Arc<Policy> {
@@ -71,6 +73,19 @@ impl Consent {
             cx.with(|sandbox: &mut Sandbox, cx| _ = done.send(sandbox.grant(grant, cx)));
         });
         granted.ok_or_else(|| "could not be allowed".into())
+    }
+
+    /// [`Self::ask`] for the proxy, which must not block.
+    pub async fn ask_for_host(
+        self: Arc<Self>,
+        entry: String,
+        reason: String,
+        site: Site,
+        until: CancellationToken,
+    ) -> Result<(), String> {
+        let (consent, _turn) = (self.clone(), self.connections.lock().await);
+        let ask = move || consent.ask(List::AllowedDomains, &entry, reason, &site, &until);
+        runtime::spawn_blocking(ask).await.unwrap_or_else(|_| Err("could not be allowed".into()))
     }
 }
 

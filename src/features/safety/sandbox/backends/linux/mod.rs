@@ -9,25 +9,28 @@ mod filter;
 mod init;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, Read, Write};
+use std::io::{self, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
 use std::net::TcpListener;
-use std::os::fd::{AsRawFd, FromRawFd, RawFd};
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
+    SendFlags, recvmsg, sendmsg,
+};
 use serde::{Deserialize, Serialize};
-use uds::UnixStreamExt;
+use tokio::io::{AsyncWriteExt, Interest};
 
 pub use self::bubblewrap::probe;
 pub use self::init::step;
-use crate::base::process::{Interest, wait};
 use crate::base::runtime::lock;
 use crate::base::store;
 use crate::features::safety::sandbox::calls::running::RunningCommand;
 use crate::features::safety::sandbox::filesystem::layout::Layout;
-use crate::features::safety::sandbox::network::proxy::{self, Listener};
+use crate::features::safety::sandbox::network::proxy;
 use crate::features::safety::sandbox::rules::Switch;
 use crate::features::safety::sandbox::rules::policy::Policy;
 use crate::pi::gate::Spawn;
@@ -35,6 +38,8 @@ use crate::pi::gate::Spawn;
 pub const MECHANISM: &str = "bubblewrap";
 /// One message can carry 253 descriptors.
 const MOST_FORWARDS: usize = 200;
+const DESCRIPTOR_SPACE: [MaybeUninit<u8>; rustix::cmsg_space!(ScmRights(MOST_FORWARDS + 1))] =
+    [MaybeUninit::uninit(); _];
 
 /// Every path is opened out here, where none is hidden, and none is shell syntax. The program is this very one,
 /// even if a command has since replaced its file.
@@ -52,19 +57,6 @@ struct Task {
     allows_unix_sockets: bool,
     /// The notes of its placeholders. Removing one would take the mount on it away from a command that still runs.
     claims: Vec<PathBuf>,
-}
-
-fn send(mut stream: &UnixStream, message: &impl Serialize) -> io::Result<()> {
-    let bytes = postcard::to_allocvec(message).map_err(io::Error::other)?;
-    stream.write_all(&[&(bytes.len() as u32).to_le_bytes(), &bytes[..]].concat())
-}
-
-fn receive<T: DeserializeOwned>(mut stream: &UnixStream) -> io::Result<T> {
-    let mut length = [0; 4];
-    stream.read_exact(&mut length)?;
-    let mut bytes = vec![0; u32::from_le_bytes(length) as usize];
-    stream.read_exact(&mut bytes)?;
-    postcard::from_bytes(&bytes).map_err(io::Error::other)
 }
 
 pub fn confine(
@@ -102,36 +94,37 @@ pub fn confine(
         (init::SOCKET_VARIABLE, format!("/proc/self/fd/5/{SOCKET}")),
     ];
     spawn.env.extend(variables.map(|(name, value)| (name.into(), value)));
-    let bell = run.bell()?;
-    let serve = move || -> io::Result<()> {
-        let stream = loop {
-            match wait([Interest::read(&listener), Interest::read(&bell)], None).map(|fd| fd.is_readable()) {
-                [_, true] => return Ok(()),
-                [true, _] => break listener.accept()?.0,
-                _ => {}
-            }
-        };
-        send(&stream, &task)?;
-        drop((listener, folder));
-        let listeners = receive_listeners(&stream)?;
-        // The first process inside holds the other end for as long as anything runs there.
-        proxy::serve(&listeners, &[&stream, &bell], run);
-        drop(listing);
-        Ok(())
-    };
-    std::thread::Builder::new().spawn(serve).map(drop)
+    let (task, permissions) = (postcard::to_allocvec(&task).map_err(io::Error::other)?, run.clone());
+    listener.set_nonblocking(true)?;
+    run.serve(async move {
+        let _open_until_the_end = listing;
+        let (mut stream, _) = tokio::net::UnixListener::from_std(listener)?.accept().await?;
+        drop(folder);
+        stream.write_all(&task).await?;
+        stream.shutdown().await?;
+        let listeners = stream.async_io(Interest::READABLE, || receive_listeners(&stream)).await?;
+        proxy::serve(listeners, permissions).await
+    });
+    Ok(())
 }
 
-/// The first is the proxy's. They come before the command has started, so it has had no hand in them.
-fn receive_listeners(stream: &UnixStream) -> io::Result<Vec<Listener>> {
-    let mut fds: [RawFd; MOST_FORWARDS + 1] = [-1; _];
-    let (_, count) = stream.recv_fds(&mut [0], &mut fds)?;
-    // SAFETY: the kernel has just made these descriptors for us.
-    let listeners: Vec<_> = fds[..count].iter().map(|fd| unsafe { TcpListener::from_raw_fd(*fd) }).collect();
-    let door = |(index, listener): (usize, TcpListener)| {
-        Ok(Listener { forward: (index > 0).then_some(listener.local_addr()?.port()), listener })
-    };
-    listeners.into_iter().enumerate().map(door).collect()
+fn send_listeners(stream: impl AsFd, listeners: &[TcpListener]) -> io::Result<()> {
+    let (mut space, fds) = (DESCRIPTOR_SPACE, Vec::from_iter(listeners.iter().map(AsFd::as_fd)));
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    control.push(SendAncillaryMessage::ScmRights(&fds));
+    sendmsg(stream, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL)?;
+    Ok(())
+}
+
+/// They come before the command has started, so it has had no hand in them.
+fn receive_listeners(stream: impl AsFd) -> io::Result<Vec<TcpListener>> {
+    let mut space = DESCRIPTOR_SPACE;
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    recvmsg(stream, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC)?;
+    match control.drain().next() {
+        Some(RecvAncillaryMessage::ScmRights(fds)) => Ok(fds.map(TcpListener::from).collect()),
+        _ => Err(io::ErrorKind::UnexpectedEof.into()),
+    }
 }
 
 /// The machine's own.
