@@ -228,6 +228,15 @@ fn a_connection_too_many_is_turned_away() {
     let mut reply = String::new();
     connections[64].read_to_string(&mut reply).unwrap();
     assert!(reply.starts_with("HTTP/1.1 503"), "{reply}");
+
+    // A page that is closed frees its connection, though no event is ever written to it again.
+    drop(connections);
+    for _ in 0..=64 {
+        eventually("an event", || {
+            let mut lines = send(&url, "GET", "api/events", "", "").lines().map_while(Result::ok);
+            lines.any(|line| line == "data: changed").then_some(())
+        });
+    }
 }
 
 #[test]

@@ -1,15 +1,27 @@
-//! Who may look, and who may answer.
+//! Who may look, and who may answer. Every request passes through here.
 
 use std::hint::black_box;
 use std::net::IpAddr;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, anyhow};
+use axum::Extension;
+use axum::body::to_bytes;
+use axum::extract::{Request, State};
+use axum::http::header::{ACCEPT, ALLOW, HOST, ORIGIN, TRANSFER_ENCODING};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use hyper::body::Body;
+use tokio::time::timeout_at;
 
-use super::http::{Reply, Request};
+use super::connection::Connection;
+use super::reply::{HEADERS, Refusal, Reply};
 use crate::base::runtime::lock;
 
 const MOST_TICKETS: usize = 16;
+const LONGEST_BODY: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Right {
@@ -49,15 +61,16 @@ impl Keys {
         Ok(ticket)
     }
 
-    pub fn admit(&self, request: &Request) -> Result<Right, Reply> {
-        let host = request.header("host").unwrap_or_default();
-        if !is_loopback(host) {
-            return Err(Reply::refusal(403, "the Host is not a loopback address"));
+    fn admit(&self, request: &Parts) -> Result<Right, Refusal> {
+        let host = header(&request.headers, HOST).unwrap_or_default();
+        if !is_loopback(&host) || request.uri.authority().is_some() {
+            return Err(forbidden("the Host is not a loopback address"));
         }
-        if request.header("origin").is_some_and(|origin| origin.strip_prefix("http://") != Some(host)) {
-            return Err(Reply::refusal(403, "the request comes from another origin"));
+        let origin = header(&request.headers, ORIGIN);
+        if origin.is_some_and(|origin| origin.strip_prefix("http://") != Some(&host)) {
+            return Err(forbidden("the request comes from another origin"));
         }
-        let given = request.path.first().map_or("", String::as_str);
+        let given = request.uri.path().split('/').nth(1).unwrap_or_default();
         let mut tickets = lock(&self.tickets);
         if is_same(given, &self.answering) {
             Ok(Right::Answer)
@@ -67,9 +80,65 @@ impl Keys {
             tickets.remove(at);
             Ok(Right::Enter)
         } else {
-            Err(Reply::refusal(403, "this link has expired"))
+            Err(forbidden("this link has expired"))
         }
     }
+}
+
+/// The middleware around every route.
+pub async fn check(
+    State(keys): State<Arc<Keys>>,
+    Extension(connection): Extension<Connection>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let is_browsing = header(request.headers(), ACCEPT).is_some_and(|kinds| kinds.contains("text/html"));
+    let mut response = pass(&keys, &connection, request, next).await.into_response();
+    if let Some(refusal) = response.extensions().get::<Refusal>().filter(|_| is_browsing) {
+        response = refusal.to_page();
+    }
+    for (name, value) in HEADERS {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}
+
+async fn pass(keys: &Keys, connection: &Connection, request: Request, next: Next) -> Reply {
+    let (mut head, body) = request.into_parts();
+    if head.headers.contains_key(TRANSFER_ENCODING) {
+        return Err(Refusal::new(StatusCode::LENGTH_REQUIRED, "a body needs one Content-Length"));
+    }
+    if body.size_hint().lower() > LONGEST_BODY as u64 {
+        return Err(Refusal::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "an answer or a message can be 1 MiB at most",
+        ));
+    }
+    let Ok(Ok(body)) = timeout_at(connection.deadline, to_bytes(body, LONGEST_BODY)).await else {
+        return Err(Refusal::unfinished());
+    };
+    match (keys.admit(&head)?, &head.method) {
+        (Right::Enter, _) => Ok(Redirect::to(&format!("/{}/", keys.answering)).into_response()),
+        (Right::Look, &Method::POST) => Err(forbidden("this link can look, but not answer or steer")),
+        (right, &Method::GET | &Method::POST) => {
+            head.extensions.insert(right);
+            Ok(next.run(Request::from_parts(head, body.into())).await)
+        }
+        _ => {
+            let refusal = Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "only GET and POST are served");
+            Ok(([(ALLOW, "GET, POST")], refusal).into_response())
+        }
+    }
+}
+
+fn forbidden(cause: &str) -> Refusal {
+    Refusal::new(StatusCode::FORBIDDEN, cause)
+}
+
+/// All its values in one, so that a good one cannot cover for a bad one.
+pub fn header(headers: &HeaderMap, name: HeaderName) -> Option<String> {
+    let values = headers.get_all(name).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+    values.map(String::from).reduce(|all, next| format!("{all}, {next}"))
 }
 
 /// A name that DNS decides could be a stranger's page. The port is free, since a tunnel may change it.
@@ -88,8 +157,11 @@ mod tests {
     fn a_token_gives_its_own_right_and_only_on_loopback() {
         let keys = Keys::new().unwrap();
         let admit = |token: &str, headers: &str| {
-            let sent = format!("GET /{token}/ HTTP/1.1\r\n{headers}\r\n\r\n");
-            keys.admit(&Request::read(sent.as_bytes()).ok()?).ok()
+            let headers = headers.lines().filter_map(|line| line.split_once(": "));
+            let request = headers.fold(Request::get(format!("/{token}/")), |request, (name, value)| {
+                request.header(name, value)
+            });
+            keys.admit(&request.body(()).unwrap().into_parts().0).ok()
         };
         assert_eq!(admit(&keys.looking, "Host: [::1]"), Some(Right::Look));
         assert_eq!(

@@ -1,12 +1,21 @@
 //! What each address answers.
 
+use std::fmt::Display;
 use std::fs::File;
-use std::io;
-use std::net::TcpStream;
+use std::io::{self, Read};
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
 use anyhow::Context;
+use axum::body::{Body, Bytes};
+use axum::extract::rejection::PathRejection;
+use axum::extract::{self, Query, State};
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Redirect};
+use axum::routing::get;
+use axum::{Extension, Router, middleware};
+use futures_util::stream;
 use include_dir::{Dir, include_dir};
 use indexmap::IndexMap;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
@@ -15,10 +24,10 @@ use serde::de::DeserializeOwned;
 use serde_json::error::Category;
 use serde_json::{Value, json};
 
-use super::access::Right;
-use super::http::{Body, Hurried, Reply, Request, TEXT};
-use super::{Server, layout, views};
-use crate::base::runtime::lock;
+use super::access::{self, Right};
+use super::reply::{Refusal, Reply, json};
+use super::{Server, events, layout, views};
+use crate::base::runtime::{lock, spawn_blocking};
 use crate::base::store;
 use crate::features::agents::charts::edits::Edits;
 use crate::features::agents::charts::engine::record::even_if_null;
@@ -28,8 +37,8 @@ static PAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/features/agents/charts/
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
 
-/// For a whole request to arrive, and for each write of its answer.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TEXT: &str = "text/plain; charset=utf-8";
+const FILE_PIECE: u64 = 256 << 10;
 const LARGEST_SOURCE: u64 = 8 << 20;
 
 #[derive(Deserialize)]
@@ -51,56 +60,88 @@ struct Steering {
     message: String,
 }
 
-fn missing(what: impl std::fmt::Display) -> Reply {
-    Reply::refusal(404, what)
+/// A request's query.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub struct Parameters(Vec<(String, String)>);
+
+impl Parameters {
+    /// An empty one is not given.
+    pub fn get(&self, wanted: &str) -> Option<&str> {
+        self.0.iter().find(|(name, value)| name == wanted && !value.is_empty()).map(|(_, value)| &**value)
+    }
+
+    fn number(&self, name: &str) -> Result<Option<usize>, Refusal> {
+        let parsed = self.get(name).map(str::parse).transpose();
+        parsed.map_err(|_| malformed(format_args!("`{name}` is not a whole number")))
+    }
+}
+
+type Shared = State<Arc<Server>>;
+/// What a route's braces matched, from the token on.
+type Segments = Result<extract::Path<Vec<String>>, PathRejection>;
+
+pub fn router(server: Arc<Server>) -> Router {
+    let index =
+        |extract::Path(token): extract::Path<String>| async move { Redirect::to(&format!("/{token}/")) };
+    Router::new()
+        .route("/{token}", get(index))
+        .route("/{token}/", get(asset))
+        .route("/{token}/{name}", get(asset))
+        .route("/{token}/api/events", get(events::follow))
+        .route("/{token}/api/runs", get(runs))
+        .route("/{token}/api/charts/{name}", get(chart))
+        .route("/{token}/api/charts/{name}/{part}", get(chart))
+        .route("/{token}/api/runs/{run}", get(look))
+        .route("/{token}/api/runs/{run}/{part}", get(look).post(act))
+        .route("/{token}/api/runs/{run}/{part}/{id}", get(look))
+        .route("/{token}/api/runs/{run}/{part}/{id}/{name}", get(look))
+        .fallback(async || no_address())
+        .method_not_allowed_fallback(async || no_address())
+        .layer(middleware::from_fn_with_state(server.keys.clone(), access::check))
+        .with_state(server)
+}
+
+fn missing(what: impl Display) -> Refusal {
+    Refusal::new(StatusCode::NOT_FOUND, what)
+}
+
+fn no_address() -> Refusal {
+    missing("there is no such address")
+}
+
+fn malformed(cause: impl Display) -> Refusal {
+    Refusal::new(StatusCode::BAD_REQUEST, cause)
+}
+
+/// Runs `work` where it may read files. It is given the segments after the token.
+async fn blocking(path: Segments, work: impl FnOnce(&[&str]) -> Reply + Send + 'static) -> Reply {
+    let path = path.map_err(|_| no_address())?;
+    let done = spawn_blocking(move || work(&Vec::from_iter(path[1..].iter().map(String::as_str)))).await;
+    done.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))?
+}
+
+async fn runs(State(server): Shared, Extension(right): Extension<Right>, path: Segments) -> Reply {
+    let charts = lock(&server.charts).keys().cloned().collect();
+    let list = move || views::runs(&server.caller, &server.latest, charts, right == Right::Answer);
+    blocking(path, |_| Ok(json(&list()))).await
+}
+
+async fn chart(State(server): Shared, path: Segments) -> Reply {
+    blocking(path, move |path| server.chart(path[0], &path[1..])).await
+}
+
+async fn look(State(server): Shared, Query(query): Query<Parameters>, path: Segments) -> Reply {
+    blocking(path, move |path| server.look(&server.run(path[0])?, &path[1..], &query)).await
+}
+
+async fn act(State(server): Shared, path: Segments, headers: HeaderMap, sent: Bytes) -> Reply {
+    blocking(path, move |path| server.act(&server.run(path[0])?, path[1], &headers, &sent)).await
 }
 
 impl Server {
-    pub(super) fn attend(&self, client: &TcpStream) -> io::Result<()> {
-        // On macOS a client inherits the listener's mode.
-        client.set_nonblocking(false)?;
-        client.set_nodelay(true)?;
-        client.set_write_timeout(Some(PATIENCE))?;
-        let request = match Request::read(Hurried(client, Instant::now() + PATIENCE)) {
-            _ if self.closing.is_cancelled() => return Ok(()),
-            Ok(request) => request,
-            Err(refusal) => return refusal.send(client),
-        };
-        let right = match self.keys.admit(&request) {
-            Ok(right) => right,
-            Err(refusal) => return refusal.suited_to(&request).send(client),
-        };
-        let path: Vec<&str> = request.path[1..].iter().map(String::as_str).collect();
-        let onward = |token: &str| {
-            Ok(Reply::new(303, TEXT, Body::Bytes(Vec::new())).with("Location", format!("/{token}/")))
-        };
-        let reply = match (request.method.as_str(), &path[..]) {
-            _ if right == Right::Enter => onward(&self.keys.answering),
-            ("GET", []) => onward(&request.path[0]),
-            ("GET", [name]) => asset(name),
-            ("GET", ["api", "events"]) => return self.follow(request.parameter("run"), client),
-            ("GET", ["api", "runs"]) => {
-                let charts = lock(&self.charts).keys().cloned().collect();
-                Ok(Reply::json(&views::runs(&self.caller, &self.latest, charts, right == Right::Answer)))
-            }
-            ("GET", ["api", "charts", name, rest @ ..]) => self.chart(name, rest),
-            ("GET", ["api", "runs", id, rest @ ..]) => {
-                self.run(id).and_then(|run| self.look(&run, rest, &request))
-            }
-            ("POST", _) if right != Right::Answer => {
-                Err(Reply::refusal(403, "this link can look, but not answer or steer"))
-            }
-            ("POST", ["api", "runs", id, action]) => {
-                self.run(id).and_then(|run| self.act(&run, action, &request))
-            }
-            ("GET" | "POST", _) => Err(missing("there is no such address")),
-            _ => Err(Reply::refusal(405, "only GET and POST are served").with("Allow", "GET, POST")),
-        };
-        reply.unwrap_or_else(|refusal| refusal).suited_to(&request).send(client)
-    }
-
     /// By its id alone, never by a path.
-    pub(super) fn run(&self, id: &str) -> Result<Run, Reply> {
+    pub(super) fn run(&self, id: &str) -> Result<Run, Refusal> {
         if id.contains('/') || id.starts_with('.') {
             return Err(missing(format_args!("there is no run `{id}`")));
         }
@@ -108,34 +149,34 @@ impl Server {
     }
 
     /// Only one that was given to [`Inspector::show`](super::Inspector::show). No request reads a chart.
-    fn chart(&self, name: &str, path: &[&str]) -> Result<Reply, Reply> {
+    fn chart(&self, name: &str, path: &[&str]) -> Reply {
         let chart = lock(&self.charts).get(name).cloned();
         let chart = chart.ok_or_else(|| missing(format_args!("chart `{name}` is not open here")))?;
         match path {
-            [] => Ok(Reply::json(&drawing(&chart))),
-            ["source"] => Ok(Reply::json(&source(&chart.path)?)),
-            _ => Err(missing("there is no such address")),
+            [] => Ok(json(&drawing(&chart)?)),
+            ["source"] => Ok(json(&source(&chart.path)?)),
+            _ => Err(no_address()),
         }
     }
 
-    fn look(&self, run: &Run, path: &[&str], request: &Request) -> Result<Reply, Reply> {
+    fn look(&self, run: &Run, path: &[&str], query: &Parameters) -> Reply {
         if path == ["branches"] {
-            return Ok(Reply::json(&json!(run.branches()?)));
+            return Ok(json(&json!(run.branches()?)));
         }
-        let named = request.parameter("branch").map(String::from);
+        let named = query.get("branch").map(String::from);
         let branch = &named.map_or_else(|| self.latest.leading_branch(run), Ok)?;
         let snapshot = self.latest.snapshot(run, branch)?;
-        let page = views::Page::new(request.number("offset")?, request.number("limit")?);
+        let page = views::Page::new(query.number("offset")?, query.number("limit")?);
         let filter = views::Filter {
-            state: request.parameter("state"),
-            item: request.parameter("item"),
-            status: request.parameter("status"),
-            text: request.parameter("find").map(str::to_lowercase),
+            state: query.get("state"),
+            item: query.get("item"),
+            status: query.get("status"),
+            text: query.get("find").map(str::to_lowercase),
         };
         let value = match path {
             [] if snapshot.branches.len() == 1 => views::summary(&snapshot, &filter, &IndexMap::new()),
             [] => views::summary(&snapshot, &filter, &self.latest.gate_counts(run)),
-            ["chart"] => drawing(&snapshot.chart),
+            ["chart"] => drawing(&snapshot.chart)?,
             ["source"] => source(&run.meta.chart_path)?,
             ["gates"] => page.of(snapshot.gates.iter(), |gate| json!(gate)),
             ["gates", seq_id] => {
@@ -145,13 +186,13 @@ impl Server {
             ["instances"] => views::instances(&snapshot, &filter, false, page),
             ["items"] => views::instances(&snapshot, &filter, true, page),
             ["instances", path] => {
-                views::instance(&snapshot, path, request.number("try")?.map(|seq_id| seq_id as u64), page)
+                views::instance(&snapshot, path, query.number("try")?.map(|seq_id| seq_id as u64), page)
                     .ok_or_else(|| missing(format_args!("the branch has not reached `{path}`")))?
             }
             ["history"] => views::history(&snapshot, &filter, page),
             ["artifacts"] => views::artifacts(&snapshot, &filter, page),
-            ["artifacts", hash] => return artifact(run, &snapshot, hash, request),
-            ["output", seq_id, name] => return stream(&snapshot, seq_id, name, request),
+            ["artifacts", hash] => return artifact(run, &snapshot, hash, query),
+            ["output", seq_id, name] => return output(&snapshot, seq_id, name, query),
             ["transcripts", seq_id] => {
                 let wanted = views::tries(&snapshot).find(|(.., made)| seq_id.parse() == Ok(made.seq_id));
                 let agent = wanted.and_then(|(at, _, made)| snapshot.agent_try(at, made));
@@ -159,59 +200,61 @@ impl Server {
             }
             ["steering"] => json!(run.steering(&snapshot)?),
             ["edits", seq_id] => json!(run.edited_paths(branch, seq_id.parse().map_err(missing)?)?),
-            _ => return Err(missing("there is no such address")),
+            _ => return Err(no_address()),
         };
-        Ok(Reply::json(&value))
+        Ok(json(&value))
     }
 
-    fn act(&self, run: &Run, action: &str, request: &Request) -> Result<Reply, Reply> {
+    fn act(&self, run: &Run, action: &str, headers: &HeaderMap, sent: &[u8]) -> Reply {
         let value = match action {
             "respond" => {
-                let Responding { branch_id, seq_id, event, output, edits } = body(request)?;
+                let Responding { branch_id, seq_id, event, output, edits } = body(headers, sent)?;
                 let answer = Answer { event, output, edits: Vec::new() };
                 let answer = run.with_edits(&branch_id, seq_id, answer, edits)?;
-                let response =
-                    run.respond(&branch_id, seq_id, answer).map_err(|error| Reply::refusal(409, error))?;
+                let response = run
+                    .respond(&branch_id, seq_id, answer)
+                    .map_err(|error| Refusal::new(StatusCode::CONFLICT, error))?;
                 self.latest.forget();
                 json!({ "response": response })
             }
             "steer" => {
-                let Steering { branch_id, state, message } = body(request)?;
+                let Steering { branch_id, state, message } = body(headers, sent)?;
                 let (steer, _) = run.steer(branch_id.as_deref(), &state, &message, "inspector")?;
                 json!({ "steered": state, "id": steer.id })
             }
-            _ => return Err(missing("there is no such address")),
+            _ => return Err(no_address()),
         };
-        Ok(Reply::json(&value))
+        Ok(json(&value))
     }
 }
 
 /// No form can send this type, and another origin's script would have to ask first.
-fn body<T: DeserializeOwned>(request: &Request) -> Result<T, Reply> {
-    let kind = request.header("content-type").and_then(|kind| kind.split(';').next());
-    if !kind.is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
-        return Err(Reply::refusal(415, "the Content-Type must be application/json"));
+fn body<T: DeserializeOwned>(headers: &HeaderMap, sent: &[u8]) -> Result<T, Refusal> {
+    let kind = access::header(headers, CONTENT_TYPE).unwrap_or_default();
+    if !kind.split(';').next().is_some_and(|kind| kind.trim().eq_ignore_ascii_case("application/json")) {
+        return Err(Refusal::new(
+            StatusCode::UNSUPPORTED_MEDIA_TYPE,
+            "the Content-Type must be application/json",
+        ));
     }
-    serde_json::from_slice(&request.body).map_err(|error| match error.classify() {
-        Category::Data => Reply::refusal(400, error),
-        _ => Reply::refusal(
-            400,
-            "it is not JSON, or has a number that is too large or lists that nest too deep",
-        ),
+    serde_json::from_slice(sent).map_err(|error| match error.classify() {
+        Category::Data => malformed(error),
+        _ => malformed("it is not JSON, or has a number that is too large or lists that nest too deep"),
     })
 }
 
-fn drawing(chart: &Outline) -> Value {
-    json!({ "chart": chart, "layout": layout::of(chart) })
+fn drawing(chart: &Outline) -> Result<Value, Refusal> {
+    Ok(json!({ "chart": chart, "layout": layout::of(chart)? }))
 }
 
-fn source(file: &Path) -> Result<Value, Reply> {
+fn source(file: &Path) -> Result<Value, Refusal> {
     Ok(json!({ "path": file.to_string_lossy(), "text": store::read_text(file, LARGEST_SOURCE)? }))
 }
 
-fn asset(name: &str) -> Result<Reply, Reply> {
-    let name = if name.is_empty() { "index.html" } else { name };
-    let file = PAGE.get_file(name).ok_or_else(|| missing("there is no such address"))?;
+async fn asset(path: Segments) -> Reply {
+    let path = path.map_err(|_| no_address())?;
+    let name = path.get(1).map_or("index.html", String::as_str);
+    let file = PAGE.get_file(name).ok_or_else(no_address)?;
     let kind = match name.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",
@@ -219,29 +262,39 @@ fn asset(name: &str) -> Result<Reply, Reply> {
         Some("svg") => "image/svg+xml",
         _ => TEXT,
     };
-    Ok(Reply::new(200, kind, Body::Bytes(file.contents().into()))
-        .with("Content-Security-Policy", PAGE_POLICY))
+    Ok(([(CONTENT_TYPE, kind), (CONTENT_SECURITY_POLICY, PAGE_POLICY)], file.contents()).into_response())
 }
 
-fn artifact(run: &Run, snapshot: &Snapshot, hash: &str, request: &Request) -> Result<Reply, Reply> {
+fn artifact(run: &Run, snapshot: &Snapshot, hash: &str, query: &Parameters) -> Reply {
     let pin = views::tries(snapshot).flat_map(|(.., made)| &made.artifacts).find(|pin| pin.hash == hash);
     let pin = pin.ok_or_else(|| missing("the branch has no artifact with that SHA-256"))?;
-    stored(&run.stored_artifact(hash)?, &pin.path, request)
+    stored(&run.stored_artifact(hash)?, &pin.path, query)
 }
 
-fn stream(snapshot: &Snapshot, seq_id: &str, name: &str, request: &Request) -> Result<Reply, Reply> {
+fn output(snapshot: &Snapshot, seq_id: &str, name: &str, query: &Parameters) -> Reply {
     let wanted = views::tries(snapshot).find(|(.., made)| seq_id.parse() == Ok(made.seq_id));
     let stream = wanted.and_then(|(.., made)| made.streams.iter().find(|stream| stream.name == name));
-    stored(&stream.ok_or_else(|| missing("that try kept no such output"))?.path, name, request)
+    stored(&stream.ok_or_else(|| missing("that try kept no such output"))?.path, name, query)
 }
 
 /// Whatever its name says, it is plain text or a download.
-fn stored(file: &Path, name: &str, request: &Request) -> Result<Reply, Reply> {
+fn stored(file: &Path, name: &str, query: &Parameters) -> Reply {
     let file = File::open(file).with_context(|| format!("cannot read {name}"))?;
     let size = file.metadata().context("cannot read it")?.len();
-    let body = Body::File(file, request.number("limit")?.map_or(size, |limit| size.min(limit as u64)));
-    let Some(name) = request.parameter("download") else { return Ok(Reply::new(200, TEXT, body)) };
+    let length = query.number("limit")?.map_or(size, |limit| size.min(limit as u64));
+    let body =
+        ([(CONTENT_LENGTH, length)], Body::from_stream(stream::try_unfold(file.take(length), next_piece)));
+    let Some(name) = query.get("download") else { return Ok(([(CONTENT_TYPE, TEXT)], body).into_response()) };
     let name = utf8_percent_encode(name.rsplit('/').next().unwrap_or_default(), NON_ALPHANUMERIC);
-    Ok(Reply::new(200, "application/octet-stream", body)
-        .with("Content-Disposition", format!("attachment; filename*=UTF-8''{name}")))
+    let attachment = format!("attachment; filename*=UTF-8''{name}");
+    Ok(([(CONTENT_TYPE, "application/octet-stream"), (CONTENT_DISPOSITION, &attachment)], body)
+        .into_response())
+}
+
+async fn next_piece(mut file: io::Take<File>) -> io::Result<Option<(Vec<u8>, io::Take<File>)>> {
+    let read = move || {
+        let mut piece = Vec::new();
+        Ok((file.by_ref().take(FILE_PIECE).read_to_end(&mut piece)? > 0).then_some((piece, file)))
+    };
+    spawn_blocking(read).await?
 }

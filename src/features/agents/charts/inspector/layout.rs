@@ -5,8 +5,10 @@
 
 mod arrange;
 
+use std::thread;
 use std::time::{Duration, Instant};
 
+use anyhow::{Result, anyhow};
 use foldhash::HashMap;
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -25,7 +27,9 @@ const HEADING: f64 = 48.;
 const PADDING: f64 = 16.;
 const START: Size = Size { width: 10., height: 10. };
 /// After this long, what is left is put in columns.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIME_LIMIT: Duration = Duration::from_secs(2);
+/// The layout recurses along a chart's paths, further than the runtime's threads allow.
+const STACK: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Frame {
@@ -56,7 +60,7 @@ pub struct Layout {
     links: Vec<Link>,
 }
 
-struct Drafter<'o> {
+struct Builder<'o> {
     outline: &'o Outline,
     children: HashMap<Option<&'o str>, Vec<usize>>,
     leaving: HashMap<&'o str, Vec<usize>>,
@@ -64,18 +68,25 @@ struct Drafter<'o> {
     layout: Layout,
 }
 
-pub fn of(outline: &Outline) -> Layout {
+pub fn of(outline: &Outline) -> Result<Layout> {
+    thread::scope(|scope| {
+        let worker = thread::Builder::new().stack_size(STACK).spawn_scoped(scope, || build(outline))?;
+        worker.join().map_err(|_| anyhow!("the chart could not be laid out"))
+    })
+}
+
+fn build(outline: &Outline) -> Layout {
     let layout = Layout { frames: vec![Frame::default(); outline.states.len()], ..Layout::default() };
-    let deadline = Instant::now() + PATIENCE;
-    let mut drafter =
-        Drafter { outline, children: Default::default(), leaving: Default::default(), deadline, layout };
+    let deadline = Instant::now() + TIME_LIMIT;
+    let mut builder =
+        Builder { outline, children: Default::default(), leaving: Default::default(), deadline, layout };
     for (at, node) in outline.states.iter().enumerate() {
-        drafter.children.entry(node.parent.as_deref()).or_default().push(at);
+        builder.children.entry(node.parent.as_deref()).or_default().push(at);
     }
     for (at, edge) in outline.transitions.iter().enumerate() {
-        drafter.leaving.entry(&edge.from).or_default().push(at);
+        builder.leaving.entry(&edge.from).or_default().push(at);
     }
-    Layout { size: drafter.fill(None, 0.), ..drafter.layout }
+    Layout { size: builder.fill(None, 0.), ..builder.layout }
 }
 
 fn caption(edge: &Edge, from: &Node) -> String {
@@ -93,7 +104,7 @@ fn label_size(lines: &[String]) -> Size {
     Size { width, height: if lines.is_empty() { 0. } else { lines.len() as f64 * LABEL_LINE + 4. } }
 }
 
-impl<'o> Drafter<'o> {
+impl<'o> Builder<'o> {
     fn measure(&mut self, node: &'o Node) -> Size {
         let name = node.name.len().min(LONGEST_TEXT) as f64 * NAME_COLUMN;
         match node.kind {

@@ -2,45 +2,40 @@
 
 mod access;
 mod api;
+mod connection;
 mod events;
-mod http;
 mod latest;
 mod layout;
+mod reply;
 mod transcripts;
 mod views;
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex};
-use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use tokio_util::sync::DropGuard;
 
 use self::access::Keys;
 use super::runs::{Caller, Outline};
-use crate::base::process::{self, Interest};
-use crate::base::runtime::CancellationToken;
-use crate::base::runtime::lock;
+use crate::base::log::LogError;
+use crate::base::runtime::{self, CancellationToken, lock};
 
 const ESCAPED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
-const MOST_CONNECTIONS: usize = 64;
-/// The layout recurses along a chart's paths.
-const STACK: usize = 16 << 20;
 
 /// It serves until it is dropped.
 pub struct Inspector {
     server: Arc<Server>,
-    listening: Option<JoinHandle<()>>,
+    _closing: DropGuard,
 }
 
 struct Server {
     caller: Caller,
     address: SocketAddr,
-    keys: Keys,
-    closing: CancellationToken,
+    keys: Arc<Keys>,
     latest: latest::Latest,
     runners: events::Runners,
     transcripts: transcripts::Transcripts,
@@ -62,16 +57,17 @@ pub fn serve(caller: Caller) -> Result<Inspector> {
     let server = Arc::new(Server {
         caller,
         address: listener.local_addr()?,
-        keys: Keys::new()?,
-        closing: CancellationToken::default(),
+        keys: Keys::new()?.into(),
         latest: Default::default(),
         runners: Default::default(),
         transcripts: Default::default(),
         charts: Default::default(),
     });
-    let (shared, closed) = (server.clone(), crate::base::runtime::cancel_pipe(&server.closing)?);
-    let listening = thread::Builder::new().spawn(move || listen(&shared, &listener, &closed))?;
-    Ok(Inspector { server, listening: Some(listening) })
+    let closing = CancellationToken::new();
+    let serving =
+        closing.clone().run_until_cancelled_owned(connection::accept(listener, api::router(server.clone())));
+    runtime::spawn(async { serving.await?.or_log("the inspector cannot listen") });
+    Ok(Inspector { server, _closing: closing.drop_guard() })
 }
 
 impl Inspector {
@@ -103,13 +99,6 @@ impl Inspector {
     }
 }
 
-impl Drop for Inspector {
-    fn drop(&mut self) {
-        self.server.closing.cancel();
-        let _ = self.listening.take().map(JoinHandle::join);
-    }
-}
-
 fn address(host: &str, port: &str) -> Result<SocketAddr> {
     let (host, port) = (host.trim().trim_matches(['[', ']']), port.trim());
     let is_default = host.is_empty() || host.eq_ignore_ascii_case("localhost");
@@ -123,32 +112,6 @@ fn address(host: &str, port: &str) -> Result<SocketAddr> {
     let number = if port.is_empty() { Ok(0) } else { port.parse() };
     ensure!(number.is_ok(), "HYPERCHART_INSPECTOR_PORT is `{port}`, which is not a number up to 65535");
     Ok(SocketAddr::new(ip, number?))
-}
-
-fn listen(server: &Arc<Server>, listener: &TcpListener, closed: &io::PipeReader) {
-    let open = Arc::new(());
-    while !server.closing.is_cancelled() {
-        match listener.accept() {
-            Ok((client, _)) if Arc::strong_count(&open) > MOST_CONNECTIONS => {
-                let _ = client.set_nonblocking(true);
-                let _ = http::Reply::refusal(503, "too many connections").send(&client);
-            }
-            Ok((client, _)) => {
-                let (server, open) = (server.clone(), open.clone());
-                let _ = thread::Builder::new().stack_size(STACK).spawn(move || {
-                    let _ = server.attend(&client);
-                    drop(open);
-                });
-            }
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                process::wait([Interest::read(listener), Interest::read(closed)], None);
-            }
-            // Out of descriptors, most likely, and the listener stays readable.
-            Err(_) => {
-                process::wait([Interest::read(closed)], Some(Instant::now() + Duration::from_millis(200)));
-            }
-        }
-    }
 }
 
 #[cfg(test)]
