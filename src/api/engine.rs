@@ -25,7 +25,7 @@ use crate::pi::session::Session;
 use crate::services::watch::Watch;
 use crate::term::Size;
 use crate::term::color::{Depth, Rgb};
-use crate::term::output::{Held, Layer, MarkerTag};
+use crate::term::output::{Override, OverlayFrame, MarkerTag};
 use crate::ui::look::{Look, LookSettings};
 use crate::ui::theme;
 use crate::ui::view::Stack;
@@ -36,11 +36,11 @@ const SETTLE: Duration = Duration::from_millis(30);
 pub enum Output {
     Bridge(ToBridge),
     Slot(usize, Buffer),
-    Overlay(Option<Layer>),
+    Overlay(Option<OverlayFrame>),
     /// With whether it belongs to a draft that pi is about to draw.
     Ghost(Vec<Cell>, bool),
     Announce(String),
-    Hold(&'static str, Option<Held>),
+    Hold(&'static str, Option<Override>),
     WatchFocus(bool),
     Depth(Depth),
 }

@@ -12,7 +12,7 @@ use crate::base::text;
 use crate::config::catalog::Catalog;
 use crate::pi::protocol::{PiEvent, ToBridge};
 use crate::term::Size;
-use crate::term::output::Held;
+use crate::term::output::Override;
 use crate::ui::look::{Display, Look};
 use crate::ui::theme::Theme;
 
@@ -23,7 +23,7 @@ pub struct Ui {
     pub(super) size: Size,
     pub(super) has_focus: bool,
     pub(super) slots: BTreeMap<usize, (Place, u16)>,
-    held: BTreeMap<&'static str, Option<Held>>,
+    held: BTreeMap<&'static str, Option<Override>>,
     open_questions: usize,
     queue: Queue,
 }
@@ -76,7 +76,7 @@ impl Ui {
     }
 
     /// Keeps a state of the terminal's in force while pi's interface is in front, or no longer.
-    pub fn hold(&mut self, name: &'static str, held: Option<Held>) {
+    pub fn hold(&mut self, name: &'static str, held: Option<Override>) {
         if self.held.insert(name, held.clone()).flatten() != held {
             self.queue.output(Output::Hold(name, held));
         }

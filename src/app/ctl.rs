@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
-use super::{checkup, log, reference};
+use super::{doctor, log, reference};
 use crate::features;
 
 #[derive(Parser)]
@@ -78,9 +78,9 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
     let mut status = ExitCode::SUCCESS;
     let output = match command {
         Ctl::Doctor { json } => {
-            let findings = checkup::examine();
-            status = checkup::status(&findings);
-            if json { format!("{:#}\n", serde_json::json!(findings)) } else { checkup::table(&findings) }
+            let findings = doctor::findings();
+            status = doctor::status(&findings);
+            if json { format!("{:#}\n", serde_json::json!(findings)) } else { doctor::table(&findings) }
         }
         Ctl::Log { path: true } => format!("{}\n", log::file().display()),
         Ctl::Log { path: false } => log::read()?,

@@ -10,8 +10,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail};
 use rustix::io::FdFlags;
 
+use super::driver::EngineDriver;
 use super::launch::Launch;
-use super::switchboard::Switchboard;
 use crate::base::leftovers::Temporary;
 use crate::base::process::{Interest, detach, this_program, wait};
 use crate::base::waker::WakePipe;
@@ -49,8 +49,8 @@ pub fn serve(args: &[OsString]) -> Result<ExitCode> {
     let mut launch = Launch::new(Program { path: pi.into(), node: None }, args);
     launch.briefing = (!briefing.is_empty()).then(|| briefing.into());
     launch.origin = origin.into();
-    let mut board = switchboard(&launch, link)?;
-    run_until(&mut board, io::stdin(), None, |_| false);
+    let mut driver = driver(&launch, link)?;
+    run_until(&mut driver, io::stdin(), None, |_| false);
     Ok(ExitCode::SUCCESS)
 }
 
@@ -62,34 +62,36 @@ pub fn serve_guests(args: &[OsString]) -> Result<ExitCode> {
     let stream = unsafe { UnixStream::from_raw_fd(3) };
     rustix::io::fcntl_setfd(&stream, FdFlags::CLOEXEC)?;
     let launch = Launch::new(Program { path: pi.into(), node: None }, args);
-    let mut board = switchboard(&launch, Link::connected(stream)?)?;
+    let mut driver = driver(&launch, Link::connected(stream)?)?;
     let (never_ready, _writer) = io::pipe()?;
-    run_until(&mut board, never_ready, None, |_| false);
+    run_until(&mut driver, never_ready, None, |_| false);
     Ok(ExitCode::SUCCESS)
 }
 
-pub fn switchboard(launch: &Launch, link: Link) -> Result<Switchboard> {
-    let bell = WakePipe::new()?;
-    let engine = launch.engine(false, &bell, MarkerTag::new(0), Size::default());
-    Ok(Switchboard { engine, link, bell })
+pub fn driver(launch: &Launch, link: Link) -> Result<EngineDriver> {
+    let wake_pipe = WakePipe::new()?;
+    let engine = launch.engine(false, &wake_pipe, MarkerTag::new(0), Size::default());
+    Ok(EngineDriver { engine, link, wake_pipe })
 }
 
 /// Serves the bridge until it closes, `lifeline` ends, `deadline` passes or `is_done` says so.
 pub fn run_until(
-    board: &mut Switchboard,
+    driver: &mut EngineDriver,
     lifeline: impl AsFd,
     deadline: Option<Instant>,
-    is_done: impl Fn(&Switchboard) -> bool,
+    is_done: impl Fn(&EngineDriver) -> bool,
 ) {
-    while !board.link.is_closed()
-        && !is_done(board)
+    while !driver.link.is_closed()
+        && !is_done(driver)
         && deadline.is_none_or(|deadline| Instant::now() < deadline)
     {
-        let wake_at = board.engine.deadline().into_iter().chain(deadline).min();
-        let [link, bell, line] =
-            wait([board.link.interest(), Interest::read(&board.bell), Interest::read(&lifeline)], wake_at);
-        board.begin(Instant::now(), link.is_readable() || line.is_readable(), bell.is_readable());
-        board.finish(drop);
+        let wake_at = driver.engine.deadline().into_iter().chain(deadline).min();
+        let [link, wake_pipe, line] = wait(
+            [driver.link.interest(), Interest::read(&driver.wake_pipe), Interest::read(&lifeline)],
+            wake_at,
+        );
+        driver.receive(Instant::now(), link.is_readable() || line.is_readable(), wake_pipe.is_readable());
+        driver.send(drop);
         if line.is_readable() && rustix::io::read(&lifeline, &mut [0; 4096]).unwrap_or(0) == 0 {
             break;
         }

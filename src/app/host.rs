@@ -1,6 +1,6 @@
 //! The interactive loop: one thread moves bytes between the terminal and pi, and runs the engine.
 
-mod desk;
+mod input;
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -13,26 +13,27 @@ use anyhow::{Context, Result};
 use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
 use rustix::process::Signal;
 
-use self::desk::Desk;
+use self::input::HostInput;
+use super::driver::EngineDriver;
 use super::launch::Launch;
 use super::recovery::{self, Crash};
 use super::signals::{self, Signals};
-use super::switchboard::Switchboard;
 use crate::api::{Draft, Output};
+use crate::base::log::LogError;
 use crate::base::outbox::Outbox;
 use crate::base::paths;
 use crate::base::process::{Interest, wait};
 use crate::base::waker::WakePipe;
-use crate::term::input::{Cockpit, Router};
+use crate::term::input::{InputHandler, Router};
 use crate::term::output::{MarkerTag, Screen};
-use crate::term::pty::{Change, Led};
-use crate::term::tty::Tty;
+use crate::term::pty::{Change, PtyChild};
+use crate::term::tty::{self, Tty};
 
 /// The most that one turn of the loop reads from either side, so that a flood cannot starve the keys.
 const TURN: usize = 64 * 1024;
 /// pi draws at least this often while it streams.
 const FRAME_GAP: Duration = Duration::from_millis(25);
-/// Keys that come this close together are part of one spell of typing.
+/// Keys that come this close together are part of one burst of typing.
 pub const TYPING_GAP: Duration = Duration::from_millis(400);
 
 /// Hosts pi until it ends, and again each time the user resumes after a crash.
@@ -43,7 +44,7 @@ pub fn run(launch: &Launch, args: &[OsString]) -> Result<ExitStatus> {
     loop {
         let mut host = Host::start(launch, &args, &mut tty, &mut signals)?;
         if let Some(rescued) = draft.take() {
-            host.board.engine.context().editor.edit(move |draft, _| draft.append(&Draft::of(rescued)));
+            host.driver.engine.context().editor.edit(move |draft, _| draft.append(&Draft::of(rescued)));
         }
         let status = host.serve();
         let Some(crash) = host.finish(status) else { return Ok(status) };
@@ -55,16 +56,16 @@ pub fn run(launch: &Launch, args: &[OsString]) -> Result<ExitStatus> {
 struct Host<'a> {
     tty: &'a mut Tty,
     signals: &'a mut Signals,
-    pi: Led,
+    pi: PtyChild,
     screen: Screen,
     router: Router,
-    board: Switchboard,
+    driver: EngineDriver,
     to_pi: Outbox,
     buffer: Box<[u8]>,
     last_key: Option<Instant>,
     last_output: Option<Instant>,
     /// pi was told to end, so its ending is no crash.
-    is_dismissed: bool,
+    was_told_to_end: bool,
     has_terminal: bool,
     /// After a panic of ours, bytes are only copied.
     is_plain_relay: bool,
@@ -74,20 +75,21 @@ impl<'a> Host<'a> {
     fn start(launch: &Launch, args: &[OsString], tty: &'a mut Tty, signals: &'a mut Signals) -> Result<Self> {
         let (mut pi, link) = launch.bridged(args)?;
         tty.enter_raw_mode().context("cannot use the terminal")?;
-        let pi = Led::spawn(&mut pi, tty.cooked(), tty.window())
+        let pi = PtyChild::spawn(&mut pi, tty.cooked(), tty::window())
             .with_context(|| format!("cannot run {}", paths::display(&launch.program.path)))?;
         // All the rest happens while Node is starting.
-        let (bell, tag) = (WakePipe::new()?, MarkerTag::new(fastrand::u64(..)));
-        let engine = launch.engine(true, &bell, tag.clone(), tty.size());
+        let (wake_pipe, tag) = (WakePipe::new()?, MarkerTag::new(fastrand::u64(..)));
+        let size = tty::size();
+        let engine = launch.engine(true, &wake_pipe, tag.clone(), size);
         Ok(Self {
-            screen: Screen::new(tty.size(), tag),
+            screen: Screen::new(size, tag),
             router: Router::new(escape_timeout()),
-            board: Switchboard { engine, link, bell },
+            driver: EngineDriver { engine, link, wake_pipe },
             to_pi: Outbox::default(),
             buffer: vec![0; TURN].into(),
             last_key: None,
             last_output: None,
-            is_dismissed: false,
+            was_told_to_end: false,
             has_terminal: true,
             is_plain_relay: false,
             tty,
@@ -111,16 +113,16 @@ impl<'a> Host<'a> {
     /// Leaves pi running as bare pi. The bridge gives its rows back when the link closes.
     fn fall_back(&mut self) {
         self.is_plain_relay = true;
-        self.board.link.close();
-        self.board.engine.detach();
-        // It goes on changing, and we no longer hear of it.
-        self.board.engine.take_draft();
-        self.screen.stand_down();
+        self.driver.link.close();
+        self.driver.engine.detach();
+        // Our copy of the draft would go stale, since pi no longer reports changes.
+        self.driver.engine.take_draft();
+        self.screen.stop_painting();
     }
 
     fn turn(&mut self) -> Option<ExitStatus> {
         let wants_keys = self.wants_keys();
-        let is_capturing = self.desk().is_capturing();
+        let is_capturing = self.input().is_capturing();
         let key_deadline = self.router.deadline(is_capturing).filter(|_| wants_keys && !self.is_plain_relay);
         // While pi is drawing, its next frame will wake us soon enough for a timer of ours.
         let slack = if self.last_output.is_some_and(|at| at.elapsed() < FRAME_GAP) {
@@ -128,19 +130,19 @@ impl<'a> Host<'a> {
         } else {
             Duration::ZERO
         };
-        let [keys, pi, _, signals, link, bell] = wait(
+        let [keys, pi, _, signals, link, wake_pipe] = wait(
             [
                 Interest::new(self.tty.input(), wants_keys, false),
                 Interest::new(&self.pi.pty, !self.screen.outbox().is_full(), !self.to_pi.is_empty()),
                 Interest::new(self.tty.output(), false, !self.screen.outbox().is_empty()),
                 Interest::read(&*self.signals),
-                self.board.link.interest(),
-                Interest::new(&self.board.bell, !self.is_plain_relay, false),
+                self.driver.link.interest(),
+                Interest::new(&self.driver.wake_pipe, !self.is_plain_relay, false),
             ],
-            key_deadline.into_iter().chain(self.board.engine.deadline().map(|at| at + slack)).min(),
+            key_deadline.into_iter().chain(self.driver.engine.deadline().map(|at| at + slack)).min(),
         );
         let now = Instant::now();
-        self.board.begin(now, link.is_readable(), bell.is_readable());
+        self.driver.receive(now, link.is_readable(), wake_pipe.is_readable());
         if (keys.is_readable() || key_deadline.is_some_and(|deadline| deadline <= now)) && self.wants_keys() {
             self.read_keys(keys.is_readable(), now);
         }
@@ -165,15 +167,15 @@ impl<'a> Host<'a> {
 
     /// Once pi has quit and put its interface away, what is typed waits in the terminal for the shell.
     fn wants_keys(&mut self) -> bool {
-        let is_leaving = self.board.engine.session().has_quit && !self.screen.is_pi_in_front();
+        let is_leaving = self.driver.engine.session().has_quit && !self.screen.is_pi_in_front();
         if is_leaving {
             self.tty.leave_raw_mode();
         }
         self.has_terminal && !self.to_pi.is_full() && !is_leaving
     }
 
-    fn desk(&mut self) -> Desk<'_> {
-        Desk { engine: &mut self.board.engine, screen: &mut self.screen, to_pi: &mut self.to_pi }
+    fn input(&mut self) -> HostInput<'_> {
+        HostInput { engine: &mut self.driver.engine, screen: &mut self.screen, to_pi: &mut self.to_pi }
     }
 
     fn read_keys(&mut self, is_readable: bool, now: Instant) {
@@ -190,10 +192,10 @@ impl<'a> Host<'a> {
         if self.is_plain_relay {
             return self.to_pi.push(bytes);
         }
-        let mut desk =
-            Desk { engine: &mut self.board.engine, screen: &mut self.screen, to_pi: &mut self.to_pi };
-        self.router.route(bytes, now, &mut desk);
-        if self.board.engine.has_overlay() {
+        let mut input =
+            HostInput { engine: &mut self.driver.engine, screen: &mut self.screen, to_pi: &mut self.to_pi };
+        self.router.route(bytes, now, &mut input);
+        if self.driver.engine.has_overlay() {
             crate::base::panic::on_request("relay");
         }
     }
@@ -205,9 +207,9 @@ impl<'a> Host<'a> {
         let mut total = 0;
         loop {
             let read = self.pi.pty.read(&mut self.buffer);
-            if read > 0 && self.board.engine.has_ghost() {
+            if read > 0 && self.driver.engine.has_ghost() {
                 // The draft that this frame shows was reported just before it, perhaps since we last looked.
-                self.board.begin(Instant::now(), true, false);
+                self.driver.receive(Instant::now(), true, false);
                 self.apply_outputs();
             }
             self.screen.relay(&self.buffer[..read]);
@@ -220,12 +222,12 @@ impl<'a> Host<'a> {
 
     fn apply_outputs(&mut self) {
         let screen = &mut self.screen;
-        self.board.finish(|output| match output {
+        self.driver.send(|output| match output {
             Output::Slot(slot, content) => screen.set_slot(slot, content),
             Output::Overlay(layer) => screen.set_overlay(layer),
             Output::Ghost(cells, is_for_next_frame) => screen.set_ghost(cells, is_for_next_frame),
-            Output::Announce(sequence) => screen.announce(sequence.as_bytes()),
-            Output::Hold(name, held) => screen.hold(name, held),
+            Output::Announce(sequence) => screen.queue_sequence(sequence.as_bytes()),
+            Output::Hold(name, value) => screen.set_override(name, value),
             Output::WatchFocus(watch) => screen.watch_focus(watch),
             Output::Depth(depth) => screen.set_depth(depth),
             Output::Bridge(_) => {}
@@ -238,8 +240,8 @@ impl<'a> Host<'a> {
                 SIGCHLD => {}
                 SIGWINCH => self.resize(),
                 SIGCONT => self.take_terminal(),
-                SIGHUP => self.dismiss(Signal::HUP),
-                SIGINT | SIGQUIT | SIGTERM => self.dismiss(Signal::from_named_raw(signal)?),
+                SIGHUP => self.end_pi(Signal::HUP),
+                SIGINT | SIGQUIT | SIGTERM => self.end_pi(Signal::from_named_raw(signal)?),
                 other => self.pi.signal(Signal::from_named_raw(other)?),
             }
         }
@@ -256,21 +258,22 @@ impl<'a> Host<'a> {
         }
     }
 
-    /// The shell has had the terminal, and it may have been resized meanwhile.
+    /// After a stop, during which the shell had the terminal and it may have been resized.
     fn take_terminal(&mut self) {
-        let _ = self.tty.enter_raw_mode();
+        self.tty.enter_raw_mode().or_log("cannot enter raw mode");
         self.resize();
     }
 
     fn resize(&mut self) {
-        self.pi.pty.resize(self.tty.window());
-        self.screen.resize(self.tty.size());
-        self.board.engine.resize(self.tty.size());
+        self.pi.pty.resize(tty::window());
+        let size = tty::size();
+        self.screen.resize(size);
+        self.driver.engine.resize(size);
     }
 
-    fn dismiss(&mut self, signal: Signal) {
-        self.is_dismissed = true;
-        self.board.engine.dismiss();
+    fn end_pi(&mut self, signal: Signal) {
+        self.was_told_to_end = true;
+        self.driver.engine.dismiss();
         self.pi.signal(signal);
     }
 
@@ -278,7 +281,7 @@ impl<'a> Host<'a> {
     fn hang_up(&mut self) {
         self.screen.outbox().take();
         if std::mem::take(&mut self.has_terminal) {
-            self.dismiss(Signal::HUP);
+            self.end_pi(Signal::HUP);
         }
     }
 
@@ -296,19 +299,19 @@ impl<'a> Host<'a> {
 
     /// Restores the terminal. Returns the crash, if that is how pi ended.
     fn finish(mut self, status: ExitStatus) -> Option<Crash> {
-        self.board.begin(Instant::now(), true, false);
+        self.driver.receive(Instant::now(), true, false);
         self.drain();
         self.screen.restore();
         self.tty.drain(self.screen.outbox());
-        let session = self.board.engine.session();
-        let was_meant = status.success() || session.has_quit || self.is_dismissed;
+        let session = self.driver.engine.session();
+        let was_meant = status.success() || session.has_quit || self.was_told_to_end;
         let (has_crashed, session_file) =
             (!was_meant && session.opened.is_some(), session.facts.session_file.clone());
         has_crashed.then(|| Crash {
             status,
-            project: self.board.engine.session().facts.cwd.clone(),
+            project: self.driver.engine.session().facts.cwd.clone(),
             session_file: session_file.filter(|file| file.exists()),
-            draft: self.board.engine.take_draft().expanded(),
+            draft: self.driver.engine.take_draft().expanded(),
             is_mid_typing: self.last_key.is_some_and(|at| at.elapsed() < TYPING_GAP),
         })
     }

@@ -82,7 +82,7 @@ impl Launch {
         Ok((pi, link))
     }
 
-    pub fn engine(&self, is_interactive: bool, bell: &WakePipe, tag: MarkerTag, size: Size) -> Engine {
+    pub fn engine(&self, is_interactive: bool, wake_pipe: &WakePipe, tag: MarkerTag, size: Size) -> Engine {
         super::log::capture_panics();
         runtime::spawn_blocking(leftovers::sweep);
         let environment = Environment {
@@ -93,7 +93,7 @@ impl Launch {
             pi_path: self.program.path.clone(),
             briefing: self.briefing.as_deref().map(keeper::take_briefing),
         };
-        Engine::new(features::registry(), environment, &bell.waker(), tag, size)
+        Engine::new(features::registry(), environment, &wake_pipe.waker(), tag, size)
     }
 }
 
@@ -118,7 +118,7 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
     if let Some(name) = launch.args.worktree.clone()
         && let Err(error) = launch.enter_worktree(&name)
     {
-        return Ok(super::complain(&error.context("--worktree"), 1));
+        return Ok(super::print_error(&error.context("--worktree"), 1));
     }
     if launch.args.mode == Mode::Session && io::stdin().is_terminal() && io::stdout().is_terminal() {
         exit_like(host::run(&launch, args)?);

@@ -1,6 +1,6 @@
 //! Start-up: deciding how to run pi, and the loops that then serve it.
 
-mod checkup;
+mod doctor;
 mod ctl;
 mod headless;
 mod host;
@@ -9,7 +9,7 @@ mod log;
 mod recovery;
 mod reference;
 mod signals;
-mod switchboard;
+mod driver;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -28,7 +28,7 @@ pub fn run() -> ExitCode {
     let args: Vec<OsString> = args.collect();
     // Inside a sandbox there is no log to write to, and the command keeps its descriptor limit.
     if let Some(outcome) = crate::features::safety::sandbox::step() {
-        return outcome.unwrap_or_else(|error| complain(&error, CANNOT_RUN));
+        return outcome.unwrap_or_else(|error| print_error(&error, CANNOT_RUN));
     }
     log::start();
     crate::sys::raise_descriptor_limit();
@@ -42,10 +42,10 @@ pub fn run() -> ExitCode {
         _ if args.first().is_some_and(|first| first == "ctl") => (ctl::run(&args[1..]), 1),
         _ => (launch::run(&args), CANNOT_RUN),
     };
-    outcome.unwrap_or_else(|error| complain(&error, failure))
+    outcome.unwrap_or_else(|error| print_error(&error, failure))
 }
 
-fn complain(error: &anyhow::Error, status: u8) -> ExitCode {
+fn print_error(error: &anyhow::Error, status: u8) -> ExitCode {
     eprintln!("wishcraft: {}", text::printable(&format!("{error:#}")));
     ExitCode::from(status)
 }

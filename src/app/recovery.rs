@@ -10,16 +10,17 @@ use libc::{SIGCHLD, SIGCONT, SIGWINCH};
 use super::host::{TYPING_GAP, escape_timeout};
 use super::launch::Launch;
 use super::signals::Signals;
+use crate::base::log::LogError;
 use crate::base::outbox::Outbox;
 use crate::base::process::{Interest, describe, wait};
 use crate::base::{rescue, text};
 use crate::pi::draft::Draft;
 use crate::services::unfinished::Unfinished;
-use crate::term::input::{Cockpit, Input, Report, Router};
+use crate::term::input::{Input, InputHandler, Report, Router};
 use crate::term::tty::Tty;
 
 /// With nobody at the keyboard, the shell or script that started us must get pi's status in the end.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Crash {
     pub status: ExitStatus,
@@ -53,12 +54,13 @@ pub fn offer(mut crash: Crash, launch: &Launch, tty: &mut Tty, signals: &mut Sig
         lines.extend(rescue::keep("draft", draft, &launch.paths));
     }
     let action = if crash.session_file.is_some() { "resume this session" } else { "start pi again" };
-    lines.push(format!("Press r to {action}. Any other key, or {} s, exits.", PATIENCE.as_secs()));
+    lines.push(format!("Press r to {action}. Any other key, or {} s, exits.", TIMEOUT.as_secs()));
     let mut message = Outbox::default();
     lines.iter().for_each(|line| message.push(format!("{}\r\n", text::printable(line)).as_bytes()));
     keyboard.tty.drain(&mut message);
 
-    // It is held until the answer, so that no other instance takes it, and stays if that is not to resume.
+    // The draft stays locked until the user answers, so that no other instance takes it.
+    // Unless they resume, the next start offers it.
     let mut shelf = Unfinished::shelf(&launch.paths.agent);
     let left = draft.iter().map(|draft| Unfinished {
         queued: 0,
@@ -66,8 +68,8 @@ pub fn offer(mut crash: Crash, launch: &Launch, tty: &mut Tty, signals: &mut Sig
         cut_off: None,
         origin: launch.origin.clone(),
     });
-    let _ = shelf.save(&crash.project, left.collect());
-    keyboard.next(Instant::now() + PATIENCE).filter(|answer| matches!(answer.text(), Some('r' | 'R')))?;
+    shelf.save(&crash.project, left.collect()).or_log("cannot save the draft");
+    keyboard.next(Instant::now() + TIMEOUT).filter(|answer| matches!(answer.text(), Some('r' | 'R')))?;
     shelf.clear();
     let session = crash.session_file.into_iter().flat_map(|file| ["--session".into(), file.into()]);
     let args = session.chain(launch.args.lasting.iter().cloned()).collect();
@@ -103,7 +105,7 @@ impl Keyboard<'_> {
 }
 
 /// Keeps keys and pastes. Late replies and mouse reports were meant for pi, and are dropped.
-impl Cockpit for Vec<Input> {
+impl InputHandler for Vec<Input> {
     fn is_capturing(&self) -> bool {
         true
     }

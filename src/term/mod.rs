@@ -1,5 +1,6 @@
 //! Everything that speaks bytes to a terminal or a PTY.
 
+pub mod ansi;
 pub mod color;
 pub mod input;
 pub mod leader;

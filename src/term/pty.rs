@@ -3,52 +3,58 @@
 use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, ExitStatus};
+use std::process::{Command, ExitStatus};
+use std::sync::Mutex;
 
+use anyhow::{Context, Result};
+use portable_pty::{MasterPty, PtySize};
 use rustix::fs::{Mode, OFlags};
-use rustix::io::{Errno, FdFlags};
+use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions};
-use rustix::pty::{self, OpenptFlags};
-use rustix::termios::{self, InputModes, LocalModes, OptionalActions, SpecialCodeIndex, Termios, Winsize};
+use rustix::termios::{self, InputModes, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
 
-use super::{Size, leader};
+use super::leader;
+use crate::base::log::LogError;
 use crate::base::process::detach;
+use crate::base::runtime::lock;
 
 /// Both ends of a PTY. Dropping it hangs up, as closing a terminal window does.
-pub struct Pair {
+///
+/// portable-pty opens and sizes it. Its own spawn would close inherited descriptors and lose the exit
+/// signal, and its writer sends ^D when dropped, so the rest is done on the descriptors.
+pub struct Pty {
+    handle: Mutex<Box<dyn MasterPty + Send>>,
     master: OwnedFd,
-    /// Held so that the master never reads as closed while output is still on its way.
+    /// Kept open so that the master never reads as closed while output is still on its way.
     slave: OwnedFd,
 }
 
-impl Pair {
-    pub fn open(modes: Option<&Termios>, window: Winsize) -> io::Result<Self> {
-        let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
-        rustix::io::fcntl_setfd(&master, FdFlags::CLOEXEC)?;
-        pty::grantpt(&master)?;
-        pty::unlockpt(&master)?;
-        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let slave = rustix::fs::open(pty::ptsname(&master, Vec::new())?, flags, Mode::empty())?;
+impl Pty {
+    pub fn open(size: PtySize) -> Result<Self> {
+        let pair = portable_pty::native_pty_system().openpty(size)?;
+        let (fd, name) =
+            pair.master.as_raw_fd().zip(pair.master.tty_name()).context("the PTY has no name")?;
+        // SAFETY: `pair` keeps the descriptor open.
+        let master = unsafe { BorrowedFd::borrow_raw(fd) }.try_clone_to_owned()?;
         rustix::io::ioctl_fionbio(&master, true)?;
-        let mut fresh = termios::tcgetattr(&slave)?;
-        fresh.input_modes |= InputModes::IUTF8;
-        termios::tcsetattr(&slave, OptionalActions::Now, modes.unwrap_or(&fresh))?;
-        termios::tcsetwinsize(&slave, window)?;
-        Ok(Self { master, slave })
+        let slave = rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty())?;
+        let mut modes = termios::tcgetattr(&slave)?;
+        modes.input_modes |= InputModes::IUTF8;
+        termios::tcsetattr(&slave, OptionalActions::Now, &modes)?;
+        Ok(Self { handle: Mutex::new(pair.master), master, slave })
     }
 
-    pub fn window(size: Size) -> Winsize {
-        Winsize { ws_row: size.height, ws_col: size.width, ws_xpixel: 0, ws_ypixel: 0 }
+    pub fn slave(&self) -> BorrowedFd<'_> {
+        self.slave.as_fd()
     }
 
-    /// Runs a program that does its own job control, such as a shell.
-    pub fn spawn_session(&self, command: &mut Command) -> io::Result<Child> {
-        command
-            .stdin(self.slave.try_clone()?)
-            .stdout(self.slave.try_clone()?)
-            .stderr(self.slave.try_clone()?);
+    /// Makes `command` lead a session on this PTY, as a shell does.
+    pub fn attach(&self, command: &mut Command) -> io::Result<()> {
+        let stream = || self.slave.try_clone();
+        detach(command.stdin(stream()?).stdout(stream()?).stderr(stream()?));
         // SAFETY: an ioctl is async-signal-safe.
-        unsafe { detach(command).pre_exec(|| Ok(process::ioctl_tiocsctty(rustix::stdio::stdin())?)) }.spawn()
+        unsafe { command.pre_exec(|| Ok(process::ioctl_tiocsctty(rustix::stdio::stdin())?)) };
+        Ok(())
     }
 
     /// Returns 0 when there is nothing to read now.
@@ -56,13 +62,13 @@ impl Pair {
         rustix::io::retry_on_intr(|| rustix::io::read(&self.master, &mut *buffer)).unwrap_or(0)
     }
 
-    pub fn resize(&self, window: Winsize) {
-        let _ = termios::tcsetwinsize(&self.master, window);
+    pub fn resize(&self, size: PtySize) {
+        lock(&self.handle).resize(size).or_log("cannot resize a PTY");
     }
 
     /// The process group that has the terminal.
     pub fn foreground(&self) -> Option<Pid> {
-        termios::tcgetpgrp(&self.master).ok()
+        Pid::from_raw(lock(&self.handle).process_group_leader()?)
     }
 
     /// Whether what is typed now would be shown.
@@ -73,21 +79,25 @@ impl Pair {
     /// Takes back the input that no program has read, an unfinished line included.
     pub fn take_unread(&self) -> Vec<u8> {
         let Ok(modes) = termios::tcgetattr(&self.slave) else { return Vec::new() };
-        let mut eager = modes.clone();
-        eager.local_modes -= LocalModes::ICANON;
-        (eager.special_codes[SpecialCodeIndex::VMIN], eager.special_codes[SpecialCodeIndex::VTIME]) = (0, 0);
+        let mut unbuffered = modes.clone();
+        unbuffered.local_modes -= LocalModes::ICANON;
+        (
+            unbuffered.special_codes[SpecialCodeIndex::VMIN],
+            unbuffered.special_codes[SpecialCodeIndex::VTIME],
+        ) = (0, 0);
         let (mut unread, mut chunk) = (Vec::new(), [0; 4096]);
-        if termios::tcsetattr(&self.slave, OptionalActions::Now, &eager).is_ok() {
+        if termios::tcsetattr(&self.slave, OptionalActions::Now, &unbuffered).is_ok() {
             while let Ok(read @ 1..) = rustix::io::read(&self.slave, &mut chunk) {
                 unread.extend(&chunk[..read]);
             }
-            let _ = termios::tcsetattr(&self.slave, OptionalActions::Now, &modes);
+            termios::tcsetattr(&self.slave, OptionalActions::Now, &modes)
+                .or_log("cannot restore a PTY's modes");
         }
         unread
     }
 }
 
-impl AsFd for Pair {
+impl AsFd for Pty {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.master.as_fd()
     }
@@ -99,15 +109,16 @@ pub enum Change {
 }
 
 /// A program that expects a shell above it, running under a [`leader`].
-pub struct Led {
-    pub pty: Pair,
+pub struct PtyChild {
+    pub pty: Pty,
     leader: Pid,
 }
 
-impl Led {
+impl PtyChild {
     /// Runs `command` with our directory and descriptors. A redirected standard error stays redirected.
-    pub fn spawn(command: &mut Command, modes: &Termios, window: Winsize) -> io::Result<Self> {
-        let pty = Pair::open(Some(modes), window)?;
+    pub fn spawn(command: &mut Command, modes: &Termios, size: PtySize) -> Result<Self> {
+        let pty = Pty::open(size)?;
+        termios::tcsetattr(&pty.slave, OptionalActions::Now, modes)?;
         leader::interpose(command).stdin(pty.slave.try_clone()?).stdout(pty.slave.try_clone()?);
         if io::stderr().is_terminal() {
             command.stderr(pty.slave.try_clone()?);

@@ -4,9 +4,11 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
+use crossterm::terminal;
+use portable_pty::PtySize;
 use rustix::fs::{Mode, OFlags};
 use rustix::stdio::{stdin, stdout};
-use rustix::termios::{self, OptionalActions, Termios, Winsize};
+use rustix::termios::{self, OptionalActions, OutputModes, Termios};
 
 use super::Size;
 use crate::base::outbox::Outbox;
@@ -16,7 +18,6 @@ use crate::base::process::{Interest, wait};
 pub struct Tty {
     output: OwnedFd,
     cooked: Termios,
-    is_raw: bool,
 }
 
 impl Tty {
@@ -27,7 +28,7 @@ impl Tty {
         let reopened = termios::ttyname(stdout(), Vec::new())
             .and_then(|name| rustix::fs::open(name, flags, Mode::empty()));
         let output = reopened.or_else(|_| stdout().try_clone_to_owned())?;
-        Ok(Self { output, cooked: termios::tcgetattr(stdin())?, is_raw: false })
+        Ok(Self { output, cooked: termios::tcgetattr(stdin())? })
     }
 
     pub fn input(&self) -> BorrowedFd<'static> {
@@ -45,37 +46,18 @@ impl Tty {
 
     /// Keys that are already waiting are kept.
     pub fn enter_raw_mode(&mut self) -> io::Result<()> {
-        let mut raw = self.cooked.clone();
-        raw.make_raw();
-        termios::tcsetattr(stdin(), OptionalActions::Now, &raw)?;
-        self.is_raw = true;
-        Ok(())
+        // While we were stopped the shell may have set modes of its own. crossterm would not notice that
+        // raw mode is gone, or would later restore the shell's modes, so it starts from the first ones.
+        if termios::tcgetattr(stdin())?.output_modes.contains(OutputModes::OPOST) {
+            terminal::disable_raw_mode()?;
+            termios::tcsetattr(stdin(), OptionalActions::Now, &self.cooked)?;
+        }
+        terminal::enable_raw_mode()
     }
 
     pub fn leave_raw_mode(&mut self) {
-        if std::mem::take(&mut self.is_raw) {
-            let _ = termios::tcsetattr(stdin(), OptionalActions::Now, &self.cooked);
-        }
-    }
-
-    /// The size in cells and pixels, to pass on as it is.
-    pub fn window(&self) -> Winsize {
-        termios::tcgetwinsize(stdout()).unwrap_or(Winsize {
-            ws_row: 0,
-            ws_col: 0,
-            ws_xpixel: 0,
-            ws_ypixel: 0,
-        })
-    }
-
-    /// The size that pi works with, which has fallbacks for a terminal that reports none.
-    pub fn size(&self) -> Size {
-        let window = self.window();
-        let or = |reported: u16, variable: &str, default: u16| match reported {
-            0 => std::env::var(variable).ok().and_then(|value| value.parse().ok()).unwrap_or(default),
-            _ => reported,
-        };
-        Size::new(or(window.ws_col, "COLUMNS", 80), or(window.ws_row, "LINES", 24))
+        // It fails only when the terminal has closed.
+        let _ = terminal::disable_raw_mode();
     }
 
     /// Writes all of `outbox`, unless the terminal is gone or takes nothing for a long time.
@@ -95,4 +77,26 @@ impl Drop for Tty {
     fn drop(&mut self) {
         self.leave_raw_mode();
     }
+}
+
+/// The size of standard output's terminal in cells and pixels, or zeroes.
+pub fn window() -> PtySize {
+    // crossterm measures the controlling terminal, and standard output may be another.
+    let size = match termios::tcgetpgrp(stdout()) {
+        Ok(_) => terminal::window_size().ok(),
+        Err(_) => termios::tcgetwinsize(stdout()).ok().map(Into::into),
+    };
+    let (rows, cols, pixel_width, pixel_height) =
+        size.map(|size| (size.rows, size.columns, size.width, size.height)).unwrap_or_default();
+    PtySize { rows, cols, pixel_width, pixel_height }
+}
+
+/// The size that pi works with, which has fallbacks for a terminal that reports none.
+pub fn size() -> Size {
+    let window = window();
+    let or = |reported: u16, variable: &str, default: u16| match reported {
+        0 => std::env::var(variable).ok().and_then(|value| value.parse().ok()).unwrap_or(default),
+        _ => reported,
+    };
+    Size::new(or(window.cols, "COLUMNS", 80), or(window.rows, "LINES", 24))
 }

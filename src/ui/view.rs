@@ -5,7 +5,7 @@ use ratatui::layout::{Position, Rect};
 
 use super::frame;
 use crate::term::input::Input;
-use crate::term::output::Layer;
+use crate::term::output::OverlayFrame;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
@@ -97,10 +97,10 @@ impl<C> Stack<C> {
         false
     }
 
-    pub fn draw(&mut self, screen: Rect, cx: &mut C) -> Option<Layer> {
+    pub fn draw(&mut self, screen: Rect, cx: &mut C) -> Option<OverlayFrame> {
         self.0.retain(|overlay| !overlay.view.is_over(cx));
         let area = self.0.iter().map(|overlay| overlay.view.area(screen)).reduce(Rect::union)?;
-        let mut layer = Layer { cells: Buffer::empty(area), cursor: None };
+        let mut layer = OverlayFrame { cells: Buffer::empty(area), cursor: None };
         for Overlay { view, takes_text } in &mut self.0 {
             let area = view.area(screen);
             area.positions().for_each(|position| layer.cells[position].reset());

@@ -4,7 +4,7 @@ use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Rect;
 use serde_json::json;
 use wishcraft::term::Size;
-use wishcraft::term::output::{Layer, MarkerTag, Screen};
+use wishcraft::term::output::{OverlayFrame, MarkerTag, Screen};
 
 use crate::support::emulator::Emulator;
 use crate::support::terminal::Terminal;
@@ -134,7 +134,7 @@ fn a_recording_gives_the_same_screen_however_it_is_cut(mode: Mode) {
             let area = Rect::new(random.u16(0..20), random.u16(0..10), random.u16(1..80), random.u16(1..20));
             match random.u8(0..12) {
                 0 => screen
-                    .set_overlay(Some(Layer {
+                    .set_overlay(Some(OverlayFrame {
                         cells: filled(area, "▒"), cursor: Some(area.as_position())
                     })),
                 1 => screen.set_overlay(None),

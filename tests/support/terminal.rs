@@ -2,51 +2,41 @@
 
 use std::fs::File;
 use std::io::{Read, Write};
-use std::os::fd::OwnedFd;
-use std::os::unix::process::CommandExt;
+use std::os::fd::{AsFd, OwnedFd};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use rustix::fs::{Mode, OFlags};
+use portable_pty::PtySize;
 use rustix::process::Signal;
-use rustix::pty::{self, OpenptFlags};
-use rustix::termios::{self, Winsize};
+use rustix::termios;
 use wishcraft::base::process::{Interest, wait};
 use wishcraft::base::waker::{WakePipe, Waker};
+use wishcraft::term::pty::Pty;
 
 use super::emulator::{Emulator, Profile};
 use super::{contains, eventually, patience, processes};
 
-/// Runs `command` as the leader of a new PTY's session. Returns the master and the slave too.
-pub fn spawn_on_pty(command: &mut Command, columns: u16, rows: u16) -> (Child, File, OwnedFd) {
-    let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | CLOSE_ON_EXEC).unwrap();
-    pty::grantpt(&master).and_then(|()| pty::unlockpt(&master)).unwrap();
-    let name = pty::ptsname(&master, Vec::new()).unwrap();
-    let slave =
-        rustix::fs::open(name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty()).unwrap();
-    termios::tcsetwinsize(&master, window(columns, rows)).unwrap();
-    let stream = || slave.try_clone().unwrap();
-    wishcraft::base::process::detach(command.stdin(stream()).stdout(stream()).stderr(stream()));
-    // SAFETY: an ioctl is async-signal-safe.
-    unsafe { command.pre_exec(|| Ok(rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?)) };
-    (command.spawn().unwrap(), master.into(), slave)
+/// Runs `command` as the leader of a new PTY's session. Returns a blocking copy of the master too.
+pub fn spawn_on_pty(command: &mut Command, columns: u16, rows: u16) -> (Child, File, Pty) {
+    // A new PTY is inheritable for a moment, and another test's program would keep it from hanging up.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = wishcraft::base::runtime::lock(&TURN);
+    let pty = Pty::open(window(columns, rows)).unwrap();
+    rustix::io::ioctl_fionbio(&pty, false).unwrap();
+    pty.attach(command).unwrap();
+    (command.spawn().unwrap(), pty.as_fd().try_clone_to_owned().unwrap().into(), pty)
 }
 
-#[cfg(target_os = "linux")]
-const CLOSE_ON_EXEC: OpenptFlags = OpenptFlags::CLOEXEC;
-#[cfg(not(target_os = "linux"))]
-const CLOSE_ON_EXEC: OpenptFlags = OpenptFlags::empty();
-
-fn window(columns: u16, rows: u16) -> Winsize {
-    Winsize { ws_col: columns, ws_row: rows, ws_xpixel: columns * 10, ws_ypixel: rows * 20 }
+fn window(cols: u16, rows: u16) -> PtySize {
+    PtySize { cols, rows, pixel_width: cols * 10, pixel_height: rows * 20 }
 }
 
 pub struct Terminal {
     child: Child,
     shared: Arc<(Mutex<Emulator>, Condvar)>,
-    master: Option<File>,
+    pty: Option<Pty>,
     slave: OwnedFd,
     /// Typing has a thread of its own, so that a large paste cannot keep us from reading.
     keyboard: Option<mpsc::Sender<Vec<u8>>>,
@@ -56,11 +46,11 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn start(mut command: Command, profile: Profile) -> Self {
-        let (_, probe, _) = spawn_on_pty(&mut Command::new("true"), 1, 1);
+        let (_, probe, _pty) = spawn_on_pty(&mut Command::new("true"), 1, 1);
         let modes_at_start = format!("{:?}", termios::tcgetattr(&probe).unwrap());
-        let (child, mut master, slave) = spawn_on_pty(&mut command, profile.columns, profile.rows);
+        let (child, mut master, pty) = spawn_on_pty(&mut command, profile.columns, profile.rows);
         let (keyboard, typed) = mpsc::channel::<Vec<u8>>();
-        let (mut keys, spare) = (master.try_clone().unwrap(), master.try_clone().ok());
+        let (mut keys, slave) = (master.try_clone().unwrap(), pty.slave().try_clone_to_owned().unwrap());
         std::thread::spawn(move || typed.iter().try_for_each(|bytes| keys.write_all(&bytes)));
         let shared = Arc::new((Mutex::new(Emulator::new(profile)), Condvar::new()));
         let (bell, screen, replies) = (WakePipe::new().unwrap(), shared.clone(), keyboard.clone());
@@ -82,7 +72,7 @@ impl Terminal {
         Self {
             child,
             shared,
-            master: spare,
+            pty: Some(pty),
             slave,
             keyboard: Some(keyboard),
             reader: Some((stop, reader)),
@@ -113,7 +103,7 @@ impl Terminal {
     /// Makes each piece a read of its own for the program.
     pub fn send_apart(&self, pieces: &[&[u8]]) -> &Self {
         for piece in pieces {
-            self.master.as_ref().unwrap().write_all(piece).unwrap();
+            assert_eq!(rustix::io::write(self.pty.as_ref().unwrap(), piece), Ok(piece.len()));
             // Asking whether there is input also makes the kernel deliver what is on its way.
             while wait([Interest::read(&self.slave)], Some(Instant::now() - Duration::from_secs(1)))[0]
                 .is_readable()
@@ -156,7 +146,7 @@ impl Terminal {
     pub fn resize(&self, columns: u16, rows: u16) -> &Self {
         let mut screen = self.screen();
         screen.resize(columns, rows);
-        termios::tcsetwinsize(&self.slave, window(columns, rows)).unwrap();
+        self.pty.as_ref().unwrap().resize(window(columns, rows));
         self
     }
 
@@ -251,7 +241,7 @@ impl Terminal {
             stop.wake();
             reader.join().unwrap();
         }
-        (self.keyboard, self.master) = (None, None);
+        (self.keyboard, self.pty) = (None, None);
     }
 }
 

@@ -1,4 +1,4 @@
-//! Input that is meant for the cockpit.
+//! Input that is meant for wishcraft.
 
 use ratatui::layout::Position;
 use terminput::{KeyCode, KeyEventKind, KeyModifiers, MouseButton, MouseEvent, MouseEventKind};

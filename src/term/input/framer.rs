@@ -13,7 +13,7 @@ pub const PASTE_END: &[u8] = b"\x1b[201~";
 /// How long a would-be sequence is held back: as long as pi would hold it.
 const HOLD: Duration = Duration::from_millis(50);
 /// How long the rest of what is clearly a sequence may take over a slow link.
-const STRAGGLER: Duration = Duration::from_secs(1);
+const SLOW_LINK: Duration = Duration::from_secs(1);
 /// A paste this long silent has lost its end marker, and is ended so that keys work again.
 const PASTE_SILENCE: Duration = Duration::from_secs(2);
 /// More text than this in one read is not typing.
@@ -77,14 +77,14 @@ impl Framer {
     pub fn push(&mut self, read: &[u8], now: Instant) {
         self.bytes.drain(..std::mem::take(&mut self.start));
         let gap = now.saturating_duration_since(std::mem::replace(&mut self.last_read, now));
-        let patience = match (self.bytes.as_slice(), read) {
-            ([ESC], [b'[', ..] | [b']' | b'P' | b'_', _, ..]) => STRAGGLER,
+        let timeout = match (self.bytes.as_slice(), read) {
+            ([ESC], [b'[', ..] | [b']' | b'P' | b'_', _, ..]) => SLOW_LINK,
             ([ESC], [b']' | b'P' | b'_']) if self.sent == 0 => HOLD,
             ([ESC], _) => self.escape_timeout,
             ([ESC, b'O'], _) => HOLD,
-            _ => STRAGGLER,
+            _ => SLOW_LINK,
         };
-        if gap > patience && !self.bytes.is_empty() && self.paste != Paste::Open {
+        if gap > timeout && !self.bytes.is_empty() && self.paste != Paste::Open {
             self.cut = Some(self.bytes.len());
         }
         if self.paste == Paste::Stalled {
@@ -102,13 +102,13 @@ impl Framer {
     /// When [`Framer::next`] will have something without more input.
     pub fn deadline(&self, is_captured: bool) -> Option<Instant> {
         let waiting = self.bytes.len() - self.start;
-        let patience = match self.paste {
+        let timeout = match self.paste {
             Paste::Open => PASTE_SILENCE,
             _ if waiting == self.sent => return None,
-            _ if is_captured && waiting > 2 => STRAGGLER,
+            _ if is_captured && waiting > 2 => SLOW_LINK,
             _ => HOLD.max(self.escape_timeout),
         };
-        Some(self.last_read + patience)
+        Some(self.last_read + timeout)
     }
 
     /// `is_captured` says that an overlay has the keyboard, so that nothing but a reply may go ahead.

@@ -10,4 +10,4 @@ pub use terminput::{KeyCode, KeyModifiers};
 
 pub use self::event::Input;
 pub use self::key::Key;
-pub use self::router::{Cockpit, Report, Router};
+pub use self::router::{InputHandler, Report, Router};

@@ -1,4 +1,4 @@
-//! Decides who gets each piece of input. Whatever the cockpit does not take reaches pi byte for byte.
+//! Decides who gets each piece of input. Whatever wishcraft does not take reaches pi byte for byte.
 
 use std::time::{Duration, Instant};
 
@@ -22,8 +22,8 @@ pub enum Report {
     Background(Rgb),
 }
 
-/// Our side of the keyboard.
-pub trait Cockpit {
+/// What the router hands input to.
+pub trait InputHandler {
     /// Whether an overlay takes every key.
     fn is_capturing(&self) -> bool;
     /// Offers a key press, a click or a captured paste. Returns whether it was taken.
@@ -54,17 +54,17 @@ impl Router {
     }
 
     /// Routes what was just read. At the [`Router::deadline`], call it with nothing.
-    pub fn route(&mut self, read: &[u8], now: Instant, cockpit: &mut impl Cockpit) {
+    pub fn route(&mut self, read: &[u8], now: Instant, handler: &mut impl InputHandler) {
         if !read.is_empty() {
             self.framer.push(read, now);
         }
-        while let Some(frame) = self.framer.next(cockpit.is_capturing(), now) {
+        while let Some(frame) = self.framer.next(handler.is_capturing(), now) {
             // Once pi has the start of a sequence it must get the rest, or it would see an Escape.
             if frame.sent > 0 {
-                cockpit.forward(&frame.bytes[frame.sent..]);
+                handler.forward(&frame.bytes[frame.sent..]);
             }
-            if !self.state.take(&frame, cockpit) && frame.sent == 0 {
-                cockpit.forward(frame.bytes);
+            if !self.state.take(&frame, handler) && frame.sent == 0 {
+                handler.forward(frame.bytes);
             }
         }
     }
@@ -75,11 +75,11 @@ impl Router {
 }
 
 impl State {
-    fn take(&mut self, frame: &Frame, cockpit: &mut impl Cockpit) -> bool {
+    fn take(&mut self, frame: &Frame, handler: &mut impl InputHandler) -> bool {
         match frame.kind {
             Kind::Ahead => false,
             Kind::PasteStart => {
-                self.captured_paste = (cockpit.is_capturing() && frame.sent == 0).then(Vec::new);
+                self.captured_paste = (handler.is_capturing() && frame.sent == 0).then(Vec::new);
                 self.captured_paste.is_some()
             }
             Kind::Pasted => {
@@ -87,42 +87,42 @@ impl State {
                 paste.extend(frame.bytes);
                 if let Some(paste) = self.captured_paste.take_if(|paste| paste.len() > LARGEST_CAPTURED_PASTE)
                 {
-                    cockpit.forward(&[PASTE_START, &paste].concat());
+                    handler.forward(&[PASTE_START, &paste].concat());
                 }
                 true
             }
             Kind::PasteEnd => self.captured_paste.take().is_some_and(|paste| {
-                if !cockpit.offer(Input::Paste(String::from_utf8_lossy(&paste).into())) {
-                    cockpit.forward(&[PASTE_START, &paste, PASTE_END].concat());
+                if !handler.offer(Input::Paste(String::from_utf8_lossy(&paste).into())) {
+                    handler.forward(&[PASTE_START, &paste, PASTE_END].concat());
                 }
                 true
             }),
             Kind::Whole => match decode(frame.bytes) {
                 // It went ahead alone, before any overlay was open: pi has acted on it.
                 Decoded::Key(..) if frame.sent == frame.bytes.len() => false,
-                Decoded::Key(key, kind) => self.take_key(key, kind, cockpit),
-                Decoded::Mouse(mouse) => self.take_mouse(mouse, cockpit),
-                Decoded::Focus(has_focus) => cockpit.report(Report::Focus(has_focus)),
-                Decoded::CursorReport(row) => cockpit.report(Report::CursorRow(row)),
+                Decoded::Key(key, kind) => self.take_key(key, kind, handler),
+                Decoded::Mouse(mouse) => self.take_mouse(mouse, handler),
+                Decoded::Focus(has_focus) => handler.report(Report::Focus(has_focus)),
+                Decoded::CursorReport(row) => handler.report(Report::CursorRow(row)),
                 Decoded::Other => {
-                    background(frame.bytes).is_some_and(|color| cockpit.report(Report::Background(color)))
+                    background(frame.bytes).is_some_and(|color| handler.report(Report::Background(color)))
                 }
             },
         }
     }
 
-    fn take_key(&mut self, key: Key, kind: KeyEventKind, cockpit: &mut impl Cockpit) -> bool {
+    fn take_key(&mut self, key: Key, kind: KeyEventKind, handler: &mut impl InputHandler) -> bool {
         // Modifiers may be let go before the key.
         let was_taken = self.taken.iter().position(|taken| is_same_key(*taken, key));
         match kind {
             KeyEventKind::Release => return was_taken.map(|at| self.taken.remove(at)).is_some(),
             KeyEventKind::Repeat if self.fired.is_some_and(|fired| is_same_key(fired, key)) => return true,
-            KeyEventKind::Repeat if !cockpit.is_capturing() => return was_taken.is_some(),
-            KeyEventKind::Repeat => return cockpit.offer(Input::Key(key)),
+            KeyEventKind::Repeat if !handler.is_capturing() => return was_taken.is_some(),
+            KeyEventKind::Repeat => return handler.offer(Input::Key(key)),
             KeyEventKind::Press => {}
         }
-        let was_capturing = cockpit.is_capturing();
-        let is_taken = cockpit.offer(Input::Key(key));
+        let was_capturing = handler.is_capturing();
+        let is_taken = handler.offer(Input::Key(key));
         self.fired = (is_taken && !was_capturing).then_some(key);
         self.taken.retain(|taken| !is_same_key(*taken, key));
         if is_taken {
@@ -133,16 +133,16 @@ impl State {
         is_taken
     }
 
-    fn take_mouse(&mut self, mouse: MouseEvent, cockpit: &mut impl Cockpit) -> bool {
+    fn take_mouse(&mut self, mouse: MouseEvent, handler: &mut impl InputHandler) -> bool {
         match mouse.kind {
             MouseEventKind::Down(_) => {
-                self.has_pointer = cockpit.offer(Input::Mouse(mouse));
+                self.has_pointer = handler.offer(Input::Mouse(mouse));
                 self.has_pointer
             }
             MouseEventKind::Drag(_) => self.has_pointer,
             MouseEventKind::Up(_) => std::mem::take(&mut self.has_pointer),
-            MouseEventKind::Moved => cockpit.is_capturing(),
-            MouseEventKind::Scroll(_) => cockpit.offer(Input::Mouse(mouse)),
+            MouseEventKind::Moved => handler.is_capturing(),
+            MouseEventKind::Scroll(_) => handler.offer(Input::Mouse(mouse)),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Faint text after pi's caret, which pi knows nothing of.
 
+use crossterm::terminal::{Clear, ClearType};
 use ratatui::buffer::Cell;
 use ratatui::style::Modifier;
 
@@ -7,6 +8,7 @@ use super::painter::paint_row;
 use super::shadow::{Row, Shadow};
 use super::slots;
 use crate::base::text;
+use crate::term::ansi;
 use crate::term::color::Depth;
 
 #[derive(Default)]
@@ -74,7 +76,9 @@ pub fn wipe(out: &mut Vec<u8>, shadow: &mut Shadow, rows: usize) {
         shadow,
         |index, row| index < rows && row.ghost.is_some(),
         |out, row| {
-            out.extend(b"\r\x1b[2K".iter().chain(&row.bytes));
+            out.push(b'\r');
+            ansi::push(out, Clear(ClearType::CurrentLine));
+            out.extend(&row.bytes);
             row.ghost = None;
         },
     );

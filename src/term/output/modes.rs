@@ -1,8 +1,10 @@
 //! The terminal modes that the child has changed, so that they can be put back if it dies.
 
 use std::collections::BTreeSet;
-use std::io::Write;
 
+use crossterm::{cursor, terminal};
+
+use crate::term::ansi;
 use crate::term::sequence::Csi;
 
 pub const AUTOWRAP: u32 = 7;
@@ -120,7 +122,18 @@ impl Modes {
 }
 
 pub fn set(out: &mut Vec<u8>, mode: u32, on: bool) {
-    let _ = write!(out, "\x1b[?{mode}{}", if on { 'h' } else { 'l' });
+    match (mode, on) {
+        (ALT_SCREEN, true) => ansi::push(out, terminal::EnterAlternateScreen),
+        (ALT_SCREEN, false) => ansi::push(out, terminal::LeaveAlternateScreen),
+        (AUTOWRAP, true) => ansi::push(out, terminal::EnableLineWrap),
+        (AUTOWRAP, false) => ansi::push(out, terminal::DisableLineWrap),
+        (CURSOR, true) => ansi::push(out, cursor::Show),
+        (CURSOR, false) => ansi::push(out, cursor::Hide),
+        (SYNC, true) => ansi::push(out, terminal::BeginSynchronizedUpdate),
+        (SYNC, false) => ansi::push(out, terminal::EndSynchronizedUpdate),
+        // crossterm has the input modes only together with its input reader, which must not run.
+        _ => out.extend(format!("\x1b[?{mode}{}", if on { 'h' } else { 'l' }).bytes()),
+    }
 }
 
 fn bit(mode: u32) -> u32 {

@@ -2,10 +2,13 @@
 
 use std::io::Write;
 
+use crossterm::cursor::MoveToColumn;
+use crossterm::style::{self, Colored, ResetColor};
 use ratatui::buffer::Cell;
 use ratatui::style::{Color, Modifier};
 use unicode_width::UnicodeWidthStr;
 
+use crate::term::ansi;
 use crate::term::color::Depth;
 
 const ATTRIBUTES: [(Modifier, &[u8]); 6] = [
@@ -32,8 +35,9 @@ pub fn paint_row(out: &mut Vec<u8>, left: usize, cells: &[Cell], shown: &[Cell],
         if old != Some(cell) || x < damaged_until {
             let last = shown.get(x + width - 1).map_or(1, |old| columns(old.symbol()));
             damaged_until = x + width - 1 + last;
+            let to_cell = MoveToColumn(ansi::coordinate(left + x));
             if cursor != Some(x) {
-                let _ = write!(out, "\x1b[{}G", left + x + 1);
+                ansi::push(out, to_cell);
             }
             let style = (cell.fg, cell.bg, cell.modifier);
             if pen != Some(style) {
@@ -42,7 +46,7 @@ pub fn paint_row(out: &mut Vec<u8>, left: usize, cells: &[Cell], shown: &[Cell],
             }
             if width > 1 {
                 // Terminals disagree on the width of emoji: blank both cells, and move by number after.
-                let _ = write!(out, "{:width$}\x1b[{}G{symbol}", "", left + x + 1);
+                let _ = write!(out, "{:width$}{to_cell}{symbol}", "");
                 cursor = None;
             } else {
                 out.extend(symbol.as_bytes());
@@ -52,7 +56,7 @@ pub fn paint_row(out: &mut Vec<u8>, left: usize, cells: &[Cell], shown: &[Cell],
         x += width;
     }
     if pen.is_some() {
-        out.extend(b"\x1b[0m");
+        ansi::push(out, ResetColor);
     }
 }
 
@@ -60,6 +64,7 @@ fn columns(symbol: &str) -> usize {
     if symbol.len() == 1 { 1 } else { symbol.width().max(1) }
 }
 
+/// One sequence for the whole style. crossterm's commands would take one for each part of it.
 fn write_style(out: &mut Vec<u8>, cell: &Cell, depth: Depth) {
     out.extend(b"\x1b[0");
     for (attribute, code) in ATTRIBUTES {
@@ -68,11 +73,13 @@ fn write_style(out: &mut Vec<u8>, cell: &Cell, depth: Depth) {
         }
     }
     for (color, base) in [(cell.fg, 30), (cell.bg, 40)] {
+        let colored = if base == 30 { Colored::ForegroundColor } else { Colored::BackgroundColor };
         let _ = match depth.reduce(color) {
-            Color::Rgb(r, g, b) => write!(out, ";{};2;{r};{g};{b}", base + 8),
+            Color::Rgb(r, g, b) => write!(out, ";{}", colored(style::Color::Rgb { r, g, b })),
+            // crossterm writes these in a form that a terminal with sixteen colours does not know.
             Color::Indexed(index @ 0..8) => write!(out, ";{}", base + index),
             Color::Indexed(index @ 8..16) => write!(out, ";{}", base + 52 + index),
-            Color::Indexed(index) => write!(out, ";{};5;{index}", base + 8),
+            Color::Indexed(index) => write!(out, ";{}", colored(style::Color::AnsiValue(index))),
             _ => Ok(()),
         };
     }

@@ -4,13 +4,14 @@
 //! number. So following rows is enough, and nothing here has to measure a character.
 
 use std::collections::VecDeque;
-use std::io::Write;
 use std::rc::Rc;
 
+use crossterm::cursor::MoveToColumn;
+
 use super::marker::{Marker, SlotLine};
-use super::slots::Picture;
-use crate::term::Size;
+use super::slots::SlotContent;
 use crate::term::sequence::Csi;
+use crate::term::{Size, ansi};
 
 /// A row with a colour for each of a thousand cells still fits.
 const LONGEST_ROW: usize = 64 * 1024;
@@ -24,7 +25,7 @@ pub struct Row {
     /// Set while the row is a blank line of a slot with both markers intact.
     pub slot: Option<SlotLine>,
     /// What we have painted into the slot. `None` while the row is as pi left it.
-    pub painted: Option<Rc<Picture>>,
+    pub painted: Option<Rc<SlotContent>>,
     /// The column from which ghost text covers the row.
     pub ghost: Option<usize>,
     /// The terminal does not show this row as pi drew it.
@@ -153,7 +154,7 @@ impl Shadow {
         (self.is_placed, self.is_at_caret) = (false, None);
         let row = &mut self.rows[self.row];
         if std::mem::take(&mut self.has_moved) && row.bytes.len() < LONGEST_ROW {
-            let _ = write!(row.bytes, "\x1b[{}G", self.column + 1);
+            ansi::push(&mut row.bytes, MoveToColumn(ansi::coordinate(self.column)));
         }
         row.record(bytes);
         row.slot = None;

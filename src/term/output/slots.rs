@@ -1,17 +1,20 @@
 //! Painting into, and wiping, the rows that pi keeps blank for us.
 
 use std::cell::OnceCell;
-use std::io::Write;
 use std::rc::Rc;
 
+use crossterm::cursor::{MoveDown, MoveUp, RestorePosition, SavePosition};
+use crossterm::style::ResetColor;
+use crossterm::terminal::{Clear, ClearType};
 use ratatui::buffer::{Buffer, Cell};
 
 use super::painter::paint_row;
 use super::shadow::{Row, Shadow};
+use crate::term::ansi;
 use crate::term::color::Depth;
 
 /// One line of a slot. An unchanged line stays the same allocation, so comparing is free.
-pub struct Picture {
+pub struct SlotContent {
     cells: Vec<Cell>,
     /// Draws it on a blank row, which in regular mode is needed for most of pi's frames.
     whole: OnceCell<Vec<u8>>,
@@ -19,28 +22,28 @@ pub struct Picture {
 
 /// The lines of every slot, by slot number.
 #[derive(Default)]
-pub struct Slots(Vec<Vec<Rc<Picture>>>);
+pub struct Slots(Vec<Vec<Rc<SlotContent>>>);
 
 impl Slots {
     pub fn set(&mut self, slot: usize, content: &Buffer) {
         if self.0.len() <= slot {
             self.0.resize_with(slot + 1, Vec::new);
         }
-        let picture = |(line, cells): (usize, &[Cell])| match self.0[slot].get(line) {
+        let line_content = |(line, cells): (usize, &[Cell])| match self.0[slot].get(line) {
             Some(old) if old.cells == cells => old.clone(),
-            _ => Rc::new(Picture { cells: cells.into(), whole: OnceCell::new() }),
+            _ => Rc::new(SlotContent { cells: cells.into(), whole: OnceCell::new() }),
         };
         self.0[slot] =
-            content.content.chunks(content.area.width.max(1).into()).enumerate().map(picture).collect();
+            content.content.chunks(content.area.width.max(1).into()).enumerate().map(line_content).collect();
     }
 
     /// What belongs on `row`. Content made for another width than pi's is not painted.
-    fn wanted(&self, row: &Row) -> Option<&Rc<Picture>> {
+    fn wanted(&self, row: &Row) -> Option<&Rc<SlotContent>> {
         let line = row.slot?;
         self.0
             .get(line.slot)?
             .get(usize::from(line.line))
-            .filter(|picture| picture.cells.len() == usize::from(line.width))
+            .filter(|content| content.cells.len() == usize::from(line.width))
     }
 
     pub fn is_outdated(&self, row: &Row) -> bool {
@@ -57,7 +60,7 @@ impl Slots {
                 paint_row(&mut whole, 0, &wanted.cells, &[], depth);
                 whole
             })),
-            (None, Some(_)) => out.extend(b"\x1b[2K"),
+            (None, Some(_)) => ansi::push(out, Clear(ClearType::CurrentLine)),
             (None, None) => {}
         }
         row.painted = wanted;
@@ -75,16 +78,19 @@ pub fn visit(
     let mut at = None;
     for (index, row) in shadow.rows.iter_mut().enumerate().filter(|(index, row)| pick(*index, row)) {
         let from = at.replace(index).unwrap_or_else(|| {
-            out.extend(b"\x1b7\x1b[0m");
+            ansi::push(out, SavePosition);
+            ansi::push(out, ResetColor);
             shadow.row
         });
-        if index != from {
-            let _ = write!(out, "\x1b[{}{}", index.abs_diff(from), if index < from { 'A' } else { 'B' });
+        match ansi::coordinate(index.abs_diff(from)) {
+            0 => {}
+            rows if index < from => ansi::push(out, MoveUp(rows)),
+            rows => ansi::push(out, MoveDown(rows)),
         }
         draw(out, row);
     }
     if at.is_some() {
-        out.extend(b"\x1b8");
+        ansi::push(out, RestorePosition);
     }
 }
 
@@ -93,7 +99,7 @@ pub fn wipe(out: &mut Vec<u8>, shadow: &mut Shadow, rows: usize) {
     super::ghost::wipe(out, shadow, rows);
     let is_painted = |index: usize, row: &Row| index < rows && row.painted.is_some();
     visit(out, shadow, is_painted, |out, row| {
-        out.extend(b"\x1b[2K");
+        ansi::push(out, Clear(ClearType::CurrentLine));
         row.painted = None;
     });
 }

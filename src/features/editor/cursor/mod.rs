@@ -1,11 +1,12 @@
 //! `/cursor`: the terminal's own cursor, as a bar, in the place of the block that pi draws.
 
 use anyhow::{Result, bail};
+use crossterm::cursor::SetCursorStyle::{BlinkingBar, DefaultUserShape};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::api::{Completion, Context, Declare, Event, Feature, Level, Listening};
-use crate::term::output::Held;
+use crate::term::output::Override;
 
 #[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -56,7 +57,8 @@ impl Feature for Cursor {
     fn draw(&mut self, cx: &mut Context) {
         // A program in bash mode expects the terminal's usual shape.
         let is_bar = self.is_line && !matches!(cx.keyboard.listening(), Listening::Taken { .. });
-        cx.ui.hold("cursor", is_bar.then(|| Held { set: "\x1b[5 q".into(), undo: "\x1b[0 q".into() }));
+        let bar = || Override { set: BlinkingBar.to_string(), undo: DefaultUserShape.to_string() };
+cx.ui.hold("cursor", is_bar.then(bar));
     }
 }
 

@@ -23,7 +23,7 @@ use anyhow::{Result, bail};
 
 use self::ghost::{Ghost, command_in};
 use self::pane::Pane;
-use self::session::{Happened, Session};
+use self::session::{SessionEvent, ShellSession};
 use self::settings::ShellSettings;
 pub use self::suggest::Index as HistoryIndex;
 use self::unread::Unread;
@@ -48,14 +48,14 @@ const MOST_HANDED_OVER: usize = 50 * 1024;
 pub struct Shell {
     slot: Slot,
     is_on: bool,
-    session: Option<Session>,
+    session: Option<ShellSession>,
     pane: Pane,
     is_zoomed: bool,
     /// The running program's last line, and since when it has looked like that.
-    stillness: Option<(String, Instant)>,
+    last_line: Option<(String, Instant)>,
     ghost: Ghost,
     unread: Unread,
-    /// The entries that a session starts with are old news.
+    /// The entries that a session starts with have been seen before.
     has_entries: bool,
 }
 
@@ -127,7 +127,7 @@ impl Feature for Shell {
                 self.learn_from_pi(entries, cx)
             }
             Event::Facts => self.session.iter_mut().for_each(|session| session.follow_project(cx)),
-            Event::Wake => self.take_news(cx),
+            Event::Wake => self.take_events(cx),
             Event::Exit => return self.ghost.suggester.finish(),
             _ => {}
         }
@@ -162,7 +162,7 @@ impl Shell {
     }
 
     fn is_busy(&self) -> bool {
-        self.session.as_ref().is_some_and(Session::is_busy)
+        self.session.as_ref().is_some_and(ShellSession::is_busy)
     }
 
     /// Where a draft's command would run: pi runs those that start with `!`.
@@ -182,7 +182,7 @@ impl Shell {
 
     fn set_mode(&mut self, is_on: bool, cx: &mut Context) {
         (self.is_on, self.is_zoomed, self.pane) = (is_on, false, Pane::default());
-        if is_on && let Err(error) = self.session.get_or_insert_with(|| Session::new(cx)).start(cx) {
+        if is_on && let Err(error) = self.session.get_or_insert_with(|| ShellSession::new(cx)).start(cx) {
             self.is_on = false;
             cx.ui.notify(Level::Error, &format!("Bash mode: {error:#}"));
         }
@@ -191,7 +191,7 @@ impl Shell {
     }
 
     fn reset(&mut self, _: &str, cx: &mut Context) -> Result<()> {
-        self.session.take().into_iter().for_each(Session::kill);
+        self.session.take().into_iter().for_each(ShellSession::kill);
         self.set_mode(self.is_on, cx);
         cx.ui.notify(Level::Info, "The shell was reset.");
         Ok(())
@@ -215,22 +215,22 @@ impl Shell {
         cx.keyboard.keep_key();
     }
 
-    fn take_news(&mut self, cx: &mut Context) {
+    fn take_events(&mut self, cx: &mut Context) {
         let Some(session) = &mut self.session else { return };
-        for happened in session.take_news(cx) {
-            match happened {
-                Happened::Finished(run) => {
+        for event in session.take_events(cx) {
+            match event {
+                SessionEvent::Finished(run) => {
                     self.unread = Unread::after(if self.is_on { &cx.session().draft.text } else { "" });
                     if !run.is_setup {
                         self.ghost.suggester.record(&run.command, &run.cwd, run.status.unwrap_or(0), cx);
                     }
                 }
-                Happened::Unread(keys) => {
+                SessionEvent::Unread(keys) => {
                     if let Some(edit) = self.unread.give_back(&keys) {
                         cx.editor.edit(|draft, _| edit(draft));
                     }
                 }
-                Happened::NeverRun(commands) => {
+                SessionEvent::NeverRun(commands) => {
                     cx.editor.edit(move |draft, _| editor::put_back(&commands, draft))
                 }
             }
@@ -249,18 +249,18 @@ impl Shell {
 
     fn zoom_if_needed(&mut self, cx: &mut Context) {
         let Some(session) = self.session.as_ref().filter(|session| self.is_on && session.is_running()) else {
-            return (self.is_zoomed, self.stillness) = (false, None);
+            return (self.is_zoomed, self.last_line) = (false, None);
         };
         let transcript = session.transcript.lock();
         let last_line = transcript.text_of(transcript.cursor_line());
-        if self.stillness.as_ref().is_none_or(|(before, _)| *before != last_line) {
+        if self.last_line.as_ref().is_none_or(|(before, _)| *before != last_line) {
             if !last_line.is_empty() && !transcript.mode().contains(TermMode::ALT_SCREEN) {
                 cx.clock.wake_at(cx.clock.now() + QUIET);
             }
-            self.stillness = Some((last_line, cx.clock.now()));
+            self.last_line = Some((last_line, cx.clock.now()));
         }
         let is_quiet = self
-            .stillness
+            .last_line
             .as_ref()
             .is_some_and(|(_, since)| cx.clock.now() + Duration::from_millis(5) >= *since + QUIET);
         // Once a program has the screen it keeps it until it ends, so that nothing flickers between its questions.

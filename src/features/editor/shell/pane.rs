@@ -6,7 +6,7 @@ use ratatui::layout::Rect;
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
-use super::session::Session;
+use super::session::ShellSession;
 use super::transcript::Transcript;
 use crate::api::Context;
 use crate::base::{paths, text};
@@ -35,7 +35,7 @@ pub fn needs_screen(transcript: &Transcript, is_quiet: bool, cx: &Context) -> bo
 }
 
 impl Pane {
-    pub fn draw(&mut self, session: &Session, cx: &Context) -> Buffer {
+    pub fn draw(&mut self, session: &ShellSession, cx: &Context) -> Buffer {
         let (is_busy, transcript, width) = (session.is_busy(), session.transcript.lock(), cx.ui.size().width);
         // A line with nothing on it but the cursor matters only while a program may write there.
         let is_open = is_busy || transcript.width_of(transcript.last_line()) > 0;
@@ -56,7 +56,7 @@ impl Pane {
         content
     }
 
-    fn draw_status(&self, content: &mut Buffer, session: &Session, cx: &Context) {
+    fn draw_status(&self, content: &mut Buffer, session: &ShellSession, cx: &Context) {
         let (look, row) = (cx.ui.look(), draw::row(content.area, self.rows.into()));
         // The way out must show, however long the path.
         let room = usize::from(row.width).saturating_sub(46).max(6);

@@ -1,45 +1,50 @@
-//! The shell's process on its own PTY, and the thread that reads it.
+//! The shell's process on its own PTY, and the task that reads it.
 //!
-//! Parsing happens on that thread, so that a flood costs the keyboard nothing.
+//! Output is parsed in that task, so that a flood costs the keyboard nothing.
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use alacritty_terminal::sync::FairMutex;
 use anyhow::{Context, Result};
+use portable_pty::PtySize;
 use rustix::process::{Signal, kill_process_group};
+use tokio::io::unix::AsyncFd;
+use tokio::process::Child;
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::time::sleep_until;
 
 use super::dialect::Dialect;
 use super::markers::{Markers, Piece};
 use super::transcript::Transcript;
 use crate::base::leftovers::Temporary;
+use crate::base::log::LogError;
 use crate::base::outbox::Outbox;
-use crate::base::process::{Interest, wait};
-use crate::base::waker::{WakePipe, Waker};
-use crate::base::{paths, store};
+use crate::base::waker::Waker;
+use crate::base::{paths, runtime, store};
 use crate::term::Size;
-use crate::term::pty::Pair;
+use crate::term::pty::Pty;
 
+/// The most output that is parsed before the runtime's other tasks get a turn.
+const CHUNK: usize = 4096;
 /// The screen is redrawn no more often than this during a flood.
 const FRAME: Duration = Duration::from_millis(16);
 
-/// The one thing that the reading thread and the event loop share.
+/// The one thing that the reading task and the event loop share.
 pub type Shared = Arc<FairMutex<Transcript>>;
 
-enum Order {
+enum Request {
     Run(String),
     Type(Vec<u8>),
-    Exited(ExitStatus),
-    Quit,
 }
 
-pub enum News {
+pub enum ProcessEvent {
     /// The shell has read its start-up files.
     Ready,
     Finished {
@@ -54,10 +59,9 @@ pub enum News {
 /// Dropping it hangs up on the shell and its jobs, as closing a terminal does.
 pub struct Process {
     pub name: String,
-    pty: Arc<Pair>,
-    orders: Sender<Order>,
-    waker: Waker,
-    news: Receiver<News>,
+    pty: Arc<Pty>,
+    requests: UnboundedSender<Request>,
+    events: UnboundedReceiver<ProcessEvent>,
     /// The start-up files, the command and the pipe on which the hooks wait.
     _folder: Temporary,
 }
@@ -68,7 +72,7 @@ impl Process {
         let folder = store::private_folder(Ok).context("cannot make a temporary folder")?;
         let tag = format!("7719;{:x}", fastrand::u64(..));
         let answer_path = folder.path().join("answer");
-        rustix::fs::mkfifoat(rustix::fs::CWD, &answer_path, rustix::fs::Mode::RWXU)?;
+        crate::sys::make_fifo(&answer_path)?;
         let answer = File::options().read(true).write(true).open(answer_path)?;
 
         let mut command = dialect.command(&program, folder.path(), &tag)?;
@@ -88,57 +92,53 @@ impl Process {
             .env("TERM", "xterm-256color")
             .env("COLORTERM", "truecolor")
             .env("INSIDE_WISHCRAFT", "1");
-        let pty = Arc::new(Pair::open(None, Pair::window(size))?);
-        let mut child = pty
-            .spawn_session(&mut command)
+        let pty = Arc::new(Pty::open(pty_size(size))?);
+        pty.attach(&mut command)?;
+        let _runtime = runtime::enter();
+        // SAFETY: it owns the descriptor.
+        let master = unsafe { AsyncFd::register(pty.as_fd().try_clone_to_owned()?) }?;
+        let mut child = tokio::process::Command::from(command)
+            .spawn()
             .with_context(|| format!("cannot run {} in {}", paths::display(&program), paths::display(cwd)))?;
 
-        let (bell, (orders, inbox), (outbox, news)) = (WakePipe::new()?, mpsc::channel(), mpsc::channel());
-        let (waker, on_exit) = (bell.waker(), (orders.clone(), bell.waker()));
-        std::thread::Builder::new().spawn(move || {
-            let _ = child.wait().map(|status| on_exit.0.send(Order::Exited(status)));
-            on_exit.1.wake();
-        })?;
+        let (requests, request_receiver) = mpsc::unbounded_channel();
+        let (event_sender, events) = mpsc::unbounded_channel();
         let reader = Reader {
             dialect,
             pty: pty.clone(),
             command_file: folder.path().join("command"),
             answer,
             transcript,
-            news: outbox,
+            events: event_sender,
             loop_waker,
             keys: Outbox::default(),
             early_keys: Vec::new(),
-            has_typed_unseen: false,
+            has_typed_without_echo: false,
             state: State::Starting,
         };
-        std::thread::Builder::new()
-            .name("shell".into())
-            .spawn(move || reader.run(Markers::new(&tag), &bell, &inbox))?;
+        runtime::spawn(async move {
+            reader.run(master, Markers::new(&tag), &mut child, request_receiver).await;
+            child.wait().await
+        });
         let name = program.file_name().unwrap_or_default().to_string_lossy().into();
-        Ok(Self { name, pty, orders, waker, news, _folder: folder })
-    }
-
-    fn order(&self, order: Order) {
-        let _ = self.orders.send(order);
-        self.waker.wake();
+        Ok(Self { name, pty, requests, events, _folder: folder })
     }
 
     /// Only once it is ready, and the command before has finished.
     pub fn run(&self, command: &str) {
-        self.order(Order::Run(command.into()));
+        let _ = self.requests.send(Request::Run(command.into()));
     }
 
     pub fn type_keys(&self, bytes: Vec<u8>) {
-        self.order(Order::Type(bytes));
+        let _ = self.requests.send(Request::Type(bytes));
     }
 
     pub fn resize(&self, size: Size) {
-        self.pty.resize(Pair::window(size));
+        self.pty.resize(pty_size(size));
     }
 
-    pub fn take_news(&self) -> Vec<News> {
-        self.news.try_iter().collect()
+    pub fn take_events(&mut self) -> Vec<ProcessEvent> {
+        std::iter::from_fn(|| self.events.try_recv().ok()).collect()
     }
 
     /// For a program that ignores even a hang-up.
@@ -149,10 +149,8 @@ impl Process {
     }
 }
 
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.order(Order::Quit);
-    }
+fn pty_size(size: Size) -> PtySize {
+    PtySize { rows: size.height, cols: size.width, ..PtySize::default() }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -166,94 +164,103 @@ enum State {
 
 struct Reader {
     dialect: Dialect,
-    pty: Arc<Pair>,
+    pty: Arc<Pty>,
     command_file: PathBuf,
     answer: File,
     transcript: Shared,
-    news: Sender<News>,
+    events: UnboundedSender<ProcessEvent>,
     loop_waker: Waker,
     keys: Outbox,
     /// Keys for a command that has not begun yet, which the shell must not see.
     early_keys: Vec<u8>,
     /// Something was typed with echo off, and may be a password.
-    has_typed_unseen: bool,
+    has_typed_without_echo: bool,
     state: State,
 }
 
 impl Reader {
-    fn run(mut self, mut markers: Markers, bell: &WakePipe, orders: &Receiver<Order>) {
-        let mut buffer = vec![0; 64 * 1024];
-        let (mut woke_loop, mut is_news_due) = (Instant::now() - FRAME, false);
+    /// Returns when the shell has ended, or its [`Process`] has been dropped.
+    async fn run(
+        mut self,
+        master: AsyncFd<OwnedFd>,
+        mut markers: Markers,
+        child: &mut Child,
+        mut requests: UnboundedReceiver<Request>,
+    ) {
+        let (mut next_redraw, mut needs_redraw) = (Instant::now(), false);
         loop {
             let frame_deadline = self.transcript.lock().frame_deadline();
-            let deadline = is_news_due.then(|| woke_loop + FRAME).into_iter().chain(frame_deadline).min();
-            let [_, rung] = wait(
-                [Interest::new(&*self.pty, true, !self.keys.is_empty()), Interest::read(bell)],
-                deadline,
-            );
-            is_news_due |= self.read(&mut markers, &mut buffer);
-            if frame_deadline.is_some_and(|deadline| deadline <= Instant::now()) {
-                self.transcript.lock().end_frame();
-                is_news_due = true;
-            }
-            if rung.is_readable() {
-                bell.drain();
-            }
-            for order in orders.try_iter() {
-                match order {
-                    Order::Run(command) => self.send(&command),
-                    Order::Type(bytes) => self.type_keys(&bytes),
-                    Order::Quit => return,
-                    Order::Exited(status) => {
-                        (0..64).all(|_| self.read(&mut markers, &mut buffer));
-                        return self.tell(News::Exited(status));
+            let deadline = needs_redraw.then_some(next_redraw).into_iter().chain(frame_deadline).min();
+            tokio::select! {
+                Ok(mut ready) = master.readable() => {
+                    match self.read(&mut markers) {
+                        true => needs_redraw = true,
+                        false => ready.clear_ready(),
                     }
+                    tokio::task::yield_now().await;
+                }
+                Ok(mut ready) = master.writable(), if !self.keys.is_empty() => ready.clear_ready(),
+                () = async { sleep_until(deadline.unwrap_or(next_redraw).into()).await }, if deadline.is_some() => {}
+                request = requests.recv() => match request {
+                    Some(Request::Run(command)) => self.send(&command),
+                    Some(Request::Type(bytes)) => self.type_keys(&bytes),
+                    None => return,
+                },
+                Ok(status) = child.wait() => {
+                    // A job that it left behind could write for ever.
+                    (0..64).all(|_| self.read(&mut markers));
+                    return self.emit(ProcessEvent::Exited(status));
                 }
             }
             if self.keys.flush(&*self.pty).is_err() {
                 self.keys.take();
             }
-            if is_news_due && woke_loop.elapsed() >= FRAME {
-                (woke_loop, is_news_due) = (Instant::now(), false);
+            let now = Instant::now();
+            if frame_deadline.is_some_and(|deadline| deadline <= now) {
+                self.transcript.lock().end_frame();
+                needs_redraw = true;
+            }
+            if needs_redraw && now >= next_redraw {
+                (next_redraw, needs_redraw) = (now + FRAME, false);
                 self.loop_waker.wake();
             }
         }
     }
 
     /// Returns whether there was anything.
-    fn read(&mut self, markers: &mut Markers, buffer: &mut [u8]) -> bool {
-        let read = self.pty.read(buffer);
+    fn read(&mut self, markers: &mut Markers) -> bool {
+        let mut buffer = [0; CHUNK];
+        let read = self.pty.read(&mut buffer);
         markers.feed(&buffer[..read], |piece| match piece {
             Piece::Output(bytes) if self.state == State::Sent || bytes.is_empty() => {}
             Piece::Output(bytes) => self.transcript.lock().feed(bytes),
             Piece::Begin => {
                 self.state = State::Running;
-                let _ = fs::remove_file(&self.command_file);
+                fs::remove_file(&self.command_file).or_log("cannot remove the shell's command file");
                 let early = std::mem::take(&mut self.early_keys);
                 self.type_keys(&early);
             }
             Piece::End { status, cwd } => self.end(status, Path::new(std::ffi::OsStr::from_bytes(cwd))),
         });
-        let answers = self.transcript.lock().take_answers();
+        let replies = self.transcript.lock().take_replies();
         // At a prompt they would become part of the next line. Only fish reads its own there.
-        let is_heard =
-            matches!(self.state, State::Starting | State::Running) || self.dialect == Dialect::Fish;
-        if is_heard && !self.keys.is_full() {
-            self.keys.push(answers.as_bytes());
+        let is_read = matches!(self.state, State::Starting | State::Running) || self.dialect == Dialect::Fish;
+        if is_read && !self.keys.is_full() {
+            self.keys.push(replies.as_bytes());
         }
         read > 0
     }
 
     fn send(&mut self, command: &str) {
-        (self.state, self.has_typed_unseen) = (State::Sent, false);
+        (self.state, self.has_typed_without_echo) = (State::Sent, false);
         match fs::write(&self.command_file, self.dialect.command_file(command)) {
             Ok(()) => self.keys.push(self.dialect.run_line().as_bytes()),
             Err(error) => {
                 self.state = State::Idle;
                 self.transcript
                     .lock()
-                    .remark(&format!("cannot write {}: {error}", paths::display(&self.command_file)));
-                self.tell(News::Finished { status: 126, cwd: None });
+                    .print_notice(&format!("cannot write {}: {error}", paths::display(&self.command_file)));
+                self.emit(ProcessEvent::Finished { status: 126, cwd: None });
             }
         }
     }
@@ -262,31 +269,35 @@ impl Reader {
         match self.state {
             State::Sent => self.early_keys.extend(bytes),
             // The command ended just before these came.
-            State::Idle => self.tell(News::Unread(String::from_utf8_lossy(bytes).into())),
+            State::Idle => self.emit(ProcessEvent::Unread(String::from_utf8_lossy(bytes).into())),
             State::Starting | State::Running => {
-                self.has_typed_unseen |= !bytes.is_empty() && !self.pty.echoes();
+                self.has_typed_without_echo |= !bytes.is_empty() && !self.pty.echoes();
                 self.keys.push(bytes);
             }
         }
     }
 
-    /// The prompt reports each end a second time, which is only answered.
+    /// The hook waits for our answer. The prompt reports each end a second time, which changes nothing.
     fn end(&mut self, status: i32, cwd: &Path) {
         if matches!(self.state, State::Starting | State::Running) {
             let unread = [self.pty.take_unread(), self.keys.take()].concat();
             self.transcript.lock().end_command();
-            self.transcript.lock().take_answers();
+            self.transcript.lock().take_replies();
             let is_first = std::mem::replace(&mut self.state, State::Idle) == State::Starting;
-            self.tell(if is_first { News::Ready } else { News::Finished { status, cwd: Some(cwd.into()) } });
-            if !unread.is_empty() && !self.has_typed_unseen {
-                self.tell(News::Unread(String::from_utf8_lossy(&unread).into()));
+            self.emit(if is_first {
+                ProcessEvent::Ready
+            } else {
+                ProcessEvent::Finished { status, cwd: Some(cwd.into()) }
+            });
+            if !unread.is_empty() && !self.has_typed_without_echo {
+                self.emit(ProcessEvent::Unread(String::from_utf8_lossy(&unread).into()));
             }
         }
-        let _ = self.answer.write_all(b"\n");
+        self.answer.write_all(b"\n").or_log("cannot release the shell's hook");
     }
 
-    fn tell(&self, news: News) {
-        let _ = self.news.send(news);
+    fn emit(&self, event: ProcessEvent) {
+        let _ = self.events.send(event);
         self.loop_waker.wake();
     }
 }

@@ -8,7 +8,7 @@ use alacritty_terminal::sync::FairMutex;
 use anyhow::Result;
 
 use super::dialect::Dialect;
-use super::process::{News, Process, Shared};
+use super::process::{Process, ProcessEvent, Shared};
 use super::settings::ShellSettings;
 use super::transcript::Transcript;
 use crate::api::Context;
@@ -27,14 +27,14 @@ pub struct Run {
     pub is_setup: bool,
 }
 
-pub enum Happened {
+pub enum SessionEvent {
     Finished(Run),
     Unread(String),
     /// These were waiting their turn when the shell ended.
     NeverRun(Vec<String>),
 }
 
-pub struct Session {
+pub struct ShellSession {
     pub transcript: Shared,
     pub cwd: PathBuf,
     /// pi's directory, as last seen.
@@ -44,12 +44,12 @@ pub struct Session {
     /// Gone after `exit`, until the next command starts another.
     process: Option<Process>,
     is_ready: bool,
-    /// With whether each is ours.
+    /// Commands that wait their turn, each with its `is_setup`.
     waiting: VecDeque<(String, bool)>,
     size: Size,
 }
 
-impl Session {
+impl ShellSession {
     pub fn new(cx: &Context) -> Self {
         let transcript =
             Transcript::new(cx.ui.size(), ShellSettings::read(cx).limits(), cx.ui.look().background);
@@ -111,7 +111,7 @@ impl Session {
         Ok(())
     }
 
-    /// Goes where the conversation has gone, once any command has ended.
+    /// Changes to pi's directory after that has changed, once any command has ended.
     pub fn follow_project(&mut self, cx: &Context) {
         if self.project != cx.session().facts.cwd {
             self.project.clone_from(&cx.session().facts.cwd);
@@ -158,39 +158,39 @@ impl Session {
         }
     }
 
-    fn finish(&mut self, status: i32) -> Option<Happened> {
+    fn finish(&mut self, status: i32) -> Option<SessionEvent> {
         let run = self.run.as_mut().filter(|run| run.status.is_none())?;
         run.status = Some(status);
-        Some(Happened::Finished(run.clone()))
+        Some(SessionEvent::Finished(run.clone()))
     }
 
-    pub fn take_news(&mut self, cx: &Context) -> Vec<Happened> {
-        let mut happened = Vec::new();
-        for news in self.process.iter().flat_map(Process::take_news).collect::<Vec<_>>() {
-            match news {
-                News::Ready => self.is_ready = true,
-                News::Unread(keys) => match happened.last_mut() {
-                    Some(Happened::Unread(before)) => *before += &keys,
-                    _ => happened.push(Happened::Unread(keys)),
+    pub fn take_events(&mut self, cx: &Context) -> Vec<SessionEvent> {
+        let mut events = Vec::new();
+        for event in self.process.iter_mut().flat_map(Process::take_events).collect::<Vec<_>>() {
+            match event {
+                ProcessEvent::Ready => self.is_ready = true,
+                ProcessEvent::Unread(keys) => match events.last_mut() {
+                    Some(SessionEvent::Unread(before)) => *before += &keys,
+                    _ => events.push(SessionEvent::Unread(keys)),
                 },
-                News::Finished { status, cwd } => {
-                    happened.extend(self.finish(status));
+                ProcessEvent::Finished { status, cwd } => {
+                    events.extend(self.finish(status));
                     self.cwd = cwd.unwrap_or_else(|| self.cwd.clone());
                 }
-                News::Exited(status) => {
-                    let remark =
+                ProcessEvent::Exited(status) => {
+                    let notice =
                         format!("{} {}. The next command starts a new one.", self.name(), describe(status));
-                    self.transcript.lock().remark(&remark);
+                    self.transcript.lock().print_notice(&notice);
                     self.process = None;
-                    happened.extend(self.finish(status.code().unwrap_or(1)));
+                    events.extend(self.finish(status.code().unwrap_or(1)));
                     let users = self.waiting.drain(..).filter(|(_, is_setup)| !is_setup);
                     let commands: Vec<String> = users.map(|(command, _)| command).collect();
-                    happened.extend((!commands.is_empty()).then_some(Happened::NeverRun(commands)));
+                    events.extend((!commands.is_empty()).then_some(SessionEvent::NeverRun(commands)));
                 }
             }
         }
         self.run_next(cx);
-        happened
+        events
     }
 
     /// Ends the shell and whatever it is running, however stuck.

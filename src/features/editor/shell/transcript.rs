@@ -11,12 +11,17 @@ use alacritty_terminal::term::cell::{Cell, Flags, LineLength};
 use alacritty_terminal::term::test::TermSize;
 use alacritty_terminal::term::{Config, Term, TermMode};
 use alacritty_terminal::vte::ansi::{self, NamedColor, Processor};
+use crossterm::cursor::MoveTo;
+use crossterm::style::Attribute::{Bold, Dim, Italic, Reset};
+use crossterm::style::SetForegroundColor;
+use crossterm::terminal::{Clear, ClearType, LeaveAlternateScreen};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::{Color, Modifier, Style};
 
 use crate::base::text;
 use crate::term::Size;
+use crate::term::ansi::{END_LINK, sequence};
 use crate::term::color::Rgb;
 use crate::ui::draw;
 
@@ -93,7 +98,7 @@ impl Transcript {
     }
 
     /// The answers to what programs have asked the terminal.
-    pub fn take_answers(&mut self) -> String {
+    pub fn take_replies(&mut self) -> String {
         let ink = self.background.ink();
         let answer = |question| match question {
             Event::PtyWrite(answer) => Some(answer),
@@ -121,8 +126,9 @@ impl Transcript {
         // CAN ends a sequence that binary output may have left open.
         self.feed(b"\x18");
         if self.mode().contains(TermMode::ALT_SCREEN) {
-            self.feed(b"\x1b[?1049l");
+            self.feed(sequence(LeaveAlternateScreen).as_bytes());
         }
+        // The scrolling region, character set, style, link, keypad and modes go back to their defaults.
         self.feed(b"\x1b7\x1b[r\x1b8\x0f\x1b(B\x1b[0m\x1b]8;;\x07\x1b>\x1b[4l\x1b[?1;6;1000;1002;1003;1006;2004l\x1b[?7;25h");
         let below = self.last_line() - self.cursor_line();
         if below > 0 || self.width_of(self.cursor_line()) > 0 {
@@ -141,7 +147,9 @@ impl Transcript {
             .map(|line| text::printable(text::head(line, 1000)))
             .collect();
         let lines = lines.join("\r\n  ");
-        self.feed(format!("\x1b]8;;{HEADER_LINK}\x07\x1b[38;2;{r};{g};{b}m{pointer} \x1b[0;1m{lines}\x1b[0m\x1b]8;;\x07\r\n").as_bytes());
+        let color = SetForegroundColor((r, g, b).into());
+        let header = format!("{color}{pointer} {Reset}{Bold}{lines}{Reset}");
+        self.feed(format!("\x1b]8;;{HEADER_LINK}\x07{header}{END_LINK}\r\n").as_bytes());
     }
 
     pub fn end_command(&mut self) {
@@ -158,13 +166,13 @@ impl Transcript {
     }
 
     pub fn clear(&mut self) {
-        self.feed(b"\x1b[H\x1b[2J\x1b[3J");
+        self.feed(format!("{}{}{}", MoveTo(0, 0), Clear(ClearType::All), Clear(ClearType::Purge)).as_bytes());
     }
 
-    /// A line of ours, such as the news that the shell has ended.
-    pub fn remark(&mut self, remark: &str) {
+    /// A line of ours, such as that the shell has ended.
+    pub fn print_notice(&mut self, notice: &str) {
         self.fresh_line();
-        self.feed(format!("\x1b[2;3m{}\x1b[0m\r\n", text::printable(remark)).as_bytes());
+        self.feed(format!("{Dim}{Italic}{}{Reset}\r\n", text::printable(notice)).as_bytes());
     }
 
     /// Lines count from the top of the screen, so the scrollback's are negative.

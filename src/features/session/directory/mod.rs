@@ -13,7 +13,7 @@ use crate::api::events::SessionMoving;
 use crate::api::{Context, Declare, Event, EventResult, Feature, Level, Timing};
 use crate::base::{paths, text};
 use crate::pi::protocol::PiEvent;
-use crate::term::output::Held;
+use crate::term::output::Override;
 
 #[derive(Default)]
 pub struct Directory {
@@ -118,7 +118,7 @@ impl Directory {
         let _ = std::env::set_current_dir(&self.current);
         let origin = &cx.env.origin;
         let held =
-            (self.current != *origin).then(|| Held { set: report(&self.current), undo: report(origin) });
+            (self.current != *origin).then(|| Override { set: report(&self.current), undo: report(origin) });
         cx.ui.hold("directory", held);
     }
 }

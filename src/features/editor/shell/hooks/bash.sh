@@ -4,4 +4,4 @@ set +o history +o emacs +o vi
 # `set -e` must not end the shell because the prompt hands a status on.
 PROMPT_COMMAND="__wishcraft_end && :
 ${PROMPT_COMMAND:-:}
-__wishcraft_hush"
+__wishcraft_clear_prompts"

@@ -27,6 +27,6 @@ __wishcraft_end() {
     return "$__wishcraft_status"
 }
 
-__wishcraft_hush() {
+__wishcraft_clear_prompts() {
     PS1='' PS2='' PS0='' RPROMPT='' RPS1=''
 }

@@ -1,3 +1,3 @@
 # shellcheck shell=sh disable=SC2016
-__wishcraft_hush
+__wishcraft_clear_prompts
 PS1='$(__wishcraft_report "$?")'

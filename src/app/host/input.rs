@@ -2,16 +2,16 @@
 
 use crate::api::Engine;
 use crate::base::outbox::Outbox;
-use crate::term::input::{Cockpit, Input, Report};
+use crate::term::input::{Input, InputHandler, Report};
 use crate::term::output::Screen;
 
-pub struct Desk<'a> {
+pub struct HostInput<'a> {
     pub engine: &'a mut Engine,
     pub screen: &'a mut Screen,
     pub to_pi: &'a mut Outbox,
 }
 
-impl Cockpit for Desk<'_> {
+impl InputHandler for HostInput<'_> {
     fn is_capturing(&self) -> bool {
         self.screen.is_pi_in_front() && self.engine.is_capturing()
     }

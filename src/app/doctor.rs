@@ -15,43 +15,43 @@ use crate::base::process::detach;
 use crate::base::{store, text};
 use crate::pi::program::Program;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 /// A session that stores nothing and calls nobody.
 const QUIET_RUN: [&str; 5] = ["--mode", "rpc", "--no-session", "--no-mcp", "--offline"];
 
-pub fn examine() -> Vec<Finding> {
-    attend().unwrap_or_else(|error| vec![Finding::new(Severity::Error, "pi", format!("{error:#}"))])
+pub fn findings() -> Vec<Finding> {
+    ask_features().unwrap_or_else(|error| vec![Finding::new(Severity::Error, "pi", format!("{error:#}"))])
 }
 
-fn attend() -> Result<Vec<Finding>> {
+fn ask_features() -> Result<Vec<Finding>> {
     let args = QUIET_RUN.map(OsString::from);
     let launch = Launch::new(Program::find()?, &args);
     launch.program.check_version()?;
     let (mut pi, link) = launch.bridged(&args)?;
-    let mut complaints = store::unnamed(b"")?;
-    pi.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(complaints.try_clone()?);
+    let mut stderr = store::unnamed(b"")?;
+    pi.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr.try_clone()?);
     let mut pi = detach(&mut pi).spawn().context("cannot run pi")?;
-    let mut board = headless::switchboard(&launch, link)?;
+    let mut driver = headless::driver(&launch, link)?;
     let output = pi.stdout.take().context("no pipe")?;
-    headless::run_until(&mut board, &output, Some(Instant::now() + PATIENCE), |board| {
-        !board.engine.session().facts.keys.is_empty()
+    headless::run_until(&mut driver, &output, Some(Instant::now() + TIMEOUT), |driver| {
+        !driver.engine.session().facts.keys.is_empty()
     });
-    let findings = reports::findings(board.engine.context());
+    let findings = reports::findings(driver.engine.context());
     let _ = kill_process_group(Pid::from_child(&pi), Signal::TERM);
     drop(pi.stdin.take());
-    headless::run_until(&mut board, &output, Some(Instant::now() + Duration::from_secs(2)), |_| false);
+    headless::run_until(&mut driver, &output, Some(Instant::now() + Duration::from_secs(2)), |_| false);
     let _ = kill_process_group(Pid::from_child(&pi), Signal::KILL);
     pi.wait()?;
 
-    if board.engine.session().opened.is_none()
+    if driver.engine.session().opened.is_none()
         && findings.iter().all(|finding| finding.severity != Severity::Error)
     {
-        let mut said = String::new();
-        complaints.rewind()?;
-        complaints.take(4096).read_to_string(&mut said)?;
+        let mut errors = String::new();
+        stderr.rewind()?;
+        stderr.take(4096).read_to_string(&mut errors)?;
         bail!(
             "pi did not start a session with the bridge; WISHCRAFT=0 runs bare pi. {}",
-            text::headline(&said)
+            text::headline(&errors)
         );
     }
     Ok(findings)

@@ -1,12 +1,13 @@
-//! Showing an overlay, and leaving no trace of it.
+//! Draws an overlay over pi's screen, and leaves no trace of it.
 //!
-//! While the curtain is down pi's drawing goes to the shadow only, and we draw the shadow's rows
-//! with the overlay on top. In fullscreen the shadow knows every row, so raising the curtain replays
+//! While an overlay is open, pi's drawing goes to the shadow only, and we draw the shadow's rows
+//! with the overlay on top. In fullscreen the shadow knows every row, so closing the overlay replays
 //! them. In regular mode the screen also holds the shell's earlier output and feeds the scrollback,
 //! so the overlay goes on the alternate screen, and pi's drawing waits to be relayed afterwards.
 
-use std::io::Write;
-
+use crossterm::cursor::MoveTo;
+use crossterm::style::ResetColor;
+use crossterm::terminal::{Clear, ClearType};
 use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Position;
 
@@ -15,20 +16,21 @@ use super::modes::{self, ALT_SCREEN, AUTOWRAP, CURSOR, MOUSE_BUTTONS, Modes};
 use super::painter::paint_row;
 use super::shadow::{Row, Shadow};
 use super::slots::{self, Slots};
+use crate::term::ansi::{self, END_LINK};
 use crate::term::color::Depth;
 
-/// When this much drawing has waited, it is relayed and the curtain lowered again.
+/// When this much drawing has waited, it is relayed and the overlay opened again.
 const MOST_DEFERRED: usize = 1024 * 1024;
 const SGR_MOUSE: u32 = 1006;
 
 /// What the overlays show: an opaque rectangle of cells.
 #[derive(Clone, Default, PartialEq)]
-pub struct Layer {
+pub struct OverlayFrame {
     pub cells: Buffer,
     pub cursor: Option<Position>,
 }
 
-impl Layer {
+impl OverlayFrame {
     fn row(&self, y: usize) -> &[Cell] {
         let area = self.cells.area;
         let row = y
@@ -38,16 +40,16 @@ impl Layer {
     }
 }
 
-pub struct Curtain {
+pub struct Compositor {
     /// pi's drawing, waiting for the main screen. `None` in fullscreen.
     pub deferred: Option<Vec<u8>>,
-    shown: Layer,
+    shown: OverlayFrame,
     /// Where the shadow's rows were last drawn. `None` makes the next frame draw everything.
     offset: Option<usize>,
 }
 
-impl Curtain {
-    pub fn lower(out: &mut Vec<u8>, shadow: &mut Shadow, modes: &Modes) -> Self {
+impl Compositor {
+    pub fn open(out: &mut Vec<u8>, shadow: &mut Shadow, modes: &Modes) -> Self {
         let is_fullscreen = modes.is_set(ALT_SCREEN);
         if is_fullscreen {
             super::ghost::wipe(out, shadow, usize::MAX);
@@ -59,13 +61,13 @@ impl Curtain {
             slots::wipe(out, shadow, usize::MAX);
             modes::set(out, ALT_SCREEN, true);
             if let Some(flags) = modes.keyboard_flags() {
-                let _ = write!(out, "\x1b[>{flags}u");
+                out.extend(format!("\x1b[>{flags}u").bytes());
             }
         }
-        lend_modes(out, modes, true);
+        set_overlay_modes(out, modes, true);
         Self {
             deferred: (!is_fullscreen).then(Vec::new),
-            shown: Layer::default(),
+            shown: OverlayFrame::default(),
             offset: is_fullscreen.then_some(0),
         }
     }
@@ -84,7 +86,7 @@ impl Curtain {
         out: &mut Vec<u8>,
         shadow: &mut Shadow,
         slots: &Slots,
-        overlay: &Layer,
+        overlay: &OverlayFrame,
         height: u16,
         depth: Depth,
     ) {
@@ -125,7 +127,7 @@ impl Curtain {
     }
 
     /// Leaves the terminal as pi believes it to be, with no slot painted on the rows it redraws.
-    pub fn raise(self, out: &mut Vec<u8>, shadow: &mut Shadow, modes: &Modes) {
+    pub fn close(self, out: &mut Vec<u8>, shadow: &mut Shadow, modes: &Modes) {
         if self.deferred.is_some() {
             if modes.keyboard_flags().is_some() {
                 out.extend(b"\x1b[<u");
@@ -142,12 +144,13 @@ impl Curtain {
             for (y, row) in shadow.rows.iter().enumerate() {
                 if let Some((at, placement)) = &row.image {
                     move_to(out, y, 0);
-                    out.extend([&row.bytes[..*at], placement, b"\x1b[0m"].concat());
+                    out.extend([&row.bytes[..*at], placement].concat());
+                    ansi::push(out, ResetColor);
                 }
             }
             move_to(out, shadow.row, shadow.column);
         }
-        lend_modes(out, modes, false);
+        set_overlay_modes(out, modes, false);
         modes::set(out, CURSOR, modes.is_set(CURSOR));
         // This comes last because it may stop in the middle of an image.
         out.extend(self.deferred.unwrap_or_default());
@@ -155,27 +158,29 @@ impl Curtain {
 }
 
 /// Sets the modes that an overlay needs and pi has not set, or takes them back.
-fn lend_modes(out: &mut Vec<u8>, modes: &Modes, lend: bool) {
+fn set_overlay_modes(out: &mut Vec<u8>, modes: &Modes, is_open: bool) {
     if modes.is_set(AUTOWRAP) {
-        modes::set(out, AUTOWRAP, !lend);
+        modes::set(out, AUTOWRAP, !is_open);
     }
     if !modes.is_set(MOUSE_BUTTONS) {
-        modes::set(out, MOUSE_BUTTONS, lend);
-        modes::set(out, SGR_MOUSE, lend);
+        modes::set(out, MOUSE_BUTTONS, is_open);
+        modes::set(out, SGR_MOUSE, is_open);
     }
 }
 
 fn replay(out: &mut Vec<u8>, y: usize, row: &mut Row) {
     move_to(out, y, 0);
-    out.extend(b"\x1b[0m\x1b[2K");
+    ansi::push(out, ResetColor);
+    ansi::push(out, Clear(ClearType::CurrentLine));
     if !row.bytes.is_empty() {
         out.extend(&row.bytes);
-        out.extend(b"\x1b[0m\x1b]8;;\x07");
+        ansi::push(out, ResetColor);
+        out.extend(END_LINK.bytes());
     }
     row.painted = None;
     row.is_stale = false;
 }
 
 fn move_to(out: &mut Vec<u8>, y: usize, x: usize) {
-    let _ = write!(out, "\x1b[{};{}H", y + 1, x + 1);
+    ansi::push(out, MoveTo(ansi::coordinate(x), ansi::coordinate(y)));
 }

@@ -1,30 +1,33 @@
 //! Decides, token by token, what reaches the terminal and when we may paint.
 
+use crossterm::style::ResetColor;
 use ratatui::buffer::{Buffer, Cell};
 
-use super::curtain::{Curtain, Layer};
+use super::compositor::{Compositor, OverlayFrame};
 use super::ghost::Ghost;
-use super::held::{Held, Holdings};
 use super::kitty::Graphics;
 use super::marker::MarkerTag;
 use super::modes::{self, ALT_SCREEN, AUTOWRAP, BRACKETED_PASTE, CURSOR, FOCUS, Modes, SYNC};
+use super::overrides::{Override, Overrides};
 use super::shadow::Shadow;
 use super::slots::{self, Slots};
-use super::tokenizer::Kind;
+use super::tokenizer::{Kind, Tokenizer};
 use crate::base::outbox::Outbox;
 use crate::term::Size;
+use crate::term::ansi::{self, END_LINK};
 use crate::term::color::Depth;
 use crate::term::sequence::{BEL, Csi, string_content, unfinished_char};
 
+/// Which program is drawing on the terminal.
 #[derive(Clone, Copy, PartialEq)]
-enum Front {
+enum Foreground {
     /// pi is starting or suspended, or has lent the terminal to an editor.
     Other,
     /// The last token pushed keyboard flags. If the next one queries them, that is pi's handshake.
-    Greeting,
+    Handshake,
     Pi,
-    /// We paint no more.
-    Retired,
+    /// Painting is off for good, and bytes are only relayed.
+    Disabled,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,21 +38,23 @@ enum CursorQuery {
     Answered,
 }
 
-pub struct Stage {
-    pub out: Outbox,
+/// The user's terminal as pi and wishcraft share it. It does no I/O: bytes collect in [`Screen::outbox`].
+pub struct Screen {
+    tokenizer: Tokenizer,
+    out: Outbox,
     tag: MarkerTag,
     size: Size,
     depth: Depth,
     modes: Modes,
-    front: Front,
+    foreground: Foreground,
     /// The main screen's and the alternate screen's.
     shadows: [Shadow; 2],
     slots: Slots,
     ghost: Ghost,
-    overlay: Option<Layer>,
-    curtain: Option<Curtain>,
-    announcements: Vec<u8>,
-    holdings: Holdings,
+    overlay: Option<OverlayFrame>,
+    compositor: Option<Compositor>,
+    queued_sequences: Vec<u8>,
+    overrides: Overrides,
     /// Something may need painting.
     is_dirty: bool,
     is_mid_char: bool,
@@ -59,22 +64,25 @@ pub struct Stage {
     cursor_query: CursorQuery,
 }
 
-impl Stage {
+impl Screen {
     pub fn new(size: Size, tag: MarkerTag) -> Self {
+        // `Depth` decides whether there is colour. crossterm would also look at NO_COLOR.
+        crossterm::style::force_color_output(true);
         Self {
+            tokenizer: Tokenizer::default(),
             out: Outbox::default(),
             tag,
             size,
             depth: Depth::True,
             modes: Modes::default(),
-            front: Front::Other,
+            foreground: Foreground::Other,
             shadows: [Shadow::new(size), Shadow::new(size)],
             slots: Slots::default(),
             ghost: Ghost::default(),
             overlay: None,
-            curtain: None,
-            announcements: Vec::new(),
-            holdings: Holdings::default(),
+            compositor: None,
+            queued_sequences: Vec::new(),
+            overrides: Overrides::default(),
             is_dirty: false,
             is_mid_char: false,
             long_string_draws: false,
@@ -92,19 +100,33 @@ impl Stage {
         &mut self.shadows[self.screen()]
     }
 
+    /// Whether pi's interface has the terminal, rather than nothing yet, an editor or the shell.
     pub fn is_pi_in_front(&self) -> bool {
-        self.front == Front::Pi
+        self.foreground == Foreground::Pi
     }
 
+    /// Whether pi is between the start and the end of a frame.
     pub fn is_mid_frame(&self) -> bool {
         self.modes.is_set(SYNC)
     }
 
+    /// Whether focus reports arrive only because we asked for them.
     pub fn owns_focus_reports(&self) -> bool {
         self.owns_focus
     }
 
-    pub fn token(&mut self, kind: Kind, bytes: &[u8]) {
+    pub fn outbox(&mut self) -> &mut Outbox {
+        &mut self.out
+    }
+
+    /// Passes on what pi wrote, painting at the end of each of its frames.
+    pub fn relay(&mut self, bytes: &[u8]) {
+        let mut tokenizer = std::mem::take(&mut self.tokenizer);
+        tokenizer.feed(bytes, |kind, bytes| self.token(kind, bytes));
+        self.tokenizer = tokenizer;
+    }
+
+    fn token(&mut self, kind: Kind, bytes: &[u8]) {
         self.is_mid_char = kind == Kind::Text && unfinished_char(bytes) > 0;
         if kind == Kind::String
             && let Some(marker) = self.tag.parse(string_content(bytes))
@@ -124,20 +146,20 @@ impl Stage {
 
     fn await_pi(&mut self, kind: Kind, bytes: &[u8]) {
         self.pass(kind, bytes);
-        self.front = match self.front {
-            Front::Retired => Front::Retired,
-            Front::Greeting if bytes == b"\x1b[?u" => {
+        self.foreground = match self.foreground {
+            Foreground::Disabled => Foreground::Disabled,
+            Foreground::Handshake if bytes == b"\x1b[?u" => {
                 // pi redraws the alternate screen whole. It comes back to the main one as it left it.
                 self.shadows[1] = Shadow::new(self.size);
                 self.shadows[1].origin = Some(0);
-                Front::Pi
+                Foreground::Pi
             }
-            _ if bytes.starts_with(b"\x1b[>") && bytes.ends_with(b"u") => Front::Greeting,
-            _ => Front::Other,
+            _ if bytes.starts_with(b"\x1b[>") && bytes.ends_with(b"u") => Foreground::Handshake,
+            _ => Foreground::Other,
         };
     }
 
-    /// Relays a token at once, whether or not the curtain is down.
+    /// Relays a token at once, whether or not an overlay is open.
     fn pass(&mut self, kind: Kind, bytes: &[u8]) {
         match kind {
             Kind::Csi => self.modes.follow_csi(Csi::new(bytes)),
@@ -148,15 +170,15 @@ impl Stage {
         self.out.push(bytes);
     }
 
-    /// Relays a token that changes the picture, unless the curtain is down.
+    /// Relays a token that changes the screen, unless an overlay is open.
     fn draw(&mut self, bytes: &[u8]) {
-        match &mut self.curtain {
+        match &mut self.compositor {
             None => self.out.push(bytes),
-            Some(Curtain { deferred: Some(deferred), .. }) => deferred.extend(bytes),
+            Some(Compositor { deferred: Some(deferred), .. }) => deferred.extend(bytes),
             Some(_) => {}
         }
-        if self.curtain.as_ref().is_some_and(Curtain::is_overfull) {
-            self.raise_curtain();
+        if self.compositor.as_ref().is_some_and(Compositor::is_overfull) {
+            self.close_overlay();
         }
     }
 
@@ -174,7 +196,7 @@ impl Stage {
             Kind::Control if bytes == [BEL] => self.pass(kind, bytes),
             Kind::Control => {
                 let shadow = &mut self.shadows[self.screen()];
-                if bytes == b"\n" && shadow.is_at_bottom() && self.curtain.is_none() {
+                if bytes == b"\n" && shadow.is_at_bottom() && self.compositor.is_none() {
                     // The top row is about to enter the scrollback.
                     slots::wipe(self.out.tail(), shadow, 1);
                 }
@@ -212,7 +234,7 @@ impl Stage {
             }
             // Keyboard flags belong to a screen, and the cursor that pi asks about is on its own.
             (Some(b'<' | b'>' | b'='), b'u') | (None, b'n') => {
-                self.raise_curtain();
+                self.close_overlay();
                 self.pass(Kind::Csi, bytes);
             }
             _ => self.pass(Kind::Csi, bytes),
@@ -229,16 +251,16 @@ impl Stage {
                     self.shadow().resize(size);
                 }
             }
-            Some(SYNC) => self.paint(),
+            Some(SYNC) => self.paint_changes(),
             Some(CURSOR) => {
                 self.shadow().settle_cursor();
                 self.ghost.frame_drawn();
-                if self.curtain.is_some() {
+                if self.compositor.is_some() {
                     return self.modes.follow_csi(csi);
                 }
             }
-            _ if !is_on && csi.params().any(|mode| mode == BRACKETED_PASTE) => self.stand_back(),
-            _ => self.raise_curtain(),
+            _ if !is_on && csi.params().any(|mode| mode == BRACKETED_PASTE) => self.release_terminal(),
+            _ => self.close_overlay(),
         }
         self.pass(Kind::Csi, bytes);
     }
@@ -254,35 +276,37 @@ impl Stage {
         if let Some(placement) = graphics.placement() {
             self.shadow().image(placement);
         }
-        match self.curtain {
-            Some(Curtain { deferred: None, .. }) => graphics.write_unseen(self.out.tail()),
+        match self.compositor {
+            Some(Compositor { deferred: None, .. }) => graphics.write_unseen(self.out.tail()),
             _ => self.draw(bytes),
         }
     }
 
     /// Takes away the overlay and the slots' paint.
     fn clear_paint(&mut self) {
-        self.raise_curtain();
+        self.close_overlay();
         let shadow = &mut self.shadows[self.screen()];
         slots::wipe(self.out.tail(), shadow, usize::MAX);
     }
 
+    /// After a sequence that the shadow cannot follow.
     fn lose_track(&mut self) {
         self.clear_paint();
         self.shadow().forget_slots();
     }
 
-    fn stand_back(&mut self) {
+    /// pi is handing the terminal to another program, or to the shell.
+    fn release_terminal(&mut self) {
         self.clear_paint();
-        self.holdings.release(self.out.tail());
-        self.front = Front::Other;
+        self.overrides.release(self.out.tail());
+        self.foreground = Foreground::Other;
         self.sync_focus_reports();
     }
 
-    fn raise_curtain(&mut self) {
-        if let Some(curtain) = self.curtain.take() {
+    fn close_overlay(&mut self) {
+        if let Some(compositor) = self.compositor.take() {
             let shadow = &mut self.shadows[self.screen()];
-            curtain.raise(self.out.tail(), shadow, &self.modes);
+            compositor.close(self.out.tail(), shadow, &self.modes);
         }
     }
 
@@ -293,14 +317,17 @@ impl Stage {
         }
     }
 
-    pub fn paint_between_frames(&mut self) {
-        if !self.is_dirty || !self.is_pi_in_front() || self.is_mid_frame() || self.is_mid_char {
+    /// Shows what has changed on our side, unless pi is in the middle of something. Then the end of
+    /// its frame, or the next call, will.
+    pub fn paint(&mut self) {
+        let is_interrupting = self.is_mid_frame() || self.is_mid_char || self.tokenizer.is_inside_string();
+        if !self.is_dirty || !self.is_pi_in_front() || is_interrupting {
             return;
         }
         let start = self.out.tail().len();
         modes::set(self.out.tail(), SYNC, true);
         let opened = self.out.tail().len();
-        self.paint();
+        self.paint_changes();
         if self.out.tail().len() == opened {
             self.out.tail().truncate(start);
         } else {
@@ -308,19 +335,20 @@ impl Stage {
         }
     }
 
-    fn paint(&mut self) {
+    fn paint_changes(&mut self) {
         self.is_dirty = false;
-        self.out.tail().append(&mut self.announcements);
-        self.holdings.apply(self.out.tail());
+        self.out.tail().append(&mut self.queued_sequences);
+        self.overrides.apply(self.out.tail());
         self.sync_focus_reports();
         if self.overlay.is_none() {
-            self.raise_curtain();
+            self.close_overlay();
         }
         let screen = self.screen();
         let (out, shadow) = (self.out.tail(), &mut self.shadows[screen]);
         if let Some(overlay) = &self.overlay {
-            let curtain = self.curtain.get_or_insert_with(|| Curtain::lower(out, shadow, &self.modes));
-            return curtain.draw(out, shadow, &self.slots, overlay, self.size.height, self.depth);
+            let compositor =
+                self.compositor.get_or_insert_with(|| Compositor::open(out, shadow, &self.modes));
+            return compositor.draw(out, shadow, &self.slots, overlay, self.size.height, self.depth);
         }
         // After a resize the rows are wherever the terminal has moved them, until pi draws again.
         let is_ghost_outdated = self.ghost.is_outdated(shadow);
@@ -353,6 +381,7 @@ impl Stage {
         }
     }
 
+    /// Offers a cursor position report. Returns whether it answers a query of ours.
     pub fn claim_cursor_report(&mut self, row: u16) -> bool {
         let CursorQuery::Asked(asked_on) = self.cursor_query else { return false };
         self.cursor_query = CursorQuery::Answered;
@@ -360,6 +389,7 @@ impl Stage {
         true
     }
 
+    /// The slot and its line that are painted on a screen row.
     pub fn slot_at(&self, row: u16) -> Option<(usize, u16)> {
         let shadow = &self.shadows[self.screen()];
         let row = shadow.rows.get(usize::from(row).checked_sub(shadow.offset())?)?;
@@ -368,7 +398,7 @@ impl Stage {
 
     pub fn resize(&mut self, size: Size) {
         (self.size, self.is_dirty) = (size, true);
-        self.curtain.iter_mut().for_each(Curtain::invalidate);
+        self.compositor.iter_mut().for_each(Compositor::invalidate);
     }
 
     pub fn set_depth(&mut self, depth: Depth) {
@@ -377,45 +407,56 @@ impl Stage {
         }
     }
 
+    /// What to paint wherever pi draws this slot's lines.
     pub fn set_slot(&mut self, slot: usize, content: Buffer) {
         self.slots.set(slot, &content);
         self.is_dirty = true;
     }
 
+    /// What to show after pi's caret. `is_for_next_frame` holds it back until pi has drawn again.
     pub fn set_ghost(&mut self, cells: Vec<Cell>, is_for_next_frame: bool) {
         self.ghost.set(cells, is_for_next_frame);
         self.is_dirty = true;
     }
 
-    pub fn set_overlay(&mut self, overlay: Option<Layer>) {
+    pub fn set_overlay(&mut self, overlay: Option<OverlayFrame>) {
         (self.overlay, self.is_dirty) = (overlay, true);
     }
 
-    pub fn announce(&mut self, sequence: &[u8]) {
-        self.announcements.extend(sequence);
+    /// Sends a sequence that draws nothing, such as a notification, at the next safe moment.
+    pub fn queue_sequence(&mut self, sequence: &[u8]) {
+        self.queued_sequences.extend(sequence);
         self.is_dirty = true;
     }
 
-    pub fn hold(&mut self, name: &'static str, held: Option<Held>) {
-        self.holdings.want(name, held);
+    /// Sets or removes the override of this name.
+    pub fn set_override(&mut self, name: &'static str, value: Option<Override>) {
+        self.overrides.set(name, value);
         self.is_dirty = true;
     }
 
+    /// Asks for focus reports even where pi does not.
     pub fn watch_focus(&mut self, watch: bool) {
         self.wants_focus = watch;
     }
 
-    pub fn stand_down(&mut self) {
+    /// Takes our paint away and adds no more, leaving a plain relay.
+    pub fn stop_painting(&mut self) {
         if self.is_pi_in_front() {
-            self.stand_back();
+            self.release_terminal();
         }
-        self.front = Front::Retired;
+        self.foreground = Foreground::Disabled;
     }
 
+    /// Returns the terminal to how pi found it, whatever state pi ended in.
     pub fn restore(&mut self) {
+        if std::mem::take(&mut self.tokenizer).is_inside_string() {
+            self.token(Kind::StringRest, b"\x1b\\");
+        }
         if self.is_pi_in_front() {
-            self.stand_back();
-            self.out.push(b"\x1b[0m\x1b]8;;\x07");
+            self.release_terminal();
+            ansi::push(self.out.tail(), ResetColor);
+            self.out.push(END_LINK.as_bytes());
             if self.screen() == 0 {
                 // Step past pi's editor, as pi does when it exits in good order.
                 let shadow = &self.shadows[0];

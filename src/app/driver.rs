@@ -1,4 +1,4 @@
-//! Connects the engine to the bridge and to its jobs, in the same way with and without a terminal.
+//! Connects the engine to the bridge and to its background work, in the same way with and without a terminal.
 
 use std::time::Instant;
 
@@ -6,20 +6,20 @@ use crate::api::{Engine, Output};
 use crate::base::waker::WakePipe;
 use crate::pi::link::Link;
 
-pub struct Switchboard {
+pub struct EngineDriver {
     pub engine: Engine,
     pub link: Link,
-    pub bell: WakePipe,
+    pub wake_pipe: WakePipe,
 }
 
-impl Switchboard {
+impl EngineDriver {
     /// Gives the engine the time, and whatever has arrived.
-    pub fn begin(&mut self, now: Instant, has_mail: bool, has_rung: bool) {
-        if has_rung {
-            self.bell.drain();
+    pub fn receive(&mut self, now: Instant, has_messages: bool, was_woken: bool) {
+        if was_woken {
+            self.wake_pipe.drain();
         }
-        self.engine.advance(now, has_rung);
-        if has_mail && !self.link.is_closed() {
+        self.engine.advance(now, was_woken);
+        if has_messages && !self.link.is_closed() {
             for message in self.link.receive() {
                 self.engine.receive(message);
             }
@@ -30,7 +30,7 @@ impl Switchboard {
     }
 
     /// Sends what is for pi, and passes what is for the terminal to `show`.
-    pub fn finish(&mut self, mut show: impl FnMut(Output)) {
+    pub fn send(&mut self, mut show: impl FnMut(Output)) {
         for output in self.engine.finish() {
             match output {
                 Output::Bridge(message) => self.link.send(&message),
