@@ -1,7 +1,8 @@
 //! Start-up: deciding how to run pi, and the loops that then serve it.
 
-mod doctor;
 mod ctl;
+mod doctor;
+mod driver;
 mod headless;
 mod host;
 mod launch;
@@ -9,7 +10,6 @@ mod log;
 mod recovery;
 mod reference;
 mod signals;
-mod driver;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -18,6 +18,7 @@ use crate::base::child::watchdog;
 use crate::base::text;
 use crate::features::agents::charts::runner;
 use crate::services::agent::keeper;
+use crate::services::clipboard;
 
 /// What a shell answers when it cannot find or run a command.
 const CANNOT_RUN: u8 = 127;
@@ -33,6 +34,7 @@ pub fn run() -> ExitCode {
     log::start();
     crate::sys::raise_descriptor_limit();
     let (outcome, failure) = match role.to_str() {
+        Some(clipboard::ROLE) => (clipboard::serve(), 1),
         Some(headless::ROLE) => (headless::serve(&args), 1),
         Some(crate::api::GUEST_ROLE) => (headless::serve_guests(&args), 1),
         Some(runner::ROLE) => (runner::serve(), 1),

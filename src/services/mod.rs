@@ -2,6 +2,7 @@
 
 pub mod agent;
 pub mod board;
+pub mod clipboard;
 pub mod credentials;
 pub mod git;
 pub mod packages;

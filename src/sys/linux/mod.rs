@@ -1,7 +1,9 @@
+mod clipboard;
 mod files;
 mod processes;
 mod sockets;
 
+pub use self::clipboard::*;
 pub use self::files::*;
 pub use self::processes::*;
 pub use self::sockets::*;

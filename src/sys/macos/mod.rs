@@ -1,9 +1,11 @@
 //! Each item is described in its counterpart for Linux.
 
+mod clipboard;
 mod files;
 mod processes;
 mod sockets;
 
+pub use self::clipboard::*;
 pub use self::files::*;
 pub use self::processes::*;
 pub use self::sockets::*;

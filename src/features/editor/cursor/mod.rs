@@ -58,7 +58,7 @@ impl Feature for Cursor {
         // A program in bash mode expects the terminal's usual shape.
         let is_bar = self.is_line && !matches!(cx.keyboard.listening(), Listening::Taken { .. });
         let bar = || Override { set: BlinkingBar.to_string(), undo: DefaultUserShape.to_string() };
-cx.ui.hold("cursor", is_bar.then(bar));
+        cx.ui.hold("cursor", is_bar.then(bar));
     }
 }
 

@@ -1,0 +1,11 @@
+//! The pasteboard keeps its own copy of the text.
+
+use arboard::{Clipboard, Error};
+
+pub fn has_desktop() -> bool {
+    true
+}
+
+pub fn serve_clipboard(_: Clipboard, _: String) -> Result<(), Error> {
+    Ok(())
+}
