@@ -25,7 +25,7 @@ use crate::pi::session::Session;
 use crate::services::watch::Watch;
 use crate::term::Size;
 use crate::term::color::{Depth, Rgb};
-use crate::term::output::{Override, OverlayFrame, MarkerTag};
+use crate::term::output::{MarkerTag, OverlayFrame, Override};
 use crate::ui::look::{Look, LookSettings};
 use crate::ui::theme;
 use crate::ui::view::Stack;

@@ -212,9 +212,11 @@ fn a_hook_that_hangs_or_cannot_start_blocks_unless_it_says_otherwise() {
     };
     configure(json!({ "command": "sleep 600 & echo $! > ~/child; yes", "timeout": 2 }));
     expect(&world, &[(bash("echo ran"), "Blocked: The hook took longer than 2s")]);
-    let status = format!("/proc/{}/stat", world.read("child").trim());
+    let child = world.read("child").trim().parse().unwrap();
     eventually("the hook's child to end", || {
-        std::fs::read_to_string(&status).map_or(true, |stat| stat.contains(") Z")).then_some(())
+        let running: Vec<u32> = crate::support::processes::all().iter().map(|process| process.id).collect();
+        assert!(running.contains(&std::process::id()), "ps lists no processes");
+        (!running.contains(&child)).then_some(())
     });
     expect(configure(json!({ "command": "~/missing.sh" })), &[(bash("echo ran"), "could not start")]);
     expect(

@@ -1,5 +1,7 @@
 //! The real binary with real pi, seen as a user sees it. One test binary, so it links once.
 
+#[path = "../fuzz/mod.rs"]
+mod fuzz;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -24,12 +26,15 @@ mod ask;
 mod cache;
 mod chart_cockpit;
 mod charts;
+#[cfg(target_os = "linux")]
+mod clipboard;
 mod crossings;
 mod ctl;
 mod cursor;
 mod day;
 mod deck;
 mod directory;
+mod fuzz_seeds;
 mod git;
 mod guard_explain;
 mod guardrails;
@@ -58,6 +63,7 @@ mod patch_parity;
 mod ports;
 mod recovery;
 mod redact_filter;
+mod replay;
 mod run_commands;
 mod sandbox;
 mod search;

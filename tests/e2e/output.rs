@@ -4,7 +4,7 @@ use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Rect;
 use serde_json::json;
 use wishcraft::term::Size;
-use wishcraft::term::output::{OverlayFrame, MarkerTag, Screen};
+use wishcraft::term::output::{MarkerTag, OverlayFrame, Screen};
 
 use crate::support::emulator::Emulator;
 use crate::support::terminal::Terminal;
@@ -15,7 +15,7 @@ pub const RICH: &str =
     "~~struck~~ **bold** [a link](https://example.com/x) 🙂 🇯🇵 ❤️ 日本語\n\n```rust\nfn main() {}\n```\n\n";
 
 /// Copies all that pi writes to a file, from before its interface starts.
-const RECORD: &str = r#"
+pub const RECORD: &str = r#"
 if (!globalThis.isRecording) {
   globalThis.isRecording = true;
   const file = require("fs").openSync(process.env.HOME + "/recording", "w");
@@ -133,10 +133,10 @@ fn a_recording_gives_the_same_screen_however_it_is_cut(mode: Mode) {
             screen.relay(piece);
             let area = Rect::new(random.u16(0..20), random.u16(0..10), random.u16(1..80), random.u16(1..20));
             match random.u8(0..12) {
-                0 => screen
-                    .set_overlay(Some(OverlayFrame {
-                        cells: filled(area, "▒"), cursor: Some(area.as_position())
-                    })),
+                0 => screen.set_overlay(Some(OverlayFrame {
+                    cells: filled(area, "▒"),
+                    cursor: Some(area.as_position()),
+                })),
                 1 => screen.set_overlay(None),
                 2 => (0..16).for_each(|slot| {
                     screen.set_slot(slot, filled(Rect::new(0, 0, width, 1), ["▓", "░"][random.usize(0..2)]))

@@ -154,7 +154,7 @@ fn a_second_paste_opens_only_its_own_marker(mode: Mode) {
 #[test]
 fn copy_cut_and_the_ends_of_the_draft() {
     let mut world = World::new();
-    let pi = world.env("SSH_TTY", "/dev/pts/9").start(&[]);
+    let pi = world.env("SSH_TTY", "/dev/pts/9").env("SSH_CLIENT", "192.0.2.1 1 22").start(&[]);
     pi.send("one\ntwo\x1b[1;10A<\x1b[1;10B>").see_draft("<one\ntwo>").paste(&log("big"));
     pi.send("\x1b[99;7u")
         .see("Draft copied.")

@@ -12,6 +12,8 @@ for program in chromium curl clangd git gopls less npm tmux vim zsh fish "$@"; d
 done
 [ "$(uname)" != Linux ] || command -v bwrap >/dev/null || missing="$missing bubblewrap"
 [ "$(uname)" != Linux ] || command -v faketime >/dev/null || missing="$missing faketime"
+[ "$(uname)" != Linux ] || command -v Xvfb >/dev/null || missing="$missing xvfb"
+[ "$(uname)" != Linux ] || command -v xsel >/dev/null || missing="$missing xsel"
 command -v go >/dev/null || missing="$missing golang-go"
 # rustup has a program of this name even when it lacks the server.
 if ! rust-analyzer --version >/dev/null 2>&1 && [ ! -x /usr/bin/rust-analyzer ]; then

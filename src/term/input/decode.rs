@@ -160,8 +160,23 @@ mod tests {
         #![proptest_config(seeded(2000))]
 
         #[test]
-        fn any_numbers_decode(sequence in "\x1b\\[[<?]?((0|1|27|32|97|65536|99999999999)?[;:]){0,4}[019]?[MmuR~A]") {
-            decode(sequence.as_bytes());
+        fn any_numbers_decode_to_what_the_final_byte_names(sequence in "\x1b\\[[<?]?((0|1|27|32|97|65536|99999999999)?[;:]){0,4}[019]?[MmuR~A]") {
+            let is_reply = sequence.starts_with("\x1b[?");
+            let is_fitting = match decode(sequence.as_bytes()) {
+                Decoded::Key(..) => !is_reply && sequence.ends_with(['u', '~', 'A', 'R']),
+                Decoded::Mouse(_) => !is_reply && sequence.ends_with(['M', 'm']),
+                Decoded::CursorReport(_) => !is_reply && sequence.ends_with('R') && sequence.contains(';'),
+                Decoded::Focus(_) => false,
+                Decoded::Other => true,
+            };
+            prop_assert!(is_fitting);
+        }
+
+        #[test]
+        fn positions_are_read_from_zero(column in 1..=u16::MAX, row in 1..=u16::MAX) {
+            prop_assert_eq!(decode(format!("\x1b[{row};{column}R").as_bytes()), Decoded::CursorReport(row - 1));
+            let click = decode(format!("\x1b[<0;{column};{row}M").as_bytes());
+            prop_assert!(matches!(click, Decoded::Mouse(at) if (at.column, at.row) == (column - 1, row - 1)));
         }
     }
 }

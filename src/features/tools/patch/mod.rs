@@ -27,7 +27,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::ledger::Ledger;
-use self::plan::Edit;
+pub use self::plan::Edit;
+pub use self::rewrite::rewrite;
 use crate::api::{Context, Declare, Event, Feature, Finding, Severity, Stage, Tool, ToolOutput, ToolUse};
 use crate::base::{paths, runtime};
 use crate::pi::protocol::PiEvent;

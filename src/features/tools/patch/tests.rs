@@ -273,7 +273,7 @@ proptest! {
     }
 
     #[test]
-    fn no_input_panics(
+    fn any_edit_that_is_accepted_changes_the_file_and_keeps_its_encoding(
         text in "[ab \t\r\n#\\[{}é“ﬁ\u{a0}\u{301}]{0,40}",
         stray in prop::option::of(0..40usize),
         edits in prop::collection::vec(("[ab \t\néfi\"]{1,4}", "[ab \t\né]{0,5}", prop::option::of("[ab#é \n]{0,2}")), 1..3),
@@ -281,7 +281,9 @@ proptest! {
         let mut bytes = text.into_bytes();
         stray.into_iter().for_each(|at| bytes.insert(at.min(bytes.len()), 0xe9));
         let edits: Vec<_> = edits.into_iter().map(|(old_str, new_str, anchor)| Edit { old_str, new_str, anchor }).collect();
-        if let Ok((_, done)) = run(&bytes, &edits) {
+        if let Ok((saved, done)) = run(&bytes, &edits) {
+            prop_assert_ne!(&saved, &bytes);
+            prop_assert!(str::from_utf8(&saved).is_ok() || str::from_utf8(&bytes).is_err());
             prop_assert!(done.details.first_changed_line > 0);
         }
     }

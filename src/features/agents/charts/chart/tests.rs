@@ -143,6 +143,16 @@ proptest! {
     fn any_text_is_a_chart_or_an_error(
         states in "(a|b|z|: |, |\\{|\\}|\\[|user: x|final: failed|initial: a|states|parallel|onDone: a|map: key\\(\\)|&r |\\*r){0,24}",
     ) {
-        faults(&states);
+        // The second has its initial state, and so gets further.
+        for states in [states.clone(), format!("a: {{final: failed}}, {states}")] {
+            let text = format!("id: c\ninitial: a\nstates: {{{states}, z: {{final: complete}}}}");
+            match load::yaml(&text).and_then(|data| Ok((Chart::checked(&data)?, data))) {
+                Ok((chart, data)) => {
+                    prop_assert!(chart.states.iter().any(|state| state.name == "a"));
+                    prop_assert_eq!(Chart::saved(&data).unwrap().states.len(), chart.states.len());
+                }
+                Err(error) => prop_assert!(!error.to_string().trim().is_empty()),
+            }
+        }
     }
 }

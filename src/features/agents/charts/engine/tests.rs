@@ -232,7 +232,18 @@ proptest! {
     #[test]
     fn records_in_any_order_are_findings_and_never_a_panic(order in prop::collection::vec(0..60usize, 0..120)) {
         let (_, log) = run(EVERYTHING, pages());
-        let shuffled = log[..7].iter().chain(order.iter().filter_map(|&at| log.get(at)));
-        progress::remaining(&Machine::replay(chart(EVERYTHING), shuffled));
+        let mut machine = Machine::replay(chart(EVERYTHING), &log[..7]);
+        for record in order.iter().filter_map(|&at| log.get(at)) {
+            let (known, finished, had_ended) = (machine.findings.len(), machine.finished, machine.ending.is_some());
+            machine.apply(record);
+            let new = &machine.findings[known..];
+            prop_assert!(new.iter().all(|finding| (finding.seq_id, &finding.state) == (record.seq_id, &record.state)));
+            prop_assert!(machine.finished >= finished && (machine.ending.is_some() || !had_ended));
+        }
+        prop_assert!(machine.ending.is_none() || progress::remaining(&machine) == 0);
+        // Nothing can answer for a state that the chart does not have.
+        let known = machine.findings.len();
+        machine.apply(&Record::new(Fact::Validated, "nowhere"));
+        prop_assert_eq!(machine.findings.len(), known + 1);
     }
 }
