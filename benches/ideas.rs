@@ -53,7 +53,7 @@ impl Cockpit {
     fn start(world: &World) -> Self {
         let (engine, screen) = crate::measure::cockpit(world, &MarkerTag::new(1), Size::new(120, 40));
         let mut cockpit = Self { engine, screen };
-        cockpit.receive(json!({ "hello": { "protocol": VERSION, "piVersion": "1.11.0" } }));
+        cockpit.receive(json!({ "hello": { "id": 0, "protocol": VERSION, "piVersion": "1.11.0" } }));
         cockpit.receive(json!({ "facts": { "cwd": world.project, "sessionId": "one" } }));
         cockpit.receive(json!({ "event": { "type": "session_start", "reason": "startup" } }));
         cockpit

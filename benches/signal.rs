@@ -36,7 +36,7 @@ fn frame(preset: &str, width: u16) -> (f64, usize) {
 
     let usage = json!({ "input": 14_000, "output": 1_300, "cacheRead": 138_000, "cacheWrite": 9_000, "cost": { "total": 0.42 } });
     let messages = [
-        json!({ "hello": { "protocol": VERSION, "piVersion": "1.11.0" } }),
+        json!({ "hello": { "id": 0, "protocol": VERSION, "piVersion": "1.11.0" } }),
         json!({ "facts": {
             "cwd": world.project, "sessionId": "01a2d537-ccf3", "thinking": "high", "statuses": { "plan": "\x1b[33mplan mode\x1b[0m" },
             "model": { "id": "scripted-1", "name": "Scripted One", "provider": "loopback", "reasoning": true },

@@ -79,7 +79,7 @@ impl Rig {
         let (engine, screen) = cockpit(&world, &MarkerTag::new(1), Size::new(120, 40));
         let facts = json!({ "facts": { "cwd": world.project, "commands": commands } });
         let mut rig = Self { engine, screen, body, _world: world };
-        rig.receive(json!({ "hello": { "protocol": VERSION, "piVersion": "1.11.0" } }));
+        rig.receive(json!({ "hello": { "id": 0, "protocol": VERSION, "piVersion": "1.11.0" } }));
         rig.receive(facts);
         rig.receive(json!({ "event": { "type": "session_start", "reason": "startup" } }));
         rig

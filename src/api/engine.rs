@@ -20,7 +20,7 @@ use super::{
 };
 use crate::base::waker::Waker;
 use crate::config::trust::Judge;
-use crate::pi::protocol::{FromBridge, SlotLayout, ToBridge};
+use crate::pi::protocol::{CommandInfo, FromBridge, SlotLayout, ToBridge};
 use crate::pi::session::Session;
 use crate::services::watch::Watch;
 use crate::term::Size;
@@ -54,6 +54,8 @@ pub struct Engine {
     reload_at: Option<Instant>,
     /// The slots that the bridge knows of.
     layout: Vec<SlotLayout>,
+    /// The commands that it has registered.
+    commands: Vec<CommandInfo>,
     /// The tools that it knows of.
     tools: Vec<Tool>,
     /// Those that were first offered while pi was read-only.
@@ -78,6 +80,7 @@ impl Engine {
             watch,
             reload_at: None,
             layout: Vec::new(),
+            commands: Vec::new(),
             tools: Vec::new(),
             late_tools: Vec::new(),
             callbacks,

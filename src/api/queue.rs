@@ -60,11 +60,6 @@ impl Queue {
         self.output(Output::Bridge(message));
     }
 
-    /// Ahead of all that features have asked for before pi connected.
-    pub fn send_first(&self, message: ToBridge) {
-        self.outputs.borrow_mut().insert(0, Output::Bridge(message));
-    }
-
     /// Without a screen, pi's output must stay exactly its own.
     pub fn send_if_interactive(&self, message: ToBridge) {
         if self.is_interactive {

@@ -27,14 +27,16 @@ enum State {
     Closed,
 }
 
-/// Takes one connection, from the pi that we started. The socket's file is then removed, so
-/// nothing that pi runs can reach it.
+/// Takes one connection, from the pi that we started. It then stops listening and removes the
+/// socket's file, so nothing that pi runs can reach it.
 pub struct Link {
     state: State,
     /// The private folder that holds the socket, until it has been removed.
     folder: Option<Temporary>,
     inbox: Vec<u8>,
     outbox: Outbox,
+    /// Since the last flush.
+    has_replied: bool,
 }
 
 impl Link {
@@ -60,6 +62,7 @@ impl Link {
             folder: Some(folder),
             inbox: Vec::new(),
             outbox: Outbox::default(),
+            has_replied: false,
         }
     }
 
@@ -71,6 +74,7 @@ impl Link {
             folder: None,
             inbox: Vec::new(),
             outbox: Outbox::default(),
+            has_replied: false,
         })
     }
 
@@ -130,25 +134,31 @@ impl Link {
         let State::Listening(listener) = &self.state else { return };
         let Ok((stream, _)) = listener.accept() else { return };
         self.state = stream.set_nonblocking(true).map_or(State::Closed, |()| State::Connected(stream));
-        if let Some(folder) = &self.folder {
-            let _ = fs::remove_file(folder.path().join("socket"));
-            // It stays if it holds the bridge, which pi reads again on each reload.
-            self.folder.take_if(|folder| fs::remove_dir(folder.path()).is_ok());
-        }
+    }
+
+    fn remove_socket(&mut self) {
+        // The folder stays if it holds the bridge, which pi reads again on each reload.
+        self.folder.take_if(|folder| {
+            fs::remove_file(folder.path().join("socket")).and_then(|()| fs::remove_dir(folder.path())).is_ok()
+        });
     }
 
     pub fn send(&mut self, message: &ToBridge) {
+        self.has_replied |= matches!(message, ToBridge::Reply { .. } | ToBridge::Refuse { .. });
         if !self.is_closed() && serde_json::to_writer(self.outbox.tail(), message).is_ok() {
             self.outbox.push(b"\n");
         }
     }
 
     pub fn flush(&mut self) {
+        let State::Connected(stream) = &self.state else { return };
         // After an error there may still be messages to read, and reading finds the end.
-        if let State::Connected(stream) = &self.state
-            && self.outbox.flush(stream).is_err()
-        {
+        if self.outbox.flush(stream).is_err() {
             self.outbox.take();
+        }
+        // Not earlier, because pi waits for the manifest.
+        if std::mem::take(&mut self.has_replied) {
+            self.remove_socket();
         }
     }
 }
@@ -188,29 +198,33 @@ mod tests {
     }
 
     proptest! {
-           #![proptest_config(seeded(64))]
+        #![proptest_config(seeded(64))]
 
-           #[test]
-           fn messages_survive_any_split_and_a_bad_line_costs_only_itself(
-               drafts in prop::collection::vec("\\PC{0,20}\n?", 1..6),
-               junk in "[^\n]{0,20}",
-               lengths in prop::collection::vec(1..30usize, 1..4),
-           ) {
-               let (folder, listener) = listen().unwrap();
-               let mut bridge = UnixStream::connect(folder.path().join("socket")).unwrap();
-               let path = folder.path().to_owned();
-    let mut link = Link::adopt(listener, folder);
-               let lines: String = drafts.iter().map(|text| format!("{}\n{junk}\n", serde_json::json!({"draft": {"text": text}}))).collect();
-               let mut received = Vec::new();
-               for piece in chunks(lines.as_bytes(), &lengths) {
-                   bridge.write_all(piece).unwrap();
-                   received.extend(link.receive().into_iter().filter_map(|message| match message {
-                       Ok(FromBridge::Draft { text, .. }) => Some(text),
-                       _ => None,
-                   }));
-               }
-               prop_assert_eq!(received, drafts);
-               prop_assert!(!path.exists());
-           }
-       }
+        #[test]
+        fn messages_survive_any_split_and_a_bad_line_costs_only_itself(
+            drafts in prop::collection::vec("\\PC{0,20}\n?", 1..6),
+            junk in "[^\n]{0,20}",
+            lengths in prop::collection::vec(1..30usize, 1..4),
+        ) {
+            let (folder, listener) = listen().unwrap();
+            let mut bridge = UnixStream::connect(folder.path().join("socket")).unwrap();
+            let path = folder.path().to_owned();
+            let mut link = Link::adopt(listener, folder);
+            let line = |text| format!("{}\n{junk}\n", serde_json::json!({ "draft": { "text": text } }));
+            let lines: String = drafts.iter().map(line).collect();
+            let mut received = Vec::new();
+            for piece in chunks(lines.as_bytes(), &lengths) {
+                bridge.write_all(piece).unwrap();
+                received.extend(link.receive().into_iter().filter_map(|message| match message {
+                    Ok(FromBridge::Draft { text, .. }) => Some(text),
+                    _ => None,
+                }));
+            }
+            prop_assert_eq!(received, drafts);
+            prop_assert!(UnixStream::connect(path.join("socket")).is_err());
+            link.send(&ToBridge::Reply { id: 0, value: serde_json::Value::Null });
+            link.flush();
+            prop_assert!(!path.exists());
+        }
+    }
 }

@@ -36,8 +36,9 @@ impl<T: Serialize> RequestId<T> {
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum FromBridge {
-    /// The first message. It is answered with the manifest.
+    /// The first message. It and [`ToBridge::Refuse`] keep their shape in every version.
     Hello {
+        id: RequestId<Manifest>,
         protocol: u32,
         pi_version: String,
         #[serde(default)]
@@ -85,6 +86,8 @@ pub enum FromBridge {
     GuestEnd(u64),
     /// Another extension has started an agent that the guardrails cannot reach.
     Unguarded(String),
+    /// pi-subagents is starting the agents of this plan in the background.
+    SubagentPlan(Value),
     /// A call of one of our tools.
     Tool {
         id: RequestId<ToolOutput>,
@@ -146,7 +149,6 @@ pub enum FromBridge {
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum ToBridge {
-    Manifest(Manifest),
     /// Sent in place of the manifest. The bridge says why, and does nothing more.
     Refuse {
         reason: String,
@@ -224,6 +226,20 @@ pub struct ChildRules {
     pub multiplexers: &'static [&'static str],
 }
 
+/// How such a child starts guardrails of its own. It is passed in the environment, and after an
+/// upgrade a newer bridge may read it.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct GuestLaunch {
+    pub program: String,
+    pub role: &'static str,
+    pub args: Vec<String>,
+    /// The parent's project, wherever the child has been told to work.
+    #[cfg_attr(test, ts(type = "Changes<Facts>"))]
+    pub facts: Value,
+}
+
 /// A key of pi's editor that we see first, while the draft starts with `prefix`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -270,10 +286,9 @@ pub struct Manifest {
     pub events: Vec<Subscription>,
     pub entry_fields: &'static [&'static str],
     pub core_tools: &'static [&'static str],
-    pub tools: Vec<Tool>,
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct CommandInfo {
     pub name: &'static str,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use regex::Regex;
 use ts_rs::{Config, TS, TypeVisitor};
 
-use super::protocol::{Facts, FromBridge, RequestId, ToBridge, VERSION};
+use super::protocol::{Facts, FromBridge, GuestLaunch, RequestId, ToBridge, VERSION};
 use super::{calls, events};
 
 const FILE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/pi/bridge/generated.ts");
@@ -81,6 +81,7 @@ fn generate() -> String {
     generator.visit::<FromBridge>();
     generator.visit::<ToBridge>();
     generator.visit::<Facts>();
+    generator.visit::<GuestLaunch>();
     calls::declare(&mut generator);
     let Generator { mut declarations, calls, .. } = generator;
     declarations.insert("JsonValue".into(), "type JsonValue = unknown;".into());

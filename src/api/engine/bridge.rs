@@ -13,7 +13,9 @@ use crate::base::log::LogError;
 use crate::base::runtime::CancellationToken;
 use crate::pi::events;
 use crate::pi::program::check_version;
-use crate::pi::protocol::{self, CommandInfo, EditCause, FromBridge, Manifest, PiEvent, RequestId, ToBridge};
+use crate::pi::protocol::{
+    self, CommandInfo, EditCause, EventResult, FromBridge, Manifest, PiEvent, RequestId, ToBridge,
+};
 use crate::pi::session::Session;
 use crate::services::packages::Loaded;
 use crate::term::input::Input;
@@ -21,10 +23,17 @@ use crate::term::input::Input;
 impl Engine {
     pub fn receive(&mut self, message: serde_json::Result<FromBridge>) {
         match message {
-            Ok(FromBridge::Hello { protocol, pi_version, package_dir }) => {
-                self.greet(protocol, Session::of(pi_version, package_dir))
+            Ok(FromBridge::Hello { id, protocol, pi_version, package_dir }) => {
+                let manifest = self.attach(protocol, Session::of(pi_version, package_dir));
+                // Last, so that the bridge has all that `attach` has sent before pi goes on.
+                self.cx.queue.send(
+                    manifest.map_or_else(
+                        |reason| ToBridge::Refuse { reason },
+                        |manifest| id.reply(Some(manifest)),
+                    ),
+                );
             }
-            Ok(FromBridge::Facts(changed)) => self.learn(changed),
+            Ok(FromBridge::Facts(changed)) => self.update_facts(changed),
             Ok(FromBridge::Event(event)) => {
                 let (phase, needed_draw) = (self.cx.session.activity.phase(), self.needs_draw);
                 self.cx.session.follow(&event, self.cx.clock.now());
@@ -60,7 +69,12 @@ impl Engine {
                 self.cx.queue.send(id.reply(Some(completions)));
             }
             Ok(FromBridge::Ask { id, event }) => {
-                self.broadcast(&Event::Pi(&event));
+                if let Some((name, args)) = self.own_command(&event) {
+                    self.cx.run_command(name, args);
+                    self.cx.pi.answer(EventResult::Handled);
+                } else {
+                    self.broadcast(&Event::Pi(&event));
+                }
                 self.cx.pi.owe_answer(id, &self.cx.clock);
             }
             Ok(FromBridge::Sync { id }) => self.cx.pi.owe_answer(id, &self.cx.clock),
@@ -78,6 +92,9 @@ impl Engine {
                 self.broadcast(&Event::GuestEnd(id));
             }
             Ok(FromBridge::Unguarded(name)) => self.broadcast(&Event::Unguarded(&name)),
+            Ok(FromBridge::SubagentPlan(plan)) => guests::external_agents(&plan)
+                .into_iter()
+                .for_each(|name| self.broadcast(&Event::Unguarded(name))),
             Ok(FromBridge::Tool { id, name, call_id, input, cwd }) => {
                 let (cancel, responder) = (CancellationToken::default(), self.responder(id));
                 self.cx.pipeline.cancels.insert(call_id.clone(), cancel.clone());
@@ -161,7 +178,7 @@ impl Engine {
         self.cx.failures.push(Finding::new(Severity::Error, "bridge", text));
     }
 
-    fn greet(&mut self, version: u32, session: Session) {
+    fn attach(&mut self, version: u32, session: Session) -> Result<Manifest, String> {
         let refusal = match check_version(&session.pi_version) {
             Err(error) => Some(error.to_string()),
             Ok(()) if version != protocol::VERSION => {
@@ -173,11 +190,11 @@ impl Engine {
         self.is_attached = refusal.is_none();
         if let Some(reason) = refusal {
             self.fail(reason.clone());
-            return self.cx.queue.send(ToBridge::Refuse { reason });
+            return Err(reason);
         }
         self.tools = self.offered_tools();
         let is_interactive = self.cx.env.is_interactive;
-        let commands = self
+        self.commands = self
             .cx
             .registry
             .commands
@@ -186,21 +203,29 @@ impl Engine {
             .flat_map(|command| {
                 let names = std::iter::once(command.name).chain(command.aliases.iter().copied());
                 names.map(|name| CommandInfo { name, description: command.about })
-            });
+            })
+            .collect();
         let activity = events::ACTIVITY_EVENTS.into_iter().filter(|_| is_interactive);
-        let manifest = Manifest {
-            marker_tag: self.tag.as_str().into(),
-            commands: commands.collect(),
-            events: events::SESSION_EVENTS.into_iter().chain(activity).collect(),
-            entry_fields: events::ENTRY_FIELDS,
-            core_tools: crate::pi::gate::CORE_TOOLS,
-            tools: self.tools.clone(),
-        };
-        self.cx.queue.send_first(ToBridge::Manifest(manifest));
+        self.cx.queue.send(ToBridge::Tools(self.tools.clone()));
         self.cx.editor.send_claims();
         self.cx.queue.send(ToBridge::Wants(self.cx.pi.wants.clone()));
         self.layout.clear();
         self.needs_draw = true;
+        Ok(Manifest {
+            marker_tag: self.tag.as_str().into(),
+            commands: self.commands.clone(),
+            events: events::SESSION_EVENTS.into_iter().chain(activity).collect(),
+            entry_fields: events::ENTRY_FIELDS,
+            core_tools: crate::pi::gate::CORE_TOOLS,
+        })
+    }
+
+    /// When another extension has a command of ours, pi numbers both, and takes the plain name for a prompt.
+    fn own_command<'e>(&self, event: &'e PiEvent) -> Option<(&'e str, &'e str)> {
+        let PiEvent::Input { text, source } = event else { return None };
+        let line = text.strip_prefix('/').filter(|_| source == "interactive")?;
+        let (name, args) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        self.commands.iter().any(|command| command.name == name).then_some((name, args))
     }
 
     /// The bridge has gone, with or without pi.
@@ -216,7 +241,7 @@ impl Engine {
         self.cx.queue.output(Output::Ghost(Vec::new(), false));
     }
 
-    fn learn(&mut self, changed: Map<String, Value>) {
+    fn update_facts(&mut self, changed: Map<String, Value>) {
         let has_moved = changed.contains_key("cwd") || changed.contains_key("isTrusted");
         let has_extensions = changed.contains_key("extensions");
         if let Err(error) = self.cx.session.update_facts(changed) {

@@ -1,25 +1,37 @@
+import * as agent from "@earendil-works/pi-coding-agent";
+import type { Guest, Manifest, Notice, Wants } from "./generated.ts";
 import type { Link } from "./link.ts";
-import type { Guest, Notice, Wants } from "./generated.ts";
+import { PROTOCOL } from "./protocol.ts";
 
-export const UNCHECKED = "wishcraft's guardrails could not check this. If it goes on, the user must start pi again; WISHCRAFT=0 runs it without them";
+export const UNCHECKED =
+	"wishcraft's guardrails could not check this. If it goes on, the user must start pi again; " +
+	"WISHCRAFT=0 runs it without them";
 
 /** This process's way to the guardrails; src/pi/gate.rs documents their gates. */
 export class Checker {
 	readonly link: Link;
+	/** Undefined if wishcraft has refused this pi, or has gone. */
+	readonly manifest: Promise<Manifest | undefined>;
 	wants: Partial<Wants> = {};
 	coreTools: string[] = [];
-	/** Settles once requests can be answered. */
-	ready: Promise<unknown> | undefined;
 	notify: (notice: Notice) => void = ({ text }) => void process.stderr.write(`wishcraft: ${text}\n`);
 
 	constructor(link: Link) {
 		this.link = link;
+		this.manifest = this.sayHello();
+	}
+
+	private async sayHello(): Promise<Manifest | undefined> {
+		const hello = { protocol: PROTOCOL, piVersion: agent.VERSION, packageDir: agent.getPackageDir() };
+		const manifest = await this.link.ask("hello", hello);
+		this.coreTools = manifest?.coreTools ?? [];
+		return manifest;
 	}
 
 	/** Resolves to undefined if there is no answer. */
 	async pass<T>(gate: string, body: object, { guest, signal, subject }: { guest?: Guest; signal?: AbortSignal; subject?: object } = {}): Promise<T | undefined> {
 		try {
-			if (this.ready) await this.ready;
+			await this.manifest;
 			const answer = await this.link.ask("gate", { request: { [gate]: body }, guest }, signal, subject);
 			for (const notice of answer?.notices ?? []) this.notify(notice);
 			return answer?.value as T | undefined;

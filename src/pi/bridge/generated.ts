@@ -26,7 +26,7 @@ export type EventResult = { "action": "handled" }
 	| { "action": "transform", text: string } | { skillPaths: string[] };
 export type Facts = { cwd: string, isTrusted: boolean, sessionId: string, sessionFile: string | null, sessionDir: string, sessionName: string | null, model: Model | null, providerCount: number | null, thinking: string | null, context: ContextUsage | null, isIdle: boolean, hasPendingMessages: boolean, tuiMode: string | null, statuses: { [key in string]: string }, theme: PiTheme | null, keys: { [key in string]: Array<string> }, commands: Array<PiCommand>, extensions: Array<string>, toolOwners: { [key in string]: string }, activeTools: Array<string>, inheritedTools: Array<string> };
 export type FileOverride = { file: string, reader: string, text: string | null };
-export type FromBridge = { "hello": { protocol: number, piVersion: string, packageDir: string } }
+export type FromBridge = { "hello": { id: RequestId<Manifest>, protocol: number, piVersion: string, packageDir: string } }
 	| { "facts": Changes<Facts> }
 	| { "event": { type: string } }
 	| { "entries": object[] }
@@ -37,6 +37,7 @@ export type FromBridge = { "hello": { protocol: number, piVersion: string, packa
 	| { "gate": { id: RequestId<Answer>, request: Record<string, object>, guest?: Guest } }
 	| { "guestEnd": number }
 	| { "unguarded": string }
+	| { "subagentPlan": JsonValue }
 	| { "tool": { id: RequestId<ToolOutput>, name: string, callId: string, input: JsonValue, cwd: string } }
 	| { "cancel": string }
 	| { "prompt": { id: RequestId<SystemPrompt>, options: SystemPrompt } }
@@ -50,13 +51,14 @@ export type FromBridge = { "hello": { protocol: number, piVersion: string, packa
 	| { "returned": { id: number | null, result: { Ok : JsonValue } | { Err : string } } }
 	| { "broken": { cause: string } };
 export type Guest = { id: number, cwd: string };
+export type GuestLaunch = { program: string, role: string, args: Array<string>, facts: Changes<Facts> };
 export type HeldImage = { requestId: number, index: number };
 export type JsonValue = unknown;
 export type Level = "info" | "warning" | "error";
 export type LoadSkillsOptions = { cwd: string, agentDir: string, skillPaths: Array<string>, includeDefaults: boolean };
 export type LoadedSkill = { name: string, description: string, filePath: string, disableModelInvocation: boolean };
 export type LoadedSkills = { skills: Array<LoadedSkill>, diagnostics: Array<SkillDiagnostic> };
-export type Manifest = { markerTag: string, commands: Array<CommandInfo>, events: Array<Subscription>, entryFields: Array<string>, coreTools: Array<string>, tools: Array<Tool> };
+export type Manifest = { markerTag: string, commands: Array<CommandInfo>, events: Array<Subscription>, entryFields: Array<string>, coreTools: Array<string> };
 export type MessageOptions = { triggerTurn: boolean, deliverAs?: MessageTiming };
 export type MessageTiming = "followUp" | "nextTurn";
 export type Model = { id: string, name: string, provider: string, api: string, reasoning: boolean, isSubscription?: boolean, input: Array<string>, thinkingLevelMap?: JsonValue };
@@ -79,8 +81,7 @@ export type Suggestions = { prefix: string, items: Array<Suggestion> };
 export type SwitchOutcome = { cancelled: boolean };
 export type SystemPrompt = { customPrompt?: string, appendSystemPrompt: string, selectedTools: Array<string>, promptGuidelines: Array<string>, sections: { [key in string]: string }, skills: Array<JsonValue>, contextFiles: Array<string> };
 export type Timing = "steer" | "followUp";
-export type ToBridge = { "manifest": Manifest }
-	| { "refuse": { reason: string } }
+export type ToBridge = { "refuse": { reason: string } }
 	| { "reply": { id: number, value: JsonValue } }
 	| { "slots": Array<SlotLayout> }
 	| { "notify": { text: string, level: Level } }

@@ -1,8 +1,13 @@
+import { spawn as spawnProcess } from "node:child_process";
+import type { StdioOptions } from "node:child_process";
+import type { Socket } from "node:net";
 import * as agent from "@earendil-works/pi-coding-agent";
 import type { Agent } from "@earendil-works/pi-agent-core";
-import type { Checker } from "./checker.ts";
+import { Checker } from "./checker.ts";
 import { Children } from "./children.ts";
 import { Gates, type GatesAPI } from "./gates.ts";
+import type { GuestLaunch } from "./generated.ts";
+import { Link } from "./link.ts";
 import type { Json } from "./protocol.ts";
 import { Requests } from "./requests.ts";
 
@@ -13,10 +18,23 @@ type Handler = (event: object, ctx: object) => unknown;
 type Internals = { _buildRuntime(options: unknown): void; _cwd: string };
 type Runner = { extensions: agent.Extension[]; runtime: agent.ExtensionRuntime };
 
+/** Starts guardrails for this child process, which last when its parent has gone. */
+export function startGuestSidecar(): Guests | undefined {
+	if (!process.env.WISHCRAFT_GUEST) return undefined;
+	const { program, role, args, facts }: GuestLaunch = JSON.parse(process.env.WISHCRAFT_GUEST);
+	const stdio: StdioOptions = ["ignore", "ignore", "ignore", "pipe"];
+	const sidecar = spawnProcess(program, args, { argv0: role, detached: true, stdio });
+	sidecar.on("error", () => sidecar.stdio[3]?.destroy()).unref();
+	const checker = new Checker(new Link(sidecar.stdio[3] as Socket));
+	checker.link.onMessage = ([name, body]) => void (name === "wants" && (checker.wants = body));
+	checker.link.send("facts", facts);
+	return new Guests(checker, undefined);
+}
+
 /** Puts the agents that other extensions start through the same gates as the user's own. */
 export class Guests {
-	readonly requests: Requests;
-	readonly children: Children;
+	private readonly requests: Requests;
+	private readonly children: Children;
 	private readonly checker: Checker;
 	/** The bridge's file, if this process's own conversation has loaded it. */
 	private readonly bridge: string | undefined;
@@ -51,6 +69,11 @@ export class Guests {
 				return run.apply(this, args);
 			};
 		}
+	}
+
+	endSession(reason: string): void {
+		this.children.endSession();
+		if (reason !== "reload") this.requests.forget();
 	}
 
 	/** Gates whose handlers go into `handlers`, as an extension's do. */

@@ -1,22 +1,24 @@
 import type { Socket } from "node:net";
-import type { Incoming, Outgoing, Reply } from "./protocol.ts";
+import * as agent from "@earendil-works/pi-coding-agent";
+import { type Incoming, messageOf, type Outgoing, type Reply } from "./protocol.ts";
 
 const BATCH_MS = 250;
 
-/** Half of a surrogate pair is not text to any other language. */
+export type Received = [name: keyof Incoming, body: never];
+
+/** Replaces each half of a surrogate pair that stands alone, which Rust would not accept as text. */
 function wellFormed(json: string): string {
-	return json.includes("\\ud") ? json.replace(/\\\\|\\ud[89a-f]../g, (found) => (found.length > 2 ? "\ufffd" : found)) : json;
+	if (!json.includes("\\ud")) return json;
+	return json.replace(/\\\\|\\ud[89a-f]../g, (found) => (found.length > 2 ? "\ufffd" : found));
 }
 
-/** The socket. It never keeps pi alive, except while an answer is due. */
+/** The socket. It keeps pi alive only while a reply is due. */
 export class Link {
 	isOpen = true;
-	onMessage: (name: keyof Incoming, body: never) => void = () => {};
-	onClose: () => void = () => {};
-	/** What each open request is about, for `invoke` to refer to. */
-	private readonly held: Record<number, unknown> = {};
+	onMessage: (message: Received) => void = () => {};
+	onClose: (reason: string | undefined) => void = () => {};
 	private readonly socket: Socket;
-	private readonly waiting = new Map<number, (value: unknown) => void>();
+	private readonly requests = new Map<number, { resolve(reply: never): void; subject?: object }>();
 	private nextId = 0;
 	private unsent = "";
 	private isBatching = false;
@@ -24,62 +26,92 @@ export class Link {
 
 	constructor(socket: Socket) {
 		let partial = "";
-		this.socket = socket.setEncoding("utf8");
-		this.socket.on("data", (data: string) => {
+		this.socket = socket.setEncoding("utf8").on("error", () => {});
+		socket.on("close", () => this.close());
+		socket.on("data", (data: string) => {
 			const lines = data.split("\n");
 			lines[0] = partial + lines[0];
 			partial = lines.pop() ?? "";
-			for (const line of lines) this.onMessage(...(Object.entries(JSON.parse(line))[0] as [keyof Incoming, never]));
-		});
-		this.socket.on("error", () => {});
-		this.socket.on("close", () => {
-			this.isOpen = false;
-			for (const id of this.waiting.keys()) this.settle(id, undefined);
-			this.onClose();
+			for (const line of lines) this.receive(JSON.parse(line));
 		});
 	}
 
-	send<Name extends keyof Outgoing>(name: Name, body: Outgoing[Name], batch = false): void {
-		if (!this.isOpen) return;
+	/** Messages that are sent together share one write, and so wake wishcraft once. */
+	send<Name extends keyof Outgoing>(name: Name, body: Outgoing[Name]): void {
 		this.unsent += `${JSON.stringify({ [name]: body })}\n`;
-		// The first of a stream goes at once, because it is the one that is news.
-		if (batch && this.isBatching) this.timer ??= setTimeout(() => this.flush(), BATCH_MS).unref();
-		else this.flush();
-		if (name === "event") this.isBatching = batch;
+		queueMicrotask(() => this.flush());
 	}
 
-	/** Resolves to undefined if wishcraft is gone, or on `signal`. */
-	ask<Name extends keyof Outgoing>(name: Name, body: Omit<Outgoing[Name], "id">, signal?: AbortSignal, subject?: object): Promise<Reply<Name> | undefined> {
+	/** The first of a series of batched events goes at once, and the rest wait for a timer. */
+	sendEvent(event: Outgoing["event"], isBatched: boolean): void {
+		if (isBatched && this.isBatching) {
+			this.unsent += `${JSON.stringify({ event })}\n`;
+			this.timer ??= setTimeout(() => this.flush(), BATCH_MS).unref();
+		} else {
+			this.send("event", event);
+		}
+		this.isBatching = isBatched;
+	}
+
+	flush(): void {
+		clearTimeout(this.timer);
+		if (this.unsent && this.isOpen) this.socket.write(wellFormed(this.unsent));
+		this.timer = undefined;
+		this.unsent = "";
+	}
+
+	/** Resolves to undefined on a null reply, on `signal`, or if wishcraft is gone. Calls can name `subject`. */
+	ask<Name extends keyof Outgoing>(
+		name: Name,
+		body: Omit<Outgoing[Name], "id">,
+		signal?: AbortSignal,
+		subject?: object,
+	): Promise<Reply<Name> | undefined> {
 		if (!this.isOpen || signal?.aborted) return Promise.resolve(undefined);
 		const id = this.nextId++;
-		this.held[id] = subject;
 		this.send(name, { id, ...body } as Outgoing[Name]);
 		this.socket.ref();
-		const giveUp = (): void => this.settle(id, undefined);
-		signal?.addEventListener("abort", giveUp);
-		return new Promise<Reply<Name> | undefined>((resolve) => this.waiting.set(id, resolve as (value: unknown) => void)).finally(() => signal?.removeEventListener("abort", giveUp));
+		const abandon = (): void => this.settle(id, undefined);
+		signal?.addEventListener("abort", abandon);
+		const reply = new Promise<Reply<Name> | undefined>((resolve) => this.requests.set(id, { resolve, subject }));
+		return reply.finally(() => signal?.removeEventListener("abort", abandon));
 	}
 
-	settle(id: number, value: unknown): void {
-		this.waiting.get(id)?.(value ?? undefined);
-		this.waiting.delete(id);
-		delete this.held[id];
-		if (this.waiting.size === 0) this.socket.unref();
+	subjectOf(id: number): object | undefined {
+		return this.requests.get(id)?.subject;
 	}
 
-	subjectOf(id: number): unknown {
-		return this.held[id];
+	/** Runs `action` while the link is open. If it throws, the bridge gives up and pi goes on. */
+	attempt<T>(action: () => T): T | undefined {
+		try {
+			return this.isOpen ? action() : undefined;
+		} catch (error) {
+			const cause = messageOf(error);
+			this.send("broken", { cause });
+			const advice = "Tool calls are refused; start with WISHCRAFT=0 for bare pi";
+			this.close(`cannot work with pi ${agent.VERSION} (${cause}). ${advice}`);
+			return undefined;
+		}
 	}
 
-	close(): void {
+	close(reason?: string): void {
+		if (!this.isOpen) return;
+		this.flush();
 		this.isOpen = false;
 		this.socket.end().unref();
+		for (const id of this.requests.keys()) this.settle(id, undefined);
+		this.onClose(reason);
 	}
 
-	private flush(): void {
-		clearTimeout(this.timer);
-		this.timer = undefined;
-		this.socket.write(wellFormed(this.unsent));
-		this.unsent = "";
+	private receive(message: Partial<Incoming>): void {
+		if (message.reply) this.settle(message.reply.id, message.reply.value ?? undefined);
+		else if (message.refuse) this.close(message.refuse.reason);
+		else this.attempt(() => this.onMessage(Object.entries(message)[0] as Received));
+	}
+
+	private settle(id: number, reply: unknown): void {
+		this.requests.get(id)?.resolve(reply as never);
+		this.requests.delete(id);
+		if (this.requests.size === 0) this.socket.unref();
 	}
 }

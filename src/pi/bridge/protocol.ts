@@ -22,7 +22,7 @@ export type Reply<Name extends keyof Outgoing> = Outgoing[Name] extends { id: Re
 export type Json = Record<string, unknown>;
 
 /** Copies the dotted `fields` of `source`. A field written `path:n` keeps `n` characters. */
-export function pick(source: object, fields: string[]): Json {
+export function pick<T extends object>(source: T, fields: string[]): T {
 	const picked: Json = {};
 	for (const field of fields) {
 		const [path = "", limit] = field.split(":");
@@ -33,7 +33,7 @@ export function pick(source: object, fields: string[]): Json {
 		const parent = keys.reduce((into, key) => (into[key] ??= {}) as Json, picked);
 		parent[last] = limit ? String(value).slice(0, Number(limit)) : value;
 	}
-	return picked;
+	return picked as T;
 }
 
 export function valueAt(source: object, keys: string[]): unknown {

@@ -7,9 +7,10 @@ type Context = Parameters<Stream>[1];
 type Message = Context["messages"][number];
 type Kind = "message" | "result";
 
-function withTexts<Content extends string | { type: string }[]>(content: Content, change: (text: string) => string): Content {
-	if (typeof content === "string") return change(content) as Content;
-	return content?.map((block) => ("text" in block && typeof block.text === "string" ? { ...block, text: change(block.text) } : block)) as Content;
+function withTexts(content: Message["content"], change: (text: string) => string): unknown {
+	if (typeof content === "string") return change(content);
+	const hasText = (block: object): block is { text: string } => "text" in block && typeof block.text === "string";
+	return content?.map((block) => (hasText(block) ? { ...block, text: change(block.text) } : block));
 }
 
 /** A copy of `message` in which `change` has had each text that the model did not write. */
@@ -18,9 +19,19 @@ function withChanges(message: Message, change: (text: string, kind: Kind) => str
 	const each = (text: string): string => change(text, message.role === "toolResult" ? "result" : "message");
 	const changed = { ...message, content: withTexts(message.content, each) } as Message;
 	if (changed.role === "system" && changed.sections) {
-		changed.sections = Object.fromEntries(Object.entries(changed.sections).map(([name, text]) => [name, text && each(text)]));
+		const sections = Object.entries(changed.sections).map(([name, text]) => [name, text && each(text)]);
+		changed.sections = Object.fromEntries(sections);
 	}
 	return changed;
+}
+
+/** What the model wrote in `message`, each part with a key: a text is its own, and a call's is its id. */
+function modelsOwnParts(message: Message): [key: string, value: unknown][] {
+	if (message.role !== "assistant" || !Array.isArray(message.content)) return [];
+	return message.content.flatMap((block): [string, unknown][] => {
+		if (block.type === "toolCall") return [[block.id, block.arguments]];
+		return block.type === "text" ? [[block.text, block.text]] : [];
+	});
 }
 
 /** The one point that everything passes on its way to a provider: runs, summaries, and other extensions' requests. */
@@ -42,18 +53,19 @@ export class Requests {
 	}
 
 	watch(runtime: ModelRuntime): void {
-		const mask = (context: Context, signal: AbortSignal | undefined): Promise<Context> => this.mask(context, signal);
+		const mask = this.mask.bind(this);
 		for (const name of ["stream", "streamSimple"] as const) {
 			const stream = runtime[name] as Stream;
 			(runtime[name] as Stream) = function (this: ModelRuntime, model, context, options) {
-				const start = async (): Promise<ReturnType<Stream>> => stream.call(this, model, await mask(context, options?.signal), options);
+				const start = async (): Promise<ReturnType<Stream>> =>
+					stream.call(this, model, await mask(context, options?.signal), options);
 				return lazyStream(model, start, undefined, options?.signal);
 			};
 		}
 	}
 
 	private async mask(context: Context, signal: AbortSignal | undefined): Promise<Context> {
-		await this.learn(context, signal);
+		await this.maskNewTexts(context, signal);
 		let isExplained = false;
 		const change = (text: string): string => {
 			const known = this.masked.get(text);
@@ -65,7 +77,7 @@ export class Requests {
 		return { ...context, systemPrompt, messages: context.messages.map((message) => withChanges(message, change)) };
 	}
 
-	private async learn({ systemPrompt, messages }: Context, signal: AbortSignal | undefined): Promise<void> {
+	private async maskNewTexts({ systemPrompt, messages }: Context, signal: AbortSignal | undefined): Promise<void> {
 		const fresh = new Map<string, { kind: Kind | "own"; value: unknown }>();
 		const add = (text: string, kind: Kind): string => {
 			if (!this.masked.has(text)) fresh.set(text, { kind, value: text });
@@ -74,15 +86,14 @@ export class Requests {
 		if (systemPrompt) add(systemPrompt, "message");
 		for (const message of messages) {
 			withChanges(message, add);
-			for (const block of message.role === "assistant" && Array.isArray(message.content) ? message.content : []) {
-				const [key, value] = block.type === "toolCall" ? [block.id, block.arguments] : block.type === "text" ? [block.text, block.text] : [];
+			for (const [key, value] of modelsOwnParts(message)) {
 				if (key && !this.noted.has(key) && !fresh.has(key)) fresh.set(key, { kind: "own", value });
 			}
 		}
 		if (fresh.size === 0) return;
 		type Answer = { texts: { text: string | null; hasMask: boolean }[]; explanation: string };
 		const answer = await this.checker.pass<Answer>("request", { texts: [...fresh.values()] }, { signal });
-		// Once wishcraft has gone, tools are refused and their results withheld, but the talk goes on.
+		// Once wishcraft has gone, tools are refused and their results withheld, but the conversation goes on.
 		if (!answer && !this.checker.link.isOpen) return;
 		if (!answer) throw new Error(signal?.aborted ? "Request was aborted" : `The request was not sent: ${UNCHECKED}.`);
 		this.explanation = answer.explanation;

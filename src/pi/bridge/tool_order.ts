@@ -53,8 +53,8 @@ export class ToolOrder {
 		if (sessionManager.getSessionId() !== this.sessionId) return undefined;
 		const ranks = new Map([...recordedTools(sessionManager.getBranch())].map((name, rank) => [name, rank]));
 		const rank = ({ name }: Named): number => ranks.get(name) ?? ranks.size;
-		const byName = (a: Named, b: Named): number => (this.sortsNew() ? Number(a.name > b.name) - Number(a.name < b.name) : 0);
-		state.tools = [...state.tools].sort((a, b) => rank(a) - rank(b) || byName(a, b));
+		const tools = this.sortsNew() ? state.tools.toSorted((a, b) => (a.name < b.name ? -1 : 1)) : state.tools;
+		state.tools = tools.toSorted((a, b) => rank(a) - rank(b));
 		return state.tools;
 	}
 }
