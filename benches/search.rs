@@ -10,7 +10,7 @@ use std::{env, fs};
 use fastrand::Rng;
 use serde_json::{Value, json};
 use wishcraft::features::editor::file_search::{Boosts, Query};
-use wishcraft::services::tree::{LiveTree, Reach, Tree};
+use wishcraft::services::tree::{LiveTree, ScanLimits, Tree};
 
 use crate::measure::{install_peer, report};
 use crate::support::world::TOOLS;
@@ -61,7 +61,7 @@ fn real_tree() -> (Vec<String>, Rng) {
 /// Both would skip hidden files or `node_modules` by rules of their own, so those are left out or renamed.
 fn files_of(root: &Path) -> Vec<String> {
     let mut files = Vec::new();
-    let tree = Tree::scan(root, Reach { obeys_ignore_files: false, ..Reach::PROJECT });
+    let tree = Tree::scan(root, ScanLimits { obeys_ignore_files: false, ..ScanLimits::PROJECT });
     tree.top.each_folder(&mut PathBuf::new(), &mut |path, folder| {
         let entries = folder.entries().filter(|entry| entry.folder().is_none());
         files.extend(
@@ -93,9 +93,9 @@ fn ours(root: &Path, queries: &[String]) -> Value {
         1024 * String::from_utf8_lossy(&output.stdout).trim().parse::<u64>().unwrap()
     };
     let (before, started) = (resident(), Instant::now());
-    let mut live = LiveTree::new(Tree::scan(root, Reach::PROJECT));
+    let mut live = LiveTree::new(Tree::scan(root, ScanLimits::PROJECT));
     let scan = started.elapsed().as_secs_f64() * 1e3;
-    while live.do_chore() {}
+    while live.check_some() {}
     let answer = |query: &String| {
         let started = Instant::now();
         let hits = Query::new(query).rank(&live.current().top, &Boosts::default(), 20);

@@ -22,7 +22,7 @@ use crate::base::waker::Waker;
 use crate::config::trust::Judge;
 use crate::pi::protocol::{CommandInfo, FromBridge, SlotLayout, ToBridge};
 use crate::pi::session::Session;
-use crate::services::watch::Watch;
+use crate::services::watch::{self, Watch};
 use crate::term::Size;
 use crate::term::color::{Depth, Rgb};
 use crate::term::output::{MarkerTag, OverlayFrame, Override};
@@ -127,6 +127,7 @@ impl Engine {
 
     /// Starts a batch of events. `is_woken` says that another thread has woken the loop.
     pub fn advance(&mut self, now: Instant, is_woken: bool) {
+        watch::note_activity();
         if !self.cx.clock.advance(now) && !is_woken {
             return;
         }

@@ -53,6 +53,11 @@ pub fn home() -> PathBuf {
     env::home_dir().unwrap_or_else(|| "/".into())
 }
 
+/// Whether a folder, with no links in its path, is the home directory or lies above it.
+pub fn holds_home(folder: &Path) -> bool {
+    home().canonicalize().unwrap_or_else(|_| home()).starts_with(folder)
+}
+
 pub fn expand_tilde(path: &Path) -> PathBuf {
     path.strip_prefix("~").map_or_else(|_| path.into(), |rest| home().join(rest))
 }

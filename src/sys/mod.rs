@@ -88,3 +88,4 @@ pub fn release_free_memory() {
         libc::malloc_trim(0);
     }
 }
+pub mod watch;

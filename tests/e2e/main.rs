@@ -82,4 +82,6 @@ mod teams;
 mod tokens;
 mod tps;
 mod usage;
+#[cfg(target_os = "linux")]
+mod watching;
 mod welcome;

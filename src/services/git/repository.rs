@@ -193,11 +193,17 @@ impl Repository {
         Ok((self.run(&args)?, remote))
     }
 
-    /// Files that git tracks although an ignore rule covers them.
-    pub fn tracked_but_ignored(&self) -> Vec<PathBuf> {
-        let listing =
-            self.run(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]).unwrap_or_default();
+    /// The files in the index, or only those that an ignore rule covers.
+    pub fn tracked_files(&self, only_ignored: bool) -> Vec<PathBuf> {
+        let filter: &[&str] = if only_ignored { &["--ignored", "--exclude-standard"] } else { &[] };
+        let listing = self.run(&[&["ls-files", "-z", "--cached"], filter].concat()).unwrap_or_default();
         paths(&listing, 0).map(|path| self.root.join(path)).collect()
+    }
+
+    /// The ignore file that git's settings name.
+    pub fn excludes_file(&self) -> Option<PathBuf> {
+        let file = self.text(&["config", "--path", "core.excludesFile"]);
+        (!file.is_empty()).then(|| self.root.join(file))
     }
 
     /// What the index holds for this path from the root, with no filter run.

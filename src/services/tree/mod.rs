@@ -4,9 +4,8 @@ mod folder;
 mod live;
 mod rules;
 mod scan;
-mod watch;
 
 pub use self::folder::{Entry, Folder, fold, letters};
 pub use self::live::LiveTree;
-pub use self::scan::{Reach, Tree};
-pub use self::watch::{MOST_FOLDERS, TreeWatch};
+pub use self::rules::Rules;
+pub use self::scan::{ScanLimits, Tree};

@@ -12,11 +12,6 @@ const GIT_FILES: [&str; 2] = [".git/info/exclude", ".gitignore"];
 const OTHER_FILES: [&str; 2] = [".ignore", ".fdignore"];
 const LARGEST_FILE: u64 = 1024 * 1024;
 
-/// Whether a folder that holds this name may have rules of its own.
-pub fn is_source(name: &str) -> bool {
-    name.starts_with('.') && (matches!(name, ".git" | ".gitignore") || OTHER_FILES.contains(&name))
-}
-
 /// Changes when the rules of `folder` do. Never zero.
 pub fn stamp(folder: &Path) -> u64 {
     let mut hasher = FixedState::default().build_hasher();
@@ -26,15 +21,28 @@ pub fn stamp(folder: &Path) -> u64 {
     hasher.finish() | 1
 }
 
-/// Each list has the innermost folder's last. They are large, so they are kept only during a scan.
+/// In each list the innermost folder's rules come last. They are large, so a tree does not keep them.
 #[derive(Clone, Default)]
 pub struct Rules {
     global: Option<Arc<Gitignore>>,
     git: Vec<Arc<Gitignore>>,
     other: Vec<Arc<Gitignore>>,
+    is_git_only: bool,
 }
 
 impl Rules {
+    /// Whether a folder that holds this name may have rules of its own.
+    pub fn is_source(name: &str) -> bool {
+        name.starts_with('.') && (matches!(name, ".git" | ".gitignore") || OTHER_FILES.contains(&name))
+    }
+
+    /// Only those that git obeys, at the root of a work tree.
+    pub fn of_repository(root: &Path, common_dir: &Path, excludes_file: Option<PathBuf>) -> Self {
+        let global = compile(root, excludes_file.or_else(ignore::gitignore::gitconfig_excludes_path));
+        let git = compile(root, [common_dir.join("info/exclude"), root.join(".gitignore")]);
+        Self { global, git: git.into_iter().collect(), other: Vec::new(), is_git_only: true }
+    }
+
     /// The user's own rules, and those of the folders above `root`.
     pub fn above(root: &Path) -> Self {
         let repository = root.ancestors().find(|folder| folder.join(".git").exists());
@@ -56,7 +64,9 @@ impl Rules {
             rules.git.clear();
         }
         rules.git.extend(compile(folder, GIT_FILES.map(|name| folder.join(name))));
-        rules.other.extend(compile(folder, OTHER_FILES.map(|name| folder.join(name))));
+        if !self.is_git_only {
+            rules.other.extend(compile(folder, OTHER_FILES.map(|name| folder.join(name))));
+        }
         rules
     }
 

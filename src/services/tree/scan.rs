@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
@@ -10,45 +9,43 @@ use std::time::{Duration, Instant};
 
 use super::folder::{Folder, State};
 use super::rules::{self, Rules};
-use super::watch::MOST_FOLDERS;
+use crate::base::stamp::folder_stamp;
 use crate::base::{paths, runtime};
+use crate::services::watch::{MOST_FOLDERS, MOST_FOLDERS_IN_HOME};
 
 const FOLDERS_PER_THREAD: usize = 16;
 const DEEPEST: usize = 128;
-/// The coarsest clock that a file system keeps.
-const CLOCK_STEP: Duration = Duration::from_secs(2);
 
 /// How much of a tree is read.
 #[derive(Clone, Copy)]
-pub struct Reach {
+pub struct ScanLimits {
     pub obeys_ignore_files: bool,
     /// Hidden folders, those of packages and of the system, and links are named but not entered.
-    pub is_shy: bool,
+    pub is_shallow: bool,
     pub most_names: usize,
     pub most_watches: usize,
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
-impl Reach {
+impl ScanLimits {
     pub const PROJECT: Self = Self {
         obeys_ignore_files: true,
-        is_shy: false,
+        is_shallow: false,
         most_names: 2_000_000,
         most_watches: MOST_FOLDERS,
-        patience: Duration::from_secs(30),
+        timeout: Duration::from_secs(30),
     };
     pub const HOME: Self = Self {
-        is_shy: true,
+        is_shallow: true,
         most_names: 100_000,
-        most_watches: 2_000,
-        patience: Duration::from_secs(2),
+        most_watches: MOST_FOLDERS_IN_HOME,
+        timeout: Duration::from_secs(2),
         ..Self::PROJECT
     };
 
     /// A home directory, or a folder above one, is no project.
     pub fn of(root: &Path) -> Self {
-        let home = paths::home();
-        if home.canonicalize().unwrap_or(home).starts_with(root) { Self::HOME } else { Self::PROJECT }
+        if paths::holds_home(root) { Self::HOME } else { Self::PROJECT }
     }
 }
 
@@ -58,12 +55,12 @@ pub struct Tree {
     pub top: Folder,
     /// Some folders were out of reach.
     pub is_partial: bool,
-    pub(super) reach: Reach,
+    pub(super) limits: ScanLimits,
 }
 
 /// What [`Tree::reread`] did, in absolute paths.
 #[derive(Default)]
-pub(super) struct Turnover {
+pub(super) struct Reread {
     /// Folders that are not watched yet, shallowest first.
     pub listed: Vec<PathBuf>,
     /// Watched folders that are no longer in the tree.
@@ -79,7 +76,7 @@ struct Task<'a> {
 
 struct Scan<'a> {
     root: &'a Path,
-    reach: Reach,
+    limits: ScanLimits,
     deadline: Instant,
     names: AtomicUsize,
     closed: AtomicUsize,
@@ -87,9 +84,9 @@ struct Scan<'a> {
 }
 
 impl Tree {
-    pub fn scan(root: &Path, reach: Reach) -> Self {
+    pub fn scan(root: &Path, limits: ScanLimits) -> Self {
         let root = root.canonicalize().unwrap_or_else(|_| root.into());
-        let mut tree = Self { root, top: Folder::default(), is_partial: false, reach };
+        let mut tree = Self { root, top: Folder::default(), is_partial: false, limits };
         tree.reread(&[tree.root.clone()], false);
         tree
     }
@@ -106,21 +103,21 @@ impl Tree {
     pub(super) fn is_stale(&self, path: &Path) -> bool {
         self.folder(path).filter(|folder| folder.is_listed()).is_some_and(|folder| {
             folder.stamp == 0
-                || folder.stamp != stamp(path)
+                || folder.stamp != folder_stamp(path)
                 || (folder.rules_stamp != 0 && folder.rules_stamp != rules::stamp(path))
         })
     }
 
     /// Lists these folders again, and all that is new below them.
-    pub(super) fn reread(&mut self, paths: &[PathBuf], wants_listed: bool) -> Turnover {
-        let mut turnover = Turnover::default();
+    pub(super) fn reread(&mut self, paths: &[PathBuf], wants_listed: bool) -> Reread {
+        let mut reread = Reread::default();
         if paths.is_empty() {
-            return turnover;
+            return reread;
         }
         let scan = Scan {
             root: &self.root,
-            reach: self.reach,
-            deadline: Instant::now() + self.reach.patience,
+            limits: self.limits,
+            deadline: Instant::now() + self.limits.timeout,
             names: self.top.size().into(),
             closed: 0.into(),
             dropped: Mutex::default(),
@@ -135,18 +132,18 @@ impl Tree {
             };
             let mut level = scan.list(Task { folder, path: path.clone(), rules });
             while !level.is_empty() {
-                turnover.listed.extend(level.iter().filter(|_| wants_listed).map(|task| task.path.clone()));
+                reread.listed.extend(level.iter().filter(|_| wants_listed).map(|task| task.path.clone()));
                 level = scan.list_all(level);
             }
         }
         self.is_partial |= scan.closed.into_inner() > 0;
-        Turnover { dropped: scan.dropped.into_inner().unwrap_or_default(), ..turnover }
+        Reread { dropped: scan.dropped.into_inner().unwrap_or_default(), ..reread }
     }
 }
 
 impl Scan<'_> {
     fn rules_above<'p>(&self, path: &'p Path, known: &mut HashMap<&'p Path, Arc<Rules>>) -> Arc<Rules> {
-        let Some(parent) = path.parent().filter(|_| self.reach.obeys_ignore_files) else {
+        let Some(parent) = path.parent().filter(|_| self.limits.obeys_ignore_files) else {
             return Arc::default();
         };
         if !known.contains_key(parent) {
@@ -173,9 +170,9 @@ impl Scan<'_> {
             return Vec::new();
         }
         let mut old = std::mem::take(folder);
-        let (stamp, mut rules_stamp) = (stamp(&path), 0);
+        let (stamp, mut rules_stamp) = (folder_stamp(&path), 0);
         let mut items = self.read(&path, old.is_linked);
-        if self.reach.obeys_ignore_files && items.iter().any(|(name, _)| rules::is_source(name)) {
+        if self.limits.obeys_ignore_files && items.iter().any(|(name, _)| Rules::is_source(name)) {
             rules_stamp = rules::stamp(&path);
             rules = rules.within(&path).into();
         }
@@ -203,13 +200,13 @@ impl Scan<'_> {
         let are_rules_same = folder.rules_stamp == old.rules_stamp;
         for (name, child) in old.children_mut() {
             match folder.descend_mut(Path::new(name)) {
-                Some(heir)
+                Some(kept)
                     if are_rules_same
-                        && heir.state == State::Unread
-                        && heir.is_linked == child.is_linked
+                        && kept.state == State::Unread
+                        && kept.is_linked == child.is_linked
                         && child.is_listed() =>
                 {
-                    std::mem::swap(heir, child)
+                    std::mem::swap(kept, child)
                 }
                 _ => child.each_folder(&mut path.join(name), &mut |path, gone| {
                     self.names.fetch_sub(gone.entries().len(), Ordering::Relaxed);
@@ -232,40 +229,33 @@ impl Scan<'_> {
             if let Some(target) = target.filter(|target| target.is_dir()) {
                 // One link, and only to a place that is not in the tree already, can form no loop.
                 let is_known = target.starts_with(self.root) || self.root.starts_with(&target);
-                folder.state =
-                    if is_linked || is_known || self.reach.is_shy { State::Closed } else { State::Unread };
+                folder.state = if is_linked || is_known || self.limits.is_shallow {
+                    State::Closed
+                } else {
+                    State::Unread
+                };
                 folder.is_linked = true;
                 return Some((name, Some(folder)));
             }
             Some((name, kind.is_dir().then_some(folder)))
         };
         let mut entries = fs::read_dir(path).into_iter().flatten().map_while(Result::ok).fuse();
-        let items = entries.by_ref().take(self.reach.most_names).filter_map(item).collect();
+        let items = entries.by_ref().take(self.limits.most_names).filter_map(item).collect();
         self.closed.fetch_add(entries.take(1).count(), Ordering::Relaxed);
         items
     }
 
     fn may_enter(&self, path: &Path) -> bool {
-        let is_shunned = || {
+        let is_skipped = || {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             name.starts_with('.')
                 || matches!(&*name, "node_modules" | "Library")
                 || ["/proc", "/sys", "/dev", "/run", "/mnt", "/Volumes"].iter().any(|system| path == *system)
         };
         path == self.root
-            || (self.names.load(Ordering::Relaxed) < self.reach.most_names
+            || (self.names.load(Ordering::Relaxed) < self.limits.most_names
                 && Instant::now() < self.deadline
                 && memchr::memchr_iter(b'/', path.as_os_str().as_encoded_bytes()).count() < DEEPEST
-                && !(self.reach.is_shy && is_shunned()))
+                && !(self.limits.is_shallow && is_skipped()))
     }
-}
-
-/// Changes when a name in the folder does, or is zero.
-fn stamp(folder: &Path) -> u64 {
-    let is_settled = |meta: &fs::Metadata| {
-        meta.modified().is_ok_and(|at| at.elapsed().unwrap_or_else(|ahead| ahead.duration()) > CLOCK_STEP)
-    };
-    let meta = fs::metadata(folder).ok().filter(is_settled);
-    // Unlike the time of modification, this one cannot be put back by `tar` or `rsync`.
-    meta.map_or(0, |meta| ((meta.ctime() as u64) << 30 ^ meta.ctime_nsec() as u64 ^ meta.ino() << 40).max(1))
 }

@@ -1,6 +1,7 @@
 //! The board's page, which follows the file as agents change it.
 
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
 
 use anyhow::Result;
 use ratatui::buffer::Buffer;
@@ -131,7 +132,7 @@ impl TasksPage {
         }
     }
 
-    fn refresh(&mut self, cx: &Context) {
+    fn refresh(&mut self, cx: &mut Context) {
         for outcome in self.outcomes.try_iter() {
             (self.refusal, self.is_stale) = (outcome.err().map(|error| format!("{error:#}")), true);
         }
@@ -153,6 +154,10 @@ impl TasksPage {
             let board = self.clerk.board.clone();
             self.watch.aim([board.file.clone()]);
             self.reading = cx.executor.run(move || board.tasks());
+        }
+        // Other instances' agents change the board while nothing wakes this one.
+        if !self.watch.is_working() {
+            cx.clock.tick(Duration::from_secs(1));
         }
     }
 

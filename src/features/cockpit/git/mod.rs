@@ -1,6 +1,7 @@
 //! The `git` segment: the branch and the state of the working tree, right within a second.
 
 mod monitor;
+mod watched;
 
 use std::cell::RefCell;
 use std::path::PathBuf;
@@ -109,10 +110,10 @@ struct GitSegment {
 
 impl Segment for GitSegment {
     fn handle(&mut self, event: &Event, _: &mut Context) {
-        let Some((_, _, monitor)) = &self.monitor else { return };
+        let Some((_, _, monitor)) = &mut self.monitor else { return };
         match event {
-            Event::Wake => {
-                monitor.take_latest().into_iter().for_each(|snapshot| *self.latest.borrow_mut() = snapshot)
+            Event::Wake if monitor.snapshots.has_changed().unwrap_or_default() => {
+                self.latest.borrow_mut().clone_from(&monitor.snapshots.borrow_and_update())
             }
             // For `polling: off`, and for file systems that report no changes.
             Event::Pi(PiEvent::AgentSettled { .. }) => monitor.refresh(),
@@ -128,8 +129,7 @@ impl Segment for GitSegment {
             .as_ref()
             .is_none_or(|(folder, was_trusted, _)| folder != cwd || *was_trusted != is_trusted)
         {
-            let monitor =
-                Monitor::start(cwd.clone(), self.options.polling, is_trusted, cx.executor.waker().clone());
+            let monitor = Monitor::start(cwd.clone(), self.options.polling, is_trusted, cx.executor.waker());
             (self.monitor, self.latest) = (Some((cwd.clone(), is_trusted, monitor)), Rc::default());
             cx.state::<Git>().borrow_mut().latest = Rc::downgrade(&self.latest);
         }

@@ -75,7 +75,7 @@ impl Monitor {
         // Midnight needs no timer: the first event of the new day finds the report expired.
         let now = Timestamp::try_from(cx.clock.wall()).unwrap_or_default().as_millisecond();
         self.is_stale |= self.latest.take_if(|count| count.expires <= now).is_some();
-        self.is_stale |= self.watch.as_ref().is_some_and(Watch::take_changed);
+        self.is_stale |= self.watch.as_mut().is_some_and(Watch::take_changed);
         if self.is_stale && !self.job.is_running() {
             match self.started.map(|at| at + PAUSE).filter(|due| *due > cx.clock.now()) {
                 Some(due) => cx.clock.wake_at(due),

@@ -10,7 +10,7 @@ use super::frecency::Frecency;
 use super::interest::{self, GitFiles};
 use super::rank::Query;
 use crate::base::paths::{self, Paths};
-use crate::services::tree::{Reach, Tree};
+use crate::services::tree::{ScanLimits, Tree};
 
 #[derive(clap::Args)]
 pub struct FindArgs {
@@ -41,10 +41,10 @@ impl FindArgs {
             .and_then(|_| self.directory.canonicalize())
             .with_context(cannot_search)?;
         ensure!(self.limit > 0, "--limit must be at least 1");
-        let reach = Reach::of(&root);
+        let limits = ScanLimits::of(&root);
         let (tree, git) = std::thread::scope(|threads| {
-            let git = (!reach.is_shy).then(|| threads.spawn(|| GitFiles::read(&root, false)));
-            (Tree::scan(&root, reach), git.and_then(|git| git.join().ok()).unwrap_or_default())
+            let git = (!limits.is_shallow).then(|| threads.spawn(|| GitFiles::read(&root, false)));
+            (Tree::scan(&root, limits), git.and_then(|git| git.join().ok()).unwrap_or_default())
         });
         if tree.is_partial {
             eprintln!("wishcraft: only part of {} was searched", paths::display(&root));

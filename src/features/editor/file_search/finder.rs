@@ -1,22 +1,25 @@
-//! The thread that holds the index. It sleeps between queries, and answers only the newest.
+//! The task that holds the index. It sleeps between queries, and answers only the newest.
 
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
-use std::thread;
 use std::time::{Duration, Instant, SystemTime};
+
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::task::JoinHandle;
+use tokio::time::timeout_at;
 
 use super::frecency::{Frecency, Uses};
 use super::interest::{self, GitFiles};
 use super::rank::{Boosts, Query};
-use crate::services::tree::{LiveTree, Reach, Tree};
+use crate::base::runtime::{self, spawn_blocking};
+use crate::services::tree::{LiveTree, ScanLimits, Tree};
 
 pub const RESULTS: usize = 20;
 /// Until the first scan ends, pi answers. A query waits this long for it.
-const SCAN_PATIENCE: Duration = Duration::from_millis(1_500);
+const SCAN_WAIT: Duration = Duration::from_millis(1_500);
 /// A query waits this long for git, unless git was slower the last time.
-const GIT_PATIENCE: Duration = Duration::from_millis(100);
+const GIT_WAIT: Duration = Duration::from_millis(100);
 /// What git said is good for this long, or for ten times as long as it took to say it.
-const GIT_SHELF_LIFE: Duration = Duration::from_secs(2);
+const GIT_MAX_AGE: Duration = Duration::from_secs(2);
 
 pub struct Request {
     pub query: String,
@@ -26,21 +29,17 @@ pub struct Request {
     pub reply: Box<dyn FnOnce(Vec<String>) + Send>,
 }
 
-/// The thread ends when this is dropped.
+/// The task ends when this is dropped.
 pub struct Finder {
     pub folder: PathBuf,
     pub is_trusted: bool,
-    requests: Sender<Request>,
+    requests: UnboundedSender<Request>,
 }
 
 impl Finder {
     pub fn start(folder: PathBuf, is_trusted: bool, frecency: Frecency) -> Self {
-        let (requests, inbox) = mpsc::channel();
-        let root = folder.clone();
-        let _ = thread::Builder::new().name("search".into()).spawn(move || {
-            let root = root.canonicalize().unwrap_or(root);
-            serve(&inbox, Ranking::new(root, is_trusted, frecency))
-        });
+        let (requests, inbox) = mpsc::unbounded_channel();
+        runtime::spawn(serve(inbox, folder.clone(), is_trusted, frecency));
         Self { folder, is_trusted, requests }
     }
 
@@ -49,34 +48,35 @@ impl Finder {
     }
 }
 
-fn in_background<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Receiver<T> {
-    let (sender, receiver) = mpsc::channel();
-    let _ = thread::Builder::new().spawn(move || drop(sender.send(work())));
-    receiver
-}
-
-fn serve(inbox: &Receiver<Request>, mut ranking: Ranking) -> Option<()> {
-    let (root, deadline) = (ranking.root.clone(), Instant::now() + SCAN_PATIENCE);
-    let scan = in_background(move || Tree::scan(&root, Reach::of(&root)));
-    ranking.ask_git();
-    let (mut request, tree) = loop {
-        let request = inbox.recv().ok()?;
-        if let Ok(tree) = scan.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-            break (request, tree);
+async fn serve(
+    mut inbox: UnboundedReceiver<Request>,
+    folder: PathBuf,
+    is_trusted: bool,
+    frecency: Frecency,
+) -> Option<()> {
+    let deadline = Instant::now() + SCAN_WAIT;
+    let mut scan = spawn_blocking(move || {
+        let mut ranking = Ranking::new(folder.canonicalize().unwrap_or(folder), is_trusted, frecency);
+        ranking.ask_git();
+        (LiveTree::new(Tree::scan(&ranking.root, ScanLimits::of(&ranking.root))), ranking)
+    });
+    let (mut request, (mut live, mut ranking)) = loop {
+        let request = inbox.recv().await?;
+        if let Ok(scanned) = timeout_at(deadline.into(), &mut scan).await {
+            break (request, scanned.ok()?);
         }
     };
-    let mut live = LiveTree::new(tree);
     loop {
-        let Request { query, unsaved, reply } = inbox.try_iter().last().unwrap_or(request);
-        find(live.current(), &query, ranking.boosts(unsaved)).map(reply);
-        live.plan_audit();
-        request = loop {
-            match inbox.try_recv() {
-                Err(TryRecvError::Empty) if live.do_chore() => {}
-                Err(_) => break inbox.recv().ok()?,
-                Ok(request) => break request,
-            }
+        let answer = move || {
+            let newest = std::iter::from_fn(|| inbox.try_recv().ok()).last();
+            let Request { query, unsaved, reply } = newest.unwrap_or(request);
+            find(live.current(), &query, ranking.boosts(unsaved)).map(reply);
+            live.plan_checks();
+            while inbox.is_empty() && !inbox.is_closed() && live.check_some() {}
+            (inbox, live, ranking)
         };
+        (inbox, live, ranking) = spawn_blocking(answer).await.ok()?;
+        request = inbox.recv().await?;
     }
 }
 
@@ -101,7 +101,7 @@ struct Ranking {
     saved: (Option<(SystemTime, u64)>, Uses),
     unsaved: Uses,
     git: GitFiles,
-    git_job: Option<Receiver<(GitFiles, Duration)>>,
+    git_read: Option<JoinHandle<(GitFiles, Duration)>>,
     git_asked: Option<Instant>,
     git_took: Duration,
     boosts: Boosts,
@@ -109,18 +109,18 @@ struct Ranking {
 
 impl Ranking {
     fn new(root: PathBuf, is_trusted: bool, frecency: Frecency) -> Self {
-        let (saved, unsaved, git, git_job, git_asked, git_took, boosts) = Default::default();
-        Self { root, is_trusted, frecency, saved, unsaved, git, git_job, git_asked, git_took, boosts }
+        let (saved, unsaved, git, git_read, git_asked, git_took, boosts) = Default::default();
+        Self { root, is_trusted, frecency, saved, unsaved, git, git_read, git_asked, git_took, boosts }
     }
 
     fn ask_git(&mut self) {
-        let shelf_life = GIT_SHELF_LIFE.max(self.git_took * 10);
-        if self.git_job.is_none()
-            && self.git_asked.is_none_or(|at| at.elapsed() > shelf_life)
-            && !Reach::of(&self.root).is_shy
+        let max_age = GIT_MAX_AGE.max(self.git_took * 10);
+        if self.git_read.is_none()
+            && self.git_asked.is_none_or(|at| at.elapsed() > max_age)
+            && !ScanLimits::of(&self.root).is_shallow
         {
             let (root, is_trusted, now) = (self.root.clone(), self.is_trusted, Instant::now());
-            self.git_job = Some(in_background(move || (GitFiles::read(&root, is_trusted), now.elapsed())));
+            self.git_read = Some(spawn_blocking(move || (GitFiles::read(&root, is_trusted), now.elapsed())));
             self.git_asked = Some(now);
         }
     }
@@ -129,12 +129,14 @@ impl Ranking {
         let mut has_changed = unsaved != self.unsaved;
         self.unsaved = unsaved;
         self.ask_git();
-        let patience = match self.git_asked.filter(|_| self.git_took < GIT_PATIENCE) {
-            Some(asked) => GIT_PATIENCE.saturating_sub(asked.elapsed()),
-            None => Duration::ZERO,
-        };
-        if let Some(Ok(read)) = self.git_job.as_ref().map(|job| job.recv_timeout(patience)) {
-            ((self.git, self.git_took), self.git_job, has_changed) = (read, None, true);
+        let deadline = self.git_asked.filter(|_| self.git_took < GIT_WAIT).map(|asked| asked + GIT_WAIT);
+        if let Some(read) =
+            self.git_read.as_mut().filter(|read| read.is_finished() || deadline > Some(Instant::now()))
+            && let Ok(read) = runtime::block_on(async {
+                timeout_at(deadline.unwrap_or_else(Instant::now).into(), read).await
+            })
+        {
+            ((self.git, self.git_took), self.git_read, has_changed) = (read.unwrap_or_default(), None, true);
         }
         let version = self.frecency.version();
         if version != self.saved.0 {

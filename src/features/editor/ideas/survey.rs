@@ -104,7 +104,7 @@ impl Surveyor {
     /// Reads again if the file, the directory or the session has changed.
     pub fn refresh(&mut self, cx: &Context) {
         let facts = &cx.session().facts;
-        self.is_stale |= self.watch.as_ref().is_some_and(Watch::take_changed)
+        self.is_stale |= self.watch.as_mut().is_some_and(Watch::take_changed)
             || self.here.cwd != facts.cwd
             || self.here.session_id.as_deref().unwrap_or_default() != facts.session_id;
         if !self.is_stale || self.job.is_running() {

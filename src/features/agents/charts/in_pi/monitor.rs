@@ -94,11 +94,19 @@ impl Monitor {
         if before.is_some() && cx.env.is_interactive {
             self.watch_live_runs(cx);
         }
-        if self.logs.as_ref().is_some_and(|(_, watch)| watch.take_changed()) {
+        if self.logs.as_mut().is_some_and(|(_, watch)| watch.take_changed()) {
             self.stale = self.stale.max(Stale::Steps);
         }
-        if self.news.as_ref().is_some_and(Watch::take_changed) {
+        if self.news.as_mut().is_some_and(Watch::take_changed) {
             self.stale = Stale::All;
+        }
+        // A run can change or ask while nothing else wakes the loop.
+        if self
+            .logs
+            .as_ref()
+            .is_some_and(|(_, logs)| self.news.iter().chain([logs]).any(|watch| !watch.is_working()))
+        {
+            cx.clock.tick(Duration::from_secs(1));
         }
         match self.rests_until {
             _ if self.stale == Stale::Nothing || self.scan.is_running() => {}

@@ -3,7 +3,7 @@ use std::fs;
 use proptest::prelude::*;
 
 use super::*;
-use crate::services::tree::{Reach, Tree};
+use crate::services::tree::{ScanLimits, Tree};
 use crate::testing::seeded;
 
 fn tree(files: &[impl AsRef<str>]) -> Tree {
@@ -12,7 +12,7 @@ fn tree(files: &[impl AsRef<str>]) -> Tree {
         // A name that is taken by a file cannot be a folder too.
         let _ = fs::create_dir_all(file.parent().unwrap()).and_then(|()| fs::write(&file, ""));
     }
-    Tree::scan(dir.path(), Reach::PROJECT)
+    Tree::scan(dir.path(), ScanLimits::PROJECT)
 }
 
 fn found(tree: &Tree, query: &str, boosts: &Boosts, limit: usize) -> Vec<String> {
