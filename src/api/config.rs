@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::queue::{Queue, Request};
-use crate::base::waker::Waker;
+use super::{BackgroundWriter, Executor, Level};
 use crate::config::trust::Trust;
 use crate::config::{Problem, Settings};
 use crate::services::packages::{Loaded, Package};
@@ -19,14 +19,15 @@ pub struct Config {
     /// Those of themes and keys. The settings keep their own.
     pub(super) problems: Vec<Problem>,
     pub(super) watched: BTreeSet<PathBuf>,
-    waker: Waker,
+    writer: BackgroundWriter,
+    executor: Executor,
     queue: Queue,
 }
 
 impl Config {
-    pub(super) fn new(settings: Settings, waker: Waker, queue: Queue) -> Self {
-        let (trust, packages, problems, watched) = Default::default();
-        Self { settings, trust, packages, problems, watched, waker, queue }
+    pub(super) fn new(settings: Settings, executor: Executor, queue: Queue) -> Self {
+        let (trust, packages, problems, watched, writer) = Default::default();
+        Self { settings, trust, packages, problems, watched, writer, executor, queue }
     }
 
     pub fn settings(&self) -> &Settings {
@@ -40,7 +41,18 @@ impl Config {
 
     /// Changes a setting at once and saves it. `None` goes back to the default.
     pub fn set(&mut self, key: &str, value: Option<Value>) {
-        self.settings.set(key, value, &self.waker);
+        let edit = self.settings.set(key, value);
+        self.writer.write_then(
+            &self.executor,
+            move |()| edit.save(),
+            |outcome, cx| {
+                cx.config.settings.finish_edit();
+                if let Err(error) = outcome {
+                    cx.ui.notify(Level::Error, &format!("The change was not saved: {error:#}"));
+                    cx.queue.request(Request::Reconfigure);
+                }
+            },
+        );
         self.queue.request(Request::Reconfigure);
     }
 

@@ -34,11 +34,11 @@ pub struct Context {
 
 impl Context {
     pub(super) fn new(registry: Registry, env: Environment, remote: Remote, size: Size) -> Self {
-        let (queue, executor) = (Queue::new(env.is_interactive), Executor(remote));
+        let (queue, executor) = (Queue::new(env.is_interactive), Executor::new(remote));
         let settings = Settings::load(&env.paths.agent, registry.schema());
         Self {
             env: Rc::new(env),
-            config: Config::new(settings, executor.waker().clone(), queue.clone()),
+            config: Config::new(settings, executor.clone(), queue.clone()),
             clock: Clock::new(),
             ui: Ui::new(size, queue.clone()),
             keyboard: Keyboard::default(),

@@ -135,10 +135,7 @@ impl Engine {
             self.reload_at = Some(now + SETTLE);
             self.cx.clock.timers.extend(self.reload_at);
         }
-        if let Some(Err(error)) = self.cx.config.settings.take_saved(self.cx.executor.waker()) {
-            self.cx.ui.notify(Level::Error, &format!("The change was not saved: {error:#}"));
-            self.reload_at = Some(now);
-        }
+        self.cx.executor.writes.clone().report(&mut self.cx);
         if self.reload_at.take_if(|at| *at <= now).is_some() {
             self.reconfigure();
         }
@@ -292,6 +289,9 @@ impl Engine {
 impl Drop for Engine {
     fn drop(&mut self) {
         self.overlays.clear();
+        let writes = self.cx.executor.writes.clone();
+        writes.is_exiting.set(true);
         self.broadcast(&Event::Exit);
+        writes.report(&mut self.cx);
     }
 }

@@ -1,13 +1,29 @@
 //! Slow work, which runs off the event loop and sends its result back.
 
+use std::rc::Rc;
+
+use super::writer::Writes;
 use super::{Context, Feature, Remote};
 use crate::base::pending::Pending;
 use crate::base::runtime;
 use crate::base::waker::Waker;
 
-pub struct Executor(pub(super) Remote);
+#[derive(Clone)]
+pub struct Executor {
+    remote: Remote,
+    pub(super) writes: Rc<Writes>,
+}
 
 impl Executor {
+    pub(super) fn new(remote: Remote) -> Self {
+        Self { remote, writes: Writes::new().into() }
+    }
+
+    /// Whether pi has gone, and only the last writes remain. Typed text that they fail to save must be rescued.
+    pub fn is_exiting(&self) -> bool {
+        self.writes.is_exiting.get()
+    }
+
     /// Runs blocking `work`. Every feature gets [`Event::Wake`](super::Event::Wake) when it is done.
     pub fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Pending<T> {
         Pending::run(self.waker(), work)
@@ -32,10 +48,10 @@ impl Executor {
     }
 
     pub fn waker(&self) -> &Waker {
-        &self.0.waker
+        &self.remote.waker
     }
 
     pub fn remote(&self) -> Remote {
-        self.0.clone()
+        self.remote.clone()
     }
 }

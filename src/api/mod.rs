@@ -29,6 +29,7 @@ mod tools;
 pub mod trust;
 mod ui;
 pub mod views;
+mod writer;
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -50,6 +51,7 @@ pub use self::registry::{Declare, Registry, Slot};
 pub use self::remote::{Remote, Responder};
 pub use self::tools::{GateRequest, Site, Stage, ToolUse};
 pub use self::ui::Ui;
+pub use self::writer::BackgroundWriter;
 use crate::pi::calls::Compaction;
 pub use crate::pi::draft::Draft;
 pub use crate::pi::prompt::SystemPrompt;

@@ -1,15 +1,15 @@
 //! Writing to disk off the event loop, in order. The engine waits for every write before the process exits.
 
-use std::cell::RefCell;
-use std::collections::VecDeque;
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::rc::Rc;
+use std::sync::mpsc::{self, Receiver, Sender};
 
 use anyhow::{Result, anyhow};
 use tokio::sync::oneshot;
 
 use super::{Context, Executor, Feature};
-use crate::base::pending::Pending;
 use crate::base::{panic, runtime};
 
 /// Runs the writes to one store, one after the other. `S` is what they share, such as a lock.
@@ -17,7 +17,7 @@ use crate::base::{panic, runtime};
 /// A write goes ahead even if its writer is dropped. Between writes there is no thread or task.
 #[derive(Default)]
 pub struct BackgroundWriter<S = ()> {
-    /// The state, which the latest write passes on when it ends.
+    /// The latest write passes the state on when it ends.
     state: Option<oneshot::Receiver<S>>,
     /// Each write holds a clone until its outcome is reported.
     unreported: Rc<()>,
@@ -41,30 +41,28 @@ impl<S: Default + Send + 'static> BackgroundWriter<S> {
         work: impl FnOnce(&mut S) -> Result<T> + Send + 'static,
         report: impl FnOnce(Result<T>, &mut Context) + 'static,
     ) {
-        let ((pass_state, next_state), (send_outcome, mut outcome)) = (oneshot::channel(), oneshot::channel());
-        let (earlier, (done, send_done)) = (self.state.replace(next_state), Pending::channel());
-        let waker = executor.waker().clone();
+        let ((pass_state, next_state), (send_outcome, mut outcome)) =
+            (oneshot::channel(), oneshot::channel());
+        let (earlier, unreported) = (self.state.replace(next_state), self.unreported.clone());
+        let id = executor.writes.add(Box::new(move |cx| {
+            drop(unreported);
+            report(outcome.try_recv().expect("the outcome is sent before the id"), cx);
+        }));
+        let (ended, waker) = (executor.writes.ended.0.clone(), executor.waker().clone());
         runtime::spawn(async move {
             let mut state = match earlier {
                 Some(state) => state.await.unwrap_or_default(),
                 None => S::default(),
             };
             runtime::spawn_blocking(move || {
-                let result = catch_unwind(AssertUnwindSafe(|| work(&mut state)))
+                let outcome = catch_unwind(AssertUnwindSafe(|| work(&mut state)))
                     .unwrap_or_else(|cause| Err(anyhow!("internal error: {}", panic::message(&*cause))));
-                // Nobody listens only if the process is ending in a panic.
-                let _ = send_outcome.send(result.inspect_err(|error| tracing::warn!("a write failed: {error:#}")));
-                let _ = send_done.send(());
-                waker.wake();
+                if send_outcome.send(outcome).is_ok() && ended.send(id).is_ok() {
+                    waker.wake();
+                }
                 drop(pass_state.send(state));
             });
         });
-        let (writer, unreported) = (Rc::as_ptr(&self.unreported), self.unreported.clone());
-        let report = Box::new(move |cx: &mut Context| {
-            drop(unreported);
-            report(outcome.try_recv().unwrap_or_else(|_| Err(anyhow!("the write was cut short"))), cx);
-        });
-        executor.writes.0.borrow_mut().push_back(Write { writer, done, report });
     }
 
     /// Whether a write has yet to be reported.
@@ -73,44 +71,38 @@ impl<S: Default + Send + 'static> BackgroundWriter<S> {
     }
 }
 
-struct Write {
-    /// Tells one writer's writes from another's.
-    writer: *const (),
-    done: Pending<()>,
-    report: Box<dyn FnOnce(&mut Context)>,
+type Report = Box<dyn FnOnce(&mut Context)>;
+
+/// The writes of all writers that have yet to be reported.
+pub(super) struct Writes {
+    reports: RefCell<HashMap<u64, Report>>,
+    last_id: Cell<u64>,
+    ended: (Sender<u64>, Receiver<u64>),
+    pub is_exiting: Cell<bool>,
 }
 
-/// The writes of all writers that have yet to be reported, oldest first.
-#[derive(Clone, Default)]
-pub(super) struct Writes(Rc<RefCell<VecDeque<Write>>>);
-
 impl Writes {
-    /// Reports those that have ended.
+    pub fn new() -> Self {
+        let (reports, last_id, is_exiting) = Default::default();
+        Self { reports, last_id, ended: mpsc::channel(), is_exiting }
+    }
+
+    fn add(&self, report: Report) -> u64 {
+        self.last_id.update(|id| id + 1);
+        self.reports.borrow_mut().insert(self.last_id.get(), report);
+        self.last_id.get()
+    }
+
+    /// Reports those that have ended. At exit it waits for the others, and for any that the reports start.
     pub fn report(&self, cx: &mut Context) {
-        while let Some(write) = self.take_ended() {
-            cx.contain("a write was not reported", write.report);
+        while let Some(report) = self.next_report() {
+            cx.contain("the outcome of a write was lost", report);
         }
     }
 
-    fn take_ended(&self) -> Option<Write> {
-        let (mut writes, mut busy) = (self.0.borrow_mut(), Vec::new());
-        let index = writes.iter_mut().position(|write| {
-            let has_ended = !busy.contains(&write.writer) && write.done.take().is_some();
-            busy.push(write.writer);
-            has_ended
-        })?;
-        writes.remove(index)
-    }
-
-    /// Blocks until all have been reported, with those that the reports start.
-    pub fn flush(&self, cx: &mut Context) {
-        while let Some(write) = self.take_oldest() {
-            write.done.wait();
-            cx.contain("a write was not reported", write.report);
-        }
-    }
-
-    fn take_oldest(&self) -> Option<Write> {
-        self.0.borrow_mut().pop_front()
+    fn next_report(&self) -> Option<Report> {
+        let mut reports = self.reports.borrow_mut();
+        let must_wait = self.is_exiting.get() && !reports.is_empty();
+        reports.remove(&if must_wait { self.ended.1.recv().ok()? } else { self.ended.1.try_recv().ok()? })
     }
 }

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -12,8 +11,6 @@ use super::schema::Schema;
 use super::trust::Trust;
 use super::vet::Vetter;
 use super::{Problem, decorated, merge, read_edited};
-use crate::base::pending::Pending;
-use crate::base::waker::Waker;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Origin {
@@ -52,9 +49,8 @@ pub struct Settings {
     /// Values by dotted key, which outrank every file.
     overrules: Vec<(&'static str, Value)>,
     problems: Vec<Problem>,
-    /// Edits that are in force but not yet on disk. The first is being saved.
+    /// Edits that are in force but not yet on disk.
     unsaved: VecDeque<Edit>,
-    saving: Pending<Result<()>>,
 }
 
 impl Settings {
@@ -68,7 +64,6 @@ impl Settings {
             overrules: Vec::new(),
             problems: Vec::new(),
             unsaved: VecDeque::new(),
-            saving: Pending::default(),
         };
         settings.reload();
         settings
@@ -196,36 +191,19 @@ impl Settings {
         problems.into_iter().next().map(|problem| problem.cause)
     }
 
-    /// Changes a key at once, and saves it in the background to the file that decides it.
-    pub fn set(&mut self, key: &str, value: Option<Value>, waker: &Waker) {
+    /// Changes a key at once. Returns the edit to save, which is to the file that decides the key.
+    pub fn set(&mut self, key: &str, value: Option<Value>) -> Edit {
         let parts: Vec<String> = key.split('.').map(String::from).collect();
         let section = self.schema.root()["properties"][&parts[0]].clone();
-        self.unsaved.push_back(Edit { file: self.file_of(key), key: parts, value, section });
+        let edit = Edit { file: self.file_of(key), key: parts, value, section };
+        self.unsaved.push_back(edit.clone());
         self.reload();
-        self.save_next(waker);
+        edit
     }
 
-    fn save_next(&mut self, waker: &Waker) {
-        if let Some(edit) = self.unsaved.front().filter(|_| !self.saving.is_running()).cloned() {
-            self.saving = Pending::run(waker, move || edit.save());
-        }
-    }
-
-    /// The outcome of a save that has just finished. After a failure, reload to undo the edit.
-    pub fn take_saved(&mut self, waker: &Waker) -> Option<Result<()>> {
-        let outcome = self.saving.take()?;
+    /// The oldest edit has been saved, or could not be. After a failure, reload to undo it.
+    pub fn finish_edit(&mut self) {
         self.unsaved.pop_front();
-        self.save_next(waker);
-        Some(outcome)
-    }
-}
-
-impl Drop for Settings {
-    /// A change made just before quitting is saved all the same.
-    fn drop(&mut self) {
-        if std::mem::take(&mut self.saving).wait().is_some() {
-            self.unsaved.iter().skip(1).for_each(|edit| drop(edit.save()));
-        }
     }
 }
 

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::base::log::LogError;
 use crate::base::{paths, store};
 
 const LARGEST_FILE: u64 = 1024 * 1024 * 1024;
@@ -25,12 +26,14 @@ struct Content<T> {
 pub struct Shelf {
     file: PathBuf,
     lock: Option<File>,
+    /// Abandoned files whose drafts this one has taken over. They are removed once it is saved.
+    pub adopted: Vec<Self>,
 }
 
 impl Shelf {
     pub fn new(agent_dir: &Path, folder: &str) -> Self {
         let name = format!("{}-{:08x}.json", jiff::Timestamp::now().as_millisecond(), fastrand::u32(..));
-        Self { file: agent_dir.join("wishcraft").join(folder).join(name), lock: None }
+        Self { file: agent_dir.join("wishcraft").join(folder).join(name), lock: None, adopted: Vec::new() }
     }
 
     fn hold(&mut self) -> std::io::Result<()> {
@@ -43,27 +46,31 @@ impl Shelf {
     pub fn save<T: Serialize>(&mut self, project: &Path, drafts: Vec<T>) -> Result<()> {
         if drafts.is_empty() {
             self.clear();
-            return Ok(());
+        } else {
+            self.write(&Content { version: 1, project: project.into(), drafts })?;
         }
+        self.adopted.drain(..).for_each(|mut adopted| adopted.clear());
+        Ok(())
+    }
+
+    fn write(&mut self, content: &impl Serialize) -> Result<()> {
         if self.lock.is_none() {
             store::write(&self.file.with_extension("held"), b"")?;
             self.hold().with_context(|| format!("cannot lock {}", paths::display(&self.file)))?;
         }
-        store::write(
-            &self.file,
-            &serde_json::to_vec(&Content { version: 1, project: project.into(), drafts })?,
-        )
+        store::write(&self.file, &serde_json::to_vec(content)?)
     }
 
     pub fn clear(&mut self) {
         if self.lock.is_some() {
-            let _ = fs::remove_file(&self.file).and(fs::remove_file(self.file.with_extension("held")));
+            fs::remove_file(&self.file)
+                .and(fs::remove_file(self.file.with_extension("held")))
+                .or_log("cannot remove saved drafts");
             self.lock = None;
         }
     }
 
     /// The shelves that were left and that `is_ours` picks by their project and drafts, oldest first.
-    /// Clear each once its drafts are safe elsewhere.
     pub fn abandoned<T: DeserializeOwned>(
         &self,
         is_ours: impl Fn(&Path, &[T]) -> bool,
@@ -83,7 +90,7 @@ impl Shelf {
         let take = |file: PathBuf| {
             // Looking first leaves another project's shelf unlocked, for that project to find.
             read(&file)?;
-            let mut shelf = Self { file, lock: None };
+            let mut shelf = Self { file, lock: None, adopted: Vec::new() };
             shelf.hold().ok()?;
             read(&shelf.file).map(|drafts| (shelf, drafts))
         };

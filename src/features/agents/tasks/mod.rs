@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use self::page::TasksPage;
 use crate::api::events::TeamChanged;
-use crate::api::{Context, Declare, Feature, Tool};
+use crate::api::{BackgroundWriter, Context, Declare, Feature, Tool};
 use crate::base::paths;
 use crate::services::board::{Board, PROJECT_FOLDER, Status, Task};
 
@@ -36,6 +36,7 @@ pub struct Tasks {
     is_asked_for: bool,
     /// The folder of the board of the team that this pi leads.
     team: Option<PathBuf>,
+    writer: BackgroundWriter,
 }
 
 impl Feature for Tasks {

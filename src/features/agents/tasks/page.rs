@@ -1,6 +1,7 @@
 //! The board's page, which follows the file as agents change it.
 
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::cell::Cell;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -8,10 +9,11 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
+use super::Tasks;
 use crate::api::Context;
 use crate::api::views::{Choice, Prompt};
 use crate::base::pending::Pending;
-use crate::base::{paths, text};
+use crate::base::{paths, rescue, text};
 use crate::services::board::{Board, Change, Status, Task};
 use crate::services::watch::Watch;
 use crate::term::input::Input;
@@ -36,17 +38,28 @@ enum Part {
     Dependencies,
 }
 
-/// Makes changes off the loop, and tells the page how they went.
+/// Changes the board, for the page and the overlays that it opens.
 #[derive(Clone)]
-struct Clerk {
+struct BoardEditor {
     board: Board,
-    outcomes: Sender<Result<()>>,
+    /// How the latest change went, until the page takes it.
+    outcome: Rc<Cell<Option<Result<()>>>>,
 }
 
-impl Clerk {
-    fn run(&self, cx: &Context, change: impl FnOnce(&Board) -> Result<()> + Send + 'static) {
-        let (Self { board, outcomes }, waker) = (self.clone(), cx.executor.waker().clone());
-        cx.executor.run(move || (drop(outcomes.send(change(&board))), waker.wake()));
+impl BoardEditor {
+    fn write(
+        &self,
+        cx: &Context,
+        change: impl FnOnce(&Board) -> Result<()> + Send + 'static,
+        report: impl FnOnce(Result<()>, &mut Context) + 'static,
+    ) {
+        let board = self.board.clone();
+        cx.state::<Tasks>().borrow_mut().writer.write_then(&cx.executor, move |()| change(&board), report);
+    }
+
+    fn change(&self, cx: &Context, change: impl FnOnce(&Board) -> Result<()> + Send + 'static) {
+        let latest = self.outcome.clone();
+        self.write(cx, change, move |outcome, _| latest.set(Some(outcome)));
     }
 
     /// Asks for a part of the task `id`, or of a new one. If the board refuses, it asks again with what was typed.
@@ -59,19 +72,20 @@ impl Clerk {
             Part::Assignee => ("Assignee", "Who is to do it."),
             Part::Dependencies => ("Depends on", "The ids of the tasks that must be done first."),
         };
-        let clerk = self.clone();
+        let editor = self.clone();
         let submit = move |typed: &str, cx: &mut Context| {
-            let (clerk, id, typed, remote) =
-                (clerk.clone(), id.clone(), typed.to_owned(), cx.executor.remote());
-            clerk.clone().run(cx, move |board| {
-                let saved = match &id {
-                    Some(id) => board.update(id, part.change(&typed)).map(drop),
-                    None => board.add(vec![part.change(&typed)]).map(drop),
-                };
-                if let Err(error) = saved {
-                    remote.post(move |cx| clerk.edit(id, part, &typed, Some(format!("{error:#}")), cx));
+            let (target, change) = (id.clone(), part.change(typed));
+            let save = move |board: &Board| match target {
+                Some(id) => board.update(&id, change).map(drop),
+                None => board.add(vec![change]).map(drop),
+            };
+            let (again, id, typed) = (editor.clone(), id.clone(), typed.to_owned());
+            editor.write(cx, save, move |saved, cx| match saved {
+                Ok(()) => again.outcome.set(Some(Ok(()))),
+                Err(error) if cx.executor.is_exiting() => {
+                    rescue::report("task", &typed, &error, &cx.env.paths)
                 }
-                Ok(())
+                Err(error) => again.edit(id, part, &typed, Some(format!("{error:#}")), cx),
             });
             Ok(())
         };
@@ -103,8 +117,7 @@ impl Part {
 }
 
 pub struct TasksPage {
-    clerk: Clerk,
-    outcomes: Receiver<Result<()>>,
+    editor: BoardEditor,
     watch: Watch,
     is_stale: bool,
     reading: Pending<Result<Vec<Task>>>,
@@ -117,10 +130,8 @@ pub struct TasksPage {
 
 impl TasksPage {
     pub fn new(board: Board, cx: &Context) -> Self {
-        let (sender, outcomes) = mpsc::channel();
         Self {
-            clerk: Clerk { board, outcomes: sender },
-            outcomes,
+            editor: BoardEditor { board, outcome: Rc::default() },
             watch: Watch::new(cx.executor.waker()),
             is_stale: true,
             reading: Pending::default(),
@@ -133,7 +144,7 @@ impl TasksPage {
     }
 
     fn refresh(&mut self, cx: &mut Context) {
-        for outcome in self.outcomes.try_iter() {
+        if let Some(outcome) = self.editor.outcome.take() {
             (self.refusal, self.is_stale) = (outcome.err().map(|error| format!("{error:#}")), true);
         }
         if let Some(read) = self.reading.take() {
@@ -151,7 +162,7 @@ impl TasksPage {
         }
         self.is_stale |= self.watch.take_changed();
         if !self.reading.is_running() && std::mem::take(&mut self.is_stale) {
-            let board = self.clerk.board.clone();
+            let board = self.editor.board.clone();
             self.watch.aim([board.file.clone()]);
             self.reading = cx.executor.run(move || board.tasks());
         }
@@ -178,19 +189,19 @@ impl TasksPage {
     }
 
     fn act(&self, task: &Task, input: &Input, cx: &mut Context) -> Outcome {
-        let (clerk, id) = (self.clerk.clone(), task.id.clone());
+        let (editor, id) = (self.editor.clone(), task.id.clone());
         match input.text() {
-            Some('o') => clerk.edit(Some(id), Part::Assignee, &task.assignee, None, cx),
-            Some('d') => clerk.edit(Some(id), Part::Dependencies, &task.dependencies.join(" "), None, cx),
+            Some('o') => editor.edit(Some(id), Part::Assignee, &task.assignee, None, cx),
+            Some('d') => editor.edit(Some(id), Part::Dependencies, &task.dependencies.join(" "), None, cx),
             Some('s') => cx.ui.open(Choice::overlay("Status", STATUSES, move |name, cx| {
                 let (id, change) = (id.clone(), Change { status: Status::named(name), ..Change::default() });
-                clerk.run(cx, move |board| board.update(&id, change).map(drop));
+                editor.change(cx, move |board| board.update(&id, change).map(drop));
             })),
             _ if input.is("ctrl+x") => {
                 cx.ui.open(Choice::overlay("Delete this task?", REMOVAL, move |how, cx| {
                     let id = id.clone();
                     if how == "delete" {
-                        clerk.run(cx, move |board| board.remove(&id));
+                        editor.change(cx, move |board| board.remove(&id));
                     }
                 }))
             }
@@ -232,7 +243,7 @@ impl View<Context> for TasksPage {
             (Some(trouble), _) => (trouble.clone(), look.error),
             (None, Some(at)) => (self.details(at, &look), look.muted),
             (None, None) if self.tasks.is_empty() => {
-                let file = paths::display(&self.clerk.board.file);
+                let file = paths::display(&self.editor.board.file);
                 (
                     format!(
                         "No tasks yet. Press n to add one, or ask the model to plan its work. They are kept in {file}."
@@ -276,7 +287,7 @@ impl View<Context> for TasksPage {
         self.refusal = None;
         let outcome = self.picker.input(input).or_else(|at| {
             let Task { id, title, description, .. } = &self.tasks[at];
-            self.clerk.edit(
+            self.editor.edit(
                 Some(id.clone()),
                 Part::Text,
                 format!("{title}\n{description}").trim_end(),
@@ -288,7 +299,7 @@ impl View<Context> for TasksPage {
         match self.selected() {
             _ if outcome != Outcome::Ignored => outcome,
             _ if input.is("n") => {
-                self.clerk.edit(None, Part::Text, "", None, cx);
+                self.editor.edit(None, Part::Text, "", None, cx);
                 Outcome::Handled
             }
             Some(task) => self.act(task, input, cx),

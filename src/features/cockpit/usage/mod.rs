@@ -12,11 +12,11 @@ mod listing;
 mod monitor;
 mod page;
 mod parallel;
-mod recorder;
 mod report;
 mod scan;
 mod sheet;
 mod sources;
+mod unsaved;
 
 use std::rc::Rc;
 
@@ -28,10 +28,12 @@ pub use self::cli::UsageArgs;
 use self::entry::Spending;
 use self::monitor::{Audience, Monitor};
 use self::page::UsagePage;
-use self::recorder::Recorder;
 use self::report::{ByModel, Period};
+use self::unsaved::Unsaved;
 use crate::api::events::BudgetChanged;
-use crate::api::{Completion, Context, Declare, Event, Feature, Finding, Level, Page, Severity};
+use crate::api::{
+    BackgroundWriter, Completion, Context, Declare, Event, Feature, Finding, Level, Page, Severity,
+};
 use crate::base::text;
 use crate::config::vet::{is_same_name, suggest};
 use crate::pi::protocol::{Entry, PiEvent, Pressure};
@@ -42,7 +44,8 @@ pub struct Usage {
     session: ByModel,
     /// Whether the entries that the session started with have come. All later ones are new.
     has_history: bool,
-    recorder: Recorder,
+    unsaved: Unsaved,
+    writer: BackgroundWriter<Unsaved>,
     /// Why the last write failed.
     trouble: Option<String>,
     monitor: Monitor,
@@ -80,10 +83,15 @@ impl Feature for Usage {
             }
             Event::Pi(PiEvent::SessionStart { .. }) => (self.session, self.has_history) = Default::default(),
             Event::Entries(entries) => self.count(entries, cx),
-            Event::Exit => return std::mem::take(&mut self.recorder).finish(&cx.env.paths.agent),
+            Event::Exit if self.writer.is_busy() || self.trouble.is_some() || !self.unsaved.is_empty() => {
+                return self.save(cx);
+            }
+            Event::Exit => return,
             _ => {}
         }
-        self.record(cx);
+        if !self.unsaved.is_empty() && !self.writer.is_busy() {
+            self.save(cx);
+        }
         if cx.env.is_interactive {
             self.follow(cx);
         }
@@ -113,14 +121,18 @@ impl Usage {
         let entries: Vec<Spending> = entries.iter().filter_map(Spending::of).collect();
         entries.iter().for_each(|entry| self.session.add(entry.model.as_deref(), entry.spent));
         if std::mem::replace(&mut self.has_history, true) {
-            self.recorder.record(entries, cx);
+            self.unsaved.add(entries, cx);
         } else {
             self.monitor.invalidate();
         }
     }
 
-    fn record(&mut self, cx: &mut Context) {
-        let Some(outcome) = self.recorder.advance(cx) else { return };
+    fn save(&mut self, cx: &Context) {
+        let (later, agent) = (std::mem::take(&mut self.unsaved), cx.env.paths.agent.clone());
+        self.writer.write(&cx.executor, move |refused| refused.save_with(later, &agent), Self::report_saved);
+    }
+
+    fn report_saved(&mut self, outcome: Result<()>, cx: &mut Context) {
         self.monitor.invalidate();
         let trouble = outcome.err().map(|error| format!("Usage was not written down: {error:#}"));
         if let Some(new) = trouble.as_ref().filter(|_| self.trouble.is_none()) {
@@ -137,7 +149,7 @@ impl Usage {
             None => Audience::Nobody,
         };
         // Counting waits for pi to start, and for a write that would make it stale at once.
-        if self.has_history && !self.recorder.is_busy() {
+        if self.has_history && !self.writer.is_busy() {
             self.monitor.advance(audience, cx);
         }
         let budget = self.budget();

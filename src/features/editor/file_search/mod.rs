@@ -11,16 +11,13 @@ mod term;
 use std::path::Path;
 use std::time::SystemTime;
 
-use anyhow::Result;
-
 pub use self::cli::FindArgs;
 use self::finder::{Finder, Request};
 use self::frecency::{Frecency, Uses};
 use self::mention::Mention;
 pub use self::rank::{Boosts, Query};
-use crate::api::{Context, Declare, Event, Feature, Finding, Severity};
+use crate::api::{BackgroundWriter, Context, Declare, Event, Feature, Finding, Severity};
 use crate::base::paths;
-use crate::base::pending::Pending;
 use crate::pi::protocol::PiEvent;
 
 const SWITCH: &str = "wishcraft.search.enabled";
@@ -30,7 +27,7 @@ pub struct Search {
     is_on: bool,
     finder: Option<Finder>,
     unsaved: Uses,
-    saving: Pending<Result<()>>,
+    writer: BackgroundWriter,
     trouble: Option<String>,
 }
 
@@ -80,16 +77,7 @@ impl Feature for Search {
                     self.note(path, weight, cx);
                 }
             }
-            Event::Pi(PiEvent::AgentEnd) => self.save(cx),
-            Event::Wake => {
-                if let Some(saved) = self.saving.take() {
-                    self.trouble = saved.err().map(|error| format!("{error:#}"));
-                }
-            }
-            Event::Exit => {
-                std::mem::take(&mut self.saving).wait();
-                let _ = Frecency::new(&cx.env.paths).record(&self.unsaved, SystemTime::now());
-            }
+            Event::Pi(PiEvent::AgentEnd) | Event::Exit => self.save(cx),
             _ => {}
         }
     }
@@ -112,9 +100,12 @@ impl Search {
     }
 
     fn save(&mut self, cx: &Context) {
-        if !self.unsaved.is_empty() && !self.saving.is_running() {
+        if !self.unsaved.is_empty() {
             let (frecency, uses) = (Frecency::new(&cx.env.paths), std::mem::take(&mut self.unsaved));
-            self.saving = cx.executor.run(move || frecency.record(&uses, SystemTime::now()));
+            let save = move |_: &mut ()| frecency.record(&uses, SystemTime::now());
+            self.writer.write(&cx.executor, save, |search: &mut Self, outcome, _| {
+                search.trouble = outcome.err().map(|error| format!("{error:#}"));
+            });
         }
     }
 }

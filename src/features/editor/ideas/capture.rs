@@ -105,7 +105,7 @@ impl Ideas {
 
     /// Returns what could not be saved to the editor, or to a file when pi has gone.
     pub(super) fn give_back(&mut self, draft: Draft, error: &Error, cx: &mut Context) {
-        if !self.is_leaving {
+        if !cx.executor.is_exiting() {
             self.complain(format!("Not saved: {error:#}. Your text is back in the editor."), cx);
             return cx.editor.edit(move |editor, _| editor.append(&draft));
         }

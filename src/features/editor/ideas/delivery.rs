@@ -128,7 +128,7 @@ impl Ideas {
 
     fn hold(&mut self, item: &Item, manner: &Manner, cx: &mut Context) {
         let (key, prompt) = (item.key(), message::compose(item, manner));
-        if self.is_leaving {
+        if cx.executor.is_exiting() {
             return self.conclude(key, Status::Queued, None, cx);
         }
         if cx.session().activity.phase() == Phase::Compacting {

@@ -4,7 +4,6 @@ mod actions;
 mod capture;
 mod changes;
 mod chooser;
-mod clerk;
 mod cli;
 mod commands;
 mod delivery;
@@ -18,8 +17,9 @@ mod settings;
 mod survey;
 mod target;
 
+use anyhow::Result;
+
 use self::changes::Deletions;
-use self::clerk::Clerk;
 pub use self::cli::IdeasArgs;
 use self::delivery::Courier;
 use self::inbox::Inbox;
@@ -27,7 +27,7 @@ use self::settings::QueueSettings;
 use self::survey::{Summary, Surveyor};
 use crate::api::events::SaveIdea;
 use crate::api::segment::{Priority, Reading, SegmentSpec, Tone};
-use crate::api::{Context, Declare, Event, Feature, Finding, Level, Severity};
+use crate::api::{BackgroundWriter, Context, Declare, Event, Feature, Finding, Level, Severity};
 use crate::base::text;
 use crate::base::text::plural;
 use crate::pi::protocol::PiEvent;
@@ -39,12 +39,10 @@ const PAGE: &str = "ideas";
 #[derive(Default)]
 pub struct Ideas {
     settings: QueueSettings,
-    clerk: Clerk,
+    writer: BackgroundWriter,
+    deleted: Deletions,
     surveyor: Surveyor,
     courier: Courier,
-    deleted: Deletions,
-    /// pi has gone, and only the last writes remain.
-    is_leaving: bool,
 }
 
 impl Feature for Ideas {
@@ -105,15 +103,8 @@ impl Feature for Ideas {
                 }
                 self.track(event, cx);
             }
-            Event::Wake => {
-                self.surveyor.collect();
-                self.collect_writes(cx);
-            }
-            Event::Exit => {
-                self.is_leaving = true;
-                self.recall(cx);
-                return self.finish_writes(cx);
-            }
+            Event::Wake => self.surveyor.collect(),
+            Event::Exit => return self.recall(cx),
             _ => {}
         }
         self.advance(cx);
@@ -131,14 +122,22 @@ impl Ideas {
         cx.with(action);
     }
 
-    fn inbox(&self, cx: &Context) -> Inbox {
-        Inbox::new(&cx.env.paths.agent).retaining(self.settings.retention())
+    /// Runs `work` after all earlier work, and then `report` with its outcome.
+    fn write<T: Send + 'static>(
+        &mut self,
+        cx: &Context,
+        work: impl FnOnce(&Inbox) -> Result<T> + Send + 'static,
+        report: impl FnOnce(&mut Self, Result<T>, &mut Context) + 'static,
+    ) {
+        let inbox = Inbox::new(&cx.env.paths.agent).retaining(self.settings.retention());
+        self.writer.write(&cx.executor, move |()| work(&inbox), report);
+        self.surveyor.supersede();
     }
 
     fn advance(&mut self, cx: &mut Context) {
         self.dispatch(cx);
         // Reading waits for pi to start, and for a write that would make it stale at once.
-        if cx.session().opened.is_some() && !self.clerk.is_busy() {
+        if cx.session().opened.is_some() && !self.writer.is_busy() {
             self.surveyor.refresh(cx);
         }
     }

@@ -72,17 +72,9 @@ impl Feature for Skills {
                     self.inline.begin(text, cx);
                 }
             }
-            Event::Wake => {
-                self.inline.advance(cx).iter().for_each(|name| self.uses.count(name, cx));
-                self.scaffold.advance(cx);
-            }
-            Event::Exit => {
-                std::mem::take(&mut self.scaffold).finish();
-                return std::mem::take(&mut self.uses).finish(&cx.env.paths.agent);
-            }
-            _ => return,
+            Event::Wake => self.inline.advance(cx).iter().for_each(|name| self.uses.count(name, cx)),
+            _ => {}
         }
-        self.uses.save(cx);
     }
 }
 

@@ -8,8 +8,7 @@ use anyhow::{Context as _, Result, bail};
 
 use super::{NEW, PAGE, catalog};
 use crate::api::views::{Choice, Prompt};
-use crate::api::{Completion, Context, Level};
-use crate::base::pending::Pending;
+use crate::api::{BackgroundWriter, Completion, Context, Level};
 use crate::base::{paths, store};
 use crate::config::vet::{is_same_name, suggest};
 
@@ -28,9 +27,8 @@ const CONTENTS: [&str; TEMPLATES.len()] = [
     include_str!("templates/review-checklist.md"),
 ];
 
-/// Skills that are being written. Each job ends with what to tell the user.
 #[derive(Default)]
-pub struct Scaffold(Vec<Pending<Result<String>>>);
+pub struct Scaffold(BackgroundWriter);
 
 impl Scaffold {
     /// Asks for the first word that is missing, and runs the command again with it.
@@ -53,26 +51,18 @@ impl Scaffold {
                 check_name(name, cx)?;
                 let (content, name) = (fill(template, name)?, name.to_owned());
                 let skills = cx.env.paths.agent.join("skills");
-                self.0.push(cx.executor.run(move || create(&skills, &name, &content)));
+                self.0.write_then(
+                    &cx.executor,
+                    move |()| create(&skills, &name, &content),
+                    |outcome, cx| match outcome {
+                        Ok(notice) => cx.ui.notify(Level::Info, &notice),
+                        Err(error) => cx.ui.notify(Level::Error, &format!("{error:#}")),
+                    },
+                );
             }
             _ => bail!("A skill's name is one word: /{PAGE} {NEW} [name] [template]"),
         }
         Ok(())
-    }
-
-    pub fn advance(&mut self, cx: &mut Context) {
-        self.0.retain_mut(|job| {
-            match job.take() {
-                Some(Ok(notice)) => cx.ui.notify(Level::Info, &notice),
-                Some(Err(error)) => cx.ui.notify(Level::Error, &format!("{error:#}")),
-                None => {}
-            }
-            job.is_running()
-        });
-    }
-
-    pub fn finish(self) {
-        self.0.into_iter().for_each(|job| _ = job.wait());
     }
 }
 

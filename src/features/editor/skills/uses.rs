@@ -2,15 +2,12 @@
 
 use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
-use std::time::SystemTime;
 
-use anyhow::Result;
 use serde_json::{Map, Value};
 
-use super::{catalog, ledger};
-use crate::api::{Context, Level};
+use super::{Skills, catalog, ledger};
+use crate::api::{BackgroundWriter, Context, Level};
 use crate::base::paths;
-use crate::base::pending::Pending;
 use crate::pi::protocol::PiEvent;
 
 #[derive(Default)]
@@ -19,8 +16,7 @@ pub struct Uses {
     counted: HashSet<String>,
     /// Running tool calls, each with a skill that it reads.
     reads: Vec<(String, String)>,
-    unsaved: Vec<(String, SystemTime)>,
-    saving: Pending<Result<()>>,
+    writer: BackgroundWriter,
     /// Why the last write failed.
     pub trouble: Option<String>,
 }
@@ -51,32 +47,21 @@ impl Uses {
     }
 
     pub fn count(&mut self, name: &str, cx: &Context) {
-        if self.counted.insert(name.into()) {
-            self.unsaved.push((name.into(), cx.clock.wall()));
+        if !self.counted.insert(name.into()) {
+            return;
         }
-    }
-
-    /// Starts the next write, and reports the first of a run of failures.
-    pub fn save(&mut self, cx: &mut Context) {
-        if let Some(outcome) = self.saving.take() {
-            let was_fine = self.trouble.is_none();
-            self.trouble = outcome.err().map(|error| format!("A skill's use was not counted: {error:#}"));
-            if let (true, Some(trouble)) = (was_fine, &self.trouble) {
-                cx.ui.notify(Level::Warning, trouble);
-            }
-        }
-        if !self.unsaved.is_empty() && !self.saving.is_running() {
-            let (uses, agent) = (std::mem::take(&mut self.unsaved), cx.env.paths.agent.clone());
-            self.saving = cx.executor.run(move || ledger::add(&agent, &uses));
-        }
-    }
-
-    /// Blocks until every use is written.
-    pub fn finish(self, agent: &Path) {
-        self.saving.wait();
-        if !self.unsaved.is_empty() {
-            let _ = ledger::add(agent, &self.unsaved);
-        }
+        let (uses, agent) = ([(name.into(), cx.clock.wall())], cx.env.paths.agent.clone());
+        self.writer.write(
+            &cx.executor,
+            move |()| ledger::add(&agent, &uses),
+            |skills: &mut Skills, outcome, cx| {
+                let trouble = outcome.err().map(|error| format!("A skill's use was not counted: {error:#}"));
+                if let (None, Some(first)) = (&skills.uses.trouble, &trouble) {
+                    cx.ui.notify(Level::Warning, first);
+                }
+                skills.uses.trouble = trouble;
+            },
+        );
     }
 }
 

@@ -1,20 +1,22 @@
 //! The stash: set a draft aside, ask something else, and get it back.
 
 mod history;
-mod keeper;
 mod page;
 
+use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::keeper::Keeper;
+use self::history::History;
 use crate::api::segment::{Priority, Reading, SegmentSpec};
-use crate::api::{Context, Declare, Draft, Event, Feature, Level};
+use crate::api::{BackgroundWriter, Context, Declare, Draft, Event, Feature, Level};
 use crate::base::rescue;
 use crate::pi::protocol::{PiEvent, Reason};
+use crate::services::shelf::Shelf;
 use crate::term::input::{Key, KeyCode};
 use crate::ui::theme::Role;
 
+const FOLDER: &str = "stash";
 const SHORTCUT: &str = crate::api::shortcuts::STASH;
 
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
@@ -32,7 +34,10 @@ pub struct Stash {
     inherited: usize,
     /// A run has ended, and the latest draft has yet to come back.
     is_due: bool,
-    keeper: Keeper,
+    stack_writer: BackgroundWriter<Option<Shelf>>,
+    history_writer: BackgroundWriter,
+    /// The disk has refused the latest stack.
+    is_unsaved: bool,
     /// Counts the changes that have reached the disk, so that the page knows when to read again.
     saves: u64,
 }
@@ -63,19 +68,17 @@ impl Feature for Stash {
 
     fn handle(&mut self, event: &Event, cx: &mut Context) {
         match event {
-            _ if !cx.env.is_interactive => return,
+            _ if !cx.env.is_interactive => {}
             Event::Settings => {
                 let has_sharp_s =
                     cx.config.settings().get::<StashSettings>("powerline").stash_sharp_s_shortcut;
                 cx.keyboard.bind_also(SHORTCUT, has_sharp_s.then_some(Key::plain(KeyCode::Char('ß'))));
             }
-            Event::Pi(PiEvent::SessionStart { reason: Reason::Startup }) => self.keeper.todo.adopt = true,
+            Event::Pi(PiEvent::SessionStart { reason: Reason::Startup }) => Self::adopt_abandoned(cx),
             Event::Pi(PiEvent::AgentSettled { .. }) => self.is_due = self.stack.len() > self.inherited,
-            Event::Wake => self.collect(cx),
-            Event::Exit => return self.leave(cx),
+            Event::Exit if self.is_unsaved => self.save(Vec::new(), cx),
             _ => {}
         }
-        self.keeper.start(cx);
     }
 
     /// A prompt must never land on a shell's command line, so it waits for the editor to be pi's again.
@@ -94,21 +97,16 @@ impl Feature for Stash {
 
 impl Stash {
     fn edit(cx: &mut Context, edit: impl FnOnce(&mut Self, &mut Draft, &mut Context) + 'static) {
-        cx.editor.edit(|draft, cx| {
-            cx.with(|stash, cx| {
-                edit(stash, draft, cx);
-                stash.keeper.start(cx);
-            });
-        });
+        cx.editor.edit(|draft, cx| cx.with(|stash, cx| edit(stash, draft, cx)));
     }
 
     fn toggle(&mut self, draft: &mut Draft, cx: &mut Context) {
         if draft.is_blank() {
             return self.restore(draft, cx);
         }
-        self.remember(draft);
+        self.change_history(draft, true, cx);
         self.stack.push(std::mem::take(draft));
-        self.save();
+        self.save(Vec::new(), cx);
         let key = cx.keyboard.key(SHORTCUT).map_or("/stash-history".into(), |key| key.to_string());
         let run = if cx.session().facts.is_idle { "the next run" } else { "the run" };
         cx.ui.notify(Level::Info, &format!("Draft stashed. It returns when {run} ends, or with {key}."));
@@ -118,42 +116,63 @@ impl Stash {
         let Some(top) = self.stack.len().checked_sub(1) else {
             return cx.ui.notify(Level::Info, "Nothing is stashed.");
         };
-        *draft = self.remove(top);
+        *draft = self.remove(top, cx);
         cx.ui.notify(Level::Info, "Draft restored.");
     }
 
-    fn remove(&mut self, index: usize) -> Draft {
+    fn remove(&mut self, index: usize, cx: &Context) -> Draft {
         self.inherited -= usize::from(index < self.inherited);
         let removed = self.stack.remove(index);
-        self.save();
+        self.save(Vec::new(), cx);
         removed
     }
 
-    fn remember(&mut self, draft: &Draft) {
-        self.keeper.todo.history.push((draft.expanded(), true));
+    fn change_history(&mut self, draft: &Draft, is_kept: bool, cx: &Context) {
+        let (history, text) = (History::of(&cx.env.paths.agent), draft.expanded());
+        self.history_writer.write(&cx.executor, move |()| history.change(&text, is_kept), Self::report);
     }
 
-    fn save(&mut self) {
-        self.keeper.todo.stack = Some(self.stack.clone());
+    /// The drafts of the `adopted` files must be in the stack.
+    fn save(&mut self, adopted: Vec<Shelf>, cx: &Context) {
+        let (agent, project, stack) =
+            (cx.env.paths.agent.clone(), cx.session().facts.cwd.clone(), self.stack.clone());
+        let save = move |file: &mut Option<Shelf>| {
+            let file = file.get_or_insert_with(|| Shelf::new(&agent, FOLDER));
+            file.adopted.extend(adopted);
+            file.save(&project, stack)
+        };
+        self.stack_writer.write(&cx.executor, save, |stash: &mut Self, outcome, cx| {
+            stash.is_unsaved = outcome.is_err();
+            if let Err(error) = &outcome
+                && cx.executor.is_exiting()
+                && !stash.stack_writer.is_busy()
+            {
+                for draft in &stash.stack {
+                    rescue::report("stashed draft", &draft.expanded(), error, &cx.env.paths);
+                }
+            }
+            stash.report(outcome, cx);
+        });
     }
 
-    fn leave(&mut self, cx: &Context) {
-        let Err(error) = self.keeper.finish(&self.stack, cx) else { return };
-        for draft in &self.stack {
-            rescue::report("stashed draft", &draft.expanded(), &error, &cx.env.paths);
-        }
-    }
-
-    fn collect(&mut self, cx: &mut Context) {
-        let Some((found, outcome)) = self.keeper.collect() else { return };
+    fn report(&mut self, outcome: Result<()>, cx: &mut Context) {
         self.saves += 1;
         if let Err(error) = outcome {
             cx.ui.notify(Level::Warning, &format!("The stash is kept in memory, but {error:#}"));
         }
-        if !found.is_empty() {
-            self.inherited += found.len();
-            self.stack.splice(..0, found);
-            self.save();
-        }
+    }
+
+    /// Takes over the drafts that earlier instances left in this project.
+    fn adopt_abandoned(cx: &Context) {
+        let (file, project) = (Shelf::new(&cx.env.paths.agent, FOLDER), cx.session().facts.cwd.clone());
+        let find = move || file.abandoned(|theirs, _| theirs == project).into_iter().unzip();
+        cx.executor.run_then(find, |stash: &mut Self, (files, drafts): (Vec<Shelf>, Vec<Vec<Draft>>), cx| {
+            if !files.is_empty() {
+                let drafts = drafts.concat();
+                stash.inherited += drafts.len();
+                stash.stack.splice(..0, drafts);
+                stash.save(files, cx);
+            }
+        });
     }
 }

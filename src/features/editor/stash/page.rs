@@ -86,7 +86,8 @@ impl StashPage {
             self.picker.set_items(self.rows.iter().map(|row| row.glimpse.clone()).collect());
         }
         if !self.reading.is_running()
-            && !stash.keeper.is_busy()
+            && !stash.history_writer.is_busy()
+            && !stash.stack_writer.is_busy()
             && self.read_at.replace(stash.saves) != Some(stash.saves)
         {
             let (history, folder) =
@@ -101,27 +102,26 @@ impl StashPage {
         self.picker.set_items(self.rows.iter().map(|row| row.glimpse.clone()).collect());
         let state = cx.state::<Stash>();
         let mut stash = state.borrow_mut();
-        unstack(&mut stash, &row.draft);
-        stash.keeper.todo.history.push((row.draft.expanded(), false));
-        stash.keeper.start(cx);
+        unstack(&mut stash, &row.draft, cx);
+        stash.change_history(&row.draft, false, cx);
         Some(())
     }
 }
 
-fn unstack(stash: &mut Stash, draft: &Draft) {
+fn unstack(stash: &mut Stash, draft: &Draft, cx: &Context) {
     if let Some(index) = stash.stack.iter().rposition(|other| other == draft) {
-        stash.remove(index);
+        stash.remove(index, cx);
     }
 }
 
 fn put_in_editor(chosen: Draft, replaces: bool, cx: &mut Context) {
     cx.ui.close_overlays();
-    Stash::edit(cx, move |stash, draft, _| {
+    Stash::edit(cx, move |stash, draft, cx| {
         if replaces && !draft.is_blank() {
-            stash.remember(&std::mem::take(draft));
+            stash.change_history(&std::mem::take(draft), true, cx);
         }
         draft.append(&chosen);
-        unstack(stash, &chosen);
+        unstack(stash, &chosen, cx);
     });
 }
 

@@ -1,6 +1,6 @@
 //! `/loop`: a task that is sent again until it is done, at once or at an interval. See docs/session-commands.md.
 
-mod keeper;
+mod file;
 mod record;
 mod request;
 
@@ -11,7 +11,7 @@ use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use self::keeper::Keeper;
+use self::file::LoopFile;
 use self::record::Record;
 use self::request::{PROMISE, Request};
 use crate::api::events::SessionMoving;
@@ -52,7 +52,7 @@ struct Loop {
 pub struct Looping {
     is_session_moving: bool,
     current: Option<Loop>,
-    keeper: Option<Keeper>,
+    file: Option<LoopFile>,
     session: String,
     /// The text so far of the answer that is streaming.
     answer: String,
@@ -87,7 +87,6 @@ impl Feature for Looping {
         match event {
             Event::Facts if cx.env.is_interactive => self.follow_session(cx),
             Event::Pi(event) => self.follow_run(event, cx),
-            Event::Exit => return self.keeper.take().into_iter().for_each(Keeper::finish),
             Event::Wake => {}
             _ => return,
         }
@@ -158,12 +157,13 @@ impl Looping {
 
     fn save(&mut self, cx: &Context) {
         if let Some(current) = &self.current {
-            self.keeper.get_or_insert_with(|| Keeper::new(cx)).save(&current.record);
+            let file = self.file.get_or_insert_with(|| LoopFile::new(cx.session().facts.cwd.clone()));
+            file.save(current.record.clone(), cx);
         }
     }
 
     fn end(&mut self, how: &str, cx: &mut Context) {
-        self.keeper.iter().for_each(Keeper::erase);
+        self.file.iter_mut().for_each(|file| file.erase(cx));
         if let Some(Loop { record, .. }) = self.current.take() {
             cx.ui.notify(
                 Level::Info,
@@ -176,8 +176,8 @@ impl Looping {
     fn follow_session(&mut self, cx: &mut Context) {
         let facts = &cx.session().facts;
         if facts.session_id == self.session {
-            if let Some(left) = self.keeper.take_if(|keeper| keeper.project != facts.cwd) {
-                left.erase();
+            if let Some(mut left) = self.file.take_if(|file| file.project != facts.cwd) {
+                left.erase(cx);
                 self.save(cx);
             }
             return;
@@ -187,14 +187,14 @@ impl Looping {
         }
         let facts = &cx.session().facts;
         let is_new = self.session.is_empty() && cx.env.args.starts_blank;
-        (self.current, self.keeper, self.session) = (None, None, facts.session_id.clone());
+        (self.current, self.file, self.session) = (None, None, facts.session_id.clone());
         // That package keeps its loop in the same file, and would go on with it too.
         if is_new || cx.config.is_beside(Package::ClaudeAddons) {
             return;
         }
         let (project, session, cache) = (facts.cwd.clone(), self.session.clone(), cx.env.paths.cache.clone());
         cx.executor.run_then(
-            move || keeper::find(&project, &session, &cache),
+            move || file::find(&project, &session, &cache),
             |looping: &mut Self, found, cx| {
                 if let Some(record) =
                     found.filter(|record| record.session == looping.session && looping.current.is_none())
@@ -345,10 +345,8 @@ fn default_task(project: Option<&Path>, agent_dir: &Path) -> Result<String> {
     for file in
         project.map(|project| project.join(PROJECT_TASK)).into_iter().chain([agent_dir.join("loop.md")])
     {
-        let text = text::printable_paste(
-            &store::read_text(&file, keeper::LARGEST_TASK)?.unwrap_or_default(),
-            "    ",
-        );
+        let text =
+            text::printable_paste(&store::read_text(&file, file::LARGEST_TASK)?.unwrap_or_default(), "    ");
         match text.trim() {
             "" => {}
             // A file's text is a prompt, and never a command.

@@ -5,11 +5,8 @@ mod retry;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
-
 pub use self::retry::Retry;
-use crate::api::{Context, Declare, Draft, Event, Feature, Level, commands};
-use crate::base::pending::Pending;
+use crate::api::{BackgroundWriter, Context, Declare, Draft, Event, Feature, Level, commands};
 use crate::base::{paths, rescue};
 use crate::pi::protocol::{PiEvent, Reason};
 use crate::services::sessions;
@@ -23,9 +20,7 @@ const SESSION_END: u64 = 256 << 10;
 
 #[derive(Default)]
 pub struct Recovery {
-    /// Away with the job while one runs.
-    shelf: Option<Shelf>,
-    saving: Pending<(Shelf, Result<()>)>,
+    writer: BackgroundWriter<Option<Shelf>>,
     save_at: Option<Instant>,
     /// What the disk was last given.
     saved: Vec<Unfinished>,
@@ -33,7 +28,7 @@ pub struct Recovery {
     /// Drafts of earlier instances that wait for an empty editor, oldest first.
     waiting: Vec<Draft>,
     /// Their shelves, to be cleared once ours has their drafts.
-    emptied: Vec<Shelf>,
+    adopted: Vec<Shelf>,
     /// The session of an earlier instance's run, until there is another run.
     cut_off: Option<PathBuf>,
     /// Prompts that were sent, but are not in the conversation yet.
@@ -83,19 +78,12 @@ impl Feature for Recovery {
                 self.queued.retain(|_| is_queueing(cx));
                 (self.is_dismissed, self.save_at) = (true, Some(cx.clock.now()));
             }
-            Event::Wake => {
-                if let Some((shelf, outcome)) = self.saving.take() {
-                    (self.shelf, self.has_failed) = (Some(shelf), outcome.is_err());
-                }
-            }
-            Event::Exit => return self.leave(cx),
+            Event::Wake => {}
+            Event::Exit => return self.save(cx),
             _ => return,
         }
-        if !self.saving.is_running()
-            && self.save_at.take_if(|at| *at <= cx.clock.now()).is_some()
-            && let Some(save) = self.next_save(cx)
-        {
-            self.saving = cx.executor.run(save);
+        if !self.writer.is_busy() && self.save_at.take_if(|at| *at <= cx.clock.now()).is_some() {
+            self.save(cx);
         }
     }
 }
@@ -147,7 +135,7 @@ impl Recovery {
             self.waiting.extend(Some(draft).filter(|draft| !draft.is_blank()));
             self.cut_off = cut_off.or(self.cut_off.take()).filter(|_| !self.is_running);
         }
-        (self.emptied, self.save_at) = (shelves, Some(cx.clock.now()));
+        (self.adopted, self.save_at) = (shelves, Some(cx.clock.now()));
         cx.clock.wake_at(cx.clock.now());
         if !self.waiting.is_empty() {
             self.offer_draft(cx);
@@ -226,29 +214,28 @@ impl Recovery {
         self.waiting.iter().map(of).chain([own]).filter(|each| !each.is_empty()).collect()
     }
 
-    /// `None` if the disk is up to date.
-    fn next_save(&mut self, cx: &Context) -> Option<impl FnOnce() -> (Shelf, Result<()>) + use<>> {
+    fn save(&mut self, cx: &Context) {
         let unfinished = self.unfinished(cx);
-        if unfinished == self.saved && self.emptied.is_empty() && !self.has_failed {
-            return None;
+        if unfinished == self.saved && self.adopted.is_empty() && !self.has_failed {
+            return;
         }
         self.saved.clone_from(&unfinished);
-        let mut shelf = self.shelf.take().unwrap_or_else(|| Unfinished::shelf(&cx.env.paths.agent));
-        let (project, emptied) = (cx.session().facts.cwd.clone(), std::mem::take(&mut self.emptied));
-        Some(move || {
-            let outcome = shelf.save(&project, unfinished);
-            emptied.into_iter().filter(|_| outcome.is_ok()).for_each(|mut emptied| emptied.clear());
-            (shelf, outcome)
-        })
-    }
-
-    fn leave(&mut self, cx: &Context) {
-        if let Some((shelf, outcome)) = std::mem::take(&mut self.saving).wait() {
-            (self.shelf, self.has_failed) = (Some(shelf), outcome.is_err());
-        }
-        let Some((_, Err(error))) = self.next_save(cx).map(|save| save()) else { return };
-        for Unfinished { draft, .. } in self.saved.iter().filter(|each| !each.draft.is_blank()) {
-            rescue::report("draft", &draft.expanded(), &error, &cx.env.paths);
-        }
+        let (agent, project) = (cx.env.paths.agent.clone(), cx.session().facts.cwd.clone());
+        let adopted = std::mem::take(&mut self.adopted);
+        let save = move |file: &mut Option<Shelf>| {
+            let file = file.get_or_insert_with(|| Unfinished::shelf(&agent));
+            file.adopted.extend(adopted);
+            file.save(&project, unfinished)
+        };
+        self.writer.write(&cx.executor, save, |recovery: &mut Self, outcome, cx| {
+            recovery.has_failed = outcome.is_err();
+            let Err(error) = outcome else { return };
+            tracing::warn!("cannot save the draft: {error:#}");
+            if cx.executor.is_exiting() && !recovery.writer.is_busy() {
+                for Unfinished { draft, .. } in recovery.saved.iter().filter(|each| !each.draft.is_blank()) {
+                    rescue::report("draft", &draft.expanded(), &error, &cx.env.paths);
+                }
+            }
+        });
     }
 }

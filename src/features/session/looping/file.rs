@@ -3,13 +3,13 @@
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Sender};
 
 use anyhow::{Context as _, Result};
 
+use super::Looping;
 use super::record::Record;
-use crate::api::{Context, Level};
-use crate::base::pending::Pending;
+use crate::api::{BackgroundWriter, Context, Level};
+use crate::base::log::LogError;
 use crate::base::{paths, store};
 use crate::services::git::worktree;
 
@@ -62,53 +62,43 @@ pub fn find(project: &Path, session: &str, cache: &Path) -> Option<Record> {
     })
 }
 
-/// Writes on a thread of its own, in order. Dropped, it leaves the file for the session to find again.
-pub struct Keeper {
+/// Dropped, it leaves the file for the session to find again.
+pub struct LoopFile {
     pub project: PathBuf,
-    orders: Sender<Option<Record>>,
-    thread: Pending<()>,
+    writer: BackgroundWriter<Option<Claim>>,
+    has_failed: bool,
 }
 
-impl Keeper {
-    pub fn new(cx: &Context) -> Self {
-        let (orders, inbox) = mpsc::channel::<Option<Record>>();
-        let (project, cache, remote) =
-            (cx.session().facts.cwd.clone(), cx.env.paths.cache.clone(), cx.executor.remote());
-        let folder = project.clone();
-        let thread = cx.executor.run(move || {
-            let (mut claim, mut has_failed) = (None::<Claim>, false);
-            for order in inbox {
-                let outcome = match order {
-                    Some(record) => save(&record, &mut claim, &folder, &cache),
-                    None => {
-                        claim.take().map(|claim| fs::remove_file(claim.file));
-                        // It goes only if nothing else is in it.
-                        let _ = fs::remove_dir(folder.join(".pi"));
-                        Ok(())
-                    }
-                };
-                if let Err(error) = outcome.as_ref().or_else(|error| {
-                    if std::mem::replace(&mut has_failed, true) { Ok(&()) } else { Err(error) }
-                }) {
-                    let text = format!("The loop runs, but will not outlast this pi: {error:#}");
-                    remote.post(move |cx| cx.ui.notify(Level::Warning, &text));
-                }
+impl LoopFile {
+    pub fn new(project: PathBuf) -> Self {
+        Self { project, writer: BackgroundWriter::default(), has_failed: false }
+    }
+
+    pub fn save(&mut self, record: Record, cx: &Context) {
+        let (project, cache) = (self.project.clone(), cx.env.paths.cache.clone());
+        let work = move |claim: &mut Option<Claim>| save(&record, claim, &project, &cache);
+        self.writer.write(&cx.executor, work, |looping: &mut Looping, outcome, cx| {
+            if let (Err(error), Some(file)) = (outcome, &mut looping.file)
+                && !std::mem::replace(&mut file.has_failed, true)
+            {
+                cx.ui.notify(
+                    Level::Warning,
+                    &format!("The loop runs, but will not outlast this pi: {error:#}"),
+                );
             }
         });
-        Self { project, orders, thread }
     }
 
-    pub fn save(&self, record: &Record) {
-        let _ = self.orders.send(Some(record.clone()));
-    }
-
-    pub fn erase(&self) {
-        let _ = self.orders.send(None);
-    }
-
-    pub fn finish(self) {
-        drop(self.orders);
-        self.thread.wait();
+    pub fn erase(&mut self, cx: &Context) {
+        let folder = self.project.join(".pi");
+        let work = move |claim: &mut Option<Claim>| {
+            claim.take().map(|claim| fs::remove_file(claim.file)).transpose()?;
+            // It goes only if nothing else is in it.
+            let _ = fs::remove_dir(folder);
+            Ok(())
+        };
+        self.writer
+            .write_then(&cx.executor, work, |outcome, _| _ = outcome.or_log("cannot remove a loop's file"));
     }
 }
 
