@@ -61,16 +61,16 @@ pub fn offer(mut crash: Crash, launch: &Launch, tty: &mut Tty, signals: &mut Sig
 
     // The draft stays locked until the user answers, so that no other instance takes it.
     // Unless they resume, the next start offers it.
-    let mut shelf = Unfinished::shelf(&launch.paths.agent);
+    let mut draft_file = Unfinished::draft_file(&launch.paths.agent);
     let left = draft.iter().map(|draft| Unfinished {
         queued: 0,
         draft: Draft::of(draft),
         cut_off: None,
         origin: launch.origin.clone(),
     });
-    shelf.save(&crash.project, left.collect()).or_log("cannot save the draft");
+    draft_file.save(&crash.project, left.collect()).or_log("cannot save the draft");
     keyboard.next(Instant::now() + TIMEOUT).filter(|answer| matches!(answer.text(), Some('r' | 'R')))?;
-    shelf.clear();
+    draft_file.clear();
     let session = crash.session_file.into_iter().flat_map(|file| ["--session".into(), file.into()]);
     let args = session.chain(launch.args.lasting.iter().cloned()).collect();
     Some(Resume { args, draft })

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::shelf::Shelf;
+use super::draft_file::DraftFile;
 use crate::pi::draft::Draft;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -21,8 +21,8 @@ pub struct Unfinished {
 }
 
 impl Unfinished {
-    pub fn shelf(agent_dir: &Path) -> Shelf {
-        Shelf::new(agent_dir, "unfinished")
+    pub fn draft_file(agent_dir: &Path) -> DraftFile {
+        DraftFile::new(agent_dir, "unfinished")
     }
 
     pub fn is_empty(&self) -> bool {

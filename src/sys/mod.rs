@@ -4,6 +4,7 @@
 #[cfg_attr(target_os = "macos", path = "macos/mod.rs")]
 mod platform;
 mod socket;
+pub mod watch;
 
 use std::ffi::CString;
 use std::io;
@@ -88,4 +89,3 @@ pub fn release_free_memory() {
         libc::malloc_trim(0);
     }
 }
-pub mod watch;

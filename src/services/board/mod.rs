@@ -1,6 +1,6 @@
 //! The task board: `tasks.json`, which several agents change at once.
 
-mod sheet;
+mod document;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use self::sheet::Sheet;
+use self::document::Document;
 pub use self::task::{Change, Status, Task};
 use crate::base::{paths, store};
 
@@ -40,51 +40,51 @@ impl Board {
         serde_json::from_str(&self.text()?).with_context(|| self.damage())
     }
 
-    fn look<T>(&self, look: impl FnOnce(&mut Sheet) -> Result<T>) -> Result<T> {
-        look(&mut Sheet::parse(&self.text()?).with_context(|| self.damage())?)
+    fn look<T>(&self, look: impl FnOnce(&mut Document) -> Result<T>) -> Result<T> {
+        look(&mut Document::parse(&self.text()?).with_context(|| self.damage())?)
     }
 
-    fn change<T>(&self, change: impl FnOnce(&mut Sheet) -> Result<T>) -> Result<T> {
+    fn change<T>(&self, change: impl FnOnce(&mut Document) -> Result<T>) -> Result<T> {
         if let Some(profile) =
             self.file.parent().filter(|folder| folder.ends_with(PROJECT_FOLDER)).and_then(Path::parent)
         {
             store::refuse_links(profile, &self.file)?;
         }
         let _lock = store::Lock::acquire(&self.file)?;
-        self.look(|sheet| {
-            let (outcome, text) = (change(sheet)?, sheet.text());
+        self.look(|document| {
+            let (outcome, text) = (change(document)?, document.text());
             ensure!(text.len() as u64 <= LARGEST, "The board is full, at {} MiB", LARGEST >> 20);
             store::write(&self.file, text.as_bytes()).map(|()| outcome)
         })
     }
 
     pub fn get(&self, id: &str) -> Result<Task> {
-        self.look(|sheet| sheet.task(sheet.find(id)?))
+        self.look(|document| document.task(document.find(id)?))
     }
 
     /// The task, if all that it depends on is done.
     pub fn get_ready(&self, id: &str) -> Result<Task> {
-        self.look(|sheet| {
-            let at = sheet.find(id)?;
-            sheet.check_ready(at).and_then(|()| sheet.task(at))
+        self.look(|document| {
+            let at = document.find(id)?;
+            document.check_ready(at).and_then(|()| document.task(at))
         })
     }
 
     /// All of them, or none.
     pub fn add(&self, new: Vec<Change>) -> Result<Vec<Task>> {
         let folder = self.file.parent().filter(|folder| folder.ends_with(PROJECT_FOLDER) && !folder.exists());
-        let added = self.change(|sheet| sheet.add(new));
+        let added = self.change(|document| document.add(new));
         // Whoever wants the board in git deletes this file, and it does not come back.
         folder.inspect(|folder| drop(store::write(&folder.join(".gitignore"), b"*\n")));
         added
     }
 
     pub fn update(&self, id: &str, change: Change) -> Result<Task> {
-        self.change(|sheet| sheet.update(sheet.find(id)?, change))
+        self.change(|document| document.update(document.find(id)?, change))
     }
 
     pub fn remove(&self, id: &str) -> Result<()> {
-        self.change(|sheet| sheet.remove(sheet.find(id)?))
+        self.change(|document| document.remove(document.find(id)?))
     }
 }
 

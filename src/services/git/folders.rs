@@ -1,4 +1,4 @@
-//! Where a repository keeps its files, for those who cannot wait for `git`.
+//! Where a repository keeps its files, found without starting `git`.
 
 use std::path::{Path, PathBuf};
 

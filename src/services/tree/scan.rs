@@ -189,14 +189,14 @@ impl Scan<'_> {
         (folder.stamp, folder.rules_stamp, folder.is_linked) = (stamp, rules_stamp, old.is_linked);
         if old.is_listed() {
             folder.state = old.state;
-            self.inherit(folder, &mut old, &path);
+            self.keep_known(folder, &mut old, &path);
         }
         let unread = folder.children_mut().filter(|(_, child)| child.state == State::Unread);
         unread.map(|(name, folder)| Task { folder, path: path.join(name), rules: rules.clone() }).collect()
     }
 
     /// Keeps what is known of the folders that are still there, under the same rules.
-    fn inherit(&self, folder: &mut Folder, old: &mut Folder, path: &Path) {
+    fn keep_known(&self, folder: &mut Folder, old: &mut Folder, path: &Path) {
         let are_rules_same = folder.rules_stamp == old.rules_stamp;
         for (name, child) in old.children_mut() {
             match folder.descend_mut(Path::new(name)) {

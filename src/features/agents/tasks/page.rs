@@ -180,11 +180,11 @@ impl TasksPage {
         let (task, unmet) = (&self.tasks[at], &self.unmet[at]);
         let waits = (!unmet.is_empty()).then(|| format!("waits for {}", unmet.join(", ")));
         let head = [Some(task.id.clone()), Some(task.status.name().into()), waits].into_iter().flatten();
-        let glimpse = |text: &str| text::head(text, 1_000).to_owned();
+        let excerpt = |text: &str| text::head(text, 1_000).to_owned();
         let result =
-            if task.result.is_empty() { String::new() } else { format!("Result: {}", glimpse(&task.result)) };
+            if task.result.is_empty() { String::new() } else { format!("Result: {}", excerpt(&task.result)) };
         let head = head.chain([text::headline(&task.title)]);
-        let parts = [head.collect::<Vec<_>>().join(look.dot()), glimpse(&task.description), result];
+        let parts = [head.collect::<Vec<_>>().join(look.dot()), excerpt(&task.description), result];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
     }
 
@@ -240,7 +240,7 @@ impl View<Context> for TasksPage {
         self.refresh(cx);
         let look = cx.ui.look();
         let (note, color) = match (self.damage.as_ref().or(self.refusal.as_ref()), self.picker.selected()) {
-            (Some(trouble), _) => (trouble.clone(), look.error),
+            (Some(failure), _) => (failure.clone(), look.error),
             (None, Some(at)) => (self.details(at, &look), look.muted),
             (None, None) if self.tasks.is_empty() => {
                 let file = paths::display(&self.editor.board.file);

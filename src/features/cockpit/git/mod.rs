@@ -84,17 +84,17 @@ impl Feature for Git {
             Some(reading(git.latest.upgrade()?.borrow().status.as_ref()?, &options, &cx.ui.look()).text())
         });
         declare.check(|git, cx| {
-            let Snapshot { trouble, refusal, .. } = git.latest.upgrade().unwrap_or_default().borrow().clone();
+            let Snapshot { note, refusal, .. } = git.latest.upgrade().unwrap_or_default().borrow().clone();
             // Without a terminal there is no segment to ask, and no key to hold up.
             let ask = || Some(Repository::open(&cx.session().facts.cwd, false).err()?.to_string());
             if let Some(refusal) = if cx.env.is_interactive { refusal } else { ask() } {
                 return vec![Finding::new(Severity::Warning, "git", refusal)];
             }
-            vec![match (which::which("git"), trouble) {
+            vec![match (which::which("git"), note) {
                 (Err(_), _) => {
                     Finding::new(Severity::Note, "git", "not installed, so Signal shows no branch")
                 }
-                (_, Some(trouble)) => Finding::new(Severity::Note, "git", trouble),
+                (_, Some(note)) => Finding::new(Severity::Note, "git", note),
                 (Ok(path), None) => Finding::new(Severity::Ok, "git", path.display().to_string()),
             }]
         });

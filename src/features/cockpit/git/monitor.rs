@@ -25,7 +25,7 @@ const POLL_INTERVAL: Duration = Duration::from_secs(1);
 #[derive(Clone, Default, PartialEq)]
 pub struct Snapshot {
     pub status: Option<Status>,
-    pub trouble: Option<String>,
+    pub note: Option<String>,
     /// Why git will not read the repository at all.
     pub refusal: Option<String>,
 }
@@ -142,13 +142,12 @@ impl Reader {
 
     fn read(&self, repository: &Repository, head: &Status, subscription: &Subscription) {
         let unwatched = "outside edits show only while you or pi are active: the tree has more folders than can be watched";
-        let (status, trouble) = match (self.polling == Polling::Full).then(|| repository.status(head.clone()))
-        {
+        let (status, note) = match (self.polling == Polling::Full).then(|| repository.status(head.clone())) {
             None => (head.clone(), None),
             Some(Ok(status)) => (status, subscription.is_partial().then(|| unwatched.into())),
             Some(Err(error)) => (head.clone(), Some(format!("{error:#}"))),
         };
-        self.publish(Snapshot { status: Some(status), trouble, refusal: None });
+        self.publish(Snapshot { status: Some(status), note, refusal: None });
     }
 
     fn publish(&self, snapshot: Snapshot) {

@@ -1,4 +1,4 @@
-//! The digests of one source, kept from run to run. A cache that is wrong in any way is ignored.
+//! The summaries of one source, kept from run to run. A cache that is wrong in any way is ignored.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,15 +6,15 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::digest::Digest;
 use super::listing;
+use super::summary::FileSummary;
 use crate::base::store;
 
-/// Raised whenever a digest changes shape or meaning. It seeds the checksum.
+/// Raised whenever a summary changes shape or meaning. It seeds the checksum.
 const FORMAT: u64 = 1;
 
 /// By the key of each file's path, in order.
-pub type Digests = Vec<(u64, Digest)>;
+pub type FileSummaries = Vec<(u64, FileSummary)>;
 
 pub struct Cache(PathBuf);
 
@@ -23,16 +23,16 @@ impl Cache {
         Self(folder.join(format!("usage/{:016x}", listing::key(source))))
     }
 
-    /// The digests, and the bytes that they took.
-    pub fn load(&self) -> Option<(Digests, u64)> {
+    /// The summaries, and the bytes that they took.
+    pub fn load(&self) -> Option<(FileSummaries, u64)> {
         let bytes = fs::read(&self.0).ok()?;
         let (body, _) = bytes.split_last_chunk().filter(|(body, sum)| checksum(body) == **sum)?;
         Some((postcard::from_bytes(body).ok()?, bytes.len() as u64))
     }
 
     /// It needs no lock: whichever writer wins has written a cache that is true of some moment.
-    pub fn save(&self, digests: &Digests) -> Result<()> {
-        let mut bytes = postcard::to_allocvec(digests)?;
+    pub fn save(&self, summaries: &FileSummaries) -> Result<()> {
+        let mut bytes = postcard::to_allocvec(summaries)?;
         bytes.extend(checksum(&bytes));
         store::write(&self.0, &bytes)
     }
@@ -58,11 +58,11 @@ mod tests {
         fn a_cache_loads_as_saved_or_not_at_all(all in prop::collection::vec(spending(), 0..5), at: Index, flip in 1..=255u8) {
             let folder = tempfile::tempdir().unwrap();
             let cache = Cache::of(Path::new("/sessions"), folder.path());
-            let mut digest = Digest::default();
-            digest.by_model.push((None, all.iter().map(|spending| spending.charge()).collect()));
-            let digests = vec![(7, digest)];
-            cache.save(&digests).unwrap();
-            prop_assert_eq!(cache.load().unwrap().0, digests);
+            let mut summary = FileSummary::default();
+            summary.by_model.push((None, all.iter().map(|spending| spending.charge()).collect()));
+            let summaries = vec![(7, summary)];
+            cache.save(&summaries).unwrap();
+            prop_assert_eq!(cache.load().unwrap().0, summaries);
 
             let mut bytes = fs::read(&cache.0).unwrap();
             let at = at.index(bytes.len());

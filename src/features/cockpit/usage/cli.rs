@@ -10,12 +10,12 @@ use serde_json::{Value, json};
 
 use super::budget::{Budget, BudgetSettings};
 use super::chart::Measure;
-use super::digest::Digest;
 use super::journal;
 use super::report::{Period, Report};
 use super::scan::Scan;
-use super::sheet::Sheet;
 use super::sources::{Source, chosen_folders};
+use super::summary::FileSummary;
+use super::tables::Tables;
 use crate::base::paths::{self, Paths};
 use crate::config;
 use crate::ui::look::{Display, Look};
@@ -51,8 +51,8 @@ impl UsageArgs {
         let journal = scan(&Source::at(&journal::folder(&paths.agent)));
 
         let all = || scans.iter().chain([&journal]);
-        let digests: Vec<&Digest> = all().flat_map(Scan::files).map(|(_, digest)| digest).collect();
-        let mut report = Report::new(&digests, self.session(&scans), &ZonedDateTime::now());
+        let summaries: Vec<&FileSummary> = all().flat_map(Scan::files).map(|(_, summary)| summary).collect();
+        let mut report = Report::new(&summaries, self.session(&scans), &ZonedDateTime::now());
         report.problems = problems.into_iter().chain(all().flat_map(Scan::problems)).collect();
         // The process is about to end, and freeing them one by one would take milliseconds.
         std::mem::forget(scans);
@@ -84,13 +84,13 @@ impl UsageArgs {
         Ok(sources)
     }
 
-    fn session<'a>(&self, scans: &'a [Scan]) -> Option<&'a Digest> {
+    fn session<'a>(&self, scans: &'a [Scan]) -> Option<&'a FileSummary> {
         let mut files = scans.iter().flat_map(Scan::files);
-        let (_, digest) = match self.session.as_deref().map(Source::at) {
+        let (_, summary) = match self.session.as_deref().map(Source::at) {
             Some(wanted) => files.find(|(path, _)| *path == wanted.path)?,
-            None => files.max_by_key(|(_, digest)| digest.last_spent())?,
+            None => files.max_by_key(|(_, summary)| summary.last_spent())?,
         };
-        Some(digest)
+        Some(summary)
     }
 }
 
@@ -108,7 +108,7 @@ fn table(report: &Report, budget: Option<Budget>, paths: &Paths) -> String {
     let look = if io::stdout().is_terminal() { look } else { look.in_ascii() };
     let columns = crate::term::tty::window().cols;
     let width = if columns == 0 { WIDEST } else { columns.min(WIDEST) }.into();
-    let sheet = Sheet {
+    let tables = Tables {
         report,
         budget,
         period: Period::AllTime,
@@ -117,5 +117,5 @@ fn table(report: &Report, budget: Option<Budget>, paths: &Paths) -> String {
         width,
         chart_height: 6,
     };
-    sheet.lines().iter().map(|line| format!("{}\n", line.to_string().trim_end())).collect()
+    tables.lines().iter().map(|line| format!("{}\n", line.to_string().trim_end())).collect()
 }

@@ -12,9 +12,9 @@ use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::digest::Stamp;
 use super::parallel;
 use super::sources::Source;
+use super::summary::Stamp;
 use crate::base::paths;
 
 /// Stands for a path, in eight bytes.

@@ -4,18 +4,18 @@ mod budget;
 mod cache;
 mod chart;
 mod cli;
-mod digest;
 mod entry;
+mod export;
 mod journal;
-mod ledger;
 mod listing;
 mod monitor;
 mod page;
 mod parallel;
 mod report;
 mod scan;
-mod sheet;
 mod sources;
+mod summary;
+mod tables;
 mod unsaved;
 
 use std::rc::Rc;
@@ -26,7 +26,7 @@ use jiff::civil::Date;
 use self::budget::{Budget, BudgetSettings};
 pub use self::cli::UsageArgs;
 use self::entry::Spending;
-use self::monitor::{Audience, Monitor};
+use self::monitor::{Monitor, Viewer};
 use self::page::UsagePage;
 use self::report::{ByModel, Period};
 use self::unsaved::Unsaved;
@@ -47,10 +47,10 @@ pub struct Usage {
     unsaved: Unsaved,
     writer: BackgroundWriter<Unsaved>,
     /// Why the last write failed.
-    trouble: Option<String>,
+    failure: Option<String>,
     monitor: Monitor,
     /// The page holds a clone while it is open.
-    presence: Rc<()>,
+    page_token: Rc<()>,
     limit: Option<u64>,
     /// The day and the limit of the last notice that the budget is used up.
     announced: Option<(Date, u64)>,
@@ -71,8 +71,8 @@ impl Feature for Usage {
             Some(usage.budget().map_or(limit, |budget| budget.summary(&cx.ui.look())) + " tokens today")
         });
         declare.check(|usage, _| {
-            let troubles = usage.trouble.iter().chain(&usage.monitor.failure);
-            troubles.map(|trouble| Finding::new(Severity::Note, "usage", trouble)).collect()
+            let failures = usage.failure.iter().chain(&usage.monitor.failure);
+            failures.map(|failure| Finding::new(Severity::Note, "usage", failure)).collect()
         });
     }
 
@@ -83,7 +83,7 @@ impl Feature for Usage {
             }
             Event::Pi(PiEvent::SessionStart { .. }) => (self.session, self.has_history) = Default::default(),
             Event::Entries(entries) => self.count(entries, cx),
-            Event::Exit if self.writer.is_busy() || self.trouble.is_some() || !self.unsaved.is_empty() => {
+            Event::Exit if self.writer.is_busy() || self.failure.is_some() || !self.unsaved.is_empty() => {
                 return self.save(cx);
             }
             Event::Exit => return,
@@ -111,7 +111,7 @@ impl Usage {
     }
 
     fn open(&mut self, argument: &str, cx: &mut Context) -> Page {
-        let page = UsagePage::new(period_named(argument).unwrap_or(Period::Today), self.presence.clone());
+        let page = UsagePage::new(period_named(argument).unwrap_or(Period::Today), self.page_token.clone());
         self.monitor.invalidate();
         self.follow(cx);
         Box::new(page)
@@ -134,23 +134,23 @@ impl Usage {
 
     fn report_saved(&mut self, outcome: Result<()>, cx: &mut Context) {
         self.monitor.invalidate();
-        let trouble = outcome.err().map(|error| format!("Usage was not written down: {error:#}"));
-        if let Some(new) = trouble.as_ref().filter(|_| self.trouble.is_none()) {
+        let failure = outcome.err().map(|error| format!("Usage was not written down: {error:#}"));
+        if let Some(new) = failure.as_ref().filter(|_| self.failure.is_none()) {
             cx.ui.notify(Level::Warning, &format!("wishcraft: {new}"));
         }
-        self.trouble = trouble;
+        self.failure = failure;
     }
 
     /// Keeps the report and the budget current, as far as anyone is looking.
     fn follow(&mut self, cx: &mut Context) {
-        let audience = match self.limit {
-            _ if Rc::strong_count(&self.presence) > 1 => Audience::Page,
-            Some(_) => Audience::Budget,
-            None => Audience::Nobody,
+        let viewer = match self.limit {
+            _ if Rc::strong_count(&self.page_token) > 1 => Viewer::Page,
+            Some(_) => Viewer::Budget,
+            None => Viewer::Nobody,
         };
         // Counting waits for pi to start, and for a write that would make it stale at once.
         if self.has_history && !self.writer.is_busy() {
-            self.monitor.advance(audience, cx);
+            self.monitor.advance(viewer, cx);
         }
         let budget = self.budget();
         cx.emit(BudgetChanged(budget.map_or(Pressure::Fine, Budget::pressure)));

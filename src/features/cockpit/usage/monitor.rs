@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 
 use super::report::{Day, Report};
 use super::sources::Source;
-use super::{journal, ledger};
+use super::{export, journal};
 use crate::api::Context;
 use crate::base::child::Exec;
 use crate::base::pending::Pending;
@@ -25,12 +25,12 @@ const TIMEOUT: Duration = Duration::from_secs(300);
 const LARGEST_REPORT: usize = 16 * 1024 * 1024;
 
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-pub enum Audience {
+pub enum Viewer {
     #[default]
     Nobody,
-    /// It follows every wishcraft, through the ledger.
+    /// Counts again when any wishcraft writes to the export.
     Budget,
-    /// It follows every session file.
+    /// Counts again when any session file changes.
     Page,
 }
 
@@ -44,12 +44,12 @@ struct Count {
 pub struct Monitor {
     latest: Option<Count>,
     pub failure: Option<String>,
-    audience: Audience,
+    viewer: Viewer,
     is_stale: bool,
     started: Option<Instant>,
-    /// The job has it while it runs.
+    /// `None` during a count, which has it.
     watch: Option<Watch>,
-    job: Pending<(Watch, Result<Count>)>,
+    counting: Pending<(Watch, Result<Count>)>,
 }
 
 impl Monitor {
@@ -61,14 +61,14 @@ impl Monitor {
         self.is_stale = true;
     }
 
-    pub fn advance(&mut self, audience: Audience, cx: &mut Context) {
-        if let Some((watch, count)) = self.job.take() {
+    pub fn advance(&mut self, viewer: Viewer, cx: &mut Context) {
+        if let Some((watch, count)) = self.counting.take() {
             self.watch = Some(watch);
             self.failure = count.as_ref().err().map(|error| format!("Cannot count usage: {error:#}"));
             self.latest = count.ok().or(self.latest.take());
         }
-        self.is_stale |= audience > std::mem::replace(&mut self.audience, audience);
-        if audience == Audience::Nobody {
+        self.is_stale |= viewer > std::mem::replace(&mut self.viewer, viewer);
+        if viewer == Viewer::Nobody {
             self.watch = None;
             return;
         }
@@ -76,7 +76,7 @@ impl Monitor {
         let now = Timestamp::try_from(cx.clock.wall()).unwrap_or_default().as_millisecond();
         self.is_stale |= self.latest.take_if(|count| count.expires <= now).is_some();
         self.is_stale |= self.watch.as_mut().is_some_and(Watch::take_changed);
-        if self.is_stale && !self.job.is_running() {
+        if self.is_stale && !self.counting.is_running() {
             match self.started.map(|at| at + PAUSE).filter(|due| *due > cx.clock.now()) {
                 Some(due) => cx.clock.wake_at(due),
                 None => self.start(cx),
@@ -90,13 +90,13 @@ impl Monitor {
         let (agent, facts) = (cx.env.paths.agent.clone(), &cx.session().facts);
         let folder = Some(facts.session_dir.clone()).filter(|folder| !folder.as_os_str().is_empty());
         let mut sources = Vec::new();
-        if self.audience == Audience::Page {
+        if self.viewer == Viewer::Page {
             sources = Source::lasting(&agent, cx.config.settings().global());
             sources.extend(folder.iter().chain([&journal::folder(&agent)]).map(|path| Source::at(path)));
         }
         let live = [("--session-dir", folder), ("--session", facts.session_file.clone())];
-        self.job = cx.executor.run(move || {
-            watch.aim(sources.iter().flat_map(Source::folders).chain([ledger::path(&agent)]));
+        self.counting = cx.executor.run(move || {
+            watch.aim(sources.iter().flat_map(Source::folders).chain([export::path(&agent)]));
             (watch, count(&agent, live))
         });
     }

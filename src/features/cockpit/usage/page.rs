@@ -10,7 +10,7 @@ use super::Usage;
 use super::budget::Budget;
 use super::chart::Measure;
 use super::report::Period;
-use super::sheet::Sheet;
+use super::tables::Tables;
 use crate::api::Context;
 use crate::term::input::Input;
 use crate::ui::draw;
@@ -26,12 +26,12 @@ pub struct UsagePage {
     measure: Measure,
     pager: Pager,
     /// Tells the feature that the page is still open.
-    _presence: Rc<()>,
+    _page_token: Rc<()>,
 }
 
 impl UsagePage {
-    pub fn new(period: Period, presence: Rc<()>) -> Self {
-        Self { period, measure: Measure::Tokens, pager: Pager::default(), _presence: presence }
+    pub fn new(period: Period, page_token: Rc<()>) -> Self {
+        Self { period, measure: Measure::Tokens, pager: Pager::default(), _page_token: page_token }
     }
 
     fn lines(&self, usage: &Usage, area: Rect, look: &Look) -> Vec<Line<'static>> {
@@ -41,8 +41,8 @@ impl UsagePage {
             Some(report) => {
                 let mut report = report.clone();
                 report.models.insert(Period::Session, usage.session.clone());
-                report.problems.splice(..0, usage.trouble.clone());
-                let sheet = Sheet {
+                report.problems.splice(..0, usage.failure.clone());
+                let tables = Tables {
                     report: &report,
                     budget: Budget::new(usage.limit, &report),
                     period: self.period,
@@ -51,7 +51,7 @@ impl UsagePage {
                     width: area.width.into(),
                     chart_height: usize::from(area.height).saturating_sub(OTHER_ROWS).clamp(3, 8),
                 };
-                lines.extend(sheet.lines());
+                lines.extend(tables.lines());
             }
             None if lines.is_empty() => {
                 lines.push(Line::styled(format!("Counting{}", look.ellipsis()), look.muted))

@@ -10,7 +10,7 @@ use jiff::{Timestamp, ToSpan, ZonedDateTime};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::digest::Digest;
+use super::summary::FileSummary;
 use crate::base::text;
 use crate::pi::session::Totals;
 
@@ -77,10 +77,10 @@ pub struct Report {
 
 impl Report {
     /// An entry counts once, however many of the files hold a copy of it.
-    pub fn new(digests: &[&Digest], session: Option<&Digest>, now: &ZonedDateTime) -> Self {
+    pub fn new(summaries: &[&FileSummary], session: Option<&FileSummary>, now: &ZonedDateTime) -> Self {
         let models = Period::ALL.map(|period| (period, ByModel::default())).into();
         let mut report = Self { date: now.date(), models, days: BTreeMap::new(), problems: Vec::new() };
-        for ((day, model), spent) in sum_by_day(digests, now.time_zone()) {
+        for ((day, model), spent) in sum_by_day(summaries, now.time_zone()) {
             *report.days.entry(day).or_default() += spent;
             let periods = report.models.iter_mut().filter(|(period, _)| period.includes(day, now.date()));
             periods.for_each(|(_, by_model)| by_model.add(model, spent));
@@ -107,8 +107,11 @@ impl Report {
     }
 }
 
-fn sum_by_day<'a>(digests: &[&'a Digest], zone: &TimeZone) -> BTreeMap<(Date, Option<&'a str>), Totals> {
-    let groups = || digests.iter().flat_map(|digest| &digest.by_model);
+fn sum_by_day<'a>(
+    summaries: &[&'a FileSummary],
+    zone: &TimeZone,
+) -> BTreeMap<(Date, Option<&'a str>), Totals> {
+    let groups = || summaries.iter().flat_map(|summary| &summary.by_model);
     let count = groups().map(|(_, charges)| charges.len()).sum();
     let mut seen = HashSet::with_capacity_and_hasher(count, FixedState::default());
     let mut sums = HashMap::<_, Totals, _>::with_hasher(FixedState::default());
@@ -180,16 +183,16 @@ mod tests {
         fn copies_count_once_on_their_local_day(mut all in prop::collection::vec(spending(), 1..60), forks: [prop::sample::Index; 2]) {
             all.sort_by_key(|spending| spending.at);
             let now = Timestamp::UNIX_EPOCH.to_zoned_datetime(TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap());
-            let digests = [forks[0].index(all.len()), all.len(), forks[1].index(all.len())].map(|length| {
-                let mut digest = Digest::default();
-                digest.by_model.push((None, all[..length].iter().map(|spending| spending.charge()).collect()));
-                digest
+            let summaries = [forks[0].index(all.len()), all.len(), forks[1].index(all.len())].map(|length| {
+                let mut summary = FileSummary::default();
+                summary.by_model.push((None, all[..length].iter().map(|spending| spending.charge()).collect()));
+                summary
             });
             let mut days = BTreeMap::<Date, Totals>::new();
             for spending in &all {
                 *days.entry(now.time_zone().to_datetime(spending.at).date()).or_default() += spending.spent;
             }
-            prop_assert_eq!(Report::new(&digests.each_ref(), None, &now).days, days);
+            prop_assert_eq!(Report::new(&summaries.each_ref(), None, &now).days, days);
         }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::entry::Spending;
 use super::sources::Source;
-use super::{journal, ledger};
+use super::{export, journal};
 use crate::api::Context;
 
 #[derive(Default)]
@@ -39,6 +39,6 @@ impl Unsaved {
         }
         // Reports depend on the journal, so it does not wait for the export's lock.
         let journaled = journal::append(agent, &self.unlisted).map(|()| self.unlisted.clear());
-        journaled.and(ledger::append(agent, &self.all).map(|()| self.all.clear()))
+        journaled.and(export::append(agent, &self.all).map(|()| self.all.clear()))
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::finder::RESULTS;
 use super::frecency::Frecency;
-use super::interest::{self, GitFiles};
+use super::likelihood::{self, GitFiles};
 use super::rank::Query;
 use crate::base::paths::{self, Paths};
 use crate::services::tree::{ScanLimits, Tree};
@@ -51,7 +51,7 @@ impl FindArgs {
         }
         let uses = Frecency::new(&Paths::discover(self.agent_dir.as_deref())).weights(SystemTime::now());
         let uses = uses.inspect_err(|error| eprintln!("wishcraft: {error:#}")).unwrap_or_default();
-        let boosts = interest::boosts(&root, &[&uses], &git);
+        let boosts = likelihood::boosts(&root, &[&uses], &git);
         let (mut blocks, mut has_found) = (Vec::new(), false);
         for text in &self.query {
             let hits =

@@ -8,7 +8,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout_at;
 
 use super::frecency::{Frecency, Uses};
-use super::interest::{self, GitFiles};
+use super::likelihood::{self, GitFiles};
 use super::rank::{Boosts, Query};
 use crate::base::runtime::{self, spawn_blocking};
 use crate::services::tree::{LiveTree, ScanLimits, Tree};
@@ -144,7 +144,7 @@ impl Ranking {
             has_changed = true;
         }
         if has_changed {
-            self.boosts = interest::boosts(&self.root, &[&self.saved.1, &self.unsaved], &self.git);
+            self.boosts = likelihood::boosts(&self.root, &[&self.saved.1, &self.unsaved], &self.git);
         }
         &self.boosts
     }

@@ -3,7 +3,7 @@
 mod cli;
 mod finder;
 mod frecency;
-mod interest;
+mod likelihood;
 mod mention;
 mod rank;
 mod term;
@@ -28,7 +28,7 @@ pub struct Search {
     finder: Option<Finder>,
     unsaved: Uses,
     writer: BackgroundWriter,
-    trouble: Option<String>,
+    failure: Option<String>,
 }
 
 impl Feature for Search {
@@ -38,10 +38,10 @@ impl Feature for Search {
             "Answer `@` from a fuzzy index, ranked by use and git status. When off, pi's own search answers.",
         );
         declare.check(|search, _| {
-            let finding = |trouble| {
-                Finding::new(Severity::Note, "search", format!("{trouble}; uses of files are not kept"))
+            let finding = |failure| {
+                Finding::new(Severity::Note, "search", format!("{failure}; uses of files are not kept"))
             };
-            search.trouble.iter().map(finding).collect()
+            search.failure.iter().map(finding).collect()
         });
     }
 
@@ -62,7 +62,7 @@ impl Feature for Search {
                 let request = Request { query, unsaved: self.unsaved.clone(), reply };
                 self.finder(cx).ask(request);
             }
-            // A folder is only a step on the way.
+            // Picking a folder only continues the search, so it is no use of a file.
             Event::Picked(value) if !mention::path_in(value).ends_with('/') => {
                 self.note(mention::path_in(value), frecency::PICKED, cx);
                 self.save(cx);
@@ -104,7 +104,7 @@ impl Search {
             let (frecency, uses) = (Frecency::new(&cx.env.paths), std::mem::take(&mut self.unsaved));
             let save = move |_: &mut ()| frecency.record(&uses, SystemTime::now());
             self.writer.write(&cx.executor, save, |search: &mut Self, outcome, _| {
-                search.trouble = outcome.err().map(|error| format!("{error:#}"));
+                search.failure = outcome.err().map(|error| format!("{error:#}"));
             });
         }
     }

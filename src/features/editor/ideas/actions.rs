@@ -5,7 +5,7 @@ use super::chooser::Chooser;
 use super::delivery::Wanted;
 use super::inbox::Which;
 use super::item::{self, Item, Key, Review};
-use super::message::Manner;
+use super::message::SendAs;
 use crate::api::Context;
 use crate::api::views::{Choice, Prompt};
 use crate::base::text;
@@ -31,7 +31,7 @@ pub fn open_menu(item: Item, cx: &mut Context) {
 pub fn perform(action: &str, item: &Item, cx: &mut Context) {
     let key = item.key();
     match action {
-        "send" => send(key, Manner::Plain, cx),
+        "send" => send(key, SendAs::Plain, cx),
         "edit" => {
             cx.ui.open(Prompt::editor(&format!("Edit {}", item.name()), "", &item.text, move |typed, cx| {
                 let text = item::check_text(typed)?.to_owned();
@@ -69,8 +69,8 @@ fn change(key: &Key, typed: Option<&str>, change: impl Fn(&mut Item) + Send + 's
     Ideas::with(cx, |ideas, cx| ideas.change(key.clone(), typed.map(String::from), change, cx));
 }
 
-fn send(key: Key, manner: Manner, cx: &mut Context) {
-    Ideas::with(cx, |ideas, cx| ideas.send(Wanted::One(Which::Key(key)), manner, cx));
+fn send(key: Key, send_as: SendAs, cx: &mut Context) {
+    Ideas::with(cx, |ideas, cx| ideas.send(Wanted::One(Which::Key(key)), send_as, cx));
     cx.ui.close_overlays();
 }
 
@@ -80,8 +80,8 @@ fn run_with_skill(key: Key, cx: &mut Context) {
         .map(|skill| (skill.name.trim_start_matches("skill:").into(), text::headline(&skill.description)))
         .collect();
     if skills.is_empty() {
-        return Ideas::with(cx, |ideas, cx| ideas.say("pi has no skills loaded.".into(), cx));
+        return Ideas::with(cx, |ideas, cx| ideas.inform("pi has no skills loaded.".into(), cx));
     }
-    let run = move |name: &str, cx: &mut Context| send(key.clone(), Manner::WithSkill(name.into()), cx);
+    let run = move |name: &str, cx: &mut Context| send(key.clone(), SendAs::WithSkill(name.into()), cx);
     cx.ui.open(Chooser::overlay("Run with skill", skills, run));
 }

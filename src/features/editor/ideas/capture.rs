@@ -28,14 +28,14 @@ fn strip_sigil<'a>(text: &'a str, sigil: &str) -> Option<&'a str> {
 /// An idea from `[@target] text`. pi's users also name files with `@`, so a word that is no target
 /// stays in the text, and the reason is returned.
 pub fn compose(typed: &str, here: &Here, inbox: &Inbox) -> Result<(Item, Option<Error>)> {
-    let (target, text, doubt) = match target::split(typed) {
+    let (target, text, target_error) = match target::split(typed) {
         None => (here.project(), typed, None),
         Some((name, rest)) => match Target::named(name, here, || inbox.aliases())? {
             Ok(target) => (target, rest, None),
-            Err(doubt) => (here.project(), typed, Some(doubt)),
+            Err(target_error) => (here.project(), typed, Some(target_error)),
         },
     };
-    Ok((Item::new(text, Intent::Idea, target, here)?, doubt))
+    Ok((Item::new(text, Intent::Idea, target, here)?, target_error))
 }
 
 impl Ideas {
@@ -71,11 +71,11 @@ impl Ideas {
     fn capture(&mut self, typed: String, original: Draft, cx: &mut Context) {
         let here = Here::of(&cx.session().facts);
         let save = move |inbox: &Inbox| {
-            let (item, doubt) = compose(&typed, &here, inbox)?;
-            inbox.add(&item).map(|()| (item, doubt))
+            let (item, target_error) = compose(&typed, &here, inbox)?;
+            inbox.add(&item).map(|()| (item, target_error))
         };
         self.write(cx, save, |ideas, saved, cx| {
-            let (item, doubt) = match saved {
+            let (item, target_error) = match saved {
                 Ok(saved) => saved,
                 Err(error) => return ideas.give_back(original, &error, cx),
             };
@@ -83,9 +83,10 @@ impl Ideas {
                 Target::Project { alias: None, .. } => String::new(),
                 target => format!(" for {}", target.label()),
             };
-            let doubt =
-                doubt.map(|doubt| format!("\nIt is in this project, because {doubt}")).unwrap_or_default();
-            ideas.say(format!("Saved {}{place}: {}{doubt}", item.name(), excerpt(&item, cx)), cx);
+            let target_error = target_error
+                .map(|target_error| format!("\nIt is in this project, because {target_error}"))
+                .unwrap_or_default();
+            ideas.inform(format!("Saved {}{place}: {}{target_error}", item.name(), excerpt(&item, cx)), cx);
         });
     }
 
@@ -95,7 +96,7 @@ impl Ideas {
             Item::new(typed, Intent::PostCompact, Target::CurrentSession, &Here::of(&cx.session().facts));
         let save = |inbox: &Inbox| item.and_then(|item| inbox.add(&item).map(|()| item));
         self.write(cx, save, |ideas, saved, cx| match saved {
-            Ok(item) => ideas.say(
+            Ok(item) => ideas.inform(
                 format!("Queued {} for after the next compaction: {}", item.name(), excerpt(&item, cx)),
                 cx,
             ),
@@ -106,7 +107,7 @@ impl Ideas {
     /// Returns what could not be saved to the editor, or to a file when pi has gone.
     pub(super) fn give_back(&mut self, draft: Draft, error: &Error, cx: &mut Context) {
         if !cx.executor.is_exiting() {
-            self.complain(format!("Not saved: {error:#}. Your text is back in the editor."), cx);
+            self.warn(format!("Not saved: {error:#}. Your text is back in the editor."), cx);
             return cx.editor.edit(move |editor, _| editor.append(&draft));
         }
         rescue::report("text", &draft.expanded(), error, &cx.env.paths);

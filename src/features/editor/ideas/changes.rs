@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, ensure};
 
 use super::Ideas;
-use super::inbox::{Fate, Inbox, Which};
+use super::inbox::{Inbox, Revision, Which};
 use super::item::{Item, Key, Status};
 use super::target::{self, Here, Target};
 use crate::api::{Context, Draft};
@@ -23,8 +23,8 @@ impl Ideas {
 
     fn report(&mut self, outcome: Result<String>, cx: &mut Context) {
         match outcome {
-            Ok(message) => self.say(message, cx),
-            Err(error) => self.complain(format!("Nothing was changed: {error:#}"), cx),
+            Ok(message) => self.inform(message, cx),
+            Err(error) => self.warn(format!("Nothing was changed: {error:#}"), cx),
         }
     }
 
@@ -36,8 +36,8 @@ impl Ideas {
         change: impl Fn(&mut Item) + Send + 'static,
         cx: &mut Context,
     ) {
-        self.surveyor
-            .anticipate(|items| items.iter_mut().filter(|item| item.has_key(&key)).for_each(&change));
+        self.contents
+            .show_unsaved(|items| items.iter_mut().filter(|item| item.has_key(&key)).for_each(&change));
         let save = move |inbox: &Inbox| inbox.update(&Which::Key(key), change);
         self.write(cx, save, |ideas, saved, cx| match (saved, typed) {
             (Ok(_), _) => {}
@@ -58,17 +58,17 @@ impl Ideas {
     /// Moves one item to the archive, or else all that is open here.
     pub(super) fn delete(&mut self, which: Option<Which>, cx: &mut Context) {
         if let Some(Which::Key(key)) = &which {
-            self.surveyor.anticipate(|items| items.retain(|item| !item.has_key(key)));
+            self.contents.show_unsaved(|items| items.retain(|item| !item.has_key(key)));
         }
         let (here, deleted) = (Here::of(&cx.session().facts), self.deleted.clone());
-        let undo = if self.surveyor.listing().is_some() { "u" } else { "/queue undo" };
+        let undo = if self.contents.listing().is_some() { "u" } else { "/queue undo" };
         self.perform(cx, move |inbox| {
             let (scope, locked) = (here.scope(), inbox.lock()?);
             let key = which.map(|which| locked.identify(&which)).transpose()?;
             let items = locked.revise(|item| {
                 let is_meant =
                     key.as_ref().map_or_else(|| item.is_open() && scope.holds(item), |key| item.has_key(key));
-                Ok(if is_meant { Fate::Archived } else { Fate::Kept })
+                Ok(if is_meant { Revision::Archived } else { Revision::Kept })
             })?;
             ensure!(!items.is_empty(), "there is nothing to delete");
             deleted.stack().push(items.iter().map(Item::key).collect());
@@ -88,8 +88,9 @@ impl Ideas {
         self.perform(cx, move |inbox| {
             let is_old = |item: &Item| item.status == Status::Sent && item.is_older_than(age);
             let inbox = inbox.clone().retaining(Duration::MAX);
-            let items =
-                inbox.lock()?.revise(|item| Ok(if is_old(item) { Fate::Archived } else { Fate::Kept }))?;
+            let items = inbox
+                .lock()?
+                .revise(|item| Ok(if is_old(item) { Revision::Archived } else { Revision::Kept }))?;
             Ok(format!("Archived {}.", plural(items.len(), "sent item")))
         });
     }
@@ -109,8 +110,8 @@ fn names(items: &[Item]) -> String {
     if let [only] = items { only.name() } else { plural(items.len(), "item") }
 }
 
-/// The deletions of this run, latest last. Writes keep it, so an undo finds a deletion that was
-/// still waiting its turn.
+/// The deletions of this run, latest last. The writes update it, so an undo also finds a deletion
+/// that was still queued.
 #[derive(Clone, Default)]
 pub struct Deletions(Arc<Mutex<Vec<Vec<Key>>>>);
 

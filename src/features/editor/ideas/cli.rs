@@ -68,12 +68,12 @@ fn add(inbox: &Inbox, target: Option<&str>, words: &str) -> Result<String> {
     if words == "-" || (words.is_empty() && !io::stdin().is_terminal()) {
         typed = read_stdin()?;
     }
-    let (item, doubt) = match target {
+    let (item, target_error) = match target {
         Some(target) => (Item::new(&typed, Intent::Idea, resolve(target, &here, inbox)?, &here)?, None),
         None => capture::compose(&typed, &here, inbox)?,
     };
     inbox.add(&item)?;
-    doubt.inspect(|doubt| warn(&format!("saved for this directory, because {doubt}")));
+    target_error.inspect(|target_error| warn(&format!("saved for this directory, because {target_error}")));
     Ok(item.id + "\n")
 }
 

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result, bail};
 use super::delivery::Wanted;
 use super::inbox::Which;
 use super::item::Item;
-use super::message::Manner;
+use super::message::SendAs;
 use super::settings::Hours;
 use super::target::BUILT_IN;
 use super::{Ideas, PAGE, page};
@@ -39,7 +39,7 @@ const QUEUE: &Actions = &[
 #[derive(Debug)]
 enum Action<'a> {
     Show(&'static str),
-    Send(Wanted, Manner),
+    Send(Wanted, SendAs),
     AfterCompact(&'a str),
     Clear(Option<Which>),
     Undo,
@@ -56,10 +56,10 @@ fn parse_ideas(args: &str) -> Result<Action<'_>> {
     let (verb, rest) = first_word(args);
     Ok(match (&*verb.to_lowercase(), first_word(rest)) {
         ("", _) => Action::Show(""),
-        ("next", ("", _)) => Action::Send(Wanted::NextIdea, Manner::Plain),
-        ("issue", ("", _)) => Action::Send(Wanted::NextIdea, Manner::AsIssue),
-        ("issue", (typed, "")) => Action::Send(Wanted::One(id(typed)), Manner::AsIssue),
-        ("send", (typed, "")) if !typed.is_empty() => Action::Send(Wanted::One(id(typed)), Manner::Plain),
+        ("next", ("", _)) => Action::Send(Wanted::NextIdea, SendAs::Plain),
+        ("issue", ("", _)) => Action::Send(Wanted::NextIdea, SendAs::AsIssue),
+        ("issue", (typed, "")) => Action::Send(Wanted::One(id(typed)), SendAs::AsIssue),
+        ("send", (typed, "")) if !typed.is_empty() => Action::Send(Wanted::One(id(typed)), SendAs::Plain),
         (verb, _) => return misuse("ideas", verb, IDEAS),
     })
 }
@@ -75,12 +75,12 @@ fn parse_queue(args: &str) -> Result<Action<'_>> {
     let (verb, rest) = first_word(args);
     Ok(match (&*verb.to_lowercase(), first_word(rest)) {
         ("", _) => Action::Show(page::QUEUE),
-        ("send", ("", _)) => Action::Send(Wanted::NextPrompt, Manner::Plain),
-        ("retry", ("", _)) => Action::Send(Wanted::NextStuck, Manner::Plain),
+        ("send", ("", _)) => Action::Send(Wanted::NextPrompt, SendAs::Plain),
+        ("retry", ("", _)) => Action::Send(Wanted::NextStuck, SendAs::Plain),
         ("archive", ("", _)) => Action::Archive(None),
         ("undo", ("", _)) => Action::Undo,
         (verb, ("", _)) => return misuse("queue", verb, QUEUE),
-        ("send" | "retry", (typed, "")) => Action::Send(Wanted::One(id(typed)), Manner::Plain),
+        ("send" | "retry", (typed, "")) => Action::Send(Wanted::One(id(typed)), SendAs::Plain),
         ("after-compact", _) => Action::AfterCompact(rest),
         ("clear", (typed, "")) => Action::Clear((typed != "all").then(|| id(typed))),
         ("target", (typed, name)) if !name.is_empty() => {
@@ -111,7 +111,7 @@ fn misuse<T>(command: &str, verb: &str, actions: &Actions) -> Result<T> {
 impl Ideas {
     pub(super) fn run_idea(&mut self, args: &str, cx: &mut Context) -> Result<()> {
         let is_known =
-            |typed: &str| self.surveyor.summary.offered.iter().any(|item| item.id.starts_with(typed));
+            |typed: &str| self.contents.summary.offered.iter().any(|item| item.id.starts_with(typed));
         match args {
             "" => Self::ask_for_idea(cx),
             _ if is_triage(args, is_known) => return self.run_ideas(args, cx),
@@ -129,14 +129,14 @@ impl Ideas {
     }
 
     fn run(&mut self, command: &str, args: &str, action: Result<Action>, cx: &mut Context) -> Result<()> {
-        // Several words were more likely a thought for `/idea` than a slip, so they come back.
+        // Several words were probably meant for `/idea`, so they go back to the editor.
         if action.is_err() && args.contains(char::is_whitespace) {
             let typed = Draft::of(format!("/{command} {args}"));
             cx.editor.edit(move |draft, _| draft.append(&typed));
         }
         match action? {
             Action::Show(tab) => cx.ui.show_page(PAGE, tab),
-            Action::Send(wanted, manner) => self.send(wanted, manner, cx),
+            Action::Send(wanted, send_as) => self.send(wanted, send_as, cx),
             Action::AfterCompact(text) => self.queue_after_compact(text, cx),
             Action::Clear(which) => self.delete(which, cx),
             Action::Undo => self.undo_delete(cx),
@@ -150,7 +150,7 @@ impl Ideas {
     /// Each target's name, and where it leads.
     pub(super) fn targets(&self) -> Vec<(String, String)> {
         let built_in = BUILT_IN.iter().map(|(name, about)| (format!("@{name}"), (*about).to_owned()));
-        let aliases = self.surveyor.summary.aliases.iter();
+        let aliases = self.contents.summary.aliases.iter();
         built_in.chain(aliases.map(|(name, folder)| (format!("@{name}"), paths::display(folder)))).collect()
     }
 
@@ -161,7 +161,7 @@ impl Ideas {
     }
 
     fn complete_ids(&self, verb: &str, is_wanted: fn(&Item) -> bool) -> Vec<Completion> {
-        let items = self.surveyor.summary.offered.iter().filter(|item| is_wanted(item));
+        let items = self.contents.summary.offered.iter().filter(|item| is_wanted(item));
         items.map(|item| after(&format!("{verb} "), &item.id, &item.text)).collect()
     }
 

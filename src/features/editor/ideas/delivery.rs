@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result, bail, ensure};
 
 use super::Ideas;
-use super::inbox::{Fate, Inbox, Which};
+use super::inbox::{Inbox, Revision, Which};
 use super::item::{Intent, Item, Key, Status};
-use super::message::{self, Manner};
+use super::message::{self, SendAs};
 use super::target::Here;
 use crate::api::{Context, Timing};
 use crate::base::text::head;
@@ -16,7 +16,7 @@ use crate::pi::activity::Phase;
 use crate::pi::protocol::{PiCommand, PiEvent, Reason};
 
 /// pi does not tell us when it refuses a prompt. If it sits idle this long, it has.
-const PATIENCE: Duration = Duration::from_secs(5);
+const REFUSAL_TIMEOUT: Duration = Duration::from_secs(5);
 /// This much of a prompt identifies it. The bridge reports the first 512 characters of a message.
 const OPENING: usize = 200;
 
@@ -31,7 +31,7 @@ pub enum Wanted {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Stage {
+enum Progress {
     /// It waits for pi to finish compacting.
     Held,
     Offered,
@@ -43,29 +43,31 @@ enum Stage {
     GivenUp,
 }
 
-struct Flight {
+struct Delivery {
     key: Key,
     prompt: String,
     timing: Timing,
-    stage: Stage,
+    progress: Progress,
     /// What the message holds once pi has expanded the prompt.
-    trace: String,
+    expected_text: String,
 }
 
-impl Flight {
+impl Delivery {
     fn has_arrived_as(&self, opening: &str) -> bool {
-        match self.stage {
-            Stage::Held | Stage::Offered => false,
-            Stage::Taken { starts_run } => starts_run || opening.contains(&self.trace),
-            Stage::GivenUp => opening.starts_with(start_of(&self.prompt)) && self.prompt.starts_with(opening),
+        match self.progress {
+            Progress::Held | Progress::Offered => false,
+            Progress::Taken { starts_run } => starts_run || opening.contains(&self.expected_text),
+            Progress::GivenUp => {
+                opening.starts_with(start_of(&self.prompt)) && self.prompt.starts_with(opening)
+            }
         }
     }
 }
 
 #[derive(Default)]
-pub struct Courier {
-    flights: Vec<Flight>,
-    /// Since when pi has had nothing to do, while something of ours is due.
+pub struct Deliveries {
+    active: Vec<Delivery>,
+    /// Since when pi has had nothing to do, while a prompt of ours is still to arrive.
     idle_since: Option<Instant>,
 }
 
@@ -96,7 +98,7 @@ fn claim(inbox: &Inbox, wanted: Wanted, here: &Here) -> Result<Vec<Item>> {
             None => item.intent == Intent::PostCompact && item.is_ready() && scope.holds(item),
         };
         if !is_wanted {
-            return Ok(Fate::Kept);
+            return Ok(Revision::Kept);
         }
         ensure!(!item.is_on_its_way(), "{} is already on its way", item.name());
         ensure!(
@@ -104,7 +106,7 @@ fn claim(inbox: &Inbox, wanted: Wanted, here: &Here) -> Result<Vec<Item>> {
             "{} was sent before; reopen it in /ideas to send it again",
             item.name()
         );
-        Ok(Fate::changed(item, |item| item.set_status(Status::Delivering, None)))
+        Ok(Revision::changed(item, |item| item.set_status(Status::Delivering, None)))
     })?;
     if let Some(Key { id, .. }) = key.filter(|_| claimed.is_empty()) {
         bail!("{id} is no longer in the inbox");
@@ -114,27 +116,27 @@ fn claim(inbox: &Inbox, wanted: Wanted, here: &Here) -> Result<Vec<Item>> {
 }
 
 impl Ideas {
-    pub(super) fn send(&mut self, wanted: Wanted, manner: Manner, cx: &mut Context) {
+    pub(super) fn send(&mut self, wanted: Wanted, send_as: SendAs, cx: &mut Context) {
         let here = Here::of(&cx.session().facts);
         self.write(
             cx,
             move |inbox| claim(inbox, wanted, &here),
             move |ideas, claimed, cx| match claimed {
-                Ok(items) => items.iter().for_each(|item| ideas.hold(item, &manner, cx)),
-                Err(error) => ideas.complain(format!("Nothing was sent: {error:#}"), cx),
+                Ok(items) => items.iter().for_each(|item| ideas.hold(item, &send_as, cx)),
+                Err(error) => ideas.warn(format!("Nothing was sent: {error:#}"), cx),
             },
         );
     }
 
-    fn hold(&mut self, item: &Item, manner: &Manner, cx: &mut Context) {
-        let (key, prompt) = (item.key(), message::compose(item, manner));
+    fn hold(&mut self, item: &Item, send_as: &SendAs, cx: &mut Context) {
+        let (key, prompt) = (item.key(), message::compose(item, send_as));
         if cx.executor.is_exiting() {
-            return self.conclude(key, Status::Queued, None, cx);
+            return self.record_outcome(key, Status::Queued, None, cx);
         }
         if cx.session().activity.phase() == Phase::Compacting {
-            self.say(format!("Sending {} once pi has compacted.", item.name()), cx);
+            self.inform(format!("Sending {} once pi has compacted.", item.name()), cx);
         }
-        let trace = match command_in(&prompt, cx) {
+        let expected_text = match command_in(&prompt, cx) {
             Some(PiCommand { name, kind, .. }) if kind == "skill" => {
                 format!("<skill name=\"{}\"", name.trim_start_matches("skill:"))
             }
@@ -143,79 +145,86 @@ impl Ideas {
             None => start_of(&prompt).into(),
         };
         let timing = if item.intent == Intent::Steer { Timing::Steer } else { Timing::FollowUp };
-        self.courier.flights.retain(|flight| flight.key != key);
-        self.courier.flights.push(Flight { key, prompt, timing, stage: Stage::Held, trace });
+        self.deliveries.active.retain(|delivery| delivery.key != key);
+        self.deliveries.active.push(Delivery {
+            key,
+            prompt,
+            timing,
+            progress: Progress::Held,
+            expected_text,
+        });
     }
 
     pub(super) fn track(&mut self, event: &PiEvent, cx: &mut Context) {
-        self.courier.idle_since = None;
-        let flights = &mut self.courier.flights;
+        self.deliveries.idle_since = None;
+        let active = &mut self.deliveries.active;
         match event {
             PiEvent::Input { text, source } if source == "extension" => {
-                let offered = flights
+                let offered = active
                     .iter_mut()
-                    .find(|flight| flight.stage == Stage::Offered && flight.prompt == *text);
+                    .find(|delivery| delivery.progress == Progress::Offered && delivery.prompt == *text);
                 let starts_run = cx.session().activity.run_started().is_none();
-                offered.into_iter().for_each(|flight| flight.stage = Stage::Taken { starts_run });
+                offered.into_iter().for_each(|delivery| delivery.progress = Progress::Taken { starts_run });
             }
             // A run that starts with the user's prompt says nothing about ours.
             PiEvent::Input { .. } => {
-                let taken = flights.iter_mut().filter(|flight| matches!(flight.stage, Stage::Taken { .. }));
-                taken.for_each(|flight| flight.stage = Stage::Taken { starts_run: false });
+                let taken =
+                    active.iter_mut().filter(|delivery| matches!(delivery.progress, Progress::Taken { .. }));
+                taken.for_each(|delivery| delivery.progress = Progress::Taken { starts_run: false });
             }
             PiEvent::MessageEnd { message } if message.role == "user" => {
                 if let Some(index) =
-                    flights.iter().position(|flight| flight.has_arrived_as(message.opening()))
+                    active.iter().position(|delivery| delivery.has_arrived_as(message.opening()))
                 {
-                    let key = flights.remove(index).key;
-                    self.conclude(key, Status::Sent, None, cx);
+                    let key = active.remove(index).key;
+                    self.record_outcome(key, Status::Sent, None, cx);
                 }
             }
             PiEvent::AgentSettled { aborted: true } if !cx.session().facts.has_pending_messages => {
-                let was_queued = |stage| stage == Stage::Taken { starts_run: false };
+                let was_queued = |progress| progress == Progress::Taken { starts_run: false };
                 self.give_up(was_queued, Status::Blocked, "the run was stopped first", cx);
             }
-            PiEvent::SessionCompact => self.send(Wanted::AfterCompact, Manner::Plain, cx),
-            PiEvent::SessionStart { reason } if *reason != Reason::Reload => self.recall(cx),
+            PiEvent::SessionCompact => self.send(Wanted::AfterCompact, SendAs::Plain, cx),
+            PiEvent::SessionStart { reason } if *reason != Reason::Reload => self.release_claims(cx),
             _ => {}
         }
     }
 
     /// Releases every claim, because the conversation is over.
-    pub(super) fn recall(&mut self, cx: &mut Context) {
-        for flight in std::mem::take(&mut self.courier.flights) {
-            if flight.stage != Stage::GivenUp {
-                self.conclude(flight.key, Status::Queued, None, cx);
+    pub(super) fn release_claims(&mut self, cx: &mut Context) {
+        for delivery in std::mem::take(&mut self.deliveries.active) {
+            if delivery.progress != Progress::GivenUp {
+                self.record_outcome(delivery.key, Status::Queued, None, cx);
             }
         }
     }
 
     /// Hands pi what it can take now, and notices what it has dropped.
     pub(super) fn dispatch(&mut self, cx: &mut Context) {
-        if self.courier.flights.is_empty() {
+        if self.deliveries.active.is_empty() {
             return;
         }
         let (facts, activity) = (&cx.session().facts, &cx.session().activity);
         let phase = activity.phase();
         let is_listening = phase != Phase::Compacting && (facts.is_idle || activity.run_started().is_some());
         let is_idle = facts.is_idle && !facts.has_pending_messages && !matches!(phase, Phase::Waiting { .. });
-        let is_held = |flight: &Flight| is_listening && flight.stage == Stage::Held;
-        while let Some(index) = self.courier.flights.iter().position(is_held) {
-            let flight = &mut self.courier.flights[index];
-            (flight.stage, self.courier.idle_since) = (Stage::Offered, None);
-            cx.pi.prompt(flight.prompt.clone(), flight.timing);
+        let is_held = |delivery: &Delivery| is_listening && delivery.progress == Progress::Held;
+        while let Some(index) = self.deliveries.active.iter().position(is_held) {
+            let delivery = &mut self.deliveries.active[index];
+            (delivery.progress, self.deliveries.idle_since) = (Progress::Offered, None);
+            cx.pi.prompt(delivery.prompt.clone(), delivery.timing);
             // pi runs an extension's command in any state, and it leaves no message.
-            if command_in(&flight.prompt, cx).is_some_and(|command| command.kind == "extension") {
-                let key = self.courier.flights.remove(index).key;
-                self.conclude(key, Status::Sent, None, cx);
+            if command_in(&delivery.prompt, cx).is_some_and(|command| command.kind == "extension") {
+                let key = self.deliveries.active.remove(index).key;
+                self.record_outcome(key, Status::Sent, None, cx);
             }
         }
-        let is_due = |stage| matches!(stage, Stage::Offered | Stage::Taken { .. });
-        if !is_idle || !self.courier.flights.iter().any(|flight| is_due(flight.stage)) {
-            self.courier.idle_since = None;
+        let is_due = |progress| matches!(progress, Progress::Offered | Progress::Taken { .. });
+        if !is_idle || !self.deliveries.active.iter().any(|delivery| is_due(delivery.progress)) {
+            self.deliveries.idle_since = None;
             return;
         }
-        match *self.courier.idle_since.get_or_insert(cx.clock.now()) + PATIENCE {
+        match *self.deliveries.idle_since.get_or_insert(cx.clock.now()) + REFUSAL_TIMEOUT {
             deadline if cx.clock.now() < deadline => cx.clock.wake_at(deadline),
             _ => self.give_up(is_due, Status::Failed, "it never reached the conversation", cx),
         }
@@ -223,43 +232,41 @@ impl Ideas {
 
     fn give_up(
         &mut self,
-        is_lost: impl Fn(Stage) -> bool,
+        is_lost: impl Fn(Progress) -> bool,
         status: Status,
         cause: &'static str,
         cx: &mut Context,
     ) {
-        for index in 0..self.courier.flights.len() {
-            let flight = &mut self.courier.flights[index];
-            if is_lost(flight.stage) {
-                flight.stage = Stage::GivenUp;
-                let key = flight.key.clone();
-                self.conclude(key, status, Some(cause), cx);
+        for index in 0..self.deliveries.active.len() {
+            let delivery = &mut self.deliveries.active[index];
+            if is_lost(delivery.progress) {
+                delivery.progress = Progress::GivenUp;
+                let key = delivery.key.clone();
+                self.record_outcome(key, status, Some(cause), cx);
             }
         }
     }
 
-    fn conclude(&mut self, key: Key, status: Status, cause: Option<&'static str>, cx: &mut Context) {
+    fn record_outcome(&mut self, key: Key, status: Status, cause: Option<&'static str>, cx: &mut Context) {
         let record = move |inbox: &Inbox| {
             inbox.lock()?.revise(|item| {
                 let is_ours = item.has_key(&key)
                     && (status == Status::Sent || item.claimed_by == Some(std::process::id()));
                 Ok(if is_ours {
-                    Fate::changed(item, |item| item.set_status(status, cause.map(String::from)))
+                    Revision::changed(item, |item| item.set_status(status, cause.map(String::from)))
                 } else {
-                    Fate::Kept
+                    Revision::Kept
                 })
             })
         };
         self.write(cx, record, move |ideas, recorded, cx| {
             match recorded.map(|mut items| items.pop().zip(cause)) {
                 Ok(None) => {}
-                Ok(Some((item, cause))) => ideas.complain(
+                Ok(Some((item, cause))) => ideas.warn(
                     format!("Did not send {}: {cause}. /queue retry {} tries again.", item.name(), item.id),
                     cx,
                 ),
-                Err(error) => {
-                    ideas.complain(format!("The outcome of a delivery was not saved: {error:#}"), cx)
-                }
+                Err(error) => ideas.warn(format!("The outcome of a delivery was not saved: {error:#}"), cx),
             }
         });
     }

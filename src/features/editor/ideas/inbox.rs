@@ -17,13 +17,13 @@ const LARGEST_INBOX: u64 = 256 * 1024 * 1024;
 const LARGEST_ALIASES: u64 = 1024 * 1024;
 
 /// What becomes of an item in [`Inbox::revise`].
-pub enum Fate {
+pub enum Revision {
     Kept,
     Changed(Box<Item>),
     Archived,
 }
 
-impl Fate {
+impl Revision {
     pub fn changed(item: &Item, change: impl FnOnce(&mut Item)) -> Self {
         let mut changed = Box::new(Item { updated_at: item::now(), ..item.clone() });
         change(&mut changed);
@@ -91,8 +91,9 @@ impl Inbox {
     pub fn update(&self, which: &Which, change: impl Fn(&mut Item)) -> Result<Item> {
         let locked = self.lock()?;
         let key = locked.identify(which)?;
-        let mut changed = locked
-            .revise(|item| Ok(if item.has_key(&key) { Fate::changed(item, &change) } else { Fate::Kept }))?;
+        let mut changed = locked.revise(|item| {
+            Ok(if item.has_key(&key) { Revision::changed(item, &change) } else { Revision::Kept })
+        })?;
         changed.pop().with_context(|| format!("{} is no longer in the inbox", key.id))
     }
 
@@ -178,20 +179,21 @@ impl Locked<'_> {
         Ok(oldest.map(|item| item.key()))
     }
 
-    /// Decides the fate of every item, and returns those that were not kept. An error changes nothing.
-    pub fn revise(&self, mut decide: impl FnMut(&Item) -> Result<Fate>) -> Result<Vec<Item>> {
+    /// Keeps, changes or archives every item, and returns those that were not kept. An error changes nothing.
+    pub fn revise(&self, mut decide: impl FnMut(&Item) -> Result<Revision>) -> Result<Vec<Item>> {
         let (mut touched, mut splices, mut archived) = (Vec::new(), Vec::new(), Vec::new());
         self.inbox.scan(|item, line| {
             match decide(&item)? {
-                Fate::Changed(changed) => {
+                Revision::Changed(changed) => {
                     splices.push(line.replace(item.rewrite(line.json, &changed)?));
                     touched.push(*changed);
                 }
-                Fate::Kept if item.status != Status::Sent || !item.is_older_than(self.inbox.retention) => {}
-                fate => {
+                Revision::Kept
+                    if item.status != Status::Sent || !item.is_older_than(self.inbox.retention) => {}
+                revision => {
                     line.copy_to(&mut archived);
                     splices.push(line.remove());
-                    touched.extend(matches!(fate, Fate::Archived).then_some(item));
+                    touched.extend(matches!(revision, Revision::Archived).then_some(item));
                 }
             }
             Ok(())
@@ -251,7 +253,7 @@ mod tests {
         let sent = |item| Item { status: Status::Sent, ..item };
         let inbox = inbox_of(dir.path(), &[sent(old("gone")), old("waiting"), sent(idea("recent"))]);
         let inbox = inbox.retaining(Duration::from_secs(3_600));
-        assert_eq!(inbox.lock().unwrap().revise(|_| Ok(Fate::Kept)).unwrap(), []);
+        assert_eq!(inbox.lock().unwrap().revise(|_| Ok(Revision::Kept)).unwrap(), []);
         assert_eq!([texts(&inbox.file), texts(&inbox.archive)], [vec!["waiting", "recent"], vec!["gone"]]);
     }
 
@@ -311,7 +313,7 @@ mod tests {
             expected.push("edited".into());
             prop_assert!(fs::read(&inbox.file).unwrap().starts_with(&original));
 
-            let removed = inbox.lock().unwrap().revise(|_| Ok(Fate::Archived)).unwrap();
+            let removed = inbox.lock().unwrap().revise(|_| Ok(Revision::Archived)).unwrap();
             prop_assert_eq!([texts(&inbox.file), texts(&inbox.archive)], [vec![], expected.clone()]);
             inbox.restore(removed.iter().map(Item::key).collect()).unwrap();
             prop_assert_eq!([texts(&inbox.file), texts(&inbox.archive)], [expected, vec![]]);

@@ -11,13 +11,13 @@ maintain; if in doubt, stop and ask me.
 3. Otherwise file one issue that stands by itself, with no secrets or private paths, and give me its link.";
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Manner {
+pub enum SendAs {
     Plain,
     AsIssue,
     WithSkill(String),
 }
 
-pub fn compose(item: &Item, manner: &Manner) -> String {
+pub fn compose(item: &Item, send_as: &SendAs) -> String {
     let Item { id, text, source, .. } = item;
     let place = if source.cwd.as_os_str().is_empty() {
         String::new()
@@ -26,9 +26,9 @@ pub fn compose(item: &Item, manner: &Manner) -> String {
     };
     let header = format!("[Idea {id}, captured earlier: {} ago{place}]", item.age(item::now()));
     let body = if item.is_idea() { format!("{header}\n{text}") } else { text.clone() };
-    match manner {
-        Manner::Plain => body,
-        Manner::AsIssue => format!("{header}\n{FILE_AN_ISSUE}\n\n{text}"),
-        Manner::WithSkill(name) => format!("/skill:{name} {body}"),
+    match send_as {
+        SendAs::Plain => body,
+        SendAs::AsIssue => format!("{header}\n{FILE_AN_ISSUE}\n\n{text}"),
+        SendAs::WithSkill(name) => format!("/skill:{name} {body}"),
     }
 }

@@ -6,6 +6,7 @@ mod changes;
 mod chooser;
 mod cli;
 mod commands;
+mod contents;
 mod delivery;
 mod inbox;
 mod item;
@@ -14,17 +15,16 @@ mod message;
 mod page;
 mod rows;
 mod settings;
-mod survey;
 mod target;
 
 use anyhow::Result;
 
 use self::changes::Deletions;
 pub use self::cli::IdeasArgs;
-use self::delivery::Courier;
+use self::contents::{Contents, Summary};
+use self::delivery::Deliveries;
 use self::inbox::Inbox;
 use self::settings::QueueSettings;
-use self::survey::{Summary, Surveyor};
 use crate::api::events::SaveIdea;
 use crate::api::segment::{Priority, Reading, SegmentSpec, Tone};
 use crate::api::{BackgroundWriter, Context, Declare, Event, Feature, Finding, Level, Severity};
@@ -41,8 +41,8 @@ pub struct Ideas {
     settings: QueueSettings,
     writer: BackgroundWriter,
     deleted: Deletions,
-    surveyor: Surveyor,
-    courier: Courier,
+    contents: Contents,
+    deliveries: Deliveries,
 }
 
 impl Feature for Ideas {
@@ -67,25 +67,25 @@ impl Feature for Ideas {
         });
         declare.on(|_, SaveIdea(text), cx| cx.run_command("idea", text));
         declare.page(PAGE, "Ideas", 'i', "Saved ideas and queued prompts", |ideas, tab, cx| {
-            let page = page::open(&ideas.surveyor.list(), tab);
+            let page = page::open(&ideas.contents.list(), tab);
             ideas.advance(cx);
             page
         });
         let segment = SegmentSpec::plain("queue", "How many ideas and prompts are waiting", |look, cx| {
             reading(
-                &cx.state::<Self>().borrow_mut().surveyor.summary,
+                &cx.state::<Self>().borrow_mut().contents.summary,
                 cx.session().facts.has_pending_messages,
                 look,
             )
         });
         declare.segment(segment.icon("\u{f01c}", "≡", "").priority(Priority::High).page(PAGE));
         declare.glance("Next idea", |ideas, cx| {
-            let (_, title) = ideas.surveyor.summary.next.as_ref()?;
+            let (_, title) = ideas.contents.summary.next.as_ref()?;
             Some(text::clip(title, 100, cx.ui.look().ellipsis()).into())
         });
         declare.check(|ideas, _| {
-            let troubles = ideas.surveyor.summary.troubles.iter();
-            troubles.map(|trouble| Finding::new(Severity::Note, PAGE, trouble)).collect()
+            let warnings = ideas.contents.summary.warnings.iter();
+            warnings.map(|warning| Finding::new(Severity::Note, PAGE, warning)).collect()
         });
     }
 
@@ -98,13 +98,13 @@ impl Feature for Ideas {
             }
             Event::Submit(draft) => self.capture_submitted(&mut draft.borrow_mut(), cx),
             Event::Pi(event) => {
-                if matches!(event, PiEvent::AgentEnd) && self.surveyor.summary.scope.is_provisional {
-                    self.surveyor.invalidate();
+                if matches!(event, PiEvent::AgentEnd) && self.contents.summary.scope.is_provisional {
+                    self.contents.invalidate();
                 }
                 self.track(event, cx);
             }
-            Event::Wake => self.surveyor.collect(),
-            Event::Exit => return self.recall(cx),
+            Event::Wake => self.contents.collect(),
+            Event::Exit => return self.release_claims(cx),
             _ => {}
         }
         self.advance(cx);
@@ -112,7 +112,7 @@ impl Feature for Ideas {
 
     /// No event tells of a page that has closed, but a frame follows it.
     fn draw(&mut self, _: &mut Context) {
-        self.surveyor.release();
+        self.contents.release();
     }
 }
 
@@ -131,28 +131,28 @@ impl Ideas {
     ) {
         let inbox = Inbox::new(&cx.env.paths.agent).retaining(self.settings.retention());
         self.writer.write(&cx.executor, move |()| work(&inbox), report);
-        self.surveyor.supersede();
+        self.contents.supersede();
     }
 
     fn advance(&mut self, cx: &mut Context) {
         self.dispatch(cx);
         // Reading waits for pi to start, and for a write that would make it stale at once.
         if cx.session().opened.is_some() && !self.writer.is_busy() {
-            self.surveyor.refresh(cx);
+            self.contents.refresh(cx);
         }
     }
 
-    /// Speaks on the page if that is open, and otherwise in the transcript.
-    fn say(&self, message: String, cx: &mut Context) {
-        match self.surveyor.listing() {
+    /// Shows a message on the page if that is open, and otherwise in the transcript.
+    fn inform(&self, message: String, cx: &mut Context) {
+        match self.contents.listing() {
             Some(listing) => listing.borrow_mut().note = Some((message, false)),
             None => cx.ui.notify(Level::Info, &message),
         }
     }
 
-    fn complain(&self, message: String, cx: &mut Context) {
+    fn warn(&self, message: String, cx: &mut Context) {
         cx.ui.notify(Level::Warning, &message);
-        if let Some(listing) = self.surveyor.listing() {
+        if let Some(listing) = self.contents.listing() {
             listing.borrow_mut().note = Some((message, true));
         }
     }

@@ -8,8 +8,8 @@ use ratatui::layout::{Constraint, Layout, Position, Rect};
 use ratatui::text::{Line, Span};
 
 use super::actions::{self, ACTIONS};
+use super::contents::Listing;
 use super::item::{self, Item, Key};
-use super::survey::Listing;
 use super::target::Scope;
 use super::{Ideas, rows};
 use crate::api::views::Tabs;
@@ -115,7 +115,7 @@ impl List {
     /// Follows the listing, and keeps the selection on its item while others come and go.
     fn update(&mut self, listing: &Listing, cx: &mut Context) {
         let Some(items) = listing.items.as_ref().filter(|_| self.version != listing.version) else { return };
-        Ideas::with(cx, |ideas, _| self.scope.clone_from(&ideas.surveyor.summary.scope));
+        Ideas::with(cx, |ideas, _| self.scope.clone_from(&ideas.contents.summary.scope));
         self.version = listing.version;
         self.shown = (0..items.len()).filter(|index| self.tab.shows(&items[*index], &self.scope)).collect();
         self.shown.sort_by_key(|index| self.tab.rank(&items[*index]));
@@ -147,9 +147,9 @@ impl List {
                 Tab::Queue => ("Nothing is waiting.", "/queue after-compact <text> queues a prompt.".into()),
                 Tab::All => ("The inbox is empty.", "Ideas of every project and session show here.".into()),
             };
-            let troubles =
-                ideas.surveyor.summary.troubles.iter().map(|trouble| (trouble.clone(), look.warning));
-            lines.extend([(state.into(), look.text), (advice, look.muted)].into_iter().chain(troubles));
+            let warnings =
+                ideas.contents.summary.warnings.iter().map(|warning| (warning.clone(), look.warning));
+            lines.extend([(state.into(), look.text), (advice, look.muted)].into_iter().chain(warnings));
         });
         let wrapped = lines.iter().flat_map(|(line, color)| {
             draw::wrap(line, area.width).into_iter().map(move |part| (part, *color))

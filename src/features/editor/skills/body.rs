@@ -1,4 +1,4 @@
-//! A skill's instructions. A job reads the file, and pi takes off the frontmatter.
+//! A skill's instructions. The file is read in the background, and pi takes off the frontmatter.
 
 use std::path::{Path, PathBuf};
 

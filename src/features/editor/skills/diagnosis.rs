@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::catalog::Skill;
-use super::ledger::{Tallies, Tally};
+use super::counts::{UseCount, UseCounts};
 use crate::api::Severity;
 use crate::base::paths;
 use crate::pi::calls::{LoadedSkill, LoadedSkills, SkillCollision, SkillDiagnostic};
@@ -48,7 +48,7 @@ pub struct Row {
     pub faults: Vec<(Fault, String)>,
     /// What it adds to every request, if pi has loaded it.
     pub tokens: Option<u64>,
-    pub tally: Option<Tally>,
+    pub use_count: Option<UseCount>,
 }
 
 impl Row {
@@ -72,7 +72,7 @@ pub struct Evidence {
     pub turned_off: LoadedSkills,
     pub held_back: LoadedSkills,
     pub holds_back_packages: bool,
-    pub tallies: Option<Result<Tallies>>,
+    pub use_counts: Option<Result<UseCounts>>,
 }
 
 #[derive(Default)]
@@ -148,7 +148,7 @@ impl Evidence {
     }
 
     /// `prompt` is what pi writes for the [advertised](Self::advertised) skills.
-    pub fn judge(self, prompt: &str) -> Diagnosis {
+    pub fn diagnose(self, prompt: &str) -> Diagnosis {
         let (mut rows, mut notices) = (Rows::default(), Vec::new());
         rows.examine(&self.in_use);
         self.compare_with_pi(&mut rows);
@@ -166,8 +166,9 @@ impl Evidence {
             let what = if self.holds_back_packages { "skills and packages" } else { "skills" };
             notices.push(format!("This project is not trusted, so pi holds back its {what}. See /trust."));
         }
-        notices
-            .extend(self.tallies.and_then(Result::err).map(|error| format!("Uses are not known: {error:#}")));
+        notices.extend(
+            self.use_counts.and_then(Result::err).map(|error| format!("Uses are not known: {error:#}")),
+        );
         rows.iter_mut().for_each(|row| row.faults.sort());
         rows.sort_by_cached_key(|row| (row.worst(), Reverse(row.tokens), row.name.clone()));
         Diagnosis { rows, tokens: tokens(prompt), notices }
@@ -177,11 +178,12 @@ impl Evidence {
         let mut loaded = BTreeMap::new();
         for skill in &self.loaded {
             loaded.insert(&skill.path, skill);
-            let tallies = self.tallies.as_ref().and_then(|tallies| tallies.as_ref().ok());
-            let tally = tallies.map(|tallies| tallies.get(&skill.name).copied().unwrap_or_default());
+            let use_counts = self.use_counts.as_ref().and_then(|use_counts| use_counts.as_ref().ok());
+            let use_count =
+                use_counts.map(|use_counts| use_counts.get(&skill.name).copied().unwrap_or_default());
             let row = rows.at(&skill.path);
-            (row.name, row.tokens, row.tally) = (skill.name.clone(), Some(0), tally);
-            if tally.is_some_and(|tally| tally.count == 0) {
+            (row.name, row.tokens, row.use_count) = (skill.name.clone(), Some(0), use_count);
+            if use_count.is_some_and(|use_count| use_count.count == 0) {
                 rows.flag(&skill.path, Fault::Unused, "never used");
             }
         }

@@ -6,8 +6,8 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::{Color, Stylize};
 use ratatui::text::{Line, Span};
 
-use super::checkup::Checkup;
 use super::diagnosis::{Diagnosis, Row};
+use super::evidence::EvidenceCollector;
 use super::panes::Panes;
 use super::preview::wrapped;
 use crate::api::{Context, Severity};
@@ -23,15 +23,15 @@ const ROOMY: u16 = 48;
 #[derive(Default)]
 pub struct Doctor {
     /// Started when the table is first shown.
-    checkup: Option<Checkup>,
+    collector: Option<EvidenceCollector>,
     outcome: Option<Result<Diagnosis>>,
     panes: Panes,
 }
 
 impl Doctor {
     fn advance(&mut self, cx: &mut Context) {
-        let checkup = self.checkup.get_or_insert_with(|| Checkup::start(cx));
-        let Some(outcome) = checkup.advance(cx).transpose() else { return };
+        let collector = self.collector.get_or_insert_with(|| EvidenceCollector::start(cx));
+        let Some(outcome) = collector.advance(cx).transpose() else { return };
         let rows = outcome.iter().flat_map(|diagnosis| &diagnosis.rows);
         self.panes.picker.set_detailed_items(rows.map(|row| {
             let causes = row.faults.iter().flat_map(|(_, cause)| [" ", cause]);
@@ -92,7 +92,7 @@ impl View<Context> for Doctor {
 
     fn input(&mut self, input: &Input, _: &mut Context) -> Outcome {
         if input.is("r") && !self.panes.picker.is_filtering() {
-            self.checkup = None;
+            self.collector = None;
             return Outcome::Handled;
         }
         self.panes.input(input).or_else(|_| Outcome::Handled)
@@ -124,7 +124,7 @@ fn row(row: &Row, width: u16, look: &Look) -> Line<'static> {
         (mark.into(), color),
         (text::printable(&row.name).into(), look.text),
         number(row.tokens),
-        number(row.tally.map(|tally| tally.count)),
+        number(row.use_count.map(|use_count| use_count.count)),
         (row.faults.first().map_or("fine".into(), |(_, cause)| text::headline(cause)), color),
     ];
     table_row(cells, width, look)

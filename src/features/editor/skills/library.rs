@@ -6,8 +6,8 @@ use ratatui::layout::{Position, Rect};
 use ratatui::text::{Line, Span};
 
 use super::catalog::{self, Skill};
+use super::counts::{self, UseCount, UseCounts};
 use super::insert::insert;
-use super::ledger::{self, Tallies, Tally};
 use super::panes::Panes;
 use super::preview::{Preview, one_line};
 use super::{NEW, PAGE, Skills};
@@ -34,8 +34,8 @@ pub struct Library {
     revision: u64,
     panes: Panes,
     preview: Preview,
-    counting: Pending<Result<Tallies>>,
-    tallies: Option<Tallies>,
+    counting: Pending<Result<UseCounts>>,
+    use_counts: Option<UseCounts>,
 }
 
 impl Library {
@@ -43,7 +43,7 @@ impl Library {
     pub fn new(query: Option<&str>, revision: u64, cx: &Context) -> Self {
         let agent = cx.env.paths.agent.clone();
         let mut library =
-            Self { revision, counting: cx.executor.run(move || ledger::read(&agent)), ..Self::default() };
+            Self { revision, counting: cx.executor.run(move || counts::read(&agent)), ..Self::default() };
         library.panes.picker = query.map(|query| Picker::default().filtering(query)).unwrap_or_default();
         library.follow_pi(cx);
         library
@@ -78,8 +78,8 @@ impl View<Context> for Library {
         if std::mem::replace(&mut self.revision, revision) != revision {
             self.follow_pi(cx);
         }
-        if let Some(tallies) = self.counting.take() {
-            self.tallies = tallies.ok();
+        if let Some(use_counts) = self.counting.take() {
+            self.use_counts = use_counts.ok();
         }
         if self.skills.is_empty() {
             let note = "pi has loaded no skills. /skills new writes one, and the Doctor lists any that it could not load.";
@@ -87,18 +87,19 @@ impl View<Context> for Library {
             return None;
         }
 
-        let Self { skills, order, panes, preview, tallies, .. } = self;
+        let Self { skills, order, panes, preview, use_counts, .. } = self;
         let list = match area.width {
             ROOMY.. => panes.beside(area, (area.width / 3).max(28), buffer, &look),
             _ => panes.above(area, (area.height * 2 / 5).max(4), buffer, &look),
         };
-        let tally = |skill: &Skill| Some(tallies.as_ref()?.get(&skill.name).copied().unwrap_or_default());
+        let use_count =
+            |skill: &Skill| Some(use_counts.as_ref()?.get(&skill.name).copied().unwrap_or_default());
         let cursor = panes.picker.draw(list, buffer, &look, |item, width| {
             let skill = &skills[order[item]];
-            row(skill, tally(skill), width, &look)
+            row(skill, use_count(skill), width, &look)
         });
         if let Some(skill) = panes.picker.selected().map(|item| &skills[order[item]]) {
-            panes.draw_text(buffer, preview.lines(skill, tally(skill), panes.text_width(), cx), &look);
+            panes.draw_text(buffer, preview.lines(skill, use_count(skill), panes.text_width(), cx), &look);
         }
         cursor
     }
@@ -125,7 +126,7 @@ impl View<Context> for Library {
 }
 
 /// The name, the description where there is room for it, and the number of uses.
-fn row(skill: &Skill, tally: Option<Tally>, width: u16, look: &Look) -> Line<'static> {
+fn row(skill: &Skill, use_count: Option<UseCount>, width: u16, look: &Look) -> Line<'static> {
     let room = usize::from(width).saturating_sub(COUNT_WIDTH);
     let name_width = if room >= 2 * NAME_WIDTH { NAME_WIDTH } else { room };
     let mut line =
@@ -134,7 +135,8 @@ fn row(skill: &Skill, tally: Option<Tally>, width: u16, look: &Look) -> Line<'st
         let description = text::headline(&one_line(&skill.description, 8 * rest));
         line.extend([Span::raw(" "), draw::column(&description, rest, look.ellipsis(), look.muted)]);
     }
-    let count = tally.filter(|tally| tally.count > 0).map(|tally| text::count(tally.count));
+    let count =
+        use_count.filter(|use_count| use_count.count > 0).map(|use_count| text::count(use_count.count));
     line.extend(count.map(|count| Span::styled(format!("{count:>COUNT_WIDTH$}"), look.dim)));
     line
 }

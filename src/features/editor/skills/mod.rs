@@ -2,12 +2,12 @@
 
 mod body;
 mod catalog;
-mod checkup;
+mod counts;
 mod diagnosis;
 mod doctor;
+mod evidence;
 mod inline;
 mod insert;
-mod ledger;
 mod library;
 mod mentions;
 mod panes;
@@ -56,7 +56,7 @@ impl Feature for Skills {
         declare.page(PAGE, "Skills", 'k', about, Self::open);
         declare.settings::<InlineSettings>(InlineSettings::KEY);
         declare.check(|skills, _| {
-            skills.uses.trouble.iter().map(|trouble| Finding::new(Severity::Note, PAGE, trouble)).collect()
+            skills.uses.failure.iter().map(|failure| Finding::new(Severity::Note, PAGE, failure)).collect()
         });
     }
 

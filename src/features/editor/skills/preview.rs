@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 
 use super::body::Body;
 use super::catalog::Skill;
-use super::ledger::Tally;
+use super::counts::UseCount;
 use crate::api::Context;
 use crate::base::markdown;
 use crate::base::paths;
@@ -22,8 +22,8 @@ const MOST_BYTES: usize = 32 * 1024;
 pub struct Preview {
     body: Option<Body>,
     lines: Vec<Line<'static>>,
-    /// The width, the tally and the look that `lines` were made for.
-    made_for: Option<(u16, Option<Tally>, Rc<Look>)>,
+    /// The width, the use count and the look that `lines` were made for.
+    made_for: Option<(u16, Option<UseCount>, Rc<Look>)>,
     shown: Option<Skill>,
 }
 
@@ -31,24 +31,24 @@ impl Preview {
     pub fn lines(
         &mut self,
         skill: &Skill,
-        tally: Option<Tally>,
+        use_count: Option<UseCount>,
         width: u16,
         cx: &mut Context,
     ) -> &[Line<'static>] {
         let has_arrived = self.body.as_mut().is_some_and(|body| body.advance(cx));
-        // One file is read at a time, so a held arrow key starts no flood of jobs.
+        // One file is read at a time, so a held arrow key starts no flood of reads.
         if self.body.as_ref().is_none_or(|body| body.path() != skill.path && body.outcome().is_some()) {
             self.body = Some(Body::fetch(&skill.path, cx));
         }
         let look = cx.ui.look();
         let is_current = !has_arrived
             && self.shown.as_ref().is_some_and(|shown| shown.listed() == skill.listed())
-            && matches!(&self.made_for, Some(old) if (old.0, old.1) == (width, tally) && Rc::ptr_eq(&old.2, &look));
+            && matches!(&self.made_for, Some(old) if (old.0, old.1) == (width, use_count) && Rc::ptr_eq(&old.2, &look));
         if !is_current {
             let mut title = Line::from(Span::styled(skill.name.clone(), look.primary).bold());
-            title.extend(
-                tally.map(|tally| Span::styled(format!("  {}", tally.summary(cx.clock.wall())), look.muted)),
-            );
+            title.extend(use_count.map(|use_count| {
+                Span::styled(format!("  {}", use_count.summary(cx.clock.wall())), look.muted)
+            }));
             self.lines = vec![title];
             self.lines.extend(wrapped(&one_line(&skill.description, MOST_BYTES), look.text, width));
             self.lines.extend(wrapped(&paths::display(&skill.path), look.dim, width));
@@ -58,7 +58,7 @@ impl Preview {
                 Some(Err(cause)) => self.lines.extend(wrapped(cause, look.error, width)),
                 None => {}
             }
-            (self.shown, self.made_for) = (Some(skill.clone()), Some((width, tally, look)));
+            (self.shown, self.made_for) = (Some(skill.clone()), Some((width, use_count, look)));
         }
         &self.lines
     }

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use super::{Skills, catalog, ledger};
+use super::{Skills, catalog, counts};
 use crate::api::{BackgroundWriter, Context, Level};
 use crate::base::paths;
 use crate::pi::protocol::PiEvent;
@@ -18,7 +18,7 @@ pub struct Uses {
     reads: Vec<(String, String)>,
     writer: BackgroundWriter,
     /// Why the last write failed.
-    pub trouble: Option<String>,
+    pub failure: Option<String>,
 }
 
 impl Uses {
@@ -53,13 +53,13 @@ impl Uses {
         let (uses, agent) = ([(name.into(), cx.clock.wall())], cx.env.paths.agent.clone());
         self.writer.write(
             &cx.executor,
-            move |()| ledger::add(&agent, &uses),
+            move |()| counts::add(&agent, &uses),
             |skills: &mut Skills, outcome, cx| {
-                let trouble = outcome.err().map(|error| format!("A skill's use was not counted: {error:#}"));
-                if let (None, Some(first)) = (&skills.uses.trouble, &trouble) {
+                let failure = outcome.err().map(|error| format!("A skill's use was not counted: {error:#}"));
+                if let (None, Some(first)) = (&skills.uses.failure, &failure) {
                     cx.ui.notify(Level::Warning, first);
                 }
-                skills.uses.trouble = trouble;
+                skills.uses.failure = failure;
             },
         );
     }

@@ -12,7 +12,7 @@ use crate::api::segment::{Priority, Reading, SegmentSpec};
 use crate::api::{BackgroundWriter, Context, Declare, Draft, Event, Feature, Level};
 use crate::base::rescue;
 use crate::pi::protocol::{PiEvent, Reason};
-use crate::services::shelf::Shelf;
+use crate::services::draft_file::DraftFile;
 use crate::term::input::{Key, KeyCode};
 use crate::ui::theme::Role;
 
@@ -34,7 +34,7 @@ pub struct Stash {
     inherited: usize,
     /// A run has ended, and the latest draft has yet to come back.
     is_due: bool,
-    stack_writer: BackgroundWriter<Option<Shelf>>,
+    stack_writer: BackgroundWriter<Option<DraftFile>>,
     history_writer: BackgroundWriter,
     /// The disk has refused the latest stack.
     is_unsaved: bool,
@@ -133,11 +133,11 @@ impl Stash {
     }
 
     /// The drafts of the `adopted` files must be in the stack.
-    fn save(&mut self, adopted: Vec<Shelf>, cx: &Context) {
+    fn save(&mut self, adopted: Vec<DraftFile>, cx: &Context) {
         let (agent, project, stack) =
             (cx.env.paths.agent.clone(), cx.session().facts.cwd.clone(), self.stack.clone());
-        let save = move |file: &mut Option<Shelf>| {
-            let file = file.get_or_insert_with(|| Shelf::new(&agent, FOLDER));
+        let save = move |file: &mut Option<DraftFile>| {
+            let file = file.get_or_insert_with(|| DraftFile::new(&agent, FOLDER));
             file.adopted.extend(adopted);
             file.save(&project, stack)
         };
@@ -164,15 +164,18 @@ impl Stash {
 
     /// Takes over the drafts that earlier instances left in this project.
     fn adopt_abandoned(cx: &Context) {
-        let (file, project) = (Shelf::new(&cx.env.paths.agent, FOLDER), cx.session().facts.cwd.clone());
+        let (file, project) = (DraftFile::new(&cx.env.paths.agent, FOLDER), cx.session().facts.cwd.clone());
         let find = move || file.abandoned(|theirs, _| theirs == project).into_iter().unzip();
-        cx.executor.run_then(find, |stash: &mut Self, (files, drafts): (Vec<Shelf>, Vec<Vec<Draft>>), cx| {
-            if !files.is_empty() {
-                let drafts = drafts.concat();
-                stash.inherited += drafts.len();
-                stash.stack.splice(..0, drafts);
-                stash.save(files, cx);
-            }
-        });
+        cx.executor.run_then(
+            find,
+            |stash: &mut Self, (files, drafts): (Vec<DraftFile>, Vec<Vec<Draft>>), cx| {
+                if !files.is_empty() {
+                    let drafts = drafts.concat();
+                    stash.inherited += drafts.len();
+                    stash.stack.splice(..0, drafts);
+                    stash.save(files, cx);
+                }
+            },
+        );
     }
 }

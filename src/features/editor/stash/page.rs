@@ -25,7 +25,7 @@ const MOST_PROMPTS: usize = 200;
 const MOST_SESSIONS: usize = 30;
 const SESSION_END_BYTES: u64 = 1024 * 1024;
 /// How much of a text is searched and previewed.
-const GLIMPSE: usize = 2_000;
+const EXCERPT: usize = 2_000;
 
 const HOW: &[(&str, &str)] = &[
     ("append", "Add it below the draft"),
@@ -43,7 +43,7 @@ enum Kind {
 struct Row {
     kind: Kind,
     draft: Draft,
-    glimpse: String,
+    excerpt: String,
 }
 
 #[derive(Default)]
@@ -53,7 +53,7 @@ pub struct StashPage {
     /// The stash's count of saves when reading last began.
     read_at: Option<u64>,
     reading: Pending<(Result<Vec<String>>, Vec<String>)>,
-    trouble: Option<String>,
+    failure: Option<String>,
 }
 
 fn recent_prompts(folder: &Path) -> Vec<String> {
@@ -69,21 +69,21 @@ impl StashPage {
         let read = self.reading.take();
         if read.is_some() || (self.read_at.is_none() && self.rows.is_empty()) {
             let (history, prompts) = read.unwrap_or((Ok(Vec::new()), Vec::new()));
-            self.trouble = history.as_ref().err().map(|error| format!("{error:#}"));
+            self.failure = history.as_ref().err().map(|error| format!("{error:#}"));
             let texts = |kind, texts: Vec<String>| texts.into_iter().map(move |text| (kind, Draft::of(text)));
             let stacked = stash.stack.iter().rev().map(|draft| (Kind::Stashed, draft.clone()));
             let mut seen = HashSet::new();
             let row = |(kind, draft): (Kind, Draft)| {
                 let whole = draft.expanded();
-                let glimpse = text::head(&whole, GLIMPSE).to_owned();
-                (seen.insert(whole) || kind == Kind::Stashed).then_some(Row { kind, draft, glimpse })
+                let excerpt = text::head(&whole, EXCERPT).to_owned();
+                (seen.insert(whole) || kind == Kind::Stashed).then_some(Row { kind, draft, excerpt })
             };
             self.rows = stacked
                 .chain(texts(Kind::Earlier, history.unwrap_or_default()))
                 .chain(texts(Kind::Prompt, prompts))
                 .filter_map(row)
                 .collect();
-            self.picker.set_items(self.rows.iter().map(|row| row.glimpse.clone()).collect());
+            self.picker.set_items(self.rows.iter().map(|row| row.excerpt.clone()).collect());
         }
         if !self.reading.is_running()
             && !stash.history_writer.is_busy()
@@ -99,7 +99,7 @@ impl StashPage {
     /// Takes a row off the stack and out of the history.
     fn forget(&mut self, index: usize, cx: &mut Context) -> Option<()> {
         let row = (self.rows[index].kind != Kind::Prompt).then(|| self.rows.remove(index))?;
-        self.picker.set_items(self.rows.iter().map(|row| row.glimpse.clone()).collect());
+        self.picker.set_items(self.rows.iter().map(|row| row.excerpt.clone()).collect());
         let state = cx.state::<Stash>();
         let mut stash = state.borrow_mut();
         unstack(&mut stash, &row.draft, cx);
@@ -129,9 +129,9 @@ impl View<Context> for StashPage {
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
         let (look, state) = (cx.ui.look(), cx.state::<Stash>());
         self.refresh(&*state.borrow(), cx);
-        let selected = self.picker.selected().map(|index| self.rows[index].glimpse.as_str());
-        let (note, color) = match (&self.trouble, selected) {
-            (Some(trouble), _) => (trouble.as_str(), look.error),
+        let selected = self.picker.selected().map(|index| self.rows[index].excerpt.as_str());
+        let (note, color) = match (&self.failure, selected) {
+            (Some(failure), _) => (failure.as_str(), look.error),
             (None, None) if self.rows.is_empty() => {
                 ("Nothing has been stashed or sent here yet.", look.muted)
             }
@@ -153,7 +153,7 @@ impl View<Context> for StashPage {
                 Kind::Prompt => ("prompt", look.dim),
             };
             let title = text::clip(
-                &text::headline(&row.glimpse),
+                &text::headline(&row.excerpt),
                 usize::from(width).saturating_sub(9),
                 look.ellipsis(),
             )

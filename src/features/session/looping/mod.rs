@@ -29,7 +29,7 @@ const PROJECT_TASK: &str = ".pi/loop.md";
 const MAINTENANCE: &str = "Look after this project. Finish any work that this conversation left open, then run its checks \
     and fix what fails. Start nothing new, and do nothing that cannot be undone.";
 /// pi starts a run at once, unless the task is a command that makes none or there is no model.
-const START_PATIENCE: Duration = Duration::from_secs(5);
+const START_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(PartialEq)]
 enum State {
@@ -277,8 +277,8 @@ impl Looping {
                 // An interrupted last iteration is run again.
                 (record.iteration, record.next_run) =
                     (record.iteration.saturating_add(1).min(record.max), None);
-                *state = State::Sent(cx.clock.now() + START_PATIENCE);
-                cx.clock.wake_at(cx.clock.now() + START_PATIENCE);
+                *state = State::Sent(cx.clock.now() + START_TIMEOUT);
+                cx.clock.wake_at(cx.clock.now() + START_TIMEOUT);
                 let note = CustomMessage::hidden("loop", instructions(record));
                 cx.pi.invoke(calls::send_message(note, MessageOptions::NO_TURN));
                 cx.pi.prompt(record.task.clone(), Timing::FollowUp);

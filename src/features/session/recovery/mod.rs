@@ -1,4 +1,4 @@
-//! Keeps the draft, and the fact of a run, on disk, and offers them at the next start if this one ends first.
+//! Saves the draft and whether a run is going on, and offers both at the next start after a quit or crash.
 
 mod retry;
 
@@ -9,8 +9,8 @@ pub use self::retry::Retry;
 use crate::api::{BackgroundWriter, Context, Declare, Draft, Event, Feature, Level, commands};
 use crate::base::{paths, rescue};
 use crate::pi::protocol::{PiEvent, Reason};
+use crate::services::draft_file::DraftFile;
 use crate::services::sessions;
-use crate::services::shelf::Shelf;
 use crate::services::unfinished::Unfinished;
 
 /// Typing is saved this often at most. It is what a power cut or `kill -9` can cost.
@@ -20,15 +20,15 @@ const SESSION_END: u64 = 256 << 10;
 
 #[derive(Default)]
 pub struct Recovery {
-    writer: BackgroundWriter<Option<Shelf>>,
+    writer: BackgroundWriter<Option<DraftFile>>,
     save_at: Option<Instant>,
     /// What the disk was last given.
     saved: Vec<Unfinished>,
     has_failed: bool,
     /// Drafts of earlier instances that wait for an empty editor, oldest first.
     waiting: Vec<Draft>,
-    /// Their shelves, to be cleared once ours has their drafts.
-    adopted: Vec<Shelf>,
+    /// Their files, to be removed once ours has their drafts.
+    adopted: Vec<DraftFile>,
     /// The session of an earlier instance's run, until there is another run.
     cut_off: Option<PathBuf>,
     /// Prompts that were sent, but are not in the conversation yet.
@@ -43,7 +43,7 @@ impl Feature for Recovery {
     fn handle(&mut self, event: &Event, cx: &mut Context) {
         match event {
             _ if !cx.env.is_interactive => return,
-            Event::Pi(PiEvent::SessionStart { reason: Reason::Startup }) => Self::look(cx),
+            Event::Pi(PiEvent::SessionStart { reason: Reason::Startup }) => Self::find_abandoned(cx),
             Event::Draft if !cx.session().draft.is_blank() => {
                 let at = *self.save_at.get_or_insert(cx.clock.now() + SAVE_DELAY);
                 cx.clock.wake_at(at);
@@ -53,7 +53,7 @@ impl Feature for Recovery {
             Event::Pi(PiEvent::AgentStart) => {
                 (self.is_running, self.cut_off, self.save_at) = (true, None, Some(cx.clock.now()))
             }
-            // pi stops its run on the way out, and that one is the run to go on with.
+            // pi aborts its run when it quits. That run counts as cut off.
             Event::Pi(PiEvent::AgentSettled { .. }) if !self.is_dismissed => {
                 (self.is_running, self.save_at) = (false, Some(cx.clock.now()));
                 self.queued.clear();
@@ -109,10 +109,11 @@ fn drop_delivered(draft: &mut Draft, queued: usize, session: &Path) {
 }
 
 impl Recovery {
-    fn look(cx: &Context) {
-        let (shelf, here) = (Unfinished::shelf(&cx.env.paths.agent), cx.session().facts.cwd.clone());
+    fn find_abandoned(cx: &Context) {
+        let (draft_file, here) =
+            (Unfinished::draft_file(&cx.env.paths.agent), cx.session().facts.cwd.clone());
         let find = move || {
-            let mut found = shelf.abandoned(|project, left: &[Unfinished]| {
+            let mut found = draft_file.abandoned(|project, left: &[Unfinished]| {
                 project == here || left.iter().any(|each| each.origin == here)
             });
             for each in found.iter_mut().flat_map(|(_, left)| left) {
@@ -123,19 +124,19 @@ impl Recovery {
             }
             found
         };
-        cx.executor.run_then(find, Self::inherit);
+        cx.executor.run_then(find, Self::adopt);
     }
 
-    fn inherit(&mut self, found: Vec<(Shelf, Vec<Unfinished>)>, cx: &mut Context) {
+    fn adopt(&mut self, found: Vec<(DraftFile, Vec<Unfinished>)>, cx: &mut Context) {
         if found.is_empty() {
             return;
         }
-        let (shelves, left): (Vec<Shelf>, Vec<Vec<Unfinished>>) = found.into_iter().unzip();
+        let (files, left): (Vec<DraftFile>, Vec<Vec<Unfinished>>) = found.into_iter().unzip();
         for Unfinished { draft, cut_off, .. } in left.concat() {
             self.waiting.extend(Some(draft).filter(|draft| !draft.is_blank()));
             self.cut_off = cut_off.or(self.cut_off.take()).filter(|_| !self.is_running);
         }
-        (self.adopted, self.save_at) = (shelves, Some(cx.clock.now()));
+        (self.adopted, self.save_at) = (files, Some(cx.clock.now()));
         cx.clock.wake_at(cx.clock.now());
         if !self.waiting.is_empty() {
             self.offer_draft(cx);
@@ -222,8 +223,8 @@ impl Recovery {
         self.saved.clone_from(&unfinished);
         let (agent, project) = (cx.env.paths.agent.clone(), cx.session().facts.cwd.clone());
         let adopted = std::mem::take(&mut self.adopted);
-        let save = move |file: &mut Option<Shelf>| {
-            let file = file.get_or_insert_with(|| Unfinished::shelf(&agent));
+        let save = move |file: &mut Option<DraftFile>| {
+            let file = file.get_or_insert_with(|| Unfinished::draft_file(&agent));
             file.adopted.extend(adopted);
             file.save(&project, unfinished)
         };

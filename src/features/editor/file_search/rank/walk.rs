@@ -31,19 +31,19 @@ const OTHER_WORD_SHARE: i32 = 9;
 pub fn best(query: &Query, top: &Folder, boosts: &Boosts, limit: usize) -> Vec<Hit> {
     let new_search = |floor| Search { query, limit, best: BinaryHeap::new(), floor };
     let mut search = new_search(i32::MIN / 2);
-    let trail = Trail { reached: 1, ..Trail::default() };
+    let path_match = PathMatch { reached: 1, ..PathMatch::default() };
     let mut branches =
-        VecDeque::from([Branch { folder: top, path: String::new(), trail, boosts: Some(boosts) }]);
+        VecDeque::from([Branch { folder: top, path: String::new(), path_match, boosts: Some(boosts) }]);
     // The shallowest names go first, since they set a high floor, until there is enough to share out.
     while branches.len() < BRANCHES_TO_SHARE {
-        let Some(Branch { folder, path, trail, boosts }) = branches.pop_front() else {
+        let Some(Branch { folder, path, path_match, boosts }) = branches.pop_front() else {
             return search.best.into_sorted_vec();
         };
-        search.try_names(folder, &path, &trail, boosts);
+        search.try_names(folder, &path, &path_match, boosts);
         branches.extend(folder.subfolders().map(|(entry, folder)| {
             let boosts = boosts.and_then(|boosts| boosts.below.get(entry.name()));
-            let trail = search.extend(&trail, entry, boosts.is_some());
-            Branch { folder, path: [&path, entry.name(), "/"].concat(), trail, boosts }
+            let path_match = search.extend(&path_match, entry, boosts.is_some());
+            Branch { folder, path: [&path, entry.name(), "/"].concat(), path_match, boosts }
         }));
     }
     let (floor, branches) = (AtomicI32::new(search.floor), Mutex::new(branches));
@@ -51,7 +51,7 @@ pub fn best(query: &Query, top: &Folder, boosts: &Boosts, limit: usize) -> Vec<H
         let mut search = new_search(floor.load(Ordering::Relaxed));
         while let Some(mut branch) = branches.lock().ok().and_then(|mut branches| branches.pop_front()) {
             search.floor = search.floor.max(floor.fetch_max(search.floor, Ordering::Relaxed));
-            search.visit(branch.folder, &mut branch.path, &branch.trail, branch.boosts);
+            search.visit(branch.folder, &mut branch.path, &branch.path_match, branch.boosts);
         }
         search.best.into_vec()
     });
@@ -64,13 +64,13 @@ pub fn best(query: &Query, top: &Folder, boosts: &Boosts, limit: usize) -> Vec<H
 struct Branch<'a> {
     folder: &'a Folder,
     path: String,
-    trail: Trail,
+    path_match: PathMatch,
     boosts: Option<&'a Boosts>,
 }
 
 /// What the path down to a folder has matched.
 #[derive(Clone, Copy, Default)]
-struct Trail {
+struct PathMatch {
     depth: i32,
     /// For each word: its best score among the folders, and the depth of that one.
     found: [(i16, i16); MOST_TERMS],
@@ -98,14 +98,14 @@ struct Place {
 }
 
 #[derive(Clone, Copy)]
-struct Sieve<'a> {
+struct LetterFilter<'a> {
     term: &'a Term,
     needed: i32,
     /// The letters that are left for the name if the word starts in the path.
     tail: u64,
 }
 
-impl Sieve<'_> {
+impl LetterFilter<'_> {
     #[inline]
     fn passes(&self, letters: u64) -> bool {
         self.term.may_match(letters, self.needed) || self.tail & !letters == 0
@@ -113,21 +113,21 @@ impl Sieve<'_> {
 }
 
 impl<'a> Search<'a> {
-    fn visit(&mut self, folder: &Folder, path: &mut String, trail: &Trail, boosts: Option<&Boosts>) {
+    fn visit(&mut self, folder: &Folder, path: &mut String, path_match: &PathMatch, boosts: Option<&Boosts>) {
         folder.prefetch_subfolders();
-        self.try_names(folder, path, trail, boosts);
+        self.try_names(folder, path, path_match, boosts);
         for (entry, child) in folder.subfolders() {
             let (name, length) = (entry.name(), path.len());
             path.push_str(name);
             path.push('/');
             let boosts = boosts.and_then(|boosts| boosts.below.get(name));
-            self.visit(child, path, &self.extend(trail, entry, boosts.is_some()), boosts);
+            self.visit(child, path, &self.extend(path_match, entry, boosts.is_some()), boosts);
             path.truncate(length);
         }
     }
 
-    fn extend(&self, trail: &Trail, folder: Entry, is_boosted: bool) -> Trail {
-        let mut next = Trail { depth: trail.depth + 1, ..*trail };
+    fn extend(&self, path_match: &PathMatch, folder: Entry, is_boosted: bool) -> PathMatch {
+        let mut next = PathMatch { depth: path_match.depth + 1, ..*path_match };
         // A lone word that matches only a folder cannot lift a name over good results.
         let is_lone = self.query.words.len() == 1 && self.query.typed_folder.is_empty() && !is_boosted;
         let useless = if is_lone { self.floor.max(0) * 10 / LAST_WORD_SHARE - 10 } else { 0 };
@@ -145,29 +145,29 @@ impl<'a> Search<'a> {
             && (is_boosted || self.floor < term::BEST - ACROSS_FOLDERS)
         {
             let (word, name) = (&whole.folded[..whole.folded.len() - 1], folder.name().as_bytes());
-            for at in bits(trail.reached) {
+            for at in bits(path_match.reached) {
                 let same =
                     word[at..].iter().zip(name).take_while(|(a, b)| **a == b.to_ascii_lowercase()).count();
                 next.reached |= ((1 << same) - 1) << (at + 1);
             }
-            next.in_order += letters_in_order(&word[trail.in_order..], name);
+            next.in_order += letters_in_order(&word[path_match.in_order..], name);
         }
         next
     }
 
     /// `None` if the path lacks a folder that the query names.
     #[inline]
-    fn place(&self, path: &str, trail: &Trail) -> Option<Place> {
+    fn place(&self, path: &str, path_match: &PathMatch) -> Option<Place> {
         let Query { words, typed_folder, typed_name, .. } = self.query;
         let is_within = !typed_folder.is_empty() && path.starts_with(typed_folder);
         let is_typed_folder = is_within && path.len() == typed_folder.len();
-        let mut points = if is_within { IN_TYPED_FOLDER } else { 0 } - EACH_LEVEL * trail.depth;
+        let mut points = if is_within { IN_TYPED_FOLDER } else { 0 } - EACH_LEVEL * path_match.depth;
         if typed_name.is_empty() && is_typed_folder {
             points += TYPED_PATH;
         }
         let mut place = Place { points, open: Default::default(), open_count: 0, is_typed_folder };
-        for (index, (word, (score, depth))) in words.iter().zip(trail.found).enumerate().rev() {
-            let distance = (trail.depth - i32::from(depth) - word.levels_up.unwrap_or(0)).abs();
+        for (index, (word, (score, depth))) in words.iter().zip(path_match.found).enumerate().rev() {
+            let distance = (path_match.depth - i32::from(depth) - word.levels_up.unwrap_or(0)).abs();
             let score = if score > 0 { (i32::from(score) - OUT_OF_PLACE * distance).max(1) } else { 0 };
             if word.levels_up.is_some() {
                 place.points += (score > 0).then_some(score)?;
@@ -180,11 +180,11 @@ impl<'a> Search<'a> {
         Some(place)
     }
 
-    fn try_names(&mut self, folder: &Folder, path: &str, trail: &Trail, boosts: Option<&Boosts>) {
-        let Some(place) = &self.place(path, trail) else { return };
-        let sieve = self.sieve(trail, place).filter(|_| boosts.is_none() && !place.is_typed_folder);
+    fn try_names(&mut self, folder: &Folder, path: &str, path_match: &PathMatch, boosts: Option<&Boosts>) {
+        let Some(place) = &self.place(path, path_match) else { return };
+        let filter = self.filter(path_match, place).filter(|_| boosts.is_none() && !place.is_typed_folder);
         for entry in folder.entries() {
-            if sieve.is_some_and(|sieve| !sieve.passes(entry.letters)) {
+            if filter.is_some_and(|filter| !filter.passes(entry.letters)) {
                 continue;
             }
             let mut points = place.points;
@@ -194,30 +194,30 @@ impl<'a> Search<'a> {
             if place.is_typed_folder && entry.name() == self.query.typed_name {
                 points += TYPED_PATH;
             }
-            if let Some(score) = self.score(entry, trail, place, self.floor - points) {
+            if let Some(score) = self.score(entry, path_match, place, self.floor - points) {
                 self.offer(points + score, path, entry);
             }
         }
     }
 
     /// What a name here must have, if the path alone is not enough.
-    fn sieve(&self, trail: &Trail, place: &Place) -> Option<Sieve<'a>> {
+    fn filter(&self, path_match: &PathMatch, place: &Place) -> Option<LetterFilter<'a>> {
         let &(index, from_path) = place.open[..place.open_count].first()?;
         let needed = (self.floor - place.points - term::BEST * (place.open_count - 1) as i32).max(0);
         let tail_letters = |at: usize| self.query.tails.get(at)?.as_ref().map(|tail| tail.letters);
         // A later tail has no letter that an earlier one lacks, so the last that is reached asks for least.
         let last_tail = match needed {
-            ..ALONG_PATH => trail.in_order,
-            _ if needed < term::BEST - ACROSS_FOLDERS => bits(trail.reached & !3).last().unwrap_or(0),
+            ..ALONG_PATH => path_match.in_order,
+            _ if needed < term::BEST - ACROSS_FOLDERS => bits(path_match.reached & !3).last().unwrap_or(0),
             _ => 0,
         };
         let tail = if last_tail == 0 { u64::MAX } else { tail_letters(last_tail).unwrap_or(0) };
-        (from_path <= needed).then_some(Sieve { term: &self.query.words[index].term, needed, tail })
+        (from_path <= needed).then_some(LetterFilter { term: &self.query.words[index].term, needed, tail })
     }
 
     /// `None` unless it is above `floor`.
     #[inline]
-    fn score(&self, entry: Entry, trail: &Trail, place: &Place, floor: i32) -> Option<i32> {
+    fn score(&self, entry: Entry, path_match: &PathMatch, place: &Place, floor: i32) -> Option<i32> {
         let mut total = 0;
         for (done, &(index, mut best)) in place.open[..place.open_count].iter().enumerate() {
             let term = &self.query.words[index].term;
@@ -228,20 +228,20 @@ impl<'a> Search<'a> {
                 let most = if entry.folder().is_some() { term::STEM } else { term::BEST };
                 best = best.max(score.min(most));
             }
-            if trail.in_order > 0 && needed.max(best) < term::BEST - ACROSS_FOLDERS {
-                best = best.max(self.across_folders(entry, trail, needed.max(best)));
+            if path_match.in_order > 0 && needed.max(best) < term::BEST - ACROSS_FOLDERS {
+                best = best.max(self.across_folders(entry, path_match, needed.max(best)));
             }
             total += (best > needed.max(0)).then_some(best)?;
         }
         (total > floor).then_some(total)
     }
 
-    fn across_folders(&self, entry: Entry, trail: &Trail, floor: i32) -> i32 {
+    fn across_folders(&self, entry: Entry, path_match: &PathMatch, floor: i32) -> i32 {
         let tail =
             |at: usize| self.query.tails[at].as_ref().filter(|tail| tail.letters & !entry.letters == 0);
         let mut best = 0;
         // One letter of a folder, or of a name, is chance.
-        for tail in bits(trail.reached & !3).filter_map(tail).filter(|tail| tail.folded.len() > 1) {
+        for tail in bits(path_match.reached & !3).filter_map(tail).filter(|tail| tail.folded.len() > 1) {
             if entry
                 .name()
                 .as_bytes()
@@ -252,7 +252,7 @@ impl<'a> Search<'a> {
             }
         }
         if best.max(floor) < ALONG_PATH
-            && let Some(tail) = tail(trail.in_order)
+            && let Some(tail) = tail(path_match.in_order)
             && letters_in_order(&tail.folded, entry.name().as_bytes()) == tail.folded.len()
         {
             return ALONG_PATH - entry.name().len().min(60) as i32;

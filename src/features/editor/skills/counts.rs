@@ -14,17 +14,17 @@ use crate::config::read_object;
 
 const FILE: &str = "skill-usage.json";
 
-pub type Tallies = HashMap<String, Tally>;
+pub type UseCounts = HashMap<String, UseCount>;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Tally {
+pub struct UseCount {
     pub count: u64,
     /// Milliseconds since 1970.
     last_used: u64,
 }
 
-impl Tally {
+impl UseCount {
     fn of(entry: &Value) -> Option<Self> {
         Self::deserialize(entry.as_object()?).ok()
     }
@@ -53,28 +53,28 @@ fn load(file: &Path) -> Result<Value> {
     read_object(file).map_err(|problem| anyhow!("{problem}"))
 }
 
-pub fn read(agent: &Path) -> Result<Tallies> {
-    let ledger = load(&agent.join(FILE))?;
-    let entries = ledger.as_object().into_iter().flatten();
-    Ok(entries.filter_map(|(name, entry)| Some((name.clone(), Tally::of(entry)?))).collect())
+pub fn read(agent: &Path) -> Result<UseCounts> {
+    let content = load(&agent.join(FILE))?;
+    let entries = content.as_object().into_iter().flatten();
+    Ok(entries.filter_map(|(name, entry)| Some((name.clone(), UseCount::of(entry)?))).collect())
 }
 
 /// Adds one use for each of `uses`. An entry of another shape is left as it is, and reported.
 pub fn add(agent: &Path, uses: &[(String, SystemTime)]) -> Result<()> {
     let file = agent.join(FILE);
     let _lock = Lock::acquire(&file)?;
-    let (mut ledger, mut foreign) = (load(&file)?, None);
+    let (mut content, mut foreign) = (load(&file)?, None);
     for (name, at) in uses {
-        let entry = &mut ledger[name];
-        match if entry.is_null() { Some(Tally::default()) } else { Tally::of(entry) } {
-            Some(Tally { count, last_used }) => {
+        let entry = &mut content[name];
+        match if entry.is_null() { Some(UseCount::default()) } else { UseCount::of(entry) } {
+            Some(UseCount { count, last_used }) => {
                 entry["count"] = json!(count.saturating_add(1));
                 entry["lastUsed"] = json!(last_used.max(millis(*at)));
             }
             None => foreign = Some(name),
         }
     }
-    store::write(&file, format!("{ledger:#}\n").as_bytes())?;
+    store::write(&file, format!("{content:#}\n").as_bytes())?;
     match foreign {
         Some(name) => {
             bail!("{}: {name}: expected whole numbers in count and lastUsed", paths::display(&file))
@@ -124,7 +124,7 @@ mod tests {
                 threads.spawn(move || (0..5).for_each(|_| add(agent, &[used("a", writer)]).unwrap()));
             }
         });
-        assert_eq!(read(agent.path()).unwrap()["a"], Tally { count: 40, last_used: 7 });
+        assert_eq!(read(agent.path()).unwrap()["a"], UseCount { count: 40, last_used: 7 });
     }
 
     proptest! {

@@ -1,5 +1,5 @@
 //! Gathering what the doctor needs. pi resolves the locations, parses the files and writes the prompt,
-//! so every verdict is its own.
+//! so the results are its own.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -8,8 +8,8 @@ use anyhow::{Context as _, Result, anyhow};
 use serde_json::Value;
 
 use super::catalog::{self, Skill};
+use super::counts::{self, UseCounts};
 use super::diagnosis::{Diagnosis, Evidence};
-use super::ledger::{self, Tallies};
 use crate::api::{Context, Returned};
 use crate::base::paths;
 use crate::base::pending::Pending;
@@ -18,8 +18,8 @@ use crate::config::trust::Trust;
 use crate::pi::calls::{self, LoadSkillsOptions, LoadedSkills, Resource, Resources, SkillSummary};
 
 /// What is read from the disk on our side.
-struct Survey {
-    tallies: Result<Tallies>,
+struct DiskFacts {
+    use_counts: Result<UseCounts>,
     held_back: Vec<PathBuf>,
     holds_back_packages: bool,
     /// Whether pi may be asked to resolve the project, whose settings can name programs to run.
@@ -28,8 +28,8 @@ struct Survey {
 
 /// Each step waits for the one before it.
 #[derive(Default)]
-pub struct Checkup {
-    surveying: Pending<Survey>,
+pub struct EvidenceCollector {
+    reading: Pending<DiskFacts>,
     resolving: Pending<Returned<Resources>>,
     held_back: Vec<PathBuf>,
     /// The files that are in use, turned off and held back.
@@ -38,7 +38,7 @@ pub struct Checkup {
     evidence: Evidence,
 }
 
-impl Checkup {
+impl EvidenceCollector {
     pub fn start(cx: &Context) -> Self {
         let (agent, project) = (cx.env.paths.agent.clone(), cx.session().facts.cwd.clone());
         let trust = match (cx.session().facts.is_trusted, cx.config.is_project_trusted()) {
@@ -49,7 +49,7 @@ impl Checkup {
         let evidence =
             Evidence { loaded: catalog::all(cx).map(Skill::from).collect(), ..Evidence::default() };
         Self {
-            surveying: cx.executor.run(move || survey(&agent, &project, trust)),
+            reading: cx.executor.run(move || read_disk(&agent, &project, trust)),
             evidence,
             ..Self::default()
         }
@@ -57,20 +57,20 @@ impl Checkup {
 
     /// Returns the diagnosis once, when it is complete.
     pub fn advance(&mut self, cx: &mut Context) -> Result<Option<Diagnosis>> {
-        if let Some(survey) = self.surveying.take() {
-            (self.evidence.tallies, self.held_back) = (Some(survey.tallies), survey.held_back);
-            self.evidence.holds_back_packages = survey.holds_back_packages;
-            let (cwd, agent) = (spelled(&cx.session().facts.cwd), spelled(&cx.env.paths.agent));
+        if let Some(disk) = self.reading.take() {
+            (self.evidence.use_counts, self.held_back) = (Some(disk.use_counts), disk.held_back);
+            self.evidence.holds_back_packages = disk.holds_back_packages;
+            let (cwd, agent) = (to_json(&cx.session().facts.cwd), to_json(&cx.env.paths.agent));
             self.resolving =
-                cx.pi.invoke_pending(calls::resolve_resources(&cwd, &agent, survey.may_resolve_project));
+                cx.pi.invoke_pending(calls::resolve_resources(&cwd, &agent, disk.may_resolve_project));
         }
         if let Some(Resources { skills }) = take(&mut self.resolving)? {
             self.parse(&skills, cx);
         }
         let Evidence { in_use, turned_off, held_back, .. } = &mut self.evidence;
         let was_parsing = self.parsing.iter().any(Pending::is_running);
-        for (job, into) in self.parsing.iter_mut().zip([in_use, turned_off, held_back]) {
-            if let Some(parsed) = take(job)? {
+        for (pending, into) in self.parsing.iter_mut().zip([in_use, turned_off, held_back]) {
+            if let Some(parsed) = take(pending)? {
                 *into = parsed;
             }
         }
@@ -78,12 +78,12 @@ impl Checkup {
             let summary = |skill: &Skill| SkillSummary {
                 name: skill.name.clone(),
                 description: skill.description.clone(),
-                file_path: spelled(&skill.path),
+                file_path: to_json(&skill.path),
             };
             let skills = self.evidence.advertised().map(summary).collect();
             self.formatting = cx.pi.invoke_pending(calls::format_skills(skills));
         }
-        Ok(take(&mut self.formatting)?.map(|prompt| std::mem::take(&mut self.evidence).judge(&prompt)))
+        Ok(take(&mut self.formatting)?.map(|prompt| std::mem::take(&mut self.evidence).diagnose(&prompt)))
     }
 
     fn parse(&mut self, resources: &[Resource], cx: &mut Context) {
@@ -96,15 +96,15 @@ impl Checkup {
         let mut seen = HashSet::new();
         self.parsing = groups.map(|group| {
             let skill_paths =
-                group.into_iter().filter(|path| seen.insert(*path)).map(|path| spelled(path)).collect();
-            let (cwd, agent_dir) = (spelled(&cx.session().facts.cwd), spelled(&cx.env.paths.agent));
+                group.into_iter().filter(|path| seen.insert(*path)).map(|path| to_json(path)).collect();
+            let (cwd, agent_dir) = (to_json(&cx.session().facts.cwd), to_json(&cx.env.paths.agent));
             let options = LoadSkillsOptions { cwd, agent_dir, skill_paths, include_defaults: false };
             cx.pi.invoke_pending(calls::load_skills(options))
         });
     }
 }
 
-fn spelled(path: &Path) -> String {
+fn to_json(path: &Path) -> String {
     path.to_string_lossy().into()
 }
 
@@ -112,30 +112,28 @@ fn take<T: Send + 'static>(call: &mut Pending<Returned<T>>) -> Result<Option<T>>
     call.take().transpose().map_err(|cause| anyhow!(cause)).context("pi could not check its skills")
 }
 
-fn survey(agent: &Path, project: &Path, trust: Trust) -> Survey {
+fn read_disk(agent: &Path, project: &Path, trust: Trust) -> DiskFacts {
     let (own, home) = (project.join(".pi"), paths::home());
     let settings = own.join("settings.json");
-    let mut survey = Survey {
-        tallies: ledger::read(agent),
+    let mut disk = DiskFacts {
+        use_counts: counts::read(agent),
         held_back: Vec::new(),
         holds_back_packages: false,
         may_resolve_project: trust == Trust::Granted || (trust == Trust::Unasked && !settings.exists()),
     };
     if trust != Trust::Refused {
-        return survey;
+        return disk;
     }
     let settings = read_object(&settings).unwrap_or_default();
     let listed = settings["skills"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    survey
-        .held_back
-        .extend(listed.chain(["skills"]).map(|path| own.join(paths::expand_tilde(path.as_ref()))));
+    disk.held_back.extend(listed.chain(["skills"]).map(|path| own.join(paths::expand_tilde(path.as_ref()))));
     for folder in project.ancestors() {
-        survey.held_back.extend((folder != home).then(|| folder.join(".agents/skills")));
+        disk.held_back.extend((folder != home).then(|| folder.join(".agents/skills")));
         if folder.join(".git").exists() {
             break;
         }
     }
-    survey.held_back.retain(|path| path.exists());
-    survey.holds_back_packages = settings["packages"].as_array().is_some_and(|packages| !packages.is_empty());
-    survey
+    disk.held_back.retain(|path| path.exists());
+    disk.holds_back_packages = settings["packages"].as_array().is_some_and(|packages| !packages.is_empty());
+    disk
 }

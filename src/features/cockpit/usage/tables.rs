@@ -77,7 +77,7 @@ impl Columns {
     }
 }
 
-pub struct Sheet<'a> {
+pub struct Tables<'a> {
     pub report: &'a Report,
     pub budget: Option<Budget>,
     /// The one whose models are listed.
@@ -88,7 +88,7 @@ pub struct Sheet<'a> {
     pub chart_height: usize,
 }
 
-impl Sheet<'_> {
+impl Tables<'_> {
     pub fn lines(&self) -> Vec<Line<'static>> {
         let Self { report, period, measure, look, .. } = *self;
         let mut lines = self.periods();

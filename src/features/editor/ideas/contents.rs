@@ -26,7 +26,7 @@ pub struct Summary {
     pub offered: Vec<Item>,
     pub aliases: Aliases,
     pub scope: Scope,
-    pub troubles: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 /// Every item, oldest first, for as long as a page shows them.
@@ -41,21 +41,21 @@ pub struct Listing {
 }
 
 #[derive(Default)]
-pub struct Surveyor {
+pub struct Contents {
     pub summary: Summary,
     listing: Weak<RefCell<Listing>>,
-    /// The memory of a listing has yet to go back to the system.
+    /// A listing was made, and its memory has not been released yet.
     has_listed: bool,
     here: Here,
     is_stale: bool,
-    /// A write was asked for after the running job began.
+    /// A write was asked for after the current reading began.
     is_superseded: bool,
-    /// The job has it while it runs.
+    /// `None` during a reading, which has it.
     watch: Option<Watch>,
-    job: Pending<(Watch, Summary, Option<Vec<Item>>)>,
+    reading: Pending<(Watch, Summary, Option<Vec<Item>>)>,
 }
 
-impl Surveyor {
+impl Contents {
     pub fn invalidate(&mut self) {
         self.is_stale = true;
     }
@@ -76,7 +76,7 @@ impl Surveyor {
     }
 
     /// Shows a change before it is saved, so that the next key acts on what the last one did.
-    pub fn anticipate(&self, change: impl FnOnce(&mut Vec<Item>)) {
+    pub fn show_unsaved(&self, change: impl FnOnce(&mut Vec<Item>)) {
         if let Some(listing) = self.listing() {
             let mut listing = listing.borrow_mut();
             listing.items.as_mut().map(change);
@@ -86,14 +86,16 @@ impl Surveyor {
 
     /// glibc keeps freed memory resident until it is told otherwise.
     pub fn release(&mut self) {
-        if self.listing.strong_count() == 0 && !self.job.is_running() && std::mem::take(&mut self.has_listed)
+        if self.listing.strong_count() == 0
+            && !self.reading.is_running()
+            && std::mem::take(&mut self.has_listed)
         {
             crate::base::runtime::spawn_blocking(crate::sys::release_free_memory);
         }
     }
 
     pub fn collect(&mut self) {
-        let Some((watch, summary, items)) = self.job.take() else { return };
+        let Some((watch, summary, items)) = self.reading.take() else { return };
         (self.watch, self.summary) = (Some(watch), summary);
         if let Some((listing, items)) = self.listing().zip(items).filter(|_| !self.is_superseded) {
             let mut listing = listing.borrow_mut();
@@ -107,14 +109,14 @@ impl Surveyor {
         self.is_stale |= self.watch.as_mut().is_some_and(Watch::take_changed)
             || self.here.cwd != facts.cwd
             || self.here.session_id.as_deref().unwrap_or_default() != facts.session_id;
-        if !self.is_stale || self.job.is_running() {
+        if !self.is_stale || self.reading.is_running() {
             return;
         }
         (self.here, self.is_stale, self.is_superseded) = (Here::of(facts), false, false);
         let mut watch = self.watch.take().unwrap_or_else(|| Watch::new(cx.executor.waker()));
         let (inbox, here, mut items) =
             (Inbox::new(&cx.env.paths.agent), self.here.clone(), self.listing().map(|_| Vec::new()));
-        self.job = cx.executor.run(move || {
+        self.reading = cx.executor.run(move || {
             watch.aim([inbox.file.clone(), inbox.aliases_file.clone()]);
             let summary = Summary::read(&inbox, &here, items.as_mut());
             items.iter_mut().for_each(|items| items.sort_by_key(|item| item.created_at));
@@ -135,7 +137,7 @@ impl Summary {
         });
         let aliases = inbox.aliases().map(|aliases| summary.aliases = aliases).map(|()| None);
         for outcome in [unreadable, aliases] {
-            summary.troubles.extend(outcome.unwrap_or_else(|error| Some(format!("{error:#}"))));
+            summary.warnings.extend(outcome.unwrap_or_else(|error| Some(format!("{error:#}"))));
         }
         summary
     }

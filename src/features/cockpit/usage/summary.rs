@@ -45,7 +45,7 @@ impl Stamp {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Digest {
+pub struct FileSummary {
     stamp: Stamp,
     is_settled: bool,
     /// A hash of the file's two ends, when reading can go on from where it stopped.
@@ -55,7 +55,7 @@ pub struct Digest {
     pub damaged: u64,
 }
 
-impl Digest {
+impl FileSummary {
     pub fn is_current(&self, stamp: Stamp) -> bool {
         self.is_settled && self.stamp == stamp
     }
@@ -74,10 +74,10 @@ impl Digest {
             && old.stamp.inode == stamp.inode
             && old.stamp.size < stamp.size
             && old.ends == hash_ends(&file, old.stamp.size);
-        let mut digest = if has_only_grown { old } else { Self::default() };
-        let start = digest.stamp.size;
-        stamp.size = digest.read(&file, start, stamp.size, buffer)?;
-        *self = Self { stamp, is_settled, ends: hash_ends(&file, stamp.size), ..digest };
+        let mut summary = if has_only_grown { old } else { Self::default() };
+        let start = summary.stamp.size;
+        stamp.size = summary.read(&file, start, stamp.size, buffer)?;
+        *self = Self { stamp, is_settled, ends: hash_ends(&file, stamp.size), ..summary };
         Ok(stamp.size - start)
     }
 
@@ -178,21 +178,21 @@ mod tests {
     fn a_large_file_is_read_from_where_it_stopped() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let line = "{\"type\":\"usage\",\"timestamp\":\"2026-01-01T00:00:00Z\",\"usage\":{\"input\":1}}\n";
-        let mut digest = Digest::default();
+        let mut summary = FileSummary::default();
         let read = [100, 101].map(|lines| {
             fs::write(&file, line.repeat(lines)).unwrap();
-            digest.update(file.path(), &mut Vec::new()).unwrap() as usize
+            summary.update(file.path(), &mut Vec::new()).unwrap() as usize
         });
-        assert_eq!((read, digest.by_model[0].1.len()), ([100 * line.len(), line.len()], 101));
+        assert_eq!((read, summary.by_model[0].1.len()), ([100 * line.len(), line.len()], 101));
     }
 
     proptest! {
         #![proptest_config(seeded(60))]
 
         #[test]
-        fn a_digest_follows_any_edits(edits in prop::collection::vec(edit(), 1..25)) {
+        fn a_summary_follows_any_edits(edits in prop::collection::vec(edit(), 1..25)) {
             let file = tempfile::NamedTempFile::new().unwrap();
-            let (mut content, mut digest, mut buffer) = (Vec::new(), Digest::default(), Vec::new());
+            let (mut content, mut summary, mut buffer) = (Vec::new(), FileSummary::default(), Vec::new());
             for edit in edits {
                 match edit {
                     Edit::Append(new, ending) => content.extend(format!("{}{ending}", answer(&new, "")).bytes()),
@@ -201,12 +201,12 @@ mod tests {
                     Edit::Prepend(new) => drop(content.splice(..0, format!("\u{feff}{}\n", answer(&new, "")).bytes())),
                 }
                 fs::write(&file, &content).unwrap();
-                if !digest.is_current(Stamp::of(&fs::metadata(&file).unwrap())) {
-                    digest.update(file.path(), &mut buffer).unwrap();
+                if !summary.is_current(Stamp::of(&fs::metadata(&file).unwrap())) {
+                    summary.update(file.path(), &mut buffer).unwrap();
                 }
                 let lines = content.split(|byte| *byte == b'\n');
                 let expected = lines.filter_map(|line| Some(Spending::parse(line).ok()??.charge()));
-                prop_assert_eq!(sorted(digest.by_model.iter().flat_map(|(_, charges)| charges.clone())), sorted(expected));
+                prop_assert_eq!(sorted(summary.by_model.iter().flat_map(|(_, charges)| charges.clone())), sorted(expected));
             }
         }
     }

@@ -29,9 +29,9 @@ struct Row<'a> {
     json: Cow<'a, str>,
 }
 
-pub struct Sheet<'a>(Vec<Row<'a>>);
+pub struct Document<'a>(Vec<Row<'a>>);
 
-impl<'a> Sheet<'a> {
+impl<'a> Document<'a> {
     pub fn parse(text: &'a str) -> Result<Self> {
         let tasks: Vec<&RawValue> = serde_json::from_str(text)?;
         let rows = tasks.into_iter().enumerate().map(|(at, task)| {

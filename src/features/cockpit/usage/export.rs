@@ -25,15 +25,15 @@ pub fn path(agent: &Path) -> PathBuf {
 pub fn append(agent: &Path, entries: &[Spending]) -> Result<()> {
     let path = path(agent);
     let _lock = store::Lock::acquire(&path)?;
-    let mut ledger = config::read_object(&path).map_err(|problem| anyhow!("{problem}"))?;
-    add(&mut ledger, entries, TimeZone::system).with_context(|| paths::display(&path))?;
-    store::write(&path, format!("{ledger}\n").as_bytes())
+    let mut export = config::read_object(&path).map_err(|problem| anyhow!("{problem}"))?;
+    add(&mut export, entries, TimeZone::system).with_context(|| paths::display(&path))?;
+    store::write(&path, format!("{export}\n").as_bytes())
 }
 
 /// Works on plain JSON, so that whatever else the file holds stays as it is.
-fn add(ledger: &mut Value, entries: &[Spending], zone: impl Fn() -> TimeZone) -> Result<()> {
+fn add(export: &mut Value, entries: &[Spending], zone: impl Fn() -> TimeZone) -> Result<()> {
     let mut take =
-        |key: &str, empty: Value| Some(ledger[key].take()).filter(|old| !old.is_null()).unwrap_or(empty);
+        |key: &str, empty: Value| Some(export[key].take()).filter(|old| !old.is_null()).unwrap_or(empty);
     let mut rolled: Map<String, Value> =
         serde_json::from_value(take("rolled", json!({}))).context("rolled")?;
     let mut events: Vec<Value> = serde_json::from_value(take("events", json!([]))).context("events")?;
@@ -57,7 +57,7 @@ fn add(ledger: &mut Value, entries: &[Spending], zone: impl Fn() -> TimeZone) ->
             rolled.shift_remove(day);
         }
     }
-    (ledger["rolled"], ledger["events"]) = (rolled.into(), events.into());
+    (export["rolled"], export["events"]) = (rolled.into(), events.into());
     Ok(())
 }
 
@@ -91,9 +91,9 @@ mod tests {
     use super::*;
     use crate::testing::seeded;
 
-    fn sums(ledger: &Value) -> [f64; 5] {
+    fn sums(export: &Value) -> [f64; 5] {
         let all =
-            || ledger["rolled"].as_object().unwrap().values().chain(ledger["events"].as_array().unwrap());
+            || export["rolled"].as_object().unwrap().values().chain(export["events"].as_array().unwrap());
         FIGURES.map(|key| all().filter_map(|each| each[key].as_f64()).sum())
     }
 
@@ -101,14 +101,14 @@ mod tests {
     fn days_past_ten_years_join_the_oldest_that_stays() {
         let days = jiff::civil::date(2000, 1, 1).series(1.day()).take(MOST_DAYS + 2);
         let rolled: Map<_, _> = days.map(|day| (day.to_string(), json!({ "input": 1 }))).collect();
-        let mut ledger = json!({ "rolled": rolled });
-        add(&mut ledger, &[], || TimeZone::UTC).unwrap();
-        assert_eq!(ledger["rolled"].as_object().unwrap().len(), MOST_DAYS);
-        assert_eq!(ledger["rolled"]["2000-01-03"]["input"], 3);
+        let mut export = json!({ "rolled": rolled });
+        add(&mut export, &[], || TimeZone::UTC).unwrap();
+        assert_eq!(export["rolled"].as_object().unwrap().len(), MOST_DAYS);
+        assert_eq!(export["rolled"]["2000-01-03"]["input"], 3);
     }
 
     #[test]
-    fn a_ledger_of_another_shape_is_left_alone() {
+    fn an_export_of_another_shape_is_left_alone() {
         let agent = tempfile::tempdir().unwrap();
         for content in ["{\"events\":[", "[]", "{\"events\":{}}", "{\"rolled\":[1]}"] {
             std::fs::write(path(agent.path()), content).unwrap();
@@ -124,16 +124,16 @@ mod tests {
         #[test]
         fn it_stays_bounded_and_loses_nothing(batches in prop::collection::vec(prop::collection::vec(spending(), 0..250), 1..5)) {
             let rolled = json!({ "2026-10-01": { "input": 5, "note": "mine" }, "2026-10-02": "odd" });
-            let mut ledger = json!({ "version": 2, "rolled": rolled, "events": ["odd", { "input": 1 }] });
-            let mut expected = ledger.clone();
+            let mut export = json!({ "version": 2, "rolled": rolled, "events": ["odd", { "input": 1 }] });
+            let mut expected = export.clone();
             for batch in &batches {
-                add(&mut ledger, batch, || TimeZone::UTC).unwrap();
+                add(&mut export, batch, || TimeZone::UTC).unwrap();
                 expected["events"].as_array_mut().unwrap().extend(batch.iter().map(event));
             }
-            prop_assert_eq!(sums(&ledger), sums(&expected));
-            prop_assert!(ledger["events"].as_array().unwrap().len() <= MOST_EVENTS);
+            prop_assert_eq!(sums(&export), sums(&expected));
+            prop_assert!(export["events"].as_array().unwrap().len() <= MOST_EVENTS);
             for kept in ["/version", "/rolled/2026-10-01/note", "/rolled/2026-10-02", "/events/0", "/events/1"] {
-                prop_assert_eq!(ledger.pointer(kept), expected.pointer(kept));
+                prop_assert_eq!(export.pointer(kept), expected.pointer(kept));
             }
         }
     }

@@ -1,6 +1,6 @@
 //! One instance's drafts on disk, in a folder of `wishcraft/`.
 //!
-//! An instance holds a lock on its shelf for as long as it lives. A shelf that nobody holds was left by
+//! An instance holds a lock on its file for as long as it lives. A file that nobody holds was left by
 //! a quit or a crash, and the next instance in that project takes its drafts.
 
 use std::fs::{self, File};
@@ -23,14 +23,14 @@ struct Content<T> {
     drafts: Vec<T>,
 }
 
-pub struct Shelf {
+pub struct DraftFile {
     file: PathBuf,
     lock: Option<File>,
     /// Abandoned files whose drafts this one has taken over. They are removed once it is saved.
     pub adopted: Vec<Self>,
 }
 
-impl Shelf {
+impl DraftFile {
     pub fn new(agent_dir: &Path, folder: &str) -> Self {
         let name = format!("{}-{:08x}.json", jiff::Timestamp::now().as_millisecond(), fastrand::u32(..));
         Self { file: agent_dir.join("wishcraft").join(folder).join(name), lock: None, adopted: Vec::new() }
@@ -70,7 +70,7 @@ impl Shelf {
         }
     }
 
-    /// The shelves that were left and that `is_ours` picks by their project and drafts, oldest first.
+    /// The files that were left and that `is_ours` picks by their project and drafts, oldest first.
     pub fn abandoned<T: DeserializeOwned>(
         &self,
         is_ours: impl Fn(&Path, &[T]) -> bool,
@@ -88,11 +88,11 @@ impl Shelf {
             is_ours(&content.project, &content.drafts).then_some(content.drafts)
         };
         let take = |file: PathBuf| {
-            // Looking first leaves another project's shelf unlocked, for that project to find.
+            // Looking first leaves another project's file unlocked, for that project to find.
             read(&file)?;
-            let mut shelf = Self { file, lock: None, adopted: Vec::new() };
-            shelf.hold().ok()?;
-            read(&shelf.file).map(|drafts| (shelf, drafts))
+            let mut draft_file = Self { file, lock: None, adopted: Vec::new() };
+            draft_file.hold().ok()?;
+            read(&draft_file.file).map(|drafts| (draft_file, drafts))
         };
         files.into_iter().filter_map(take).collect()
     }
@@ -114,19 +114,19 @@ mod tests {
         #![proptest_config(seeded(24))]
 
         #[test]
-        fn drafts_pass_whole_to_one_heir_in_the_same_project(drafts in prop::collection::vec(("\\PC{1,9}", "(?s).{0,9}", 0..3usize), 1..4)) {
+        fn drafts_pass_whole_to_one_successor_in_the_same_project(drafts in prop::collection::vec(("\\PC{1,9}", "(?s).{0,9}", 0..3usize), 1..4)) {
             let dir = tempfile::tempdir().unwrap();
             let drafts: Vec<Draft> = drafts.into_iter().map(|(text, paste, tail)| Draft { text, pastes: [("1".into(), paste)].into(), tail }).collect();
-            let (mut owner, heir, here) = (Shelf::new(dir.path(), "stash"), Shelf::new(dir.path(), "stash"), Path::new("/here"));
+            let (mut owner, successor, here) = (DraftFile::new(dir.path(), "stash"), DraftFile::new(dir.path(), "stash"), Path::new("/here"));
             owner.save(here, drafts.clone()).unwrap();
-            prop_assert!(heir.abandoned(of("/here")).is_empty());
+            prop_assert!(successor.abandoned(of("/here")).is_empty());
             // Closing would do too, but another test's fork may share the descriptor for a moment.
             owner.lock.take().unwrap().unlock().unwrap();
-            prop_assert!(heir.abandoned(of("/there")).is_empty());
-            let (mut shelf, found) = heir.abandoned(of("/here")).remove(0);
+            prop_assert!(successor.abandoned(of("/there")).is_empty());
+            let (mut draft_file, found) = successor.abandoned(of("/here")).remove(0);
             prop_assert_eq!(found, drafts);
-            prop_assert!(Shelf::new(dir.path(), "stash").abandoned(of("/here")).is_empty());
-            shelf.clear();
+            prop_assert!(DraftFile::new(dir.path(), "stash").abandoned(of("/here")).is_empty());
+            draft_file.clear();
             prop_assert_eq!(fs::read_dir(dir.path().join("wishcraft/stash")).unwrap().count(), 0);
         }
     }
