@@ -127,8 +127,9 @@ impl Engine {
 
     /// Starts a batch of events. `is_woken` says that another thread has woken the loop.
     pub fn advance(&mut self, now: Instant, is_woken: bool) {
-        watch::note_activity();
-        if !self.cx.clock.advance(now) && !is_woken {
+        if self.cx.clock.advance(now) {
+            watch::note_activity();
+        } else if !is_woken {
             return;
         }
         if self.watch.take_changed() && self.reload_at.is_none() {

@@ -1,8 +1,10 @@
 //! The task board, through real pi.
 
 use serde_json::{Value, json};
+use wishcraft::base::store::Lock;
 
 use crate::support::eventually;
+use crate::support::processes::family;
 use crate::support::world::World;
 
 const BOARD: &str = "project/.pi/todos/tasks.json";
@@ -102,4 +104,31 @@ fn the_page_edits_the_board_follows_other_writers_and_brings_the_tool() {
 
     world.model.reply().tool("manage_tasks", json!({ "action": "list" }));
     pi.escape().see_no("Tasks").submit("two").see("Answer to task-bbbbbb [done] Ship @me");
+}
+
+#[test]
+fn tasks_typed_just_before_quitting_are_saved_in_order_or_else_rescued() {
+    for is_damaged in [false, true] {
+        let world = World::new();
+        let lock = Lock::acquire(&world.write(BOARD, "[]")).unwrap();
+        let mut pi = world.start(&[]);
+        pi.command("/tasks").see("No tasks yet");
+        for title in ["First", "Second", "Third"] {
+            pi.send("n").see("New task").send(format!("{title}\r")).see_no("New task");
+        }
+        let pi_id = pi.pi_id();
+        pi.escape().see_no("No tasks yet").send("\x04");
+        eventually("pi to quit", || family(pi.id()).iter().all(|process| process.id != pi_id).then_some(()));
+        if is_damaged {
+            world.write(BOARD, "[{ torn");
+        }
+        drop(lock);
+        assert!(pi.exit().success());
+        if is_damaged {
+            pi.see("Your task is saved in").see("Third");
+        } else {
+            let titles: Vec<Value> = tasks(&world, BOARD).iter().map(|task| task["title"].clone()).collect();
+            assert_eq!(titles, ["First", "Second", "Third"]);
+        }
+    }
 }

@@ -18,10 +18,12 @@ use crate::pi::protocol::{
 };
 use crate::pi::session::Session;
 use crate::services::packages::Loaded;
+use crate::services::watch;
 use crate::term::input::Input;
 
 impl Engine {
     pub fn receive(&mut self, message: serde_json::Result<FromBridge>) {
+        watch::note_activity();
         match message {
             Ok(FromBridge::Hello { id, protocol, pi_version, package_dir }) => {
                 let manifest = self.attach(protocol, Session::of(pi_version, package_dir));

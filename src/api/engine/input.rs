@@ -3,12 +3,14 @@
 use super::Engine;
 use crate::api::{Event, Listening, Slot};
 use crate::base::outbox::Outbox;
+use crate::services::watch;
 use crate::term::input::Input;
 
 impl Engine {
     /// Offers a key, a click or a paste. Returns whether it was taken. What it makes a feature ask of
     /// the editor goes to `to_pi`, in its place among the keys.
     pub fn offer(&mut self, input: &Input, to_pi: &mut Outbox) -> bool {
+        watch::note_activity();
         self.cx.editor.in_band = Some(Vec::new());
         let is_taken = self.dispatch(input);
         for request in self.cx.editor.in_band.take().into_iter().flatten() {

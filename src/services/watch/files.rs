@@ -69,7 +69,7 @@ impl Watch {
         });
     }
 
-    /// If not, the event loop learns of a change only after something else has woken it.
+    /// If not, the event loop learns of a change only at the next [`activity`].
     pub fn is_working(&self) -> bool {
         self.polling.is_none()
     }

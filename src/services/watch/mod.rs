@@ -29,7 +29,7 @@ const MOST_CHANGES: usize = 20_000;
 
 static ACTIVITY: LazyLock<watch::Sender<()>> = LazyLock::new(Default::default);
 
-/// The event loop calls this each time that it wakes.
+/// For each key, message from pi and timer. Not for any wake-up: comparing with the disk can itself cause one.
 pub fn note_activity() {
     ACTIVITY.send_replace(());
 }
