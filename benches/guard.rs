@@ -7,9 +7,9 @@ use std::time::Instant;
 
 use crate::measure::{median, report};
 use crate::support::world::World;
-use wishcraft::features::safety::guardrails::guard::{Guard, Places};
+use wishcraft::features::safety::guard::{Guard, Places};
 
-const ORDINARY: &str = include_str!("../src/features/safety/guardrails/guard/cases/ordinary.txt");
+const ORDINARY: &str = include_str!("../src/features/safety/guard/cases/ordinary.txt");
 
 pub const PARTS: crate::Parts = &[("usual", usual), ("long", long), ("corpus", corpus)];
 

@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use crate::measure::{race, report};
-use wishcraft::features::safety::guardrails::redact::{Origin, Redactor, Stream};
+use wishcraft::features::safety::redaction::{Origin, Redactor, Stream};
 
 const MB: usize = 1_000_000;
 
@@ -18,10 +18,8 @@ fn speed(text: &str, is_streamed: bool) -> f64 {
         Redactor::new([("DEPLOY_TOKEN".into(), "zq81hfk20dkq7".into())], home.path().join("key"));
     let started = Instant::now();
     if is_streamed {
-        let (mut stream, mut rest) = (Stream::default(), text);
-        while !rest.is_empty() {
-            let chunk;
-            (chunk, rest) = rest.split_at(rest.floor_char_boundary(64 << 10));
+        let mut stream = Stream::default();
+        for chunk in text.as_bytes().chunks(64 << 10) {
             black_box(stream.push(chunk, &mut redactor));
         }
         black_box(stream.finish(&mut redactor));

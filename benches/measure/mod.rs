@@ -152,6 +152,11 @@ pub fn private(processes: &[Process]) -> f64 {
     mebibytes(processes, "RssAnon:")
 }
 
+/// The sum of each one's highest [`resident`] so far.
+pub fn peak(processes: &[Process]) -> f64 {
+    mebibytes(processes, "VmHWM:")
+}
+
 fn mebibytes(processes: &[Process], name: &str) -> f64 {
     let status =
         |process: &Process| fs::read_to_string(format!("/proc/{}/status", process.id)).unwrap_or_default();

@@ -44,7 +44,7 @@ impl Context {
             keyboard: Keyboard::default(),
             editor: Editor::new(queue.clone()),
             pi: Pi::new(queue.clone()),
-            pipeline: Pipeline::new(queue.clone()),
+            pipeline: Pipeline::new(&registry, queue.clone()),
             executor,
             session: Session::default(),
             registry: Rc::new(registry),

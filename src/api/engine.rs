@@ -169,6 +169,7 @@ impl Engine {
         cx.keyboard.keys =
             keymap::resolve(&cx.registry.shortcuts, &cx.config.settings, &mut cx.config.problems);
         cx.queue.output(Output::Depth(cx.ui.look.depth));
+        cx.pipeline.configure(&cx.config.settings);
         cx.pi.refresh_tools();
         self.broadcast(&Event::Settings);
     }

@@ -22,3 +22,6 @@ pub struct TeamChanged(pub Option<PathBuf>);
 
 /// While this is true, the conversation is moving to another directory, and no run may be started.
 pub struct SessionMoving(pub bool);
+
+/// [`Pipeline::settings`](super::Pipeline::settings) has changed.
+pub struct GuardrailsChanged;

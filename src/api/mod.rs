@@ -19,7 +19,7 @@ mod keyboard;
 mod keymap;
 mod models;
 mod pi;
-mod pipeline;
+pub mod pipeline;
 mod queue;
 mod registry;
 mod remote;
@@ -49,7 +49,7 @@ pub use self::pi::{Pi, Returned};
 pub use self::pipeline::Pipeline;
 pub use self::registry::{Declare, Registry, Slot};
 pub use self::remote::{Remote, Responder};
-pub use self::tools::{GateRequest, Site, Stage, ToolUse};
+pub use self::tools::ToolUse;
 pub use self::ui::Ui;
 pub use self::writer::BackgroundWriter;
 use crate::pi::calls::Compaction;
@@ -118,10 +118,6 @@ pub enum Event<'a> {
     /// A paste has just landed in a draft that already held a large one. It can be changed here.
     Pasted(&'a RefCell<Draft>),
     Pi(&'a PiEvent),
-    /// pi waits until whoever takes this responds.
-    Gate(&'a RefCell<Option<GateRequest>>),
-    /// The run of another extension's agent has ended.
-    GuestEnd(u64),
     /// Another extension has started an agent of this name, which the guardrails cannot reach.
     Unguarded(&'a str),
     /// A run is about to start with this system prompt.

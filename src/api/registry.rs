@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use super::pipeline::{Pipeline, Step};
 use super::segment::SegmentSpec;
 use super::views::ModelSetting;
 use super::{Completion, Context, Feature, Finding, Page, Tool, ToolUse, keymap};
@@ -101,6 +102,9 @@ pub struct Registry {
     pub(super) statuses: Vec<Named<Option<String>>>,
     pub(super) choices: Vec<Named<Vec<String>>>,
     pub(super) checks: Vec<Method<Vec<Finding>>>,
+    /// Each adds a new step to the pipeline.
+    pub(super) steps: Vec<fn(&mut Pipeline)>,
+    pub(super) before_call: Vec<Method<()>>,
     sections: Vec<Section>,
     slots: usize,
 }
@@ -113,6 +117,12 @@ impl Registry {
         self.members.push(Member { name, feature: feature.clone(), has_failed: Cell::new(false) });
         self.states.insert(TypeId::of::<F>(), (owner, feature.clone()));
         F::declare(&mut Declare { registry: &mut self, owner, feature });
+        self
+    }
+
+    /// A step that is always in the pipeline. Each session gets a new one.
+    pub fn with_step<S: Step + Default>(mut self) -> Self {
+        self.steps.push(|pipeline| pipeline.set_step(Some(S::default().into())));
         self
     }
 
@@ -298,6 +308,12 @@ impl<F: Feature> Declare<'_, F> {
         let offer = self.method(move |feature, _, cx| offer(feature, cx));
         let run = Box::new(move |call, cx: &mut Context| cx.with(|feature, cx| run(feature, call, cx)));
         self.registry.tools.push(ToolSpec { name, about, offer, run });
+    }
+
+    /// Brings the feature's step up to date before each tool call. Once the feature has failed, calls are refused.
+    pub fn before_call(&mut self, update: fn(&mut F, &mut Context)) {
+        let update = self.method(move |feature, _, cx| update(feature, cx));
+        self.registry.before_call.push(update);
     }
 
     pub fn segment(&mut self, segment: SegmentSpec) {

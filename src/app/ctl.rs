@@ -56,7 +56,7 @@ enum Ctl {
     Chart(features::agents::charts::ChartArgs),
     /// Ask the command guard what it would do
     #[command(subcommand)]
-    Guard(features::safety::guardrails::guard::GuardArgs),
+    Guard(features::safety::guard::GuardArgs),
     /// Copy stdin to stdout with secrets masked
     Redact,
     /// Print the JSON schema of our keys in settings.json
@@ -98,7 +98,7 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
             output
         }
         Ctl::Guard(args) => args.run()?,
-        Ctl::Redact => return features::safety::guardrails::redact::filter().map(|()| status),
+        Ctl::Redact => return features::safety::redaction::filter().map(|()| status),
         Ctl::Schema { example } => {
             let schema = features::registry().schema();
             format!("{:#}\n", if example { schema.example() } else { schema.to_json() })

@@ -14,7 +14,7 @@ use tracing_subscriber::layer::SubscriberExt;
 use crate::base::paths::Paths;
 use crate::base::runtime::lock;
 use crate::base::{log, store, text};
-use crate::features::safety::guardrails::redact::{self, Origin, Redactor};
+use crate::features::safety::redaction::{self, Origin, Redactor};
 
 const VARIABLE: &str = "WISHCRAFT_LOG";
 const LONGEST_RECORD: usize = 16 << 10;
@@ -60,7 +60,7 @@ struct Writer;
 impl Write for Writer {
     fn write(&mut self, record: &[u8]) -> io::Result<usize> {
         static REDACTOR: LazyLock<Mutex<Redactor>> =
-            LazyLock::new(|| Mutex::new(Redactor::untagged(redact::environment())));
+            LazyLock::new(|| Mutex::new(Redactor::untagged(redaction::environment())));
         let masked = mask(&mut lock(&REDACTOR), &String::from_utf8_lossy(record));
         let (time, message) = masked.split_once(' ').unwrap_or_default();
         // Indented, a message's own lines cannot pass for records.
@@ -82,7 +82,8 @@ pub fn capture_panics() {
         }
         // The message may quote the very text that made redaction panic, and a second panic here would abort.
         let (message, redacting) = (panic.to_string(), thread::Builder::new().name(REDACTING_THREAD.into()));
-        let masked = redacting.spawn(move || mask(&mut Redactor::untagged(redact::environment()), &message));
+        let masked =
+            redacting.spawn(move || mask(&mut Redactor::untagged(redaction::environment()), &message));
         let message = masked.ok().and_then(|thread| thread.join().ok());
         let message = message.unwrap_or_else(|| format!("panicked at {:?}", panic.location()));
         let report =

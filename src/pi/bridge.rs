@@ -16,7 +16,7 @@ const PARTS: &[&str] = &[
     include_str!("bridge/titles.ts"),
     include_str!("bridge/tools.ts"),
     include_str!("bridge/checker.ts"),
-    include_str!("bridge/output.ts"),
+    include_str!("bridge/bash.ts"),
     include_str!("bridge/abridge.ts"),
     include_str!("bridge/gates.ts"),
     include_str!("bridge/requests.ts"),

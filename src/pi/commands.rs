@@ -1,7 +1,5 @@
 //! The shell commands in a tool's input. Other extensions' tools are known only by their keys and schemas.
 
-use std::borrow::Cow;
-
 use serde_json::Value;
 
 use crate::base::text::is_among;
@@ -19,15 +17,15 @@ const KEYS_BY_TOOL: [(&str, &str); 2] = [("subagent", "gate"), ("process", "inpu
 const DEEPEST: usize = 32;
 
 #[derive(Debug, PartialEq)]
-pub struct ToolCommand<'a> {
-    pub text: Cow<'a, str>,
+pub struct ToolCommand {
+    pub text: String,
     /// Its JSON pointer, if it stands in the input whole, and is certain to reach a shell.
     pub pointer: Option<String>,
     /// The folder that the input gives for it.
-    pub cwd: Option<&'a str>,
+    pub cwd: Option<String>,
 }
 
-pub fn find<'a>(tool: &str, input: &'a Value, schema: &Value) -> Vec<ToolCommand<'a>> {
+pub fn find(tool: &str, input: &Value, schema: &Value) -> Vec<ToolCommand> {
     let mut found = Vec::new();
     let is_shell = ["bash", "shell", "terminal"].iter().any(|word| tool.to_lowercase().contains(word));
     let listed = KEYS_BY_TOOL.iter().find(|(name, _)| *name == tool).map(|(_, key)| *key);
@@ -36,13 +34,13 @@ pub fn find<'a>(tool: &str, input: &'a Value, schema: &Value) -> Vec<ToolCommand
     found
 }
 
-fn visit<'a>(
-    value: &'a Value,
+fn visit(
+    value: &Value,
     schemas: &[&Value],
     pointer: &str,
-    cwd: Option<&'a str>,
+    cwd: Option<&str>,
     own_keys: &str,
-    found: &mut Vec<ToolCommand<'a>>,
+    found: &mut Vec<ToolCommand>,
 ) {
     if pointer.matches('/').count() > DEEPEST {
         return;
@@ -61,8 +59,8 @@ fn visit<'a>(
         // An editor's `command` is one of `view`, `create` and the like.
         let is_choice = schemas.iter().any(|schema| schema.get("enum").or(schema.get("const")).is_some());
         let is_command = (is_named || schemas.iter().any(|schema| describes_command(schema))) && !is_choice;
-        let whole = |text: &'a str, pointer| ToolCommand { text: text.into(), pointer: Some(pointer), cwd };
-        let joined = |text: String| ToolCommand { text: text.into(), pointer: None, cwd };
+        let joined = |text: String| ToolCommand { text, pointer: None, cwd: cwd.map(String::from) };
+        let whole = |text: &str, pointer| ToolCommand { pointer: Some(pointer), ..joined(text.into()) };
         match (member, words(member), words(&value["args"])) {
             (Value::String(text), ..) if !is_command || text.trim().is_empty() => {}
             (Value::String(program), _, Some(args)) => {
@@ -138,7 +136,7 @@ mod tests {
     use crate::testing::seeded;
 
     fn texts(input: Value, schema: Value) -> Vec<String> {
-        find("subagent", &input, &schema).into_iter().map(|command| command.text.into()).collect()
+        find("subagent", &input, &schema).into_iter().map(|command| command.text).collect()
     }
 
     #[test]
@@ -152,7 +150,7 @@ mod tests {
         assert_eq!(texts(json!({ "tool": "bash", "input": { "command": "a" } }), none()), [""; 0]);
         assert_eq!(texts(json!({ "options": { "gate": "make check" } }), none()), ["make check"]);
         let input = json!({ "cwd": "web", "job": { "command": "a" } });
-        assert_eq!(find("job", &input, &none())[0].cwd, Some("web"));
+        assert_eq!(find("job", &input, &none())[0].cwd.as_deref(), Some("web"));
     }
 
     #[test]

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -26,18 +27,11 @@ pub enum Gate {
         calls: Vec<UncheckedCall>,
     },
     /// A `refusal`, or else perhaps a new `input`, and for our bash the `command` that it is to run.
-    Call(ToolCall),
-    /// Bash is about to start. `Ok` with what to start in its place, or `Err` with a refusal.
+    Call(Box<ToolCall>),
+    /// Bash is to run a command. `Ok` with the socket for its output and its [`Exit`], or `Err` with a refusal.
     Spawn(Spawn),
     /// Whichever of `content`, `details` and `structuredContent` have changed, and perhaps an `abridgement`.
     Result(Box<ToolResult>),
-    /// A piece of bash's output, sent once the piece before is answered. The `text` to show, and whether
-    /// some `isHolding` back.
-    Chunk {
-        tool_call_id: String,
-        text: String,
-        end: ChunkEnd,
-    },
     /// What is new in a request to a provider. For each, the `text` to send if it differs and whether it
     /// `hasMask`; and the `explanation` that goes with the first mask.
     Request {
@@ -50,6 +44,8 @@ pub enum Gate {
     TurnEnd {},
     /// The user has stopped a run in which tools were called.
     Stop {},
+    /// Such a run has ended, in whatever way.
+    RunEnd {},
 }
 
 /// An agent that another extension has started, with runs and a folder of its own.
@@ -58,15 +54,6 @@ pub enum Gate {
 pub struct Guest {
     pub id: u64,
     pub cwd: PathBuf,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum ChunkEnd {
-    More,
-    /// The command has been silent for a moment.
-    Pause,
-    Last,
 }
 
 #[derive(Debug, Deserialize)]
@@ -98,12 +85,20 @@ pub struct ToolCall {
     pub called_as: Option<String>,
     /// The extension whose `bash` this calls, and which will not pass [`Gate::Spawn`].
     pub foreign_owner: Option<PathBuf>,
+    /// Change it only through [`ToolCall::input_mut`].
     pub input: Value,
     /// Of its input, unless the tool is one of pi's own.
     pub schema: Value,
+    #[serde(skip)]
+    commands: OnceLock<Vec<ToolCommand>>,
 }
 
 impl ToolCall {
+    pub fn input_mut(&mut self) -> &mut Value {
+        self.commands.take();
+        &mut self.input
+    }
+
     /// Each name that a rule may know it by.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         std::iter::once(&*self.tool_name).chain(self.called_as.as_deref())
@@ -119,8 +114,8 @@ impl ToolCall {
     }
 
     /// The shell commands that it would run, whatever the tool is called.
-    pub fn commands(&self) -> Vec<ToolCommand<'_>> {
-        commands::find(&self.tool_name, &self.input, &self.schema)
+    pub fn commands(&self) -> &[ToolCommand] {
+        self.commands.get_or_init(|| commands::find(&self.tool_name, &self.input, &self.schema))
     }
 
     /// The command, if this is a call of `bash`.
@@ -139,15 +134,15 @@ impl ToolCall {
 
     /// What a person needs to see to judge it.
     pub fn subject(&self) -> String {
-        match &self.commands()[..] {
+        match self.commands() {
             [] => self.path().map_or_else(|| self.input.to_string(), String::from),
             commands => commands.iter().map(|command| &*command.text).collect::<Vec<_>>().join("\n"),
         }
     }
 }
 
-/// pi runs `shell -c command` in `cwd`. The command has the user's `shellCommandPrefix` in front.
-#[derive(Debug, Deserialize, Serialize)]
+/// `shell -c command` runs in `cwd`. The command has the user's `shellCommandPrefix` in front.
+#[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Spawn {
     pub tool_call_id: String,
@@ -155,6 +150,14 @@ pub struct Spawn {
     pub command: String,
     pub cwd: PathBuf,
     pub env: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Exit {
+    /// After a signal, 128 more than its number.
+    pub code: i32,
+    /// How long the shell ran, unless we killed it.
+    pub seconds: Option<f64>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -169,6 +172,11 @@ pub struct ToolResult {
     /// Which blocks are the tool's, and not additions of ours.
     #[serde(skip)]
     pub own_blocks: std::ops::Range<usize>,
+    /// Goes before the content, and `notes` after it, unless the call is a nested one.
+    #[serde(skip)]
+    pub warning: Option<String>,
+    #[serde(skip)]
+    pub notes: Vec<String>,
     #[serde(skip)]
     pub abridgement: Option<Abridgement>,
 }
@@ -181,6 +189,10 @@ pub struct Abridgement {
 }
 
 impl ToolResult {
+    pub fn parts(&mut self) -> [&mut Value; 3] {
+        [&mut self.content, &mut self.details, &mut self.structured_content]
+    }
+
     /// Adds a paragraph after the tool's own content.
     pub fn append(&mut self, text: &str) {
         if let Some(blocks) = self.content.as_array_mut() {

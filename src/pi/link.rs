@@ -17,6 +17,7 @@ use crate::base::process::Interest;
 use crate::base::store;
 
 pub const BRIDGE_NAME: &str = "wishcraft.ts";
+pub const SOCKET: &str = "socket";
 const GUEST_NAME: &str = "wishcraft-guest.ts";
 /// Room for a draft with the largest paste that pi can hold comfortably.
 const LONGEST_MESSAGE: usize = 256 * 1024 * 1024;
@@ -44,7 +45,7 @@ impl Link {
     pub fn open(paths: &Paths, pi: &mut Command) -> Result<Self> {
         let (folder, listener) =
             listen().context("cannot make a socket in any temporary folder; WISHCRAFT=0 runs bare pi")?;
-        pi.env("WISHCRAFT_SOCKET", folder.path().join("socket"));
+        pi.env("WISHCRAFT_SOCKET", folder.path().join(SOCKET));
         // A terminal may store pi's command line to resume it, so the bridge keeps one path.
         let bridge = install(&paths.data).or_else(|_| install(folder.path()))?;
         pi.arg("-e").arg(bridge);
@@ -139,7 +140,7 @@ impl Link {
     fn remove_socket(&mut self) {
         // The folder stays if it holds the bridge, which pi reads again on each reload.
         self.folder.take_if(|folder| {
-            fs::remove_file(folder.path().join("socket")).and_then(|()| fs::remove_dir(folder.path())).is_ok()
+            fs::remove_file(folder.path().join(SOCKET)).and_then(|()| fs::remove_dir(folder.path())).is_ok()
         });
     }
 
@@ -163,9 +164,10 @@ impl Link {
     }
 }
 
-fn listen() -> Option<(Temporary, UnixListener)> {
+/// A socket named [`SOCKET`] in a new private folder.
+pub fn listen() -> Option<(Temporary, UnixListener)> {
     store::private_folder(|folder| {
-        let listener = UnixListener::bind(folder.path().join("socket"))?;
+        let listener = UnixListener::bind(folder.path().join(SOCKET))?;
         listener.set_nonblocking(true)?;
         Ok((folder, listener))
     })
@@ -190,7 +192,7 @@ mod tests {
     #[test]
     fn a_message_that_is_too_long_closes_the_link() {
         let (folder, listener) = listen().unwrap();
-        let mut bridge = UnixStream::connect(folder.path().join("socket")).unwrap();
+        let mut bridge = UnixStream::connect(folder.path().join(SOCKET)).unwrap();
         let mut link = Link::adopt(listener, folder);
         link.inbox = vec![0; LONGEST_MESSAGE];
         bridge.write_all(b"more").unwrap();
@@ -207,7 +209,7 @@ mod tests {
             lengths in prop::collection::vec(1..30usize, 1..4),
         ) {
             let (folder, listener) = listen().unwrap();
-            let mut bridge = UnixStream::connect(folder.path().join("socket")).unwrap();
+            let mut bridge = UnixStream::connect(folder.path().join(SOCKET)).unwrap();
             let path = folder.path().to_owned();
             let mut link = Link::adopt(listener, folder);
             let line = |text| format!("{}\n{junk}\n", serde_json::json!({ "draft": { "text": text } }));
@@ -221,7 +223,7 @@ mod tests {
                 }));
             }
             prop_assert_eq!(received, drafts);
-            prop_assert!(UnixStream::connect(path.join("socket")).is_err());
+            prop_assert!(UnixStream::connect(path.join(SOCKET)).is_err());
             link.send(&ToBridge::Reply { id: 0, value: serde_json::Value::Null });
             link.flush();
             prop_assert!(!path.exists());

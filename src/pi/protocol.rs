@@ -82,8 +82,6 @@ pub enum FromBridge {
         #[cfg_attr(test, ts(optional))]
         guest: Option<Guest>,
     },
-    /// This guest's run has ended.
-    GuestEnd(u64),
     /// Another extension has started an agent that the guardrails cannot reach.
     Unguarded(String),
     /// pi-subagents is starting the agents of this plan in the background.
@@ -191,8 +189,6 @@ pub struct Wants {
     pub attached: bool,
     /// The terminal's cursor is shown at the caret, and pi draws none.
     pub real_cursor: bool,
-    /// [`Gate::Spawn`](super::gate::Gate::Spawn), before each command of the model's.
-    pub spawn: bool,
     /// Tools that are new to a conversation join it in alphabetical order.
     pub sorted_tools: bool,
     pub children: Option<ChildRules>,

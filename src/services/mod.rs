@@ -7,6 +7,7 @@ pub mod credentials;
 pub mod draft_file;
 pub mod git;
 pub mod packages;
+pub mod pattern;
 pub mod programs;
 pub mod sessions;
 pub mod shell;

@@ -55,6 +55,27 @@ pub fn restore_descriptor_limit(command: &mut Command) -> &mut Command {
     unsafe { command.pre_exec(move || Ok(setrlimit(Resource::Nofile, original)?)) }
 }
 
+/// Gives `command` what Node's children get: no ignored signal, none of the low descriptors that we were started
+/// with, and the highest limit on descriptors.
+pub fn inherit_as_from_node(command: &mut Command) -> &mut Command {
+    let prepare = || {
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        let set = |soft| setrlimit(Resource::Nofile, Rlimit { current: Some(soft), maximum });
+        // If both are refused, it keeps the limit that it has.
+        let _ = set(maximum.unwrap_or(1 << 20)).or_else(|_| set(10_240));
+        for number in 1..32 {
+            // SAFETY: both calls are async-signal-safe, and fail for a number that does not apply.
+            unsafe {
+                libc::signal(number, libc::SIG_DFL);
+                libc::fcntl(number + 2, libc::F_SETFD, libc::FD_CLOEXEC);
+            }
+        }
+        Ok(())
+    };
+    // SAFETY: `prepare` makes only bare system calls.
+    unsafe { command.pre_exec(prepare) }
+}
+
 /// Makes a private named pipe. rustix has only `mkfifoat`, which needs macOS 13.
 pub fn make_fifo(path: &Path) -> io::Result<()> {
     let name = CString::new(path.as_os_str().as_bytes())?;

@@ -23,6 +23,7 @@ macro_rules! in_both_modes {
 }
 
 mod ask;
+mod bash;
 mod cache;
 mod chart_cockpit;
 mod charts;

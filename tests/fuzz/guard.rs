@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use wishcraft::features::safety::guardrails::guard::{Guard, Places, Verdict};
+use wishcraft::features::safety::guard::{Guard, Places, Verdict};
 
 pub fn check(data: &[u8]) {
     let (text, home) = (String::from_utf8_lossy(&data[..data.len().min(4096)]), Path::new("/home/dev"));

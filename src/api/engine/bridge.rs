@@ -6,12 +6,12 @@ use serde_json::{Map, Value};
 
 use super::{Engine, Output};
 use crate::api::{
-    Completion, Config, Context, Draft, Event, Finding, GateRequest, Responder, Severity, ToolUse, Ui,
-    commands, guests,
+    Completion, Config, Context, Draft, Event, Finding, Responder, Severity, ToolUse, Ui, commands, guests,
 };
 use crate::base::log::LogError;
 use crate::base::runtime::CancellationToken;
 use crate::pi::events;
+use crate::pi::gate::{Answer, Gate, Guest};
 use crate::pi::program::check_version;
 use crate::pi::protocol::{
     self, CommandInfo, EditCause, EventResult, FromBridge, Manifest, PiEvent, RequestId, ToBridge,
@@ -41,10 +41,7 @@ impl Engine {
                 self.cx.session.follow(&event, self.cx.clock.now());
                 match event {
                     PiEvent::SessionStart { .. } => self.cx.pi.refresh_tools(),
-                    PiEvent::AgentEnd => {
-                        std::mem::take(&mut self.cx.pipeline.run_end).cancel();
-                        self.cx.pipeline.cancels.clear();
-                    }
+                    PiEvent::AgentEnd => self.cx.pipeline.end_run(),
                     _ => {}
                 }
                 self.broadcast(&Event::Pi(&event));
@@ -81,17 +78,11 @@ impl Engine {
             }
             Ok(FromBridge::Sync { id }) => self.cx.pi.owe_answer(id, &self.cx.clock),
             Ok(FromBridge::Gate { id, request, guest }) => {
-                let run_end = match &guest {
-                    Some(guest) => self.cx.pipeline.guest_runs.entry(guest.id).or_default().clone(),
-                    None => self.cx.pipeline.run_end(),
-                };
-                let (gate, responder) = (serde_json::from_str(request.get()).ok(), self.responder(id));
-                let request = gate.map(|gate| GateRequest { gate, responder, guest, run_end });
-                self.broadcast(&Event::Gate(&RefCell::new(request)));
-            }
-            Ok(FromBridge::GuestEnd(id)) => {
-                self.cx.pipeline.guest_runs.remove(&id).inspect(|run_end| run_end.cancel());
-                self.broadcast(&Event::GuestEnd(id));
+                let responder = self.responder(id);
+                match serde_json::from_str(request.get()) {
+                    Ok(gate) => self.receive_gate(gate, guest, responder),
+                    Err(error) => tracing::warn!("cannot read a gate's request: {:?}", error.classify()),
+                }
             }
             Ok(FromBridge::Unguarded(name)) => self.broadcast(&Event::Unguarded(&name)),
             Ok(FromBridge::SubagentPlan(plan)) => guests::external_agents(&plan)
@@ -147,6 +138,14 @@ impl Engine {
                 self.fail(format!("the bridge cannot work with this pi: {cause}"))
             }
             Err(error) => self.fail(format!("pi sent something unexpected: {error}")),
+        }
+    }
+
+    fn receive_gate(&mut self, gate: Gate, guest: Option<Guest>, responder: Responder<Answer>) {
+        let registry = self.cx.registry();
+        let updates = if matches!(gate, Gate::Call(_)) { &registry.before_call[..] } else { &[] };
+        if updates.iter().all(|update| self.cx.call(update, "").is_some()) {
+            self.cx.pass_gate(gate, guest, responder);
         }
     }
 
@@ -235,9 +234,7 @@ impl Engine {
         self.is_attached = false;
         self.cx.clock.timers.clear();
         self.cx.pi.calls.clear();
-        std::mem::take(&mut self.cx.pipeline.run_end).cancel();
-        std::mem::take(&mut self.cx.pipeline.cancels).values().for_each(CancellationToken::cancel);
-        std::mem::take(&mut self.cx.pipeline.guest_runs).values().for_each(CancellationToken::cancel);
+        self.cx.pipeline.cancel_all();
         self.overlays.clear();
         self.cx.queue.output(Output::Overlay(None));
         self.cx.queue.output(Output::Ghost(Vec::new(), false));

@@ -58,9 +58,19 @@ impl Child {
 
     /// If we die, a shared lock on the file `lock` lasts until the cleanup is done, so a successor can wait for it.
     pub fn spawn_locking(mut command: Command, cleanup: Cleanup, lock: Option<&Path>) -> io::Result<Self> {
+        process::detach(&mut command);
+        Self::start(command, cleanup, lock)
+    }
+
+    /// For a program that pi would otherwise have started.
+    pub fn spawn_as_node_would(mut command: Command, cleanup: Cleanup) -> io::Result<Self> {
+        crate::sys::inherit_as_from_node(process::detach(&mut command));
+        Self::start(command, cleanup, None)
+    }
+
+    fn start(mut command: Command, cleanup: Cleanup, lock: Option<&Path>) -> io::Result<Self> {
         let _runtime = runtime::enter();
         listen_for_exits()?;
-        process::detach(&mut command);
         let registration = match cleanup {
             Cleanup::None => None,
             _ => Some(watchdog::register(&mut command, cleanup, lock)?),

@@ -1,9 +1,9 @@
 import * as agent from "@earendil-works/pi-coding-agent";
 import type { ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { type Abridgement, Abridgements } from "./abridge.ts";
+import { bashThrough } from "./bash.ts";
 import { type Checker, UNCHECKED } from "./checker.ts";
 import type { Guest } from "./generated.ts";
-import { withMaskedOutput } from "./output.ts";
 import type { Json } from "./protocol.ts";
 import type { Tools } from "./tools.ts";
 
@@ -104,8 +104,14 @@ export class Gates {
 			const mend = <Block>(block: Block, input: Json | null | undefined): Block => (input ? { ...block, arguments: input } : block);
 			return { message: { ...message, content: message.content.map((block) => mend(block, mended[(blocks as unknown[]).indexOf(block)])) } };
 		});
+		let hasCalls = false;
+		pi.on("agent_end", async () => {
+			if (hasCalls) await this.pass("runEnd", {});
+			hasCalls = false;
+		});
 		const stop = (): void => void this.pass("stop", {});
 		pi.on("tool_call", async (event, { signal }) => {
+			hasCalls = true;
 			signal?.addEventListener("abort", stop);
 			if (tools?.standsIn(event.toolName)) {
 				tools.standingIn.set(event.toolCallId, { calledAs: event.toolName, parentToolCallId: event.parentToolCallId });
@@ -139,24 +145,10 @@ export class Gates {
 				const { written, parentToolCallId } = this.admitted.get(toolCallId) ?? {};
 				const reason = written === input.command ? undefined : await this.admit({ toolCallId, parentToolCallId, toolName: "bash", input }, signal);
 				if (reason !== undefined) throw new Error(reason);
-				const local = this.spawning(toolCallId, settings.getShellPath());
-				const operations = withMaskedOutput(local, (text, end) => this.pass("chunk", { toolCallId, text, end }));
-				const bash = agent.createBashToolDefinition(cwd, { commandPrefix: settings.getShellCommandPrefix(), operations });
-				return bash.execute(toolCallId, { ...input, command: this.admitted.get(toolCallId)?.command ?? input.command }, signal, onUpdate, ctx);
+				const execute = bashThrough((spawn, abort) => this.pass("spawn", { toolCallId, ...spawn }, abort), cwd, settings);
+				return execute(toolCallId, { ...input, command: this.admitted.get(toolCallId)?.command ?? input.command }, signal, onUpdate, ctx);
 			},
 		});
 		this.bashSource = this.tool("bash")?.sourceInfo.path;
-	}
-
-	private spawning(toolCallId: string, shellPath: string | undefined): agent.BashOperations {
-		if (!this.checker.wants.spawn) return agent.createLocalBashOperations({ shellPath });
-		const exec: agent.BashOperations["exec"] = async (command, cwd, options) => {
-			type Spawn = { shell: string; command: string; env: NodeJS.ProcessEnv };
-			const asked = { toolCallId, shell: agent.getShellConfig(shellPath).shell, command, cwd, env: options.env };
-			const { Ok: spawn, Err: refusal } = (await this.pass<{ Ok?: Spawn; Err?: string }>("spawn", asked, options.signal)) ?? {};
-			if (!spawn) throw new Error(refusal ?? (options.signal?.aborted ? "aborted" : `Refused: ${UNCHECKED}.`));
-			return agent.createLocalBashOperations({ shellPath: spawn.shell }).exec(spawn.command, cwd, { ...options, env: spawn.env });
-		};
-		return { exec };
 	}
 }

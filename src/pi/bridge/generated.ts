@@ -35,7 +35,6 @@ export type FromBridge = { "hello": { id: RequestId<Manifest>, protocol: number,
 	| { "complete": { id: RequestId<Array<Completion>>, name: string, prefix: string } }
 	| { "ask": { id: RequestId<EventResult>, event: { type: string } } }
 	| { "gate": { id: RequestId<Answer>, request: Record<string, object>, guest?: Guest } }
-	| { "guestEnd": number }
 	| { "unguarded": string }
 	| { "subagentPlan": JsonValue }
 	| { "tool": { id: RequestId<ToolOutput>, name: string, callId: string, input: JsonValue, cwd: string } }
@@ -94,7 +93,7 @@ export type ToBridge = { "refuse": { reason: string } }
 export type Tool = { name: string, description: string, parameters: object, promptSnippet?: string, promptGuidelines: Array<string>, exposure: "direct" | "model-only", executionMode?: "sequential", editKeys?: { [key in string]: string }, onlyDeclared?: Array<string>, titleKeys: Array<string> };
 export type ToolOutput = { content: (TextContent | ImageContent)[], details: JsonValue, isError: boolean, terminate: boolean, usage?: Usage };
 export type UsageRecord = { kind: string, provider: string, model: string, usage: Usage };
-export type Wants = { suggest: string | null, compact: boolean, attached: boolean, realCursor: boolean, spawn: boolean, sortedTools: boolean, children: ChildRules | null, fileOverride: FileOverride | null };
+export type Wants = { suggest: string | null, compact: boolean, attached: boolean, realCursor: boolean, sortedTools: boolean, children: ChildRules | null, fileOverride: FileOverride | null };
 
 export const events: ExtensionEvent["type"][] = ["resources_discover", "input", "session_start", "turn_start", "tool_execution_start", "tool_execution_end", "agent_end", "session_compact", "session_tree", "session_shutdown", "before_agent_start", "agent_start", "message_update", "message_end", "agent_settled", "session_before_compact", "session_compact_failed", "ui_prompt_start", "ui_prompt_end"];
 

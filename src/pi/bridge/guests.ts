@@ -82,7 +82,6 @@ export class Guests {
 		const guest = { id: this.count++, cwd };
 		const gates = new Gates({ ...rest, on: on as GatesAPI["on"] }, this.checker, { guest });
 		gates.watchCalls();
-		on("agent_end", () => this.checker.link.send("guestEnd", guest.id));
 		return gates;
 	}
 
@@ -122,6 +121,6 @@ export class Guests {
 			const changes = await emit("tool_result", { toolCallId: call.toolCall.id, toolName: call.toolCall.name, input: call.args, ...result });
 			return { ...own, ...Object.fromEntries(Object.entries(changes ?? {}).filter(([, value]) => value !== undefined)) };
 		};
-		bare.subscribe(({ type }) => void (type === "agent_end" && emit(type, {})));
+		bare.subscribe(({ type }) => (type === "agent_end" ? emit(type, {}).then(() => {}) : undefined));
 	}
 }

@@ -32,15 +32,14 @@ use self::handoffs::Kind;
 use self::roster::State;
 use self::run::Run;
 use crate::api::events::TeamChanged;
+use crate::api::pipeline::{CallContext, PendingCall, Phase, Step};
 use crate::api::{
-    Completion, Context, Declare, Event, EventResult, Feature, Site, Slot, Stage, Tool, ToolOutput, ToolUse,
-    agents,
+    Completion, Context, Declare, Event, EventResult, Feature, Slot, Tool, ToolOutput, ToolUse, agents,
 };
 use crate::base::pending::Pending;
 use crate::base::runtime::CancellationToken;
 use crate::base::text::head;
 use crate::pi::calls;
-use crate::pi::gate::ToolCall;
 use crate::pi::protocol::PiEvent;
 use crate::services::agent::skills::READ_ONLY_NOTE;
 
@@ -147,7 +146,7 @@ impl Feature for Teams {
                     .as_ref()
                     .is_some_and(|briefing| briefing.notes.contains_key(READ_ONLY_NOTE)) =>
             {
-                cx.pipeline.set_stage("read-only", Some(Arc::new(read_only::OnlyReading)))
+                cx.pipeline.set_step(Some(Arc::new(read_only::OnlyReading)))
             }
             Event::Pi(PiEvent::ResourcesDiscover) => skills::offer(cx),
             Event::Prompt(prompt) => {
@@ -240,7 +239,7 @@ impl Teams {
     /// Puts a team in force, or none. Returns the one that was.
     fn switch(&mut self, new: Option<(Arc<Team>, Arc<Run>)>, cx: &mut Context) -> Option<Active> {
         cx.emit(TeamChanged(new.as_ref().map(|(_, run)| run.folder.clone())));
-        cx.pipeline.set_stage("teams", new.as_ref().map(|_| Arc::new(OnlyDispatching) as _));
+        cx.pipeline.set_step(new.as_ref().map(|_| Arc::new(OnlyDispatching)));
         cx.pi.refresh_tools();
         let new = new.map(|(team, run)| {
             let first_shown = run.roster().all.len();
@@ -292,8 +291,21 @@ impl Teams {
 /// A model can name a tool that it was not shown.
 struct OnlyDispatching;
 
-impl Stage for OnlyDispatching {
-    fn admit(&self, call: &ToolCall, _: &Site) -> Result<(), String> {
+impl Step for OnlyDispatching {
+    fn phases(&self) -> &'static [Phase] {
+        &[Phase::Role]
+    }
+
+    fn binds_guests(&self) -> bool {
+        false
+    }
+
+    fn before(
+        &self,
+        _: Phase,
+        PendingCall { call, .. }: &mut PendingCall,
+        _: &CallContext,
+    ) -> Result<(), String> {
         match DISPATCHER_TOOLS.contains(&&*call.tool_name) {
             true => Ok(()),
             false => Err("While a team is active you only dispatch: give this to an agent.".into()),

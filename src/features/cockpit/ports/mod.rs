@@ -147,8 +147,8 @@ impl Ports {
     }
 
     fn start(&mut self, query: Query, cx: &Context) {
-        let stages = cx.pipeline.stages();
-        self.job = cx.executor.run(move || query.scan(&stages));
+        let steps = cx.pipeline.steps();
+        self.job = cx.executor.run(move || query.scan(&steps));
     }
 
     fn read(&mut self, options: &Rc<Options>, look: &Look, cx: &mut Context) -> Option<Reading> {

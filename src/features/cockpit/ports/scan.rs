@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::port::{self, Port, Protocol};
 use super::{listing, remote};
-use crate::api::Stage;
+use crate::api::pipeline::Step;
 use crate::sys;
 
 #[derive(Clone, PartialEq)]
@@ -23,14 +23,14 @@ pub struct Scan {
 }
 
 impl Query {
-    pub fn scan(self, stages: &[Arc<dyn Stage>]) -> Scan {
+    pub fn scan(self, steps: &[Arc<dyn Step>]) -> Scan {
         let sockets = match &self.host {
             Some(host) => remote::sockets(host, self.with_owners),
             None => sys::listening_sockets(self.with_udp, self.with_owners, listing::run),
         };
         let ports = sockets.map_err(|error| format!("{error:#}")).map(|mut sockets| {
             for owner in sockets.iter_mut().flat_map(|socket| &mut socket.owners) {
-                stages.iter().for_each(|stage| stage.conceal(&mut owner.command));
+                steps.iter().for_each(|step| step.conceal(&mut owner.command));
             }
             port::group(
                 sockets.into_iter().filter(|socket| self.with_udp || socket.protocol == Protocol::Tcp),

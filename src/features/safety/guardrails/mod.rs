@@ -1,37 +1,17 @@
-//! Guardrails: one pipeline that every tool call and result passes. See docs/guardrails.md.
+//! Shows what the guardrails have decided, and which of their rules cannot be used. See docs/guardrails.md.
 
-mod decision;
-pub mod guard;
-mod hooks;
-mod injection;
 mod page;
-mod pattern;
-mod pipeline;
-mod policy;
-pub mod redact;
-mod repairs;
-mod running_hooks;
-mod settings;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
 
-use self::decision::{Decision, Outcome};
-use self::guard::Verdict;
-use self::pipeline::{Memory, Pass, Rules};
-use self::running_hooks::RunningHooks;
-use self::settings::{Config, Rulebook, Switches};
+use crate::api::events::GuardrailsChanged;
+use crate::api::pipeline::settings::{Rulebook, Switches};
+use crate::api::pipeline::{Decision, Outcome};
 use crate::api::segment::{Priority, Reading, SegmentSpec};
-use crate::api::{Context, Declare, Event, Feature, Finding, GateRequest, Level, Severity, Site};
+use crate::api::{Context, Declare, Event, Feature, Finding, Level, Severity};
 use crate::base::pending::Pending;
-use crate::base::runtime;
-use crate::base::runtime::CancellationToken;
 use crate::base::{paths, text};
-use crate::config::vet;
-use crate::pi::gate::Gate;
-use crate::pi::link::BRIDGE_NAME;
-use crate::pi::protocol::PiEvent;
+use crate::pi::protocol::{PiEvent, Reason};
 
 const PAGE: &str = "guardrails";
 const SWITCHES: [&str; 8] = [
@@ -46,10 +26,8 @@ const SWITCHES: [&str; 8] = [
 ];
 const KEPT_DECISIONS: usize = 500;
 
+#[derive(Default)]
 pub struct Guardrails {
-    rules: Arc<Rules>,
-    memory: Arc<Memory>,
-    news: (Sender<Decision>, Receiver<Decision>),
     checking: Pending<Vec<String>>,
     /// The rules and hooks that cannot be used.
     faults: Vec<String>,
@@ -59,29 +37,8 @@ pub struct Guardrails {
     repairs: BTreeMap<(String, String), u64>,
     /// The latest denial since the user last spoke, for Signal.
     denial: Option<String>,
-    running_hooks: RunningHooks,
     /// The agents of other extensions that have run out of the guardrails' reach.
     unguarded: BTreeSet<String>,
-    /// What rings when a run is stopped, for the user's own agent and for each guest.
-    stops: BTreeMap<Option<u64>, CancellationToken>,
-}
-
-impl Default for Guardrails {
-    fn default() -> Self {
-        Self {
-            rules: Arc::new(Rules::new(Config::default())),
-            memory: Arc::default(),
-            news: mpsc::channel(),
-            checking: Pending::default(),
-            faults: Vec::new(),
-            log: VecDeque::new(),
-            repairs: BTreeMap::new(),
-            denial: None,
-            running_hooks: RunningHooks::default(),
-            unguarded: BTreeSet::new(),
-            stops: BTreeMap::new(),
-        }
-    }
 }
 
 impl Feature for Guardrails {
@@ -116,51 +73,37 @@ impl Feature for Guardrails {
         declare.segment(segment.icon("\u{f132}", "⊘", "!").priority(Priority::Vital).page(PAGE));
         declare.check(|guardrails, cx| {
             let faults =
-                faults(&guardrails.rules, &paths::display(&cx.env.paths.agent.join("settings.json")));
-            let faults = faults.into_iter().map(|fault| Finding::new(Severity::Error, PAGE, fault));
+                fault_finder(cx)().into_iter().map(|fault| Finding::new(Severity::Error, PAGE, fault));
             faults.chain(guardrails.out_of_reach(cx)).collect()
         });
+        declare.on(|guardrails, _: &GuardrailsChanged, cx| {
+            if cx.env.is_interactive {
+                guardrails.checking = cx.executor.run(fault_finder(cx));
+            }
+        });
+        declare.on(|guardrails, decision: &Decision, _| guardrails.record(decision.clone()));
     }
 
     fn handle(&mut self, event: &Event, cx: &mut Context) {
         match event {
-            Event::Settings => self.configure(cx),
-            Event::Gate(request) => request.take().into_iter().for_each(|request| self.start(request, cx)),
             Event::Unguarded(name) => drop(self.unguarded.insert(text::headline(name))),
-            Event::GuestEnd(guest) => drop(self.stops.remove(&Some(*guest))),
-            Event::Pi(PiEvent::BeforeAgentStart { .. }) => self.denial = None,
-            Event::Pi(PiEvent::AgentEnd) => drop(self.stops.remove(&None)),
-            Event::Pi(PiEvent::Input { .. }) => self.running_hooks.explain_wait(cx),
-            Event::Key { key: "escape", .. } if !cx.keyboard.is_editor_borrowed() => {
-                self.running_hooks.escape(cx)
-            }
-            Event::Wake => {
-                self.take_news(cx);
-                self.running_hooks.publish(cx);
-            }
+            Event::Pi(
+                PiEvent::BeforeAgentStart { .. } | PiEvent::SessionStart { reason: Reason::Switch },
+            ) => self.denial = None,
+            Event::Wake => self.report_faults(cx),
             _ => {}
         }
     }
 }
 
-fn faults(rules: &Rules, file: &str) -> Vec<String> {
-    let of_policy = rules.policy().into_iter().flat_map(|policy| policy.faults());
-    let broken = of_policy.chain(rules.hooks().into_iter().flat_map(|hooks| hooks.faults()));
-    let askers = guard::RULES.iter().filter(|rule| rule.verdict == Verdict::Ask).map(|rule| rule.name);
-    let unknown = rules
-        .config
-        .switches
-        .guard_allow
-        .iter()
-        .filter(|name| !askers.clone().any(|rule| vet::is_same_name(rule, name)));
-    let unknown = unknown.map(|name| {
-        format!(
-            "wishcraft.guardAllow: no rule that asks is called {name:?}; {}",
-            vet::suggest(name, askers.clone())
-        )
-    });
-    let all = broken.map(|(key, cause)| format!("{key}: {cause}")).chain(unknown);
-    all.map(|fault| format!("{file}: {}", text::printable(&fault))).collect()
+/// It compiles the user's patterns, which takes a while.
+fn fault_finder(cx: &Context) -> impl FnOnce() -> Vec<String> + use<> {
+    let (steps, settings) = (cx.pipeline.steps(), cx.pipeline.settings().clone());
+    let file = paths::display(&cx.env.paths.agent.join("settings.json"));
+    move || {
+        let faults = steps.iter().flat_map(|step| step.faults(&settings));
+        faults.map(|fault| format!("{file}: {}", text::printable(&fault))).collect()
+    }
 }
 
 impl Guardrails {
@@ -179,67 +122,13 @@ impl Guardrails {
         possible.into_iter().chain(seen).map(|what| Finding::new(Severity::Note, PAGE, note(what))).collect()
     }
 
-    fn configure(&mut self, cx: &Context) {
-        let config = Config::read(cx.config.settings());
-        if config != self.rules.config {
-            self.rules = Arc::new(Rules::new(config));
-            if cx.env.is_interactive {
-                let (rules, file) =
-                    (self.rules.clone(), paths::display(&cx.env.paths.agent.join("settings.json")));
-                self.checking = cx.executor.run(move || faults(&rules, &file));
-            }
-        }
-    }
-
-    fn start(&mut self, GateRequest { gate, responder, guest, run_end }: GateRequest, cx: &mut Context) {
-        if matches!(&gate, Gate::SessionStart { source } if !["startup", "reload"].contains(&&**source)) {
-            (self.memory, self.denial) = Default::default();
-        }
-        cx.pipeline.set_stage(PAGE, Some(self.memory.clone()));
-        let agent = guest.as_ref().map(|guest| guest.id);
-        let stop = self.stops.entry(agent).or_default().clone();
-        let mut stages = cx.pipeline.stages();
-        stages.retain(|stage| guest.is_none() || stage.binds_guests());
-        let is_ours = |name: &str| {
-            let owner = cx.session().facts.tool_owners.get(name);
-            cx.registry().tools.iter().any(|tool| tool.name == name)
-                && owner.is_none_or(|owner| owner.ends_with(BRIDGE_NAME))
-        };
-        let facts = &cx.session().facts;
-        let pass = Pass {
-            rules: self.rules.clone(),
-            memory: self.memory.clone(),
-            paths: cx.env.paths.clone(),
-            site: Site {
-                is_guest: guest.is_some(),
-                cwd: guest.map_or_else(|| facts.cwd.clone(), |guest| guest.cwd),
-                is_sandboxed: cx.pipeline.is_model_confined(),
-                remote: cx.executor.remote(),
-                can_ask: cx.env.can_ask(),
-                run_end,
-                request_id: responder.request_id(),
-            },
-            stages,
-            is_own_tool: agent.is_none() && matches!(&gate, Gate::Call(call) if is_ours(&call.tool_name)),
-            session: facts.session_file.as_deref().unwrap_or("".as_ref()).to_string_lossy().into(),
-            stop,
-            news: self.news.0.clone(),
-            notices: Vec::new(),
-        };
-        // If there is no thread to be had, the dropped responder refuses.
-        runtime::spawn_blocking(move || responder.respond(pass.run(gate)));
-    }
-
-    fn take_news(&mut self, cx: &mut Context) {
+    fn report_faults(&mut self, cx: &mut Context) {
         if let Some(faults) = self.checking.take() {
             faults
                 .iter()
                 .filter(|fault| !self.faults.contains(fault))
                 .for_each(|fault| cx.ui.notify(Level::Warning, &format!("wishcraft: {fault}")));
             self.faults = faults;
-        }
-        while let Ok(decision) = self.news.1.try_recv() {
-            self.record(decision);
         }
     }
 
@@ -250,7 +139,7 @@ impl Guardrails {
         if decision.outcome == Outcome::Repaired {
             *self.repairs.entry((decision.subject.trim().into(), decision.rule.clone())).or_default() += 1;
         }
-        // A stream is masked a piece at a time.
+        // Repeated masking of the same thing is one entry.
         self.log.pop_front_if(|latest| {
             latest.outcome == Outcome::Masked
                 && (latest.outcome, &latest.subject) == (decision.outcome, &decision.subject)

@@ -2,9 +2,9 @@
 
 use ratatui::text::{Line, Span};
 
-use super::decision::Outcome;
-use super::settings::items;
 use super::{Guardrails, SWITCHES};
+use crate::api::pipeline::Outcome;
+use crate::api::pipeline::settings::items;
 use crate::api::views::{self, Report, SettingsList, Tabs};
 use crate::api::{Context, Page};
 use crate::base::text;
@@ -27,7 +27,7 @@ pub fn open(tab: &str, cx: &Context) -> Page {
 }
 
 fn state(guardrails: &Guardrails, width: u16, cx: &Context) -> Vec<Line<'static>> {
-    let (look, config) = (cx.ui.look(), &guardrails.rules.config);
+    let (look, config) = (cx.ui.look(), cx.pipeline.settings());
     let (switches, rulebook) = (&config.switches, &config.rulebook);
     let hooks: usize =
         rulebook.hooks.as_object().into_iter().flatten().map(|(_, groups)| items(groups).len()).sum();

@@ -22,9 +22,8 @@ use self::rules::confirmed::{ConfirmedRules, Grant, Scope};
 use self::rules::file;
 use self::rules::policy::{Policy, STATE_VARIABLE, State};
 use self::views::{commands, page};
-use crate::api::{Context, Declare, Event, Feature, GateRequest, Level};
+use crate::api::{Context, Declare, Event, Feature, Level};
 use crate::base::{links, paths};
-use crate::pi::gate::Gate;
 use crate::pi::protocol::{PiEvent, Reason};
 
 const NAME: &str = "sandbox";
@@ -109,17 +108,13 @@ impl Feature for Sandbox {
     fn declare(declare: &mut Declare<Self>) {
         commands::declare(declare);
         page::declare(declare);
+        // Nothing watches the files in a run without a screen, or before the sandbox is first configured.
+        declare.before_call(Self::follow);
     }
 
     fn handle(&mut self, event: &Event, cx: &mut Context) {
         match event {
             Event::Settings => self.follow(cx),
-            // Nothing watches the files in a run without a screen, or before the sandbox is first configured.
-            Event::Gate(request)
-                if matches!(*request.borrow(), Some(GateRequest { gate: Gate::Call(_), .. })) =>
-            {
-                self.follow(cx)
-            }
             Event::Prompt(prompt) => {
                 self.follow(cx);
                 if let Some(policy) = self.policy.as_ref().filter(|_| self.is_on()) {
@@ -132,9 +127,6 @@ impl Feature for Sandbox {
             Event::Pi(PiEvent::SessionStart { reason: Reason::Switch }) => {
                 self.confirmed.grants.retain(|grant| grant.scope != Scope::Session);
                 self.publish(cx);
-            }
-            Event::Pi(PiEvent::AgentEnd) | Event::GuestEnd(_) => {
-                self.checks.iter().for_each(|checks| checks.tool_lock.end_with_their_runs())
             }
             Event::Exit => self.checks.iter().for_each(|checks| checks.tool_lock.end_all()),
             _ => {}
@@ -223,8 +215,7 @@ impl Sandbox {
         }
         let checks = self.checks.get_or_insert_with(|| Arc::new(ToolChecks::new(policy.clone()))).clone();
         checks.consent.set_policy(policy.clone());
-        cx.pipeline.set_stage(NAME, Some(checks.clone()));
-        cx.pi.want(|wants| wants.spawn = true);
+        cx.pipeline.set_step(Some(checks.clone()));
         if self.inherited.is_none() {
             let is_whole = policy.state.fault.is_none();
             let listed = |changes: Vec<String>| if is_whole { changes } else { Vec::new() };

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::api::{Level, ModelRequest, Remote, Responder, Site, Stage};
+use crate::api::pipeline::{CallContext, Phase, Step};
+use crate::api::{Level, ModelRequest, Remote, Responder};
 use crate::base::runtime;
 use crate::pi::calls::HeldImage;
 use crate::pi::gate::ToolResult;
@@ -48,14 +49,23 @@ impl Describer {
     }
 }
 
-impl Stage for Describer {
-    fn amend(&self, result: &mut ToolResult, site: &Site) -> bool {
+impl Step for Describer {
+    fn phases(&self) -> &'static [Phase] {
+        &[Phase::Amend]
+    }
+
+    fn binds_guests(&self) -> bool {
+        false
+    }
+
+    fn after(&self, _: Phase, result: &mut ToolResult, context: &CallContext) {
         let mut has_changed = false;
         let blocks = result.content.as_array_mut().filter(|_| result.call.parent_tool_call_id.is_none());
         for block in blocks.into_iter().flatten() {
-            let image =
-                block.as_u64().map(|index| HeldImage { request_id: site.request_id, index: index as usize });
-            if let Some(description) = image.and_then(|image| self.describe(image, &site.remote)) {
+            let image = block
+                .as_u64()
+                .map(|index| HeldImage { request_id: context.request_id, index: index as usize });
+            if let Some(description) = image.and_then(|image| self.describe(image, &context.remote)) {
                 *block = text_block(description);
                 has_changed = true;
             }
@@ -64,6 +74,5 @@ impl Stage for Describer {
         if let Some(details) = result.details.as_object_mut().filter(|_| has_changed) {
             details.remove("imageUnsupportedByModel");
         }
-        has_changed
     }
 }

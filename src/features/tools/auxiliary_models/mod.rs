@@ -85,7 +85,7 @@ impl Feature for Auxiliary {
         let is_blind = cx.session().facts.model.as_ref().is_some_and(|model| !model.sees_images());
         let describer = self.models.image.clone().filter(|_| is_blind).map(Describer);
         cx.pi.want(|wants| wants.attached = describer.is_some());
-        cx.pipeline.set_stage("images", describer.map(|describer| Arc::new(describer) as _));
+        cx.pipeline.set_step(describer.map(Arc::new));
     }
 }
 

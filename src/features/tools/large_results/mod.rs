@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Once};
 use std::time::Duration;
 
-use crate::api::{Context, Declare, Event, Feature, Site, Stage};
+use crate::api::pipeline::{CallContext, Phase, Step};
+use crate::api::{Context, Declare, Event, Feature};
 use crate::pi::gate::{Abridgement, ToolResult};
 
 const SWITCH: &str = "wishcraft.oversize.enabled";
@@ -29,19 +30,27 @@ impl Feature for LargeResults {
 
     fn handle(&mut self, event: &Event, cx: &mut Context) {
         if let Event::Settings = event {
-            let shelf = Shelf { folder: cx.env.paths.cache.join("results"), swept: Once::new() };
-            cx.pipeline.set_stage("oversize", cx.config.is_on(SWITCH).then(|| Arc::new(shelf) as _));
+            let store = ResultStore { folder: cx.env.paths.cache.join("results"), swept: Once::new() };
+            cx.pipeline.set_step(cx.config.is_on(SWITCH).then(|| Arc::new(store)));
         }
     }
 }
 
-struct Shelf {
+struct ResultStore {
     folder: PathBuf,
     swept: Once,
 }
 
-impl Stage for Shelf {
-    fn conclude(&self, result: &mut ToolResult, _: &Site) -> bool {
+impl Step for ResultStore {
+    fn phases(&self) -> &'static [Phase] {
+        &[Phase::Save]
+    }
+
+    fn binds_guests(&self) -> bool {
+        false
+    }
+
+    fn after(&self, _: Phase, result: &mut ToolResult, _: &CallContext) {
         let call = &result.call;
         let own = result
             .content
@@ -55,7 +64,7 @@ impl Stage for Shelf {
             || call.parent_tool_call_id.is_some()
             || texts.iter().map(|text| text.len()).sum::<usize>() <= LARGEST_RESULT
         {
-            return false;
+            return;
         }
         let text = texts.join("\n");
         let whole = whole.and_then(|path| Some((path, File::open(path).ok()?)));
@@ -64,7 +73,7 @@ impl Stage for Shelf {
             None => self.save(&call.tool_name, text.as_bytes()),
         };
         // With nowhere to put it, the model had better have it.
-        let Ok(Saved { file, bytes, lines, start }) = saved else { return false };
+        let Ok(Saved { file, bytes, lines, start }) = saved else { return };
         let is_kept = |line: &&str| whole.as_ref().is_none_or(|(path, _)| !line.contains(path));
         let end: String = text.split_inclusive('\n').filter(is_kept).collect();
         let end = &end[end.ceil_char_boundary(end.len().saturating_sub(KEPT_END))..];
@@ -75,7 +84,6 @@ impl Stage for Shelf {
                 file.display(),
             ),
         });
-        false
     }
 }
 
@@ -86,7 +94,7 @@ struct Saved {
     start: String,
 }
 
-impl Shelf {
+impl ResultStore {
     fn save(&self, tool: &str, mut content: impl Read) -> io::Result<Saved> {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         self.swept.call_once(|| sweep(&self.folder));

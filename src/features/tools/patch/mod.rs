@@ -6,7 +6,6 @@ mod builtin;
 mod diff;
 mod disk;
 mod document;
-mod ledger;
 mod lines;
 mod locate;
 mod loose;
@@ -15,6 +14,7 @@ mod near;
 mod plan;
 mod readers;
 mod rewrite;
+mod seen_files;
 #[cfg(test)]
 mod tests;
 
@@ -26,10 +26,10 @@ use anyhow::{Result, anyhow, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use self::ledger::Ledger;
 pub use self::plan::Edit;
 pub use self::rewrite::rewrite;
-use crate::api::{Context, Declare, Event, Feature, Finding, Severity, Stage, Tool, ToolOutput, ToolUse};
+use self::seen_files::SeenFiles;
+use crate::api::{Context, Declare, Event, Feature, Finding, Severity, Tool, ToolOutput, ToolUse};
 use crate::base::{paths, runtime};
 use crate::pi::protocol::PiEvent;
 
@@ -46,7 +46,7 @@ struct Params {
 #[derive(Default)]
 pub struct Patch {
     is_enabled: bool,
-    ledger: Arc<Ledger>,
+    seen_files: Arc<SeenFiles>,
     session: String,
 }
 
@@ -69,8 +69,8 @@ impl Feature for Patch {
             "Replace text in a file, in the place of `edit`",
             Self::offer,
             |patch, call, _| {
-                let ledger = patch.ledger.clone();
-                call.spawn(move |call| run(call, &ledger));
+                let seen_files = patch.seen_files.clone();
+                call.spawn(move |call| run(call, &seen_files));
             },
         );
     }
@@ -80,13 +80,13 @@ impl Feature for Patch {
             Event::Settings => {
                 let was_enabled = std::mem::replace(&mut self.is_enabled, cx.config.is_on(SWITCH));
                 if was_enabled != self.is_enabled {
-                    self.set_stage(cx);
+                    self.set_step(cx);
                 }
             }
             Event::Facts if cx.session().facts.session_id != self.session => self.enter_session(cx),
             Event::Pi(PiEvent::ToolExecutionEnd { tool_call_id, .. }) if self.is_enabled => {
-                let (ledger, id) = (self.ledger.clone(), tool_call_id.clone());
-                runtime::spawn_blocking(move || ledger.end_call(&id));
+                let (seen_files, id) = (self.seen_files.clone(), tool_call_id.clone());
+                runtime::spawn_blocking(move || seen_files.end_call(&id));
             }
             _ => {}
         }
@@ -109,16 +109,17 @@ impl Patch {
     fn enter_session(&mut self, cx: &mut Context) {
         let facts = &cx.session().facts;
         self.session.clone_from(&facts.session_id);
-        self.ledger = Arc::new(Ledger::new(facts.session_file.clone(), cx.env.paths.cache.join("seen")));
-        self.set_stage(cx);
+        self.seen_files =
+            Arc::new(SeenFiles::new(facts.session_file.clone(), cx.env.paths.cache.join("seen")));
+        self.set_step(cx);
     }
 
-    fn set_stage(&self, cx: &mut Context) {
-        cx.pipeline.set_stage("patch", self.is_enabled.then(|| self.ledger.clone() as Arc<dyn Stage>));
+    fn set_step(&self, cx: &mut Context) {
+        cx.pipeline.set_step(self.is_enabled.then(|| self.seen_files.clone()));
     }
 }
 
-fn run(call: &ToolUse, ledger: &Ledger) -> Result<ToolOutput> {
+fn run(call: &ToolUse, seen_files: &SeenFiles) -> Result<ToolOutput> {
     let Params { path, edits } = call.input()?;
     let deadline = Instant::now() + LONGEST_SEARCH;
     let proceed = || {
@@ -130,13 +131,13 @@ fn run(call: &ToolUse, ledger: &Ledger) -> Result<ToolOutput> {
         Ok(())
     };
     let apply = || {
-        let (file, mut pages) = (paths::locate(&call.cwd, &path), ledger.open());
+        let (file, mut hashes) = (paths::locate(&call.cwd, &path), seen_files.open());
         let bytes = disk::read(&file)?;
         let file = file.canonicalize()?;
-        ensure!(!pages.is_stale(&file, || Some(ledger::hash(&[&bytes]))), ledger::STALE);
+        ensure!(!hashes.is_stale(&file, || Some(seen_files::hash(&[&bytes]))), seen_files::STALE);
         rewrite::rewrite(&path, &bytes, &edits, &proceed, |pieces| {
             disk::replace(&file, &bytes, pieces)?;
-            pages.note(&file, ledger::hash(pieces));
+            hashes.note(&file, seen_files::hash(pieces));
             Ok(())
         })
     };

@@ -4,9 +4,8 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::Value;
-
-use crate::api::{Context, Declare, Event, Feature, Site, Stage};
+use crate::api::pipeline::{CallContext, PendingCall, Phase, Step};
+use crate::api::{Context, Declare, Event, Feature};
 use crate::base::child::Exec;
 use crate::base::runtime::block_on;
 use crate::pi::gate::ToolCall;
@@ -26,11 +25,8 @@ impl Feature for Rtk {
 
     fn handle(&mut self, event: &Event, cx: &mut Context) {
         if let Event::Settings = event {
-            cx.pipeline.set_stage(
-                "rtk",
-                cx.config
-                    .is_on(SWITCH)
-                    .then(|| Arc::new(Rewriter(cx.config.programs(), Default::default())) as _),
+            cx.pipeline.set_step(
+                cx.config.is_on(SWITCH).then(|| Arc::new(Rewriter(cx.config.programs(), Default::default()))),
             );
         }
     }
@@ -39,15 +35,32 @@ impl Feature for Rtk {
 /// With where `rtk` is, once a command has needed to know.
 struct Rewriter(Programs, std::sync::OnceLock<Option<std::path::PathBuf>>);
 
-impl Stage for Rewriter {
-    fn rewrite(&self, call: &ToolCall, site: &Site) -> Option<Value> {
+impl Step for Rewriter {
+    fn phases(&self) -> &'static [Phase] {
+        &[Phase::Rewrite]
+    }
+
+    fn binds_guests(&self) -> bool {
+        false
+    }
+
+    fn before(&self, _: Phase, pending: &mut PendingCall, context: &CallContext) -> Result<(), String> {
+        if let Some(command) = self.rewrite(&pending.call, context) {
+            pending.call.input_mut()["command"] = command.into();
+        }
+        Ok(())
+    }
+}
+
+impl Rewriter {
+    fn rewrite(&self, call: &ToolCall, context: &CallContext) -> Option<String> {
         // A script parses what it is given, and rtk would read a leading dash as an option of its own.
         let command = call.bash_command().filter(|command| {
             call.parent_tool_call_id.is_none() && !command.starts_with('-') && command.len() < LONGEST_COMMAND
         })?;
         let program = self.1.get_or_init(|| self.0.find("rtk")).as_ref()?;
         let mut rtk = Command::new(program);
-        rtk.args(["rewrite", command]).current_dir(&site.cwd).env("RTK_TELEMETRY_DISABLED", "1");
+        rtk.args(["rewrite", command]).current_dir(&context.cwd).env("RTK_TELEMETRY_DISABLED", "1");
         let output = block_on(Exec::new(rtk).timeout(TIMEOUT).output(2 * LONGEST_COMMAND)).ok()?;
         // With 3 it has rewritten it too, and leaves any question to us.
         let rewritten = String::from_utf8(output.stdout)
@@ -59,8 +72,6 @@ impl Stage for Rewriter {
             }
             None => String::new(),
         };
-        let mut input = call.input.clone();
-        input["command"] = format!("{path}{}", rewritten.trim_end()).into();
-        Some(input)
+        Some(format!("{path}{}", rewritten.trim_end()))
     }
 }

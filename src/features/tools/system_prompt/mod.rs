@@ -64,7 +64,7 @@ impl Feature for Prompt {
             _ => return,
         }
         let is_on = self.settings.subfolder_context && cx.env.args.has_context_files;
-        cx.pipeline.set_stage("subfolders", is_on.then(|| self.subfolders.clone() as _));
+        cx.pipeline.set_step(is_on.then(|| self.subfolders.clone()));
     }
 }
 

@@ -8,7 +8,7 @@ use memchr::memmem;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::api::{Site, Stage};
+use crate::api::pipeline::{CallContext, Phase, Step};
 use crate::base::runtime::lock;
 use crate::base::store;
 use crate::pi::calls;
@@ -35,32 +35,39 @@ impl Subfolders {
         Self(Mutex::new(Given { files: HashSet::new(), earlier: session }))
     }
 
-    fn is_new(&self, quoted: &str, site: &Site) -> bool {
+    fn is_new(&self, quoted: &str, context: &CallContext) -> bool {
         let mut given = lock(&self.0);
         if let Some(session) = given.earlier.take() {
-            let leaf = site.remote.invoke(calls::leaf_id()).unwrap_or_default();
+            let leaf = context.remote.invoke(calls::leaf_id()).unwrap_or_default();
             given.files = given_in(&session, leaf);
         }
         given.files.insert(quoted.into())
     }
 }
 
-impl Stage for Subfolders {
-    fn amend(&self, result: &mut ToolResult, site: &Site) -> bool {
+impl Step for Subfolders {
+    fn phases(&self) -> &'static [Phase] {
+        &[Phase::Amend]
+    }
+
+    fn binds_guests(&self) -> bool {
+        false
+    }
+
+    fn after(&self, _: Phase, result: &mut ToolResult, context: &CallContext) {
         let call = &result.call;
         let is_touch = !result.is_error
             && call.parent_tool_call_id.is_none()
             && (call.tool_name == "read" || call.written_path().is_some());
         let Some(touched) =
-            call.path().filter(|_| is_touch).and_then(|path| site.locate(path).canonicalize().ok())
+            call.path().filter(|_| is_touch).and_then(|path| context.locate(path).canonicalize().ok())
         else {
-            return false;
+            return;
         };
-        let project = site.cwd.canonicalize().unwrap_or_default();
-        let mut has_added = false;
+        let project = context.cwd.canonicalize().unwrap_or_default();
         for file in instructions_above(&touched, &project) {
             let quoted = serde_json::json!(file).to_string();
-            if !self.is_new(&quoted, site) || file == touched {
+            if !self.is_new(&quoted, context) || file == touched {
                 continue;
             }
             let text = store::read_text(&file, LARGEST)
@@ -70,10 +77,8 @@ impl Stage for Subfolders {
                     "{OPENING}{quoted}>\n{}\n</folder_instructions>",
                     text.replace("\r\n", "\n").trim()
                 ));
-                has_added = true;
             }
         }
-        has_added
     }
 }
 

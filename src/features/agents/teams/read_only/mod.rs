@@ -9,11 +9,9 @@ mod tests;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::Value;
 use tree_sitter::Node;
 
-use crate::api::{Site, Stage};
-use crate::pi::gate::ToolCall;
+use crate::api::pipeline::{CallContext, PendingCall, Phase, Step};
 use crate::services::shell::syntax::{self, Syntax, children};
 
 const NOT_PLAIN: &str = "it is not made of plain words, joined by `|`, `&&`, `||` and `;`. There are no variables, \
@@ -21,13 +19,19 @@ const NOT_PLAIN: &str = "it is not made of plain words, joined by `|`, `&&`, `||
 
 pub struct OnlyReading;
 
-impl Stage for OnlyReading {
-    /// It comes before rtk's, whose command would be refused.
-    fn rewrite(&self, call: &ToolCall, _: &Site) -> Option<Value> {
-        call.bash_command().map(|_| call.input.clone())
+impl Step for OnlyReading {
+    fn phases(&self) -> &'static [Phase] {
+        &[Phase::Role]
     }
 
-    fn admit(&self, call: &ToolCall, _: &Site) -> Result<(), String> {
+    fn binds_guests(&self) -> bool {
+        false
+    }
+
+    fn before(&self, _: Phase, pending: &mut PendingCall, _: &CallContext) -> Result<(), String> {
+        // What runs must be what is judged here.
+        pending.is_fixed = true;
+        let call = &pending.call;
         let verdict =
             if call.tool_name == "bash" { judge(call.bash_command().unwrap_or("$")) } else { Ok(()) };
         verdict.map_err(|cause| format!("You are read-only, so this command is refused: {cause}."))

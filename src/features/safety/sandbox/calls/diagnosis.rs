@@ -6,7 +6,7 @@ use super::denied_paths::{self, DeniedAccess};
 use super::hints;
 use super::running::RunningCommand;
 use super::tool_checks::{ADVICE, ToolChecks};
-use crate::api::Site;
+use crate::api::pipeline::CallContext;
 use crate::base::runtime::lock;
 use crate::base::{links, paths};
 use crate::features::safety::sandbox::filesystem::git;
@@ -41,7 +41,7 @@ fn guarded<'a>(places: &'a Places) -> impl Iterator<Item = &'a PathBuf> {
 }
 
 /// The places that an error may be about, the likeliest first.
-fn suspects(error: &DeniedAccess, places: &Places, site: &Site) -> Vec<PathBuf> {
+fn suspects(error: &DeniedAccess, places: &Places, site: &CallContext) -> Vec<PathBuf> {
     let mut found: Vec<PathBuf> =
         error.paths.iter().map(|path| links::resolve(&paths::anchor(&site.cwd, path))).collect();
     if error.is_about_mount {
@@ -61,7 +61,7 @@ fn explain_pin(suspects: &[PathBuf], places: &Places) -> Option<String> {
 }
 
 /// The hidden paths that git may have stumbled on.
-fn hidden_from_git(places: &Places, site: &Site, output: &str) -> Vec<String> {
+fn hidden_from_git(places: &Places, site: &CallContext, output: &str) -> Vec<String> {
     let Some(repository) = git::Repository::around(&links::resolve(&site.cwd)) else { return Vec::new() };
     let is_here =
         |path: &&PathBuf| path.parent().and_then(git::Repository::around).as_ref() == Some(&repository);
@@ -85,7 +85,7 @@ fn hidden_from_git(places: &Places, site: &Site, output: &str) -> Vec<String> {
 
 impl ToolChecks {
     /// Notes the paths that the output complains of, where the sandbox is the cause. Returns what is writable now.
-    fn diagnose(&self, output: &str, run: &RunningCommand, site: &Site) -> Option<String> {
+    fn diagnose(&self, output: &str, run: &RunningCommand, site: &CallContext) -> Option<String> {
         let mut errors = denied_paths::find(output).peekable();
         errors.peek()?;
         let policy = self.consent.policy();
@@ -130,7 +130,7 @@ impl ToolChecks {
         opened
     }
 
-    fn hints(&self, result: &ToolResult, output: &str, site: &Site) -> Vec<String> {
+    fn hints(&self, result: &ToolResult, output: &str, site: &CallContext) -> Vec<String> {
         let (policy, lower) = (self.consent.policy(), output.to_lowercase());
         let command = result.call.bash_command().unwrap_or_default();
         let mut found = hints::localhost(command, &lower, result.is_error, &policy.compiled().domains);
@@ -142,10 +142,10 @@ impl ToolChecks {
         found
     }
 
-    pub fn amend_command(&self, result: &mut ToolResult, run: &RunningCommand, site: &Site) -> bool {
+    pub fn amend_command(&self, result: &mut ToolResult, run: &RunningCommand, site: &CallContext) {
         // A nested call feeds a script, which would take added text for the command's own.
         if result.call.parent_tool_call_id.is_some() {
-            return false;
+            return;
         }
         let output = result.text();
         let opened = self.diagnose(&output, run, site).map(|what| format!("{what}. Run the command again."));
@@ -156,6 +156,5 @@ impl ToolChecks {
         let notes: Vec<String> =
             opened.into_iter().chain(refused).chain(hints.into_iter().map(|hint| hint + ".")).collect();
         notes.iter().for_each(|note| result.append(&format!("[Sandbox: {note}]")));
-        !notes.is_empty()
     }
 }

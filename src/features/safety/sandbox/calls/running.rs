@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use crate::api::Site;
+use crate::api::pipeline::CallContext;
 use crate::base::log::LogError;
 use crate::base::paths;
 use crate::base::runtime::{self, CancellationToken, lock};
@@ -19,7 +19,7 @@ const MOST_NOTES: usize = 10;
 
 pub struct RunningCommand {
     pub consent: Arc<Consent>,
-    pub site: Site,
+    pub site: CallContext,
     pub end: CancellationToken,
     /// Files that the command may not leave behind.
     pub forbidden: Vec<PathBuf>,

@@ -9,7 +9,8 @@ use super::diagnosis::explain;
 use super::running::RunningCommand;
 use super::search_results;
 use super::tool_lock::ToolLock;
-use crate::api::{Remote, Site, Stage};
+use crate::api::Remote;
+use crate::api::pipeline::{CallContext, PendingCall, Phase, Step, StepEvent};
 use crate::base::runtime::{CancellationToken, block_on, lock};
 use crate::base::{links, paths};
 use crate::features::safety::sandbox::filesystem::hidden::Hidden;
@@ -72,7 +73,7 @@ impl ToolChecks {
         lock(&self.scan).places(policy)
     }
 
-    fn check(&self, call: &ToolCall, site: &Site, policy: &Policy) -> Result<(), String> {
+    fn check(&self, call: &ToolCall, site: &CallContext, policy: &Policy) -> Result<(), String> {
         if let Some(fault) = &policy.state.fault {
             return Err(format!("its settings are broken, and the user must mend them: {fault}"));
         }
@@ -91,7 +92,7 @@ impl ToolChecks {
         }
     }
 
-    fn check_paths(&self, call: &ToolCall, site: &Site) -> Result<(), String> {
+    fn check_paths(&self, call: &ToolCall, site: &CallContext) -> Result<(), String> {
         let mut allowed = Vec::new();
         loop {
             // Another extension's tool may well run a command of its own before it returns.
@@ -120,7 +121,13 @@ impl ToolChecks {
         }
     }
 
-    pub fn ask_to_write(&self, entry: &str, place: &Path, tool: &str, site: &Site) -> Result<(), String> {
+    pub fn ask_to_write(
+        &self,
+        entry: &str,
+        place: &Path,
+        tool: &str,
+        site: &CallContext,
+    ) -> Result<(), String> {
         let reason =
             format!("{tool} wants to write {}, which the sandbox does not list.", paths::display(place));
         let answer = self.consent.ask(List::AllowWrite, entry, reason, site, &site.run_end);
@@ -136,18 +143,18 @@ fn is_search(call: &ToolCall) -> bool {
 }
 
 /// Each path that the call may read.
-fn read_paths(call: &ToolCall, site: &Site) -> Vec<PathBuf> {
+fn read_paths(call: &ToolCall, site: &CallContext) -> Vec<PathBuf> {
     let listed = call.input["paths"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let named = call.path().or(is_search(call).then_some(".")).into_iter().chain(listed);
     named.flat_map(|path| readings::of(&site.cwd, path)).collect()
 }
 
-fn check_reading(call: &ToolCall, site: &Site, hidden: &Hidden) -> Result<(), String> {
+fn check_reading(call: &ToolCall, site: &CallContext, hidden: &Hidden) -> Result<(), String> {
     let secret = read_paths(call, site).into_iter().find(|path| hidden.is_on_the_way_to(path));
     secret.map_or(Ok(()), |path| Err(explain(Access::Hidden, &path)))
 }
 
-fn amend_search(result: &mut ToolResult, site: &Site, hidden: &Hidden) -> bool {
+fn amend_search(result: &mut ToolResult, site: &CallContext, hidden: &Hidden) {
     let mut folders: Vec<PathBuf> =
         read_paths(&result.call, site).iter().map(|path| links::resolve(path)).collect();
     // pi's own tools name files from the folder that they searched, and others' may do so from the project.
@@ -177,17 +184,22 @@ fn amend_search(result: &mut ToolResult, site: &Site, hidden: &Hidden) -> bool {
         };
         result.content = json!([text_block(nothing.into())]);
     }
-    is_changed
 }
 
-fn refusal(reason: &str, site: &Site) -> String {
+fn refusal(reason: &str, site: &CallContext) -> String {
     consent::record(site, reason);
     format!("Refused by the sandbox: {reason}. {ADVICE}")
 }
 
-impl Stage for ToolChecks {
-    fn binds_guests(&self) -> bool {
-        true
+impl Step for ToolChecks {
+    fn phases(&self) -> &'static [Phase] {
+        &[Phase::Sandbox, Phase::Filter]
+    }
+
+    fn handle(&self, event: &mut StepEvent, _: &CallContext) {
+        if let StepEvent::RunEnd = event {
+            self.tool_lock.end_with_their_runs();
+        }
     }
 
     fn hides_file(&self, file: &Path) -> bool {
@@ -200,7 +212,12 @@ impl Stage for ToolChecks {
         policy.state.strips() && policy.compiled().variables.is_match(name)
     }
 
-    fn admit(&self, call: &ToolCall, site: &Site) -> Result<(), String> {
+    fn before(
+        &self,
+        _: Phase,
+        PendingCall { call, .. }: &mut PendingCall,
+        site: &CallContext,
+    ) -> Result<(), String> {
         let policy = self.consent.policy();
         let checked = if policy.state.is_on { self.check(call, site, &policy) } else { Ok(()) };
         checked.map_err(|reason| {
@@ -209,7 +226,7 @@ impl Stage for ToolChecks {
         })
     }
 
-    fn spawn(&self, spawn: &mut Spawn, site: &Site) -> Result<(), String> {
+    fn spawn(&self, spawn: &mut Spawn, site: &CallContext) -> Result<(), String> {
         let policy = self.consent.policy();
         spawn.env.retain(|name, _| name != STATE_VARIABLE && !self.hides_variable(name));
         if !policy.state.is_on {
@@ -237,16 +254,14 @@ impl Stage for ToolChecks {
             .map_err(|error| cannot(error.to_string()))
     }
 
-    fn amend(&self, result: &mut ToolResult, site: &Site) -> bool {
+    fn after(&self, _: Phase, result: &mut ToolResult, site: &CallContext) {
         let policy = self.consent.policy();
         let is_exempt = policy.rules().list(List::UnconfinedTools).contains(&result.call.tool_name);
         if policy.state.is_on && !is_exempt && is_search(&result.call) {
-            let is_changed = amend_search(result, site, &Hidden::new(&policy));
-            self.tool_lock.end(&result.call.tool_call_id);
-            return is_changed;
+            amend_search(result, site, &Hidden::new(&policy));
         }
-        self.tool_lock
-            .end(&result.call.tool_call_id)
-            .is_some_and(|run| self.amend_command(result, &run, site))
+        if let Some(run) = self.tool_lock.end(&result.call.tool_call_id) {
+            self.amend_command(result, &run, site);
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::List;
 use super::confirmed::{Grant, Scope};
 use super::policy::Policy;
-use crate::api::Site;
+use crate::api::pipeline::CallContext;
 use crate::api::views::Question;
 use crate::base::runtime::{self, CancellationToken, lock};
 use crate::base::{links, paths};
@@ -42,7 +42,7 @@ impl Consent {
         list: List,
         entry: &str,
         reason: String,
-        site: &Site,
+        site: &CallContext,
         until: &CancellationToken,
     ) -> Result<(), String> {
         if !site.can_ask {
@@ -80,7 +80,7 @@ impl Consent {
         self: Arc<Self>,
         entry: String,
         reason: String,
-        site: Site,
+        site: CallContext,
         until: CancellationToken,
     ) -> Result<(), String> {
         let (consent, _turn) = (self.clone(), self.connections.lock().await);
@@ -90,7 +90,7 @@ impl Consent {
 }
 
 /// Adds a refusal to the Deck's list.
-pub fn record(site: &Site, refusal: &str) {
+pub fn record(site: &CallContext, refusal: &str) {
     let refusal = refusal.to_owned();
     site.remote.tell(|sandbox: &mut Sandbox, cx| sandbox.record(refusal, cx));
 }

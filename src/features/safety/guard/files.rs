@@ -1,0 +1,85 @@
+//! The files that a command names, and those that it writes.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexSet;
+
+use super::simulator::Simulator;
+use super::word::{self, OPAQUE};
+use crate::api::pipeline::Files;
+use crate::base::paths::normalize;
+
+const MOST_NAMED: usize = 256;
+const LONGEST_PATH: usize = 4096;
+
+#[derive(Default)]
+pub struct FileLog {
+    named: IndexSet<PathBuf>,
+    written: IndexSet<PathBuf>,
+}
+
+impl From<FileLog> for Files {
+    fn from(log: FileLog) -> Self {
+        Self { named: log.named.into_iter().collect(), written: log.written.into_iter().collect() }
+    }
+}
+
+impl Simulator<'_> {
+    pub fn log_arguments(&mut self, args: &[String]) {
+        if self.log.is_none() {
+            return;
+        }
+        for arg in args {
+            if !arg.starts_with('-') {
+                self.log_named(arg);
+            }
+            // `--env-file=.env`, `if=.env`, `@.env`
+            arg.split_once('=').into_iter().for_each(|(_, value)| self.log_named(value));
+            arg.strip_prefix('@').into_iter().for_each(|file| self.log_named(file));
+        }
+    }
+
+    pub fn log_named(&mut self, word: &str) {
+        if self.log.as_ref().is_some_and(|log| log.named.len() < MOST_NAMED) {
+            let paths = self.paths(word);
+            let named = &mut self.log.get_or_insert_default().named;
+            named.extend(paths);
+            named.truncate(MOST_NAMED);
+        }
+    }
+
+    pub fn log_written(&mut self, word: &str) {
+        if self.log.is_some() {
+            let paths = self.paths(word);
+            self.log.get_or_insert_default().written.extend(paths);
+        }
+    }
+
+    fn paths(&self, word: &str) -> Vec<PathBuf> {
+        let is_path = word.len() <= LONGEST_PATH && !word.contains(OPAQUE) && !word.contains('\n');
+        self.locate(word).filter(|_| is_path).map(|path| expand(&normalize(&path))).unwrap_or_default()
+    }
+}
+
+/// The paths that a glob matches. One without wildcards stands for itself.
+pub fn expand(pattern: &Path) -> Vec<PathBuf> {
+    let mut paths = vec![PathBuf::new()];
+    for part in pattern.iter().map(|part| part.to_string_lossy()) {
+        let is_literal = word::is_literal(&part);
+        // Brackets may have been quoted, as in `'app/[id]'`.
+        let is_there = |folder: &PathBuf| folder.join(&*part).symlink_metadata().is_ok();
+        let may_match = !is_literal || part.contains('[') && !paths.iter().any(is_there);
+        let entries = paths.iter().filter(|_| may_match).flat_map(fs::read_dir).flatten().flatten();
+        let is_match = |name: &str| word::matches_with_brackets(&part, name);
+        let matching = entries.filter(|entry| is_match(&entry.file_name().to_string_lossy()));
+        let matching: Vec<_> = matching.map(|entry| entry.path()).take(MOST_NAMED).collect();
+        if is_literal && matching.is_empty() {
+            paths.iter_mut().for_each(|path| path.push(&*part));
+            continue;
+        }
+        paths = matching;
+        paths.sort();
+    }
+    paths
+}
