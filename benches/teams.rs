@@ -169,7 +169,7 @@ fn load() {
     let (cockpit, helpers): (Vec<_>, Vec<_>) =
         all.iter().cloned().partition(|process| process.command.starts_with(WISHCRAFT));
     let figure = format!(
-        "{:.1} MiB resident; with the agents' {} keepers and sidecars {:.1} MiB proportional, {:.1} resident",
+        "{:.1} MiB resident; with the agents' {} sidecars and watchdog {:.1} MiB proportional, {:.1} resident",
         resident(&cockpit),
         helpers.len(),
         proportional(&all),

@@ -47,6 +47,19 @@ impl Executor {
         Pending::spawn(self.waker(), future)
     }
 
+    /// [`Executor::run_then`], for a future.
+    pub fn spawn_then<F: Feature, T: Send + 'static>(
+        &self,
+        future: impl Future<Output = T> + Send + 'static,
+        then: impl FnOnce(&mut F, T, &mut Context) + Send + 'static,
+    ) {
+        let remote = self.remote();
+        runtime::spawn(async move {
+            let result = future.await;
+            remote.tell(|feature, cx| then(feature, result, cx));
+        });
+    }
+
     pub fn waker(&self) -> &Waker {
         &self.remote.waker
     }

@@ -19,7 +19,7 @@ use crate::features;
 use crate::pi::args::{Args, Mode};
 use crate::pi::link::Link;
 use crate::pi::program::Program;
-use crate::services::agent::keeper;
+use crate::services::agent;
 use crate::services::git::worktree::Worktrees;
 use crate::term::Size;
 use crate::term::output::MarkerTag;
@@ -91,7 +91,7 @@ impl Launch {
             args: self.args.clone(),
             origin: self.origin.clone(),
             pi_path: self.program.path.clone(),
-            briefing: self.briefing.as_deref().map(keeper::take_briefing),
+            briefing: self.briefing.as_deref().map(agent::take_briefing),
         };
         Engine::new(features::registry(), environment, &wake_pipe.waker(), tag, size)
     }
@@ -128,8 +128,7 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
 
 /// Runs pi as another wishcraft's agent.
 pub fn run_agent(args: &[OsString]) -> Result<ExitCode> {
-    let [session, briefing, args @ ..] = args else { bail!("an agent is started by wishcraft itself") };
-    keeper::split(session.as_ref(), briefing.as_ref())?;
+    let [briefing, args @ ..] = args else { bail!("an agent is started by wishcraft itself") };
     run_headless(&Launch { briefing: Some(briefing.into()), ..Launch::new(Program::find()?, args) }, args)
 }
 

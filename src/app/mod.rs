@@ -17,7 +17,7 @@ use std::process::ExitCode;
 use crate::base::child::watchdog;
 use crate::base::text;
 use crate::features::agents::charts::runner;
-use crate::services::agent::keeper;
+use crate::services::agent;
 use crate::services::clipboard;
 
 /// What a shell answers when it cannot find or run a command.
@@ -38,9 +38,8 @@ pub fn run() -> ExitCode {
         Some(headless::ROLE) => (headless::serve(&args), 1),
         Some(crate::api::GUEST_ROLE) => (headless::serve_guests(&args), 1),
         Some(runner::ROLE) => (runner::serve(), 1),
-        Some(runner::reaper::ROLE) => (runner::reaper::serve(&args), 1),
         Some(watchdog::ROLE) => return watchdog::serve(),
-        Some(keeper::ROLE) => (launch::run_agent(&args), CANNOT_RUN),
+        Some(agent::ROLE) => (launch::run_agent(&args), CANNOT_RUN),
         _ if args.first().is_some_and(|first| first == "ctl") => (ctl::run(&args[1..]), 1),
         _ => (launch::run(&args), CANNOT_RUN),
     };

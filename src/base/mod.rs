@@ -9,6 +9,7 @@ pub mod outbox;
 pub mod panic;
 pub mod paths;
 pub mod pending;
+pub mod pid_lock;
 pub mod process;
 pub mod rescue;
 pub mod runtime;

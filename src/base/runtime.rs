@@ -3,10 +3,11 @@
 //! It starts on first use, so nothing may use it before a fork that does not `exec`.
 
 use std::future;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use tokio::io::AsyncReadExt;
 use tokio::runtime::{Builder, Handle};
 use tokio::task::JoinHandle;
 pub use tokio_util::sync::CancellationToken;
@@ -30,6 +31,32 @@ pub fn spawn<T: Send + 'static>(future: impl Future<Output = T> + Send + 'static
 /// For file I/O and computation.
 pub fn spawn_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
     RUNTIME.spawn_blocking(work)
+}
+
+/// [`spawn_blocking`] for a future that shares `state` with the work. A panic is passed on.
+pub async fn run_blocking<S: Send + Sync + 'static, T: Send + 'static>(
+    state: &Arc<S>,
+    work: impl FnOnce(&S) -> T + Send + 'static,
+) -> T {
+    let state = state.clone();
+    let done = spawn_blocking(move || work(&state)).await;
+    done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
+/// Calls `listener`, which must not block, after each of `signals` from now on.
+pub fn on_signals(signals: &[i32], listener: impl Fn() + Send + 'static) -> std::io::Result<()> {
+    let _runtime = enter();
+    let (mut reader, writer) = tokio::net::UnixStream::pair()?;
+    let writer = writer.into_std()?;
+    for &signal in signals {
+        signal_hook::low_level::pipe::register(signal, writer.try_clone()?)?;
+    }
+    spawn(async move {
+        while let Ok(1..) = reader.read(&mut [0; 256]).await {
+            listener();
+        }
+    });
+    Ok(())
 }
 
 /// For blocking work and `ctl`. Never call it in a future, or on the event loop before it has ended.

@@ -2,6 +2,7 @@
 
 mod agents;
 mod edits;
+mod limits;
 mod preflight;
 pub mod reports;
 mod steering;

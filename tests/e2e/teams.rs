@@ -100,13 +100,8 @@ fn await_process(pi: &Terminal, command: &str) -> Process {
 
 /// The pi of the agent whose folder has this name.
 fn pi_of(pi: &Terminal, workspace: &str) -> u32 {
-    let family = processes::family(pi.id());
-    let is_keeper = |each: &&Process| {
-        each.command.starts_with("wishcraft-agent")
-            && each.command.contains(&format!("workspaces/{workspace}"))
-    };
-    let keeper = family.iter().find(is_keeper).unwrap().id;
-    family.iter().find(|each| each.parent == keeper && !each.command.contains("sidecar")).unwrap().id
+    let folder = format!("workspaces/{workspace}");
+    processes::sidecars(pi.id()).iter().find(|each| each.command.contains(&folder)).unwrap().parent
 }
 
 #[test]
@@ -271,6 +266,7 @@ fn an_agents_questions_reach_the_user_and_esc_leaves_nothing_running() {
     pi.see("asker: Your name").see("enter choose").send(format!("{DOWN}\r")).see("enter save").send("Ada\r");
     answer("Which store?", &format!("{DOWN}\r"));
     let sleepers = [await_process(&pi, "sleep 601"), await_process(&pi, "sleep 602")];
+    let agent_processes = processes::family(pi_of(&pi, "asker"));
     let said = requests_of(&world, "asker").pop().unwrap().to_string();
     assert!(
         said.contains("true Ada") && said.contains("Which store?: SQLite") && said.contains("(no output)"),
@@ -283,7 +279,7 @@ fn an_agents_questions_reach_the_user_and_esc_leaves_nothing_running() {
         .see_row(&["asker", "stopped"])
         .see_row(&["waiter", "stopped"]);
     processes::await_end(&sleepers);
-    assert!(!processes::family(pi.id()).iter().any(|process| process.command.starts_with("wishcraft-agent")));
+    assert!(!processes::all().iter().any(|process| agent_processes.iter().any(|its| its.id == process.id)));
     assert_eq!(statuses(&latest_run(&world))[0], "queued");
 
     // The team stays where it is when pi moves, and the Deck can stop an agent too.

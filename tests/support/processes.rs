@@ -50,9 +50,13 @@ pub fn await_end(family: &[Process]) {
     super::eventually("every process to end", || (!all().iter().any(is_ours)).then_some(()));
 }
 
-/// The pi of the first agent that the process `id` has started, directly or not.
+/// The sidecars of the agents that the process `id` has started, directly or not. Each is a child of its pi, and
+/// has the folder of its session among its arguments.
+pub fn sidecars(id: u32) -> Vec<Process> {
+    family(id).into_iter().filter(|each| each.command.starts_with("wishcraft-sidecar")).collect()
+}
+
+/// The pi of the first of those agents.
 pub fn agent_of(id: u32) -> u32 {
-    let family = family(id);
-    let keeper = family.iter().find(|each| each.command.starts_with("wishcraft-agent")).unwrap().id;
-    family.iter().find(|each| each.parent == keeper && !each.command.contains("sidecar")).unwrap().id
+    sidecars(id)[0].parent
 }

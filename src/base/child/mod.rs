@@ -15,7 +15,7 @@ use std::sync::Mutex;
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use serde::{Deserialize, Serialize};
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::Notify;
 use tokio::task::JoinHandle;
@@ -139,6 +139,15 @@ impl Drop for Child {
     }
 }
 
+/// Reads a pipe to its end, and returns the last `limit` bytes.
+pub async fn read_tail(mut pipe: impl AsyncRead + Unpin, limit: usize) -> Vec<u8> {
+    let mut tail = Vec::with_capacity(2 * limit);
+    while let Ok(1..) = pipe.read_buf(&mut tail).await {
+        tail.drain(..tail.len().saturating_sub(limit));
+    }
+    tail
+}
+
 /// Notified at every SIGCHLD.
 static EXITS: Notify = Notify::const_new();
 
@@ -146,13 +155,7 @@ fn listen_for_exits() -> io::Result<()> {
     static IS_LISTENING: Mutex<bool> = Mutex::new(false);
     let mut is_listening = runtime::lock(&IS_LISTENING);
     if !*is_listening {
-        let (mut signals, writer) = tokio::net::UnixStream::pair()?;
-        signal_hook::low_level::pipe::register(libc::SIGCHLD, writer.into_std()?)?;
-        runtime::spawn(async move {
-            while signals.read(&mut [0; 256]).await.or_log("cannot hear of exits").is_some() {
-                EXITS.notify_waiters();
-            }
-        });
+        runtime::on_signals(&[libc::SIGCHLD], || EXITS.notify_waiters())?;
         *is_listening = true;
     }
     Ok(())

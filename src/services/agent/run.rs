@@ -2,188 +2,211 @@
 
 mod turn;
 
-use std::io::{self, Read, Write};
-use std::net::Shutdown;
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
-use std::process::{Child, ChildStdin, ChildStdout, Stdio};
-use std::time::{Duration, Instant};
+use std::io::Write;
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::process::{ChildStdin, ChildStdout};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep_until, timeout};
 
 use self::turn::Turn;
 use super::records::Lines;
-use super::{Ending, Event, Handle, Inherited, Outcome, Spec, keeper};
+use super::{Ending, Event, Handle, Inbox, Inherited, Outcome, Spec};
+use crate::base::child::{self, Child, Cleanup};
 use crate::base::leftovers::Temporary;
-use crate::base::outbox::Outbox;
-use crate::base::process::{self, Interest, wait};
-use crate::base::waker::WakePipe;
-use crate::base::{paths, store, text};
+use crate::base::pid_lock::PidLock;
+use crate::base::runtime::{self, CancellationToken, run_blocking};
+use crate::base::{paths, process, store, text};
+use crate::pi::briefing::Briefing;
 
+/// Its arguments are the briefing's file and then pi's. It goes on to become pi.
+pub const ROLE: &str = "wishcraft-agent";
 /// How much of pi's standard error is kept, to explain its end.
-const COMPLAINTS_KEPT: usize = 4096;
+const STDERR_KEPT: usize = 4096;
+/// An agent that is being ended has gone by then, with all that it started.
+const TO_END: Duration = Duration::from_secs(10);
 
 const NO_PLAN: &str = "`plan: true` needs an extension with a plan mode, and it has none. Install one, as with \
     `pi install npm:@plannotator/pi-extension`, and add it to any `extensions` of its definition; or remove `plan`";
 
-/// A pi child. Dropping it ends it and all that it started, and blocks until they have gone.
+/// A pi child. Dropping it ends it and all that it started; [`Agent::end`] also waits for that.
 pub struct Agent {
-    keeper: Child,
+    /// `None` once it has been ended.
+    child: Option<Child>,
     input: ChildStdin,
+    unsent: Vec<u8>,
     output: ChildStdout,
-    /// pi's standard error. The keeper acts when we hang up.
-    lifeline: UnixStream,
-    has_lifeline: bool,
-    complaints: Vec<u8>,
-    outbox: Outbox,
     lines: Lines,
-    bell: WakePipe,
+    stderr: JoinHandle<Vec<u8>>,
     handle: Handle,
+    inbox: Option<Arc<Inbox>>,
     deadline: Option<Duration>,
     wants_plan: bool,
     /// Why it takes no more prompts.
-    end: Option<Ending>,
+    ending: Option<Ending>,
+    _briefing: Temporary,
+    /// Keeps a second agent out of the conversation.
+    _session_lock: PidLock,
 }
 
 impl Agent {
-    /// Returns at once. If pi cannot start, the first prompt's outcome says why.
-    pub fn start(inherited: &Inherited, spec: &Spec) -> Result<Self> {
+    /// It blocks on the disk, but does not wait for pi. If pi cannot start, the first prompt's outcome says why.
+    pub fn start(inherited: &Inherited, spec: &Spec, inbox: Option<Arc<Inbox>>) -> Result<Self> {
         ensure!(spec.directory.is_dir(), "{} is not a directory", paths::display(&spec.directory));
         let spec = Spec { session: std::path::absolute(&spec.session)?, ..spec.clone() };
-        let ((lifeline, far_end), bell) = (UnixStream::pair()?, WakePipe::new()?);
-        let briefing = write_briefing(&spec)
-            .with_context(|| format!("cannot write beside {}", paths::display(&spec.session)))?;
-        let mut command = process::this_program(keeper::ROLE)?;
-        command
-            .arg(&spec.session)
-            .arg(briefing.path())
-            .args(spec.args(inherited))
-            .current_dir(&spec.directory);
+        let (session, lock_file) =
+            (paths::display(&spec.session), spec.session.with_added_extension("alive"));
+        let briefing = write_briefing(&spec).with_context(|| format!("cannot write beside {session}"))?;
+        let session_lock = PidLock::claim(&lock_file, TO_END)?
+            .with_context(|| format!("another agent is using {session}"))?;
+        session_lock.share()?;
+        let mut command = process::this_program(ROLE)?;
+        command.arg(briefing.path()).args(spec.args(inherited)).current_dir(&spec.directory);
         command.env("PWD", &spec.directory).envs(&inherited.env).envs(&spec.env);
         command.envs(inherited.pi.iter().map(|pi| ("WISHCRAFT_PI", pi)));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(OwnedFd::from(far_end));
-        let mut keeper = process::detach(&mut command).spawn().context("cannot start an agent")?;
-        briefing.keep();
-        let (input, output) = keeper.stdin.take().zip(keeper.stdout.take()).context("no pipes")?;
-        rustix::io::ioctl_fionbio(&input, true)?;
-        lifeline.set_nonblocking(true)?;
-        let agent = Self {
-            keeper,
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = Child::spawn_locking(command, Cleanup::Descendants, Some(&lock_file))
+            .context("cannot start an agent")?;
+        let (input, output) = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
+        let stderr = runtime::spawn(child::read_tail(child.stderr.take().context("no pipe")?, STDERR_KEPT));
+        let handle = Handle::default();
+        handle.requests().can_steer = true;
+        if let Some(inbox) = &inbox {
+            inbox.attach(handle.clone(), &spec.session);
+        }
+        Ok(Self {
+            child: Some(child),
             input,
+            unsent: Vec::new(),
             output,
-            lifeline,
-            has_lifeline: true,
-            complaints: Vec::new(),
-            outbox: Outbox::default(),
             lines: Lines::default(),
-            handle: Handle::new(bell.waker()),
-            bell,
+            stderr,
+            handle,
+            inbox,
             deadline: spec.deadline,
             wants_plan: spec.wants_plan,
-            end: None,
-        };
-        agent.handle.orders().is_listening = true;
-        Ok(agent)
+            ending: None,
+            _briefing: briefing,
+            _session_lock: session_lock,
+        })
     }
 
-    pub fn handle(&self) -> Handle {
-        self.handle.clone()
-    }
-
-    /// Sends `message` and blocks until pi has nothing more to do, steering included. `observe` must not block.
-    pub fn prompt(&mut self, message: &str, mut observe: impl FnMut(Event)) -> Outcome {
-        let mut turn = Turn::new(self.handle(), self.deadline, &mut observe);
-        if let Some(end) = self.end.clone() {
-            return turn.finish(Some(end));
+    /// Sends `message`, with what waits in the inbox, and returns when pi has nothing more to do, steering
+    /// included. `stop` ends this prompt and every later one. `observe` must not block.
+    pub async fn prompt(
+        &mut self,
+        mut message: String,
+        stop: &CancellationToken,
+        mut observe: impl FnMut(Event),
+    ) -> Outcome {
+        let mut turn = Turn::new(self.handle.clone(), self.deadline, stop.clone());
+        if self.ending.is_none() {
+            if let Some(inbox) = &self.inbox {
+                message = run_blocking(inbox, |inbox| inbox.with_waiting(message)).await;
+            }
+            turn.begin(&message);
+            self.ending = self.follow(&mut turn, stop, &mut observe).await;
         }
-        turn.begin(message);
-        let mut chunk = vec![0; 32 * 1024];
-        let end = loop {
-            turn.follow_orders();
-            for command in turn.commands.drain(..) {
-                self.outbox.push(format!("{command}\n").as_bytes());
-            }
-            if self.outbox.flush(&self.input).is_err() {
-                // Reading finds out why.
-                self.outbox.take();
-            }
+        turn.finish(self.ending.clone())
+    }
+
+    /// Returns why pi can take no more prompts, if it cannot.
+    async fn follow(
+        &mut self,
+        turn: &mut Turn,
+        stop: &CancellationToken,
+        observe: &mut impl FnMut(Event),
+    ) -> Option<Ending> {
+        let mut chunk = vec![0; 32 << 10];
+        loop {
+            turn.advance();
+            self.unsent
+                .extend(turn.commands.drain(..).flat_map(|command| format!("{command}\n").into_bytes()));
+            self.report(turn, observe).await;
             if turn.is_over() {
-                break turn.interruption.clone();
+                return turn.interruption.clone();
             }
-            let interests = [
-                Interest::read(&self.output),
-                Interest::read(&self.bell),
-                Interest::new(&self.lifeline, self.has_lifeline, false),
-                Interest::new(&self.input, false, !self.outbox.is_empty()),
-            ];
-            let [output, bell, lifeline, _] = wait(interests, turn.wake_at());
-            if bell.is_readable() {
-                self.bell.drain();
+            let wake_at = turn.wake_at().map(Instant::from_std);
+            tokio::select! {
+                biased;
+                written = self.input.write(&self.unsent), if !self.unsent.is_empty() => {
+                    // After a failure, reading finds out why.
+                    self.unsent.drain(..written.unwrap_or(self.unsent.len()));
+                }
+                read = self.output.read(&mut chunk) => match read {
+                    Ok(read @ 1..) => self.lines.feed(&chunk[..read], |record| turn.read(&record)),
+                    _ => break,
+                },
+                _ = self.child.as_ref()?.wait() => break,
+                () = self.handle.changed() => {}
+                () = stop.cancelled(), if turn.interruption.is_none() => {}
+                () = sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => {}
             }
-            if lifeline.is_readable() {
-                self.hear_complaints();
+            self.report(turn, observe).await;
+        }
+        let death = self.cause_of_death(turn).await;
+        self.report(turn, observe).await;
+        turn.interruption.clone().or(Some(Ending::Died(death)))
+    }
+
+    async fn report(&self, turn: &mut Turn, observe: &mut impl FnMut(Event)) {
+        for event in std::mem::take(&mut turn.events) {
+            if let (Event::Received(message), Some(inbox)) = (&event, &self.inbox) {
+                let message = message.clone();
+                run_blocking(inbox, move |inbox| {
+                    inbox.mark_read(&message);
+                    // One that came just before this prompt could not be passed on then.
+                    inbox.deliver();
+                })
+                .await;
             }
-            match output.is_readable().then(|| self.output.read(&mut chunk)) {
-                None => {}
-                Some(Ok(read @ 1..)) => self.lines.feed(&chunk[..read], |record| turn.hear(&record)),
-                Some(Err(error)) if error.kind() == io::ErrorKind::Interrupted => {}
-                Some(_) => break Some(turn.interruption.clone().unwrap_or_else(|| self.autopsy())),
-            }
+            observe(event);
+        }
+    }
+
+    async fn cause_of_death(&mut self, turn: &mut Turn) -> String {
+        let status = match &self.child {
+            Some(child) => timeout(TO_END, child.wait()).await.ok().and_then(io::Result::ok),
+            None => None,
         };
-        if end.is_some() {
-            self.hang_up();
-        }
-        self.end.clone_from(&end);
-        turn.finish(end)
-    }
-
-    fn hear_complaints(&mut self) {
-        let mut chunk = [0; COMPLAINTS_KEPT];
-        match self.lifeline.read(&mut chunk) {
-            Ok(read @ 1..) => {
-                self.complaints.extend_from_slice(&chunk[..read]);
-                self.complaints.drain(..self.complaints.len().saturating_sub(COMPLAINTS_KEPT));
-            }
-            Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {}
-            _ => self.has_lifeline = false,
-        }
-    }
-
-    fn hang_up(&self) {
-        let _ = self.lifeline.shutdown(Shutdown::Write);
-    }
-
-    fn autopsy(&mut self) -> Ending {
-        let status = self.await_end().map_or_else(|_| "was lost".into(), process::describe);
-        let complaints = String::from_utf8_lossy(&self.complaints);
-        let unknown = complaints.lines().filter_map(|line| Some(line.split_once("Unknown option")?.1));
+        self.end_child(|record| turn.read(&record)).await;
+        let stderr = timeout(TO_END, &mut self.stderr).await.ok().and_then(Result::ok).unwrap_or_default();
+        let stderr = String::from_utf8_lossy(&stderr);
+        let unknown = stderr.lines().filter_map(|line| Some(line.split_once("Unknown option")?.1));
         if self.wants_plan
             && unknown.flat_map(|rest| rest.split([' ', ',', '\x1b'])).any(|word| word == "--plan")
         {
-            return Ending::Died(NO_PLAN.into());
+            return NO_PLAN.into();
         }
         let last: Vec<_> =
-            complaints.lines().rev().map(text::headline).filter(|line| !line.is_empty()).take(6).collect();
+            stderr.lines().rev().map(text::headline).filter(|line| !line.is_empty()).take(6).collect();
         let said: String = last.iter().rev().map(|line| format!("\n{line}")).collect();
-        Ending::Died(format!("its pi {status}{said}"))
+        format!("its pi {}{said}", status.map_or("was lost".into(), process::describe))
     }
 
-    /// Its streams are read meanwhile, or pi could not finish writing them.
-    fn await_end(&mut self) -> io::Result<std::process::ExitStatus> {
-        self.hang_up();
-        let (deadline, mut has_output) = (Instant::now() + Duration::from_secs(8), true);
-        while self.has_lifeline && Instant::now() < deadline {
-            let interests = [Interest::read(&self.lifeline), Interest::new(&self.output, has_output, false)];
-            let [lifeline, output] = wait(interests, Some(deadline));
-            if lifeline.is_readable() {
-                self.hear_complaints();
+    /// Returns once pi and all that it started have gone.
+    pub async fn end(mut self) {
+        self.end_child(drop).await;
+    }
+
+    /// Its output is read meanwhile, or pi could not finish writing it.
+    async fn end_child(&mut self, mut take: impl FnMut(Value)) {
+        self.handle.requests().can_steer = false;
+        let Some(child) = self.child.take() else { return };
+        let reading = async {
+            let mut chunk = [0; 4096];
+            while let Ok(read @ 1..) = self.output.read(&mut chunk).await {
+                self.lines.feed(&chunk[..read], &mut take);
             }
-            if output.is_readable() {
-                has_output = self.output.read(&mut [0; 4096]).is_ok_and(|read| read > 0);
-            }
-        }
-        self.has_lifeline = false;
-        self.keeper.wait()
+        };
+        let _ = tokio::join!(child.end(), timeout(TO_END, reading));
     }
 }
 
@@ -193,9 +216,9 @@ fn write_briefing(spec: &Spec) -> Result<Temporary> {
     Ok(name)
 }
 
-impl Drop for Agent {
-    fn drop(&mut self) {
-        self.handle.orders().is_listening = false;
-        let _ = self.await_end();
-    }
+/// For the agent's sidecar. An agent that could not be briefed is one with nobody to ask.
+pub fn take_briefing(file: &Path) -> Briefing {
+    let briefing = serde_json::from_slice(&fs::read(file).unwrap_or_default()).unwrap_or_default();
+    let _ = fs::remove_file(file);
+    briefing
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Handle, records};
+use crate::base::log::LogError;
 use crate::base::runtime::lock;
 use crate::base::store;
 
@@ -119,7 +120,7 @@ impl Inbox {
     }
 
     /// For an agent that has just started. What a crash kept out of its `session` waits again.
-    pub fn attach(&self, handle: Handle, session: &Path) {
+    pub(super) fn attach(&self, handle: Handle, session: &Path) {
         let mut lost = self.with_status(Delivery::Read);
         if !lost.is_empty() {
             let saved = store::read(session, LARGEST_SESSION).ok().flatten().unwrap_or_default();
@@ -127,18 +128,19 @@ impl Inbox {
                 let quoted = Value::from(steer.wording()).to_string();
                 memchr::memmem::find(&saved, &quoted.as_bytes()[1..quoted.len() - 1]).is_none()
             });
-            let _ = self.log.mark(&lost, Delivery::Waiting);
+            self.log.mark(&lost, Delivery::Waiting).or_log("cannot requeue steering");
         }
         lock(&self.state).handle = Some(handle);
     }
 
     /// Adds what is waiting to a prompt that is about to be sent.
-    pub fn add_to(&self, prompt: &mut String) {
+    pub(super) fn with_waiting(&self, mut prompt: String) -> String {
         let state = &mut *lock(&self.state);
         for steer in self.waiting().into_iter().filter(|steer| state.given.insert(steer.id.clone())) {
-            *prompt += &format!("\n\n{}", steer.wording());
+            prompt += &format!("\n\n{}", steer.wording());
             state.in_prompt.push(steer);
         }
+        prompt
     }
 
     /// Passes on what is waiting, if a prompt is running. Otherwise it waits for the next.
@@ -163,16 +165,16 @@ impl Inbox {
         Ok(())
     }
 
-    /// For [`Event::Heard`](super::Event::Heard).
-    pub fn note_heard(&self, heard: &str) {
+    /// For a prompt or steering that pi has added to the conversation.
+    pub(super) fn mark_read(&self, received: &str) {
         let mut state = lock(&self.state);
         let mut read = std::mem::take(&mut state.in_prompt);
         if read.is_empty() {
-            let first = state.queued.iter().position(|steer| heard.contains(&steer.wording()));
+            let first = state.queued.iter().position(|steer| received.contains(&steer.wording()));
             read.extend(first.map(|at| state.queued.remove(at)));
         }
         // At worst, a message that was read is also handed back.
-        let _ = self.log.mark(&read, Delivery::Read);
+        self.log.mark(&read, Delivery::Read).or_log("cannot mark steering as read");
     }
 
     /// Refuses further messages, and returns those that were never read.
@@ -188,7 +190,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::base::waker::WakePipe;
     use crate::testing::seeded;
 
     #[test]
@@ -198,16 +199,15 @@ mod tests {
         let first = Inbox::new(log.clone(), "a", "1");
         ["saved \"one\"\n", "lost"].iter().for_each(|text| first.send(text).unwrap());
         Inbox::new(log.clone(), "a", "2").send("another's").unwrap();
-        first.add_to(&mut String::new());
-        first.note_heard("");
+        first.with_waiting(String::new());
+        first.mark_read("");
         assert_eq!(first.close(), []);
         assert!(first.send("late").is_err());
 
         std::fs::write(&session, json!({ "text": "The user says: saved \"one\"" }).to_string()).unwrap();
-        let (second, mut prompt) = (Inbox::new(log, "a", "1"), "Go on.".to_owned());
-        second.attach(Handle::new(WakePipe::new().unwrap().waker()), &session);
-        second.add_to(&mut prompt);
-        assert_eq!(prompt, "Go on.\n\nThe user says: lost");
+        let second = Inbox::new(log, "a", "1");
+        second.attach(Handle::default(), &session);
+        assert_eq!(second.with_waiting("Go on.".into()), "Go on.\n\nThe user says: lost");
     }
 
     proptest! {

@@ -138,3 +138,24 @@ fn an_agent_has_its_skills_as_in_a_team() {
     }
     assert!(!Path::new(done["workspace"].as_str().unwrap()).join("made").exists());
 }
+
+#[test]
+fn a_daemon_that_an_agent_started_ends_with_a_killed_runner() {
+    let studio = Studio::new(
+        "{initial: a, states: {a: {agent: {name: w, task: Dig.}, transitions: {OK: z}}, z: {final: complete}}}",
+    );
+    studio
+        .configure(json!({ "wishcraft": { "guardEnabled": false } }))
+        .write(".pi/agent/agents/w.md", "You dig.");
+    let daemon = "process.on('SIGTERM', () => {}); fs.writeFileSync(process.env.HOME + '/daemon', `${process.pid}`); setTimeout(() => {}, 600000)";
+    studio.write("daemon.js", format!("const fs = require('fs'); {daemon}"));
+    let start = r#"node -e "child_process.spawn('node', [process.env.HOME + '/daemon.js'], { detached: true, stdio: 'ignore' }).unref()""#;
+    studio.model.reply().tool("bash", json!({ "command": start }));
+    let _held = studio.model.reply();
+    let runner = studio.ctl(0, "run c")["pid"].as_u64().unwrap() as u32;
+    eventually("the second request", || (studio.model.requests().len() == 2).then_some(()));
+    let daemon = processes::family(eventually("the daemon", || studio.read("daemon").parse().ok()));
+    assert!(processes::family(runner).iter().all(|each| each.id != daemon[0].id));
+    processes::signal(runner, Signal::KILL);
+    processes::await_end(&daemon);
+}

@@ -10,12 +10,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::cast::Cast;
 use super::chart::Chart;
 use super::chart::node::Module;
 use super::engine::journal::Journal;
+use super::resolved_agents::ResolvedAgents;
+use crate::base::pid_lock::PidLock;
 use crate::base::{paths, store, text};
-use crate::services::agent::{Inherited, Presence};
+use crate::services::agent::Inherited;
 
 /// The folder of runs is Hyperchart's too, and its logs are not ours to read.
 const ENGINE: &str = "wishcraft";
@@ -78,7 +79,8 @@ impl Meta {
 #[serde(rename_all = "camelCase")]
 pub struct Config {
     pub module: Module,
-    pub cast: Cast,
+    #[serde(rename = "cast")]
+    pub agents: ResolvedAgents,
     #[serde(rename = "heritage")]
     pub inherited: Inherited,
 }
@@ -106,7 +108,7 @@ impl RunState {
     }
 }
 
-/// `status.json`. Only whoever holds the run's [`Presence`] writes it.
+/// `status.json`. Only whoever holds the run's [`PidLock`] writes it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Status {
@@ -193,7 +195,7 @@ impl Run {
         self.file("log.jsonl")
     }
 
-    pub(super) fn presence_file(&self) -> PathBuf {
+    pub(super) fn lock_file(&self) -> PathBuf {
         self.file("runner.alive")
     }
 
@@ -232,7 +234,7 @@ impl Run {
     /// A run whose runner was killed is stopped, whatever its file says.
     pub fn status(&self) -> Result<Status> {
         let status = self.recorded_status()?;
-        if !status.state.is_live() || Presence::is_held(&self.presence_file()) {
+        if !status.state.is_live() || PidLock::is_held(&self.lock_file()) {
             return Ok(status);
         }
         // It may have ended in good order since the first look.
@@ -270,4 +272,13 @@ const NEWS: &str = ".changed";
 /// Written when any run starts, ends, asks, is answered, or is forked, rewound or deleted; not for a heartbeat.
 pub fn news_file(agent: &Path) -> PathBuf {
     runs_folder(agent).join(NEWS)
+}
+
+/// In order, without hidden ones.
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let all = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let shown = all.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    let mut paths: Vec<PathBuf> = shown.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
 }

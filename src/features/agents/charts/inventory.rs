@@ -7,11 +7,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 
-use super::cast::Part;
 use super::chart::preflight::unknown;
 use super::chart::{Chart, Faults};
 use super::folder::Config;
+use super::resolved_agents::ResolvedAgent;
 use crate::base::leftovers::Temporary;
+use crate::base::runtime::{CancellationToken, block_on};
 use crate::base::store;
 use crate::base::text::is_among;
 use crate::services::agent::skills::{Library, name_of_command};
@@ -62,11 +63,13 @@ impl Inventory {
             ..Spec::default()
         };
         let mut found = None;
-        let outcome = Agent::start(&inherited, &spec)?.prompt("/wishcraft-inventory", |event| {
+        let (mut agent, never) = (Agent::start(&inherited, &spec, None)?, CancellationToken::new());
+        let outcome = block_on(agent.prompt("/wishcraft-inventory".into(), &never, |event| {
             if let Event::Notice(notice) = event {
                 found = serde_json::from_str(&notice).ok().or(found.take());
             }
-        });
+        }));
+        block_on(agent.end());
         found.with_context(|| outcome.failure().unwrap_or_default())
     }
 
@@ -79,10 +82,9 @@ impl Inventory {
             .map_or(&*lower, |(bare, _)| bare);
         let is_meant = |Model { provider, id, name }: &Model| {
             let parts = [Some(bare), bare.strip_prefix(&format!("{}/", provider.to_lowercase()))];
-            parts
-                .into_iter()
-                .flatten()
-                .any(|part| id.to_lowercase().contains(part) || name.to_lowercase().contains(part))
+            parts.into_iter().flatten().any(|resolved| {
+                id.to_lowercase().contains(resolved) || name.to_lowercase().contains(resolved)
+            })
         };
         if !self.models.iter().any(is_meant) {
             let spelled = |model: &Model| {
@@ -108,7 +110,7 @@ impl Inventory {
 
 /// Gives each agent the text of its skills, which are looked for where a team's are.
 pub fn load_skills(chart: &Chart, config: &mut Config, project: &Path, is_trusted: bool) -> Result<()> {
-    if config.cast.parts.values().all(|part| part.skills.is_empty()) {
+    if config.agents.by_state.values().all(|resolved| resolved.skills.is_empty()) {
         return Ok(());
     }
     let inventory = Inventory::take(config, &[], &None, is_trusted.then_some(project))
@@ -116,9 +118,9 @@ pub fn load_skills(chart: &Chart, config: &mut Config, project: &Path, is_truste
     let of_pi = inventory.skills.into_iter().map(|(command, file)| (name_of_command(&command), file));
     let (library, mut faults) = (Library::new(of_pi.collect(), project, is_trusted), Faults::new(chart));
     for (id, state) in chart.states.iter().enumerate() {
-        let Some(part) = config.cast.parts.get_mut(&state.path) else { continue };
-        match library.text_of(&part.skills, &part.file) {
-            Ok(text) => part.skills_text = text,
+        let Some(resolved) = config.agents.by_state.get_mut(&state.path) else { continue };
+        match library.text_of(&resolved.skills, &resolved.file) {
+            Ok(text) => resolved.skills_text = text,
             Err(error) => faults.add(id, "agent", format_args!("{error:#}")),
         }
     }
@@ -135,39 +137,44 @@ pub enum Agents {
 /// `sure_model` is known to work. Returns notes on what could not be checked, or is not the user's to put right.
 pub fn check(chart: &Chart, config: &Config, which: Agents, sure_model: Option<&str>) -> Result<Vec<String>> {
     let (mut faults, mut notes, mut inventories) = (Faults::new(chart), Vec::new(), HashMap::new());
-    let is_due = |part: &Part| {
-        let has_code =
-            !config.cast.extensions.is_empty() || part.extensions.as_ref().is_some_and(|all| !all.is_empty());
+    let is_due = |resolved: &ResolvedAgent| {
+        let has_code = !config.agents.extensions.is_empty()
+            || resolved.extensions.as_ref().is_some_and(|all| !all.is_empty());
         has_code == (which == Agents::WithExtensions)
     };
     // Only a pi that is started on such a model is given the key.
     let keyed = config.inherited.api_key.as_ref().map(|(provider, _)| format!("{provider}/"));
     for (id, state) in chart.states.iter().enumerate() {
-        let Some(part) = config.cast.parts.get(&state.path).filter(|part| is_due(part)) else { continue };
+        let Some(resolved) = config.agents.by_state.get(&state.path).filter(|resolved| is_due(resolved))
+        else {
+            continue;
+        };
         let is_sure = |model: &str| {
             Some(model) == sure_model || keyed.as_ref().is_some_and(|start| model.starts_with(start))
         };
-        let model = part.model.as_deref().filter(|model| !is_sure(model));
+        let model = resolved.model.as_deref().filter(|model| !is_sure(model));
         // An MCP server lists its tools only once it has been started.
         let is_doubtful =
             |tool: &&String| !is_among(tool, USUAL_TOOLS) && !tool.contains('*') && !tool.contains("mcp_");
-        let tools: Vec<&String> = part.tools.allowed.iter().flatten().filter(is_doubtful).collect();
+        let tools: Vec<&String> = resolved.tools.allowed.iter().flatten().filter(is_doubtful).collect();
         if model.is_none() && tools.is_empty() {
             continue;
         }
-        let inventory = inventories.entry(&part.extensions).or_insert_with(|| {
+        let inventory = inventories.entry(&resolved.extensions).or_insert_with(|| {
             let note = |error: &_| notes.push(format!("Models and tools were not checked: {error:#}"));
-            Inventory::take(config, &config.cast.extensions, &part.extensions, None).inspect_err(note).ok()
+            Inventory::take(config, &config.agents.extensions, &resolved.extensions, None)
+                .inspect_err(note)
+                .ok()
         });
         let Some(inventory) = inventory else { continue };
         if let Some(Err(error)) = model.map(|model| inventory.check_model(model)) {
             faults.add(id, "agent", error);
         }
         let are_a_packages = state.source.agent.as_ref().is_some_and(|agent| agent.tools.is_none())
-            && is_installed(&part.file);
+            && is_installed(&resolved.file);
         for error in tools.into_iter().filter_map(|tool| inventory.check_tool(tool).err()) {
             match are_a_packages {
-                true => notes.push(format!("`{}` goes without a tool: {error}", part.name)),
+                true => notes.push(format!("`{}` goes without a tool: {error}", resolved.name)),
                 false => faults.add(id, "agent", error),
             }
         }

@@ -3,7 +3,6 @@
 //! `chart` reads and checks one, `engine` reduces its log, `runner` carries it out in a process of its own, and
 //! [`runs`] is all that an interface needs.
 
-mod cast;
 pub mod chart;
 mod cli;
 mod edits;
@@ -13,6 +12,7 @@ mod folder;
 mod in_pi;
 pub mod inspector;
 mod inventory;
+mod resolved_agents;
 pub mod runner;
 pub mod runs;
 mod steering;

@@ -15,11 +15,12 @@ pub(super) mod streams;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Map, Value};
+use tokio::time::{sleep, timeout};
 
 pub use self::branches::{BranchSummary, Point, Side};
 pub use self::gates::{Answer, Gate, KeptAnswer, Response};
@@ -27,7 +28,6 @@ pub use self::notice::{Claim, Notice};
 pub use self::outline::{Edge, Node, Outline};
 pub use self::snapshot::{Occurrence, Snapshot, Step, Try, Visit, standing};
 pub use self::streams::Stream;
-use super::cast::{self, Stage};
 pub use super::chart::find::ChartFile;
 use super::chart::node::Module;
 use super::chart::{Chart, find, load};
@@ -37,13 +37,14 @@ pub use super::engine::progress::Progress;
 use super::folder::{Config, Meta, now, runs_folder, write_json};
 pub use super::folder::{Run, RunState, Status, news_file};
 use super::inventory::{self, Agents};
-use super::runner::mailbox::{self, Order};
+use super::resolved_agents::AgentResolver;
+use super::runner::mailbox::{self, Request};
 use super::runner::{self, Launch};
+use crate::base::log::LogError;
 use crate::base::paths::{self, Paths};
-use crate::base::process::{self, Interest};
-use crate::base::runtime::CancellationToken;
-use crate::base::waker::WakePipe;
-use crate::services::agent::{Inherited, Presence};
+use crate::base::pid_lock::PidLock;
+use crate::base::runtime::{self, CancellationToken};
+use crate::services::agent::Inherited;
 use crate::services::watch::Watch;
 
 /// How long a runner has to end its actions before it is killed.
@@ -117,7 +118,7 @@ impl Loaded {
     }
 
     pub fn outline(&self) -> Outline {
-        Outline::of(&self.chart, &self.config.cast, &self.file.path)
+        Outline::of(&self.chart, &self.config.agents, &self.file.path)
     }
 }
 
@@ -142,7 +143,7 @@ impl Caller {
 
     /// Every project's, newest first.
     pub fn all_runs(&self) -> Vec<Run> {
-        let folders = cast::entries(&runs_folder(&self.paths.agent));
+        let folders = super::folder::entries(&runs_folder(&self.paths.agent));
         let mut runs: Vec<Run> = folders.iter().filter_map(|folder| Run::at(folder).ok()).collect();
         runs.sort_by_key(|run| std::cmp::Reverse(run.meta.created_at));
         runs
@@ -226,14 +227,18 @@ impl Caller {
         let module = Module::new(&file.path, export_name, project, &self.paths);
         let read = read(&module).and_then(|data| Ok((Arc::new(Chart::checked(&data)?), data)));
         let (chart, data) = read.with_context(|| paths::display(&file.path))?;
-        let stage =
-            Stage { file, project, agent_dir: &self.paths.agent, default_model: inherited.model.as_deref() };
-        let (cast, verdict) = stage.cast(&chart);
+        let resolver = AgentResolver {
+            file,
+            project,
+            agent_dir: &self.paths.agent,
+            default_model: inherited.model.as_deref(),
+        };
+        let (agents, verdict) = resolver.resolve(&chart);
         let loaded = Loaded {
             file: file.clone(),
             data,
             chart,
-            config: Config { module, cast, inherited },
+            config: Config { module, agents, inherited },
             notes: Vec::new(),
         };
         verdict.map_err(|faults| loaded.flawed(faults)).map(|()| loaded)
@@ -343,29 +348,38 @@ fn no_looser(mut before: Inherited, now: &Inherited) -> Inherited {
 impl Run {
     /// Returns once its actions have ended, with whether it was running. Its gates stay open.
     pub fn stop(&self) -> Result<bool> {
-        let (presence, started, mut is_told) = (self.presence_file(), Instant::now(), false);
-        let was_live = self.status().is_ok_and(|status| status.state.is_live());
-        while Presence::is_held(&presence) {
-            is_told = is_told || mailbox::send(self, &Order::Stop);
-            ensure!(started.elapsed() < TO_STOP * 2, "the runner of `{}` does not end", self.id);
+        let (was_live, run) = (self.status().is_ok_and(|status| status.state.is_live()), self.clone());
+        let mut gone = runtime::spawn_blocking(move || run.await_runner());
+        let ask = async {
+            // A runner that has only just started has no pipe yet.
+            while !mailbox::send(self, &Request::Stop) {
+                sleep(Duration::from_millis(10)).await;
+            }
+        };
+        let has_stopped = runtime::block_on(async {
+            tokio::select! {
+                ended = timeout(TO_STOP, &mut gone) => ended.is_ok(),
+                never = async { ask.await; std::future::pending().await } => never,
+            }
+        });
+        if !has_stopped {
             // Only the lock's holder is ever signalled, and only if it is the runner that the status names.
-            if started.elapsed() > TO_STOP
-                && let Some(holder) = Presence::holder(&presence)
+            if let Some(holder) = PidLock::holder(&self.lock_file())
                 && self.status()?.pid == Some(holder)
                 && let Some(runner) = Pid::from_raw(holder as i32)
             {
-                let _ = kill_process(runner, Signal::KILL);
+                kill_process(runner, Signal::KILL).or_log("cannot kill a runner");
             }
-            std::thread::sleep(Duration::from_millis(10));
+            let ended = runtime::block_on(async { timeout(TO_STOP, gone).await });
+            ensure!(ended.is_ok(), "the runner of `{}` does not end", self.id);
         }
-        self.announce();
         Ok(was_live)
     }
 
     /// Stops it, and removes its log, sessions, workspaces and artifacts.
     pub fn delete(&self) -> Result<()> {
         self.stop()?;
-        let _presence = self.claim("deleted")?;
+        let _run_lock = self.claim("deleted")?;
         // Under a hidden name, what is half removed is no run.
         let doomed = self.folder.with_file_name(format!(".deleted-{}", super::folder::fresh_id()));
         let removed = fs::rename(&self.folder, &doomed).and_then(|()| fs::remove_dir_all(&doomed));
@@ -375,16 +389,15 @@ impl Run {
 
     /// Blocks until its runner has gone, however that comes about, and then tells whoever watches for news.
     pub fn await_runner(&self) {
-        if let Ok(presence) = fs::File::open(self.presence_file()) {
-            let _ = presence.lock_shared();
+        if let Ok(run_lock) = fs::File::open(self.lock_file()) {
+            let _ = run_lock.lock_shared();
         }
         self.announce();
     }
 
     /// Blocks until it has no runner, a gate is open on a running branch, or `cancel` is set.
     pub fn wait(&self, cancel: &CancellationToken) -> Result<Status> {
-        let (bell, cancelled) = (WakePipe::new()?, crate::base::runtime::cancel_pipe(&cancel)?);
-        let mut watch = Watch::new(&bell.waker());
+        let mut watch = Watch::default();
         watch.aim([self.news_file()]);
         let mut has_news = true;
         loop {
@@ -395,13 +408,15 @@ impl Run {
             {
                 return Ok(status);
             }
-            // A runner that is killed changes no file.
-            process::wait(
-                [Interest::read(&bell), Interest::read(&cancelled)],
-                Some(Instant::now() + Duration::from_secs(2)),
-            );
-            bell.drain();
-            has_news = watch.take_changed() || !watch.is_working();
+            has_news = await_change(&mut watch, cancel);
         }
     }
+}
+
+/// Returns whether a file may have changed. A runner that is killed changes none, so it returns now and then anyway.
+pub(super) fn await_change(watch: &mut Watch, cancel: &CancellationToken) -> bool {
+    runtime::block_on(async {
+        timeout(Duration::from_secs(2), cancel.run_until_cancelled(watch.changed())).await
+    })
+    .is_ok()
 }

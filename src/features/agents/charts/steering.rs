@@ -1,17 +1,15 @@
 //! Following and steering a chart's agents from outside their runner.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::cast;
 use super::chart::Kind;
+use super::folder;
 use super::folder::read_json;
-use super::runner::mailbox::{self, Order};
+use super::runner::mailbox::{self, Request};
 use super::runs::{Occurrence, Run, Snapshot, Step, Try};
-use crate::base::process::{self, Interest};
-use crate::base::waker::WakePipe;
+use crate::base::runtime::CancellationToken;
 use crate::services::agent::{Delivery, Item, Live, Steer, SteeringLog, Transcript};
 use crate::services::watch::Watch;
 
@@ -108,7 +106,7 @@ impl Run {
             sender: sender.into(),
             ..Steer::default()
         })?;
-        mailbox::send(self, &Order::Steer { seq_id: agent.seq_id });
+        mailbox::send(self, &Request::Steer { seq_id: agent.seq_id });
         self.announce();
         Ok((steer, agent.is_running))
     }
@@ -138,13 +136,12 @@ impl Run {
             all.retain(|steer| steer.sender == PI && steer.status == Delivery::Unread);
             Some((log, all))
         };
-        cast::entries(&self.file("sessions")).into_iter().filter_map(of_branch).collect()
+        folder::entries(&self.file("sessions")).into_iter().filter_map(of_branch).collect()
     }
 
     /// Blocks until the message has been read, or its agent is no longer running.
     pub fn await_reading(&self, branch: Option<&str>, id: &str) -> Result<Delivery> {
-        let (bell, name) = (WakePipe::new()?, self.snapshot(branch)?.branch_id);
-        let mut watch = Watch::new(&bell.waker());
+        let (mut watch, name) = (Watch::default(), self.snapshot(branch)?.branch_id);
         watch.aim([self.steering_log(&name).0, self.log_file(), self.news_file()]);
         loop {
             let snapshot = self.snapshot(Some(&name))?;
@@ -153,10 +150,7 @@ impl Run {
             if status != Delivery::Waiting || !snapshot.state.is_live() {
                 return Ok(status);
             }
-            // A runner that is killed changes no file.
-            process::wait([Interest::read(&bell)], Some(Instant::now() + Duration::from_secs(2)));
-            bell.drain();
-            watch.take_changed();
+            super::runs::await_change(&mut watch, &CancellationToken::new());
         }
     }
 }

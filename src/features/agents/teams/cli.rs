@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use super::roster::{Assignment, State};
 use super::run::RUNS;
-use super::survey::{self, Survey};
+use super::saved_runs::{self, SavedRun};
 use crate::base::{paths, text};
 
 #[derive(clap::Args)]
@@ -21,10 +21,10 @@ impl TeamsArgs {
     pub fn run(&self) -> Result<String> {
         let here = std::env::current_dir().context("cannot find the current directory")?;
         let project = here.ancestors().find(|folder| folder.join(RUNS).is_dir()).unwrap_or(&here);
-        let is_shown = |(at, run): &(usize, Survey)| {
+        let is_shown = |(at, run): &(usize, SavedRun)| {
             self.all || *at == 0 || run.status == "running" || run.is_resumable()
         };
-        let runs: Vec<_> = survey::all(project)
+        let runs: Vec<_> = saved_runs::all(project)
             .into_iter()
             .enumerate()
             .filter(is_shown)
@@ -38,7 +38,7 @@ impl TeamsArgs {
     }
 }
 
-fn table(run: &Survey) -> String {
+fn table(run: &SavedRun) -> String {
     let mut lines = vec![format!("{}  {}  {}  {}", run.team, run.run_id, run.status, run.progress())];
     lines.extend(
         [Some(text::headline(&run.goal)).filter(|goal| !goal.is_empty()), run.error.clone()]

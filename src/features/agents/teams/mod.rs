@@ -12,18 +12,19 @@ mod read_only;
 mod recovery;
 mod roster;
 mod run;
+mod saved_runs;
 mod skills;
 mod steering;
-mod survey;
 mod views;
 
 use std::path::PathBuf;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tokio::sync::oneshot;
 
 use self::catalog::{Catalog, Team};
 pub use self::cli::TeamsArgs;
@@ -37,7 +38,7 @@ use crate::api::{
     Completion, Context, Declare, Event, EventResult, Feature, Slot, Tool, ToolOutput, ToolUse, agents,
 };
 use crate::base::pending::Pending;
-use crate::base::runtime::CancellationToken;
+use crate::base::runtime::{self, CancellationToken, run_blocking};
 use crate::base::text::head;
 use crate::pi::calls;
 use crate::pi::protocol::PiEvent;
@@ -90,8 +91,8 @@ pub struct Teams {
     searched: PathBuf,
     /// Why the team that the environment names could not start.
     false_start: Option<String>,
-    /// It hangs up once the latest call of `dispatch_agent` has its place.
-    last_in_line: Option<mpsc::Receiver<()>>,
+    /// It closes once the latest call of `dispatch_agent` has its place.
+    last_in_line: Option<oneshot::Receiver<()>>,
     /// Stops the agents that were resumed, which belong to no turn of pi's.
     resumed: Option<CancellationToken>,
     closing: Vec<Pending<()>>,
@@ -198,20 +199,25 @@ impl Teams {
         };
         let may_write = cx.session().ensure_may_write();
         // Calls join the queue in the order in which the model made them.
-        let (enlisting, enlisted) = mpsc::channel();
-        let ahead = self.last_in_line.replace(enlisted);
-        call.spawn(move |call| {
-            let _ = ahead.map(|ahead| ahead.recv());
-            let request: Request = call.input()?;
+        let (enqueueing, enqueued) = oneshot::channel();
+        let ahead = self.last_in_line.replace(enqueued);
+        let (request, stop) = (call.input::<Request>(), call.cancel.child_token());
+        let enqueue = move |dispatcher: &Dispatcher| {
+            let (request, _enqueueing) = (request?, enqueueing);
             if !dispatcher.team.agent(&request.agent)?.0.is_read_only() {
                 may_write?;
             }
-            let work = dispatcher.enlist(request, Kind::Dispatch, call.cancel.child_token())?;
-            drop(enlisting);
-            let report = work()?;
+            dispatcher.enqueue(request, Kind::Dispatch, stop)
+        };
+        let work = async move {
+            if let Some(ahead) = ahead {
+                let _ = ahead.await;
+            }
+            let report = run_blocking(&Arc::new(dispatcher), enqueue).await?.run().await?;
             let usage = (report.usage.tokens() > 0).then(|| report.usage.to_pi());
             Ok(ToolOutput { is_error: report.state != State::Done, usage, ..ToolOutput::text(report.text) })
-        });
+        };
+        runtime::spawn(async { call.finish(work.await) });
     }
 
     fn dispatcher(&self, cx: &Context) -> Option<Dispatcher> {

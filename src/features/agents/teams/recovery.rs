@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
+use futures_util::future::join_all;
 use serde_json::json;
 
 use super::commands::complain;
@@ -11,11 +12,11 @@ use super::dispatch::{Dispatcher, Report, Request};
 use super::handoffs::{self, Handoff, Kind};
 use super::roster::State;
 use super::run::{self, Run};
-use super::survey::{self, Survey};
+use super::saved_runs::{self, SavedRun};
 use super::{Teams, steering};
 use crate::api::views::Question;
 use crate::api::{Context, Level, Remote, Timing};
-use crate::base::runtime::CancellationToken;
+use crate::base::runtime::{CancellationToken, run_blocking};
 use crate::base::text;
 use crate::base::waker::Waker;
 use crate::pi::calls::{self, UsageRecord};
@@ -29,7 +30,7 @@ impl Teams {
         }
         Self::reload(cx, |_, _| Ok(()));
         cx.executor.run_then(
-            move || survey::resumable(&project),
+            move || saved_runs::resumable(&project),
             |teams: &mut Self, runs, cx| match runs
                 .iter()
                 .find(|run| run.is_worth_asking && teams.active.is_none())
@@ -49,8 +50,11 @@ impl Teams {
     pub(super) fn resume_named(&mut self, id: &str, cx: &mut Context) -> Result<()> {
         let (id, project) = (id.to_owned(), cx.session().facts.cwd.clone());
         let find = move || match &*id {
-            "" => survey::resumable(&project).into_iter().next().context("No run here has unfinished tasks."),
-            id => survey::all(&project)
+            "" => saved_runs::resumable(&project)
+                .into_iter()
+                .next()
+                .context("No run here has unfinished tasks."),
+            id => saved_runs::all(&project)
                 .into_iter()
                 .find(|run| run.run_id.ends_with(id))
                 .with_context(|| format!("There is no run {id:?} here.")),
@@ -60,7 +64,7 @@ impl Teams {
     }
 }
 
-fn offer(run: Survey, cx: &mut Context) {
+fn offer(run: SavedRun, cx: &mut Context) {
     let tasks = run.tasks.iter().filter(|task| task.status.is_open()).take(12).map(|task| {
         let agent = run
             .unfinished
@@ -94,7 +98,7 @@ pub fn abandon(project: &Path, folder: &Path, waker: &Waker, remote: &Remote) ->
     Ok(())
 }
 
-pub fn resume(found: Survey, cx: &mut Context) {
+pub fn resume(found: SavedRun, cx: &mut Context) {
     Teams::reload_trusting(cx, move |teams, cx| {
         teams.ensure_idle()?;
         let (team, project, waker) =
@@ -118,8 +122,8 @@ pub fn resume(found: Survey, cx: &mut Context) {
                 let run = dispatcher.run.clone();
                 let stop = teams.resumed.insert(CancellationToken::default()).clone();
                 cx.editor.claim_keys("teams", "", &["escape"]);
-                cx.executor.run_then(
-                    move || go_on(&dispatcher, unfinished, &stop),
+                cx.executor.spawn_then(
+                    go_on(dispatcher, unfinished, stop),
                     move |teams: &mut Teams, reports, cx| {
                         let is_active =
                             teams.active.as_ref().is_some_and(|active| Arc::ptr_eq(&active.run, &run));
@@ -136,18 +140,22 @@ pub fn resume(found: Survey, cx: &mut Context) {
     });
 }
 
-fn go_on(dispatcher: &Dispatcher, unfinished: Vec<Handoff>, stop: &CancellationToken) -> Vec<Result<Report>> {
-    steering::hand_back_stranded(&dispatcher.run.folder, &unfinished, &dispatcher.remote);
-    std::thread::scope(|threads| {
-        let start = |Handoff { to_agent, task_id, task, summary, model, instance_id, .. }| {
+async fn go_on(
+    dispatcher: Dispatcher,
+    unfinished: Vec<Handoff>,
+    stop: CancellationToken,
+) -> Vec<Result<Report>> {
+    let enqueue_all = move |dispatcher: &Dispatcher| {
+        steering::hand_back_stranded(&dispatcher.run.folder, &unfinished, &dispatcher.remote);
+        let enqueue = |Handoff { to_agent, task_id, task, summary, model, instance_id, .. }| {
             let task = if task.is_empty() { summary } else { task };
             let request = Request { agent: to_agent, task_id, task, model, team_instance: instance_id };
-            let work = dispatcher.enlist(request, Kind::Resume, stop.child_token());
-            threads.spawn(move || work?())
+            dispatcher.enqueue(request, Kind::Resume, stop.child_token())
         };
-        let running: Vec<_> = unfinished.into_iter().map(start).collect();
-        running.into_iter().filter_map(|thread| thread.join().ok()).collect()
-    })
+        Vec::from_iter(unfinished.into_iter().map(enqueue))
+    };
+    let dispatches = run_blocking(&Arc::new(dispatcher), enqueue_all).await;
+    join_all(dispatches.into_iter().map(|dispatch| async { dispatch?.run().await })).await
 }
 
 /// The dispatcher's conversation may be a new one, so it is told the goal too.

@@ -1,25 +1,28 @@
-//! One run of a team: its folder, its lock, and what its threads share.
+//! One run of a team: its folder, its lock, and what its dispatches share.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
+use tokio::sync::Notify;
+use tokio::time::timeout;
 
 use super::handoffs::{self, Handoff};
 use super::roster::{Assignment, Roster, State};
-use crate::base::runtime::lock;
+use crate::base::log::LogError;
+use crate::base::pid_lock::PidLock;
+use crate::base::runtime::{CancellationToken, block_on, lock};
 use crate::base::waker::Waker;
 use crate::base::{paths, store};
-use crate::services::agent::Presence;
 use crate::services::board::{self, Board, Change, Status};
 
 pub const RUNS: &str = ".pi/agent-teams/runs";
 pub const LARGEST_FILE: u64 = 128 << 20;
-pub const PRESENCE: &str = "run.alive";
+pub const LOCK_FILE: &str = "run.alive";
 const MOST_AGENTS_SAVED: usize = 200;
 /// A stopped agent has gone by then.
 const CLOSING: Duration = Duration::from_secs(10);
@@ -31,14 +34,14 @@ pub struct Run {
     pub board: Board,
     /// Held briefly, because the loop draws from it.
     roster: Mutex<Roster>,
-    changed: Condvar,
+    changed: Notify,
     log: Mutex<Vec<Handoff>>,
     /// Taken to write a file, and to use git.
     writing: Mutex<()>,
     pub git: Mutex<()>,
     pub steering: Mutex<()>,
     is_confined: AtomicBool,
-    presence: Mutex<Option<Presence>>,
+    run_lock: Mutex<Option<PidLock>>,
     waker: Waker,
 }
 
@@ -77,7 +80,7 @@ impl Run {
         if let Some(link) = entries.find(|entry| entry.path_is_symlink()) {
             store::refuse_links(folder, link.path())?;
         }
-        let presence = Presence::claim(&folder.join(PRESENCE), Duration::ZERO)?
+        let run_lock = PidLock::claim(&folder.join(LOCK_FILE), Duration::ZERO)?
             .context("That run is live in another pi")?;
         let (log, mut all) = (handoffs::read(folder)?, read_agents(folder));
         all.iter_mut().for_each(Assignment::interrupt);
@@ -88,13 +91,13 @@ impl Run {
             folder: folder.into(),
             board: Board::in_folder(folder),
             roster: Mutex::new(Roster { all, last_instance, ..Roster::default() }),
-            changed: Condvar::new(),
+            changed: Notify::new(),
             log: Mutex::new(log),
             writing: Mutex::default(),
             git: Mutex::default(),
             steering: Mutex::default(),
             is_confined: AtomicBool::new(false),
-            presence: Mutex::new(Some(presence)),
+            run_lock: Mutex::new(Some(run_lock)),
             waker: waker.clone(),
         }))
     }
@@ -102,7 +105,7 @@ impl Run {
     /// Sets keys of run.json, unless the run has been closed.
     pub fn record(&self, keys: Value) -> Result<()> {
         let _turn = lock(&self.writing);
-        if lock(&self.presence).is_none() {
+        if lock(&self.run_lock).is_none() {
             return Ok(());
         }
         let mut record = read_record(&self.folder)?;
@@ -130,21 +133,25 @@ impl Run {
         let mut roster = self.roster();
         let outcome = change(&mut roster);
         roster.version += 1;
-        self.changed.notify_all();
+        self.changed.notify_waiters();
         self.waker.wake();
         outcome
     }
 
-    /// Blocks until the assignment `at` runs. Returns false if it is stopped first.
-    pub fn await_turn(self: &Arc<Self>, at: usize, limit: usize) -> bool {
-        let (stop, run) = (self.roster().all[at].stop.clone(), Arc::downgrade(self));
-        crate::base::runtime::on_cancel(&stop, move || {
-            run.upgrade().iter().for_each(|run| run.change(|_| ()))
-        });
-        let waited = self
-            .changed
-            .wait_while(self.roster(), |roster| !stop.is_cancelled() && !roster.try_start(at, limit));
-        drop(waited);
+    async fn until(&self, mut is_met: impl FnMut(&mut Roster) -> bool) {
+        loop {
+            let changed = self.changed.notified();
+            if is_met(&mut self.roster()) {
+                return;
+            }
+            changed.await;
+        }
+    }
+
+    /// Waits until the assignment `at` runs. Returns false if it is stopped first.
+    pub async fn await_turn(&self, at: usize, limit: usize, stop: &CancellationToken) -> bool {
+        stop.run_until_cancelled(self.until(|roster| !stop.is_cancelled() && roster.try_start(at, limit)))
+            .await;
         self.change(|roster| roster.all[at].state == State::Running)
     }
 
@@ -173,9 +180,9 @@ impl Run {
         self.publish("agents.json", format!("{shown:#}\n").as_bytes());
     }
 
-    /// A file that is only a view of others, so it is neither synced nor missed.
+    /// A file that is only a view of others, so it is not synced, and a failure stops nothing.
     fn publish(&self, name: &str, bytes: &[u8]) {
-        let _ = store::publish(&self.folder.join(name), bytes);
+        store::publish(&self.folder.join(name), bytes).or_log("cannot write a view of a team's run");
     }
 
     pub fn stop_agents(&self) {
@@ -196,9 +203,8 @@ impl Run {
     /// Stops its agents, waits for them, and records how it ended. Returns how many tasks are still open.
     pub fn close(&self, is_chosen: bool) -> Result<usize> {
         self.stop_agents();
-        drop(
-            self.changed.wait_timeout_while(self.roster(), CLOSING, |roster| roster.live().next().is_some()),
-        );
+        let all_gone = self.until(|roster| roster.live().next().is_none());
+        block_on(async { timeout(CLOSING, all_gone).await }).or_log("the team's agents have not all ended");
         let recorded = self.board.tasks().and_then(|tasks| {
             let open = tasks.iter().filter(|task| task.status.is_open()).count();
             let status = match () {
@@ -213,7 +219,7 @@ impl Run {
         if !self.board.file.exists() && self.handoffs().is_empty() {
             let _ = fs::remove_dir_all(&self.folder);
         }
-        lock(&self.presence).take();
+        lock(&self.run_lock).take();
         recorded
     }
 }

@@ -13,8 +13,8 @@ use tokio::sync::Mutex;
 
 use crate::api::{Context, Declare, Event, Feature, Finding, Severity};
 use crate::base::child::Exec;
+use crate::base::paths;
 use crate::base::stamp::{Stamp, stamp};
-use crate::base::{paths, runtime};
 use crate::pi::activity::Phase;
 use crate::pi::protocol::PiEvent;
 
@@ -169,10 +169,8 @@ impl Wakatime {
             command.args(help.arguments(&program, category).await?);
             Exec::new(command).timeout(Duration::from_secs(130)).stdout(1 << 20).await
         };
-        let remote = cx.executor.remote();
-        runtime::spawn(async move {
-            let failure = sending.await.err().map(|error| format!("{error:#}; see ~/.wakatime/wakatime.log"));
-            remote.tell(|wakatime: &mut Self, _| wakatime.failure = failure);
+        cx.executor.spawn_then(sending, |wakatime: &mut Self, sent, _| {
+            wakatime.failure = sent.err().map(|error| format!("{error:#}; see ~/.wakatime/wakatime.log"));
         });
         self.last = Some((beat, cx.clock.now()));
         cx.clock.wake_at(cx.clock.now() + KEEPALIVE);

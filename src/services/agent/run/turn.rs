@@ -18,13 +18,15 @@ struct Asked {
     expiry: Option<Instant>,
 }
 
-pub struct Turn<'a> {
+pub struct Turn {
     /// For pi.
     pub commands: Vec<Value>,
+    /// For whoever started the agent.
+    pub events: Vec<Event>,
     /// Why we have told it to stop.
     pub interruption: Option<Ending>,
     handle: Handle,
-    observe: &'a mut dyn FnMut(Event),
+    stop: CancellationToken,
     outcome: Outcome,
     /// Of the message that is being written.
     partial: String,
@@ -43,14 +45,15 @@ pub struct Turn<'a> {
     asking_since: Option<Instant>,
 }
 
-impl<'a> Turn<'a> {
-    pub fn new(handle: Handle, allowed: Option<Duration>, observe: &'a mut dyn FnMut(Event)) -> Self {
+impl Turn {
+    pub fn new(handle: Handle, allowed: Option<Duration>, stop: CancellationToken) -> Self {
         let ending = Ending::Failed("an extension took the prompt, and no run began".into());
         Self {
             commands: Vec::new(),
             interruption: None,
             handle,
-            observe,
+            stop,
+            events: Vec::new(),
             outcome: Outcome { ending, text: String::new(), usage: Usage::default() },
             partial: String::new(),
             reports: Vec::new(),
@@ -67,10 +70,8 @@ impl<'a> Turn<'a> {
     }
 
     pub fn begin(&mut self, message: &str) {
-        let mut orders = self.handle.orders();
-        orders.is_listening = true;
-        if !orders.is_stopped {
-            drop(orders);
+        if !self.stop.is_cancelled() {
+            self.handle.requests().can_steer = true;
             self.commands.push(json!({ "type": "get_state" }));
             self.send(message);
         }
@@ -85,15 +86,15 @@ impl<'a> Turn<'a> {
         self.unanswered == 0 && !self.is_running
     }
 
-    /// Carries out what other threads have asked for, and what is due.
-    pub fn follow_orders(&mut self) {
+    /// Carries out what has been asked for, and what is due.
+    pub fn advance(&mut self) {
         let (now, handle) = (Instant::now(), self.handle.clone());
-        let mut orders = handle.orders();
-        let can_steer = self.unanswered == 0 && (self.is_streaming || !self.is_running);
-        let steering = (can_steer && !orders.steering.is_empty()).then(|| orders.steering.remove(0));
-        let (answers, is_stopped) = (std::mem::take(&mut orders.answers), orders.is_stopped);
-        orders.is_listening = steering.is_some() || !self.is_idle();
-        drop(orders);
+        let mut requests = handle.requests();
+        let is_ready = self.unanswered == 0 && (self.is_streaming || !self.is_running);
+        let steering = (is_ready && !requests.steering.is_empty()).then(|| requests.steering.remove(0));
+        let (answers, is_stopped) = (std::mem::take(&mut requests.answers), self.stop.is_cancelled());
+        requests.can_steer = !is_stopped && (steering.is_some() || !self.is_idle());
+        drop(requests);
         let is_closed = |asked: &mut Asked| {
             asked.expiry.is_some_and(|expiry| expiry <= now)
                 || answers.iter().any(|answer| answer["id"] == asked.id)
@@ -104,7 +105,7 @@ impl<'a> Turn<'a> {
             if self.interruption.is_none() {
                 self.deadline = self.deadline.map(|deadline| deadline + (now - since));
             }
-            (self.observe)(Event::Phase(self.phase));
+            self.events.push(Event::Phase(self.phase));
         }
         let is_late =
             !self.is_idle() && self.asked.is_empty() && self.deadline.is_some_and(|deadline| deadline <= now);
@@ -141,7 +142,7 @@ impl<'a> Turn<'a> {
     }
 
     pub fn finish(mut self, end: Option<Ending>) -> Outcome {
-        self.handle.orders().is_listening = false;
+        self.handle.requests().can_steer = false;
         self.asked.iter().for_each(|asked| asked.until.cancel());
         if !self.partial.trim().is_empty() {
             self.outcome.text = self.partial;
@@ -159,21 +160,21 @@ impl<'a> Turn<'a> {
             && std::mem::replace(&mut self.phase, phase) != phase
             && self.asked.is_empty()
         {
-            (self.observe)(Event::Phase(phase));
+            self.events.push(Event::Phase(phase));
         }
     }
 
     fn count(&mut self, usage: &Value) {
         if usage.is_object() {
             self.outcome.usage += Usage::from_pi(usage);
-            (self.observe)(Event::Usage(self.outcome.usage));
+            self.events.push(Event::Usage(self.outcome.usage));
         }
     }
 
-    pub fn hear(&mut self, record: &Value) {
+    pub fn read(&mut self, record: &Value) {
         let field = |key: &str| string(&record[key]);
         match record["type"].as_str().unwrap_or_default() {
-            "response" => self.hear_response(record),
+            "response" => self.read_response(record),
             "agent_start" => (self.is_running, self.is_streaming) = (true, true),
             "turn_start" => self.enter(Phase::Thinking),
             "agent_settled" => {
@@ -182,22 +183,22 @@ impl<'a> Turn<'a> {
                     self.outcome.ending = Ending::Stopped;
                 }
             }
-            "message_update" => self.hear_update(&record["assistantMessageEvent"]),
+            "message_update" => self.read_update(&record["assistantMessageEvent"]),
             // A run that is being stopped still takes in what was queued, and does nothing with it.
             "message_start" if record["message"]["role"] == "user" && self.interruption.is_none() => {
-                (self.observe)(Event::Heard(records::text(&record["message"]["content"])))
+                self.events.push(Event::Received(records::text(&record["message"]["content"])))
             }
-            "message_end" => self.hear_message(&record["message"]),
+            "message_end" => self.read_message(&record["message"]),
             "tool_execution_start" => {
                 self.inputs.insert(field("toolCallId"), record["args"].clone());
                 self.enter(Phase::Working);
-                (self.observe)(Event::ToolStart {
+                self.events.push(Event::ToolStart {
                     id: field("toolCallId"),
                     name: field("toolName"),
                     input: record["args"].clone(),
                 });
             }
-            "tool_execution_end" => (self.observe)(Event::ToolEnd {
+            "tool_execution_end" => self.events.push(Event::ToolEnd {
                 input: self.inputs.remove(&field("toolCallId")).unwrap_or_default(),
                 id: field("toolCallId"),
                 name: field("toolName"),
@@ -210,35 +211,35 @@ impl<'a> Turn<'a> {
             "compaction_end" => self.count(&record["result"]["usage"]),
             "entry_appended" if record["entry"]["type"] == "usage" => self.count(&record["entry"]["usage"]),
             "extension_error" => {
-                (self.observe)(Event::Notice(format!("{}: {}", field("extensionPath"), field("error"))))
+                self.events.push(Event::Notice(format!("{}: {}", field("extensionPath"), field("error"))))
             }
-            "extension_ui_request" => self.hear_request(record),
+            "extension_ui_request" => self.read_request(record),
             _ => {}
         }
     }
 
-    fn hear_update(&mut self, update: &Value) {
+    fn read_update(&mut self, update: &Value) {
         let delta = string(&update["delta"]);
         match update["type"].as_str().unwrap_or_default() {
-            "thinking_delta" => (self.observe)(Event::Thinking(delta)),
+            "thinking_delta" => self.events.push(Event::Thinking(delta)),
             "text_delta" => {
                 self.partial.push_str(&delta);
                 self.enter(Phase::Writing);
-                (self.observe)(Event::Text(delta));
+                self.events.push(Event::Text(delta));
             }
             "toolcall_start" => {
                 self.enter(Phase::Writing);
-                (self.observe)(Event::ToolNamed(string(&update["toolName"])));
+                self.events.push(Event::ToolNamed(string(&update["toolName"])));
             }
             _ => {}
         }
     }
 
-    fn hear_response(&mut self, response: &Value) {
+    fn read_response(&mut self, response: &Value) {
         let data = &response["data"];
         if let (Some(provider), Some(id)) = (data["model"]["provider"].as_str(), data["model"]["id"].as_str())
         {
-            (self.observe)(Event::Model(format!("{provider}/{id}")));
+            self.events.push(Event::Model(format!("{provider}/{id}")));
         }
         if response["command"] == "prompt" {
             self.unanswered = self.unanswered.saturating_sub(1);
@@ -247,13 +248,13 @@ impl<'a> Turn<'a> {
                 Some(error) if self.phase == Phase::Starting => {
                     self.outcome.ending = Ending::Failed(error.into())
                 }
-                Some(error) => (self.observe)(Event::Notice(format!("The steering was refused: {error}"))),
+                Some(error) => self.events.push(Event::Notice(format!("The steering was refused: {error}"))),
                 None => {}
             }
         }
     }
 
-    fn hear_message(&mut self, message: &Value) {
+    fn read_message(&mut self, message: &Value) {
         self.count(&message["usage"]);
         if message["role"] == "assistant" {
             self.partial.clear();
@@ -275,10 +276,10 @@ impl<'a> Turn<'a> {
                 _ => Ending::Done,
             };
         }
-        (self.observe)(Event::Message);
+        self.events.push(Event::Message);
     }
 
-    fn hear_request(&mut self, request: &Value) {
+    fn read_request(&mut self, request: &Value) {
         match Dialog::of(request, &self.handle) {
             Some(_) if self.interruption.is_some() => {}
             Some(dialog) => {
@@ -287,11 +288,11 @@ impl<'a> Turn<'a> {
                 let expiry = timeout.and_then(|timeout| now.checked_add(Duration::from_millis(timeout)));
                 self.asked.push(Asked { id: request["id"].clone(), until: dialog.until.clone(), expiry });
                 self.asking_since.get_or_insert(now);
-                (self.observe)(Event::Phase(Phase::Asking));
-                (self.observe)(Event::Question(dialog));
+                self.events.push(Event::Phase(Phase::Asking));
+                self.events.push(Event::Question(dialog));
             }
             None if matches!(request["notifyType"].as_str(), Some("warning" | "error")) => {
-                (self.observe)(Event::Notice(string(&request["message"])));
+                self.events.push(Event::Notice(string(&request["message"])));
             }
             None => {}
         }

@@ -15,8 +15,8 @@ use super::{Settings, TOOL};
 use crate::api::ToolUse;
 use crate::api::views::Question;
 use crate::base::{paths, store, text};
-use crate::features::agents::charts::cast;
 use crate::features::agents::charts::chart::load::is_code;
+use crate::features::agents::charts::folder;
 use crate::features::agents::charts::runs::{ChartFile, Loaded, Outline};
 
 const LARGEST_SOURCE: u64 = 8 << 20;
@@ -181,7 +181,7 @@ fn programs(file: &ChartFile, chart: &Outline) -> String {
         let extensions = node.agent.iter().flat_map(|agent| agent.extensions.iter().flatten());
         lines.extend(extensions.map(|extension| format!("{path} extension: {extension}")));
     }
-    let bundled = file.bundle().into_iter().flat_map(|bundle| cast::entries(&bundle.join("extensions")));
+    let bundled = file.bundle().into_iter().flat_map(|bundle| folder::entries(&bundle.join("extensions")));
     lines.extend(bundled.map(|extension| format!("extension: {}", paths::display(&extension))));
     lines.join("\n")
 }

@@ -17,7 +17,7 @@ use crate::api::{Context, Level};
 use crate::base::pending::Pending;
 use crate::base::runtime::CancellationToken;
 use crate::base::{store, text};
-use crate::features::agents::charts::cast;
+use crate::features::agents::charts::folder;
 use crate::features::agents::charts::folder::read_json;
 use crate::features::agents::charts::runs::{Gate, Run, Step, Try};
 
@@ -101,7 +101,7 @@ impl Unsent {
     pub fn stranded(run: &Run) -> Vec<(Self, String)> {
         let read = |file: PathBuf| read_json::<Self>(&file).ok()?.filter(|unsent| unsent.file(run) == file);
         let mut all: Vec<Self> =
-            cast::entries(&run.folder.join(FOLDER)).into_iter().filter_map(read).collect();
+            folder::entries(&run.folder.join(FOLDER)).into_iter().filter_map(read).collect();
         // The next form starts from a rejected claim, and takes over from it.
         let places: Vec<_> =
             all.iter().map(|it| (it.branch_id.clone(), it.state.clone(), it.seq_id)).collect();

@@ -7,12 +7,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use super::replies::Unsent;
+use crate::base::pid_lock::PidLock;
 use crate::base::text;
 use crate::features::agents::charts::runs::{
     Caller, Gate, KeptAnswer, Occurrence, Run, RunState, Snapshot, Status, Step,
 };
 use crate::features::agents::charts::steering::AgentTry;
-use crate::services::agent::{Presence, Steer, SteeringLog};
+use crate::services::agent::{Steer, SteeringLog};
 
 const MOST_ACTIVITIES: usize = 8;
 /// Marks a run whose session pi has not saved. The pi that has adopted the run keeps it locked.
@@ -20,7 +21,7 @@ const UNSAVED: &str = "unsaved-session.alive";
 
 /// pi saves a session only with its first message. Nobody can reopen an unsaved one to learn how its runs ended,
 /// so the next pi in the project adopts them.
-pub type AdoptedRuns = Arc<Mutex<HashMap<String, Presence>>>;
+pub type AdoptedRuns = Arc<Mutex<HashMap<String, PidLock>>>;
 
 #[derive(Clone)]
 pub struct RunSummary {
@@ -192,9 +193,9 @@ impl Scan {
             let _ = fs::remove_file(marker);
             return false;
         }
-        if !adopted.contains_key(&run.id) && (is_origin || marker.exists()) && !Presence::is_held(&marker) {
-            let claimed = Presence::claim(&marker, Duration::ZERO).ok().flatten();
-            adopted.extend(claimed.map(|presence| (run.id.clone(), presence)));
+        if !adopted.contains_key(&run.id) && (is_origin || marker.exists()) && !PidLock::is_held(&marker) {
+            let claimed = PidLock::claim(&marker, Duration::ZERO).ok().flatten();
+            adopted.extend(claimed.map(|run_lock| (run.id.clone(), run_lock)));
         }
         adopted.contains_key(&run.id)
     }

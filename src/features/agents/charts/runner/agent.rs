@@ -2,22 +2,24 @@
 
 use std::fmt::Write;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
-use super::Shared;
-use super::live::LiveFile;
 use super::task::Task;
+use super::{Shared, live};
+use crate::base::runtime::{CancellationToken, run_blocking};
 use crate::base::store;
-use crate::features::agents::charts::cast::Part;
 use crate::features::agents::charts::chart::State;
 use crate::features::agents::charts::engine::record::{Fact, Record};
 use crate::features::agents::charts::engine::render::Supply;
+use crate::features::agents::charts::resolved_agents::ResolvedAgent;
 use crate::features::agents::charts::{finish, steering};
 use crate::pi::briefing::Briefing;
-use crate::services::agent::{Agent, Event, Inherited, Spec};
+use crate::services::agent::{Agent, Event, Inherited, Live, Spec};
 
 const CORRECTIONS: usize = 2;
 
@@ -27,62 +29,83 @@ fn session_name(branch: &str, state: &State, seq_id: u64) -> String {
 }
 
 pub(super) fn session_ref(shared: &Shared, branch: &str, state: &State, invocation: &Record) -> Record {
-    let plan = |part: &Part| json!({ "agent": part.name, "model": part.model, "thinking": part.thinking, "tools": part.tools.allowed });
+    let plan = |resolved: &ResolvedAgent| json!({ "agent": resolved.name, "model": resolved.model, "thinking": resolved.thinking, "tools": resolved.tools.allowed });
     Record {
         text: Some(session_name(branch, state, invocation.seq_id)),
-        value: shared.config.cast.parts.get(&state.path).map(plan).map(Box::new),
+        value: shared.config.agents.by_state.get(&state.path).map(plan).map(Box::new),
         ..Record::new(Fact::SessionRef, &invocation.state)
     }
 }
 
-pub fn perform(task: &Task) -> Result<Record> {
-    let (run, config) = (&task.shared.run, &task.shared.config);
-    let part = config.cast.parts.get(&task.state().path).context("its agent has no definition")?;
-    let session = run.file(&session_name(&task.branch, task.state(), task.seq_id));
-    let mut message = opening(task, &session)?;
+pub async fn perform(task: &Arc<Task>) -> Result<Record> {
+    let resolved = resolved_agent(task)?;
+    let session = task.shared.run.file(&session_name(&task.branch, task.state(), task.seq_id));
+    let (live_file, (live, changes)) = (steering::live_file(&session), watch::channel(Live::default()));
+    let (mut agent, message) = run_blocking(task, move |task| start(task, &session)).await?;
+    let done = CancellationToken::new();
+    let work = async {
+        let record = prompt_until_finished(task, resolved, &mut agent, message, &live).await;
+        done.cancel();
+        agent.end().await;
+        record
+    };
+    tokio::join!(work, live::publish(live_file, changes, &done)).0
+}
+
+fn resolved_agent(task: &Task) -> Result<&ResolvedAgent> {
+    task.shared.config.agents.by_state.get(&task.state().path).context("its agent has no definition")
+}
+
+/// The agent, and its first message.
+fn start(task: &Task, session: &Path) -> Result<(Agent, String)> {
+    let message = opening(task, session)?;
     // Its directory is the workspace, where earlier agents can write. Nothing there may load as an extension.
-    let mut inherited: Inherited = config.inherited.clone();
+    let mut inherited: Inherited = task.shared.config.inherited.clone();
     inherited.is_trusted = Some(false);
-    let mut agent = Agent::start(&inherited, &spec(task, part, &session))?;
-    let handle = agent.handle();
-    task.inbox.attach(handle.clone(), &session);
-    crate::base::runtime::on_cancel(&task.cancel, move || handle.stop());
-    let (mut corrections, live) = (0..CORRECTIONS, LiveFile::new(steering::live_file(&session)));
+    Ok((
+        Agent::start(&inherited, &spec(task, resolved_agent(task)?, session), Some(task.inbox.clone()))?,
+        message,
+    ))
+}
+
+async fn prompt_until_finished(
+    task: &Arc<Task>,
+    resolved: &ResolvedAgent,
+    agent: &mut Agent,
+    mut message: String,
+    live: &watch::Sender<Live>,
+) -> Result<Record> {
+    let mut corrections = 0..CORRECTIONS;
     loop {
-        task.inbox.add_to(&mut message);
         let mut finished = None;
-        let outcome = agent.prompt(&message, |event| {
-            live.follow(&event);
-            match event {
-                Event::Heard(heard) => {
-                    task.inbox.note_heard(&heard);
-                    // One that came just before this prompt found nobody listening.
-                    task.inbox.deliver();
-                }
-                Event::ToolEnd { name, details, is_error: false, .. } if name == finish::NAME => {
-                    finished = Some(details)
-                }
-                // A question is refused by being dropped.
-                _ => {}
+        // A question is refused by being dropped.
+        let observe = |event| {
+            live.send_modify(|live| live.follow(&event));
+            if let Event::ToolEnd { name, details, is_error: false, .. } = event
+                && name == finish::NAME
+            {
+                finished = Some(details);
             }
-        });
-        let claim = finished.ok_or_else(|| anyhow!("`finish` was not called"));
-        let fault = match claim.and_then(|said| {
+        };
+        let outcome = agent.prompt(message, &task.cancel, observe).await;
+        let completion = run_blocking(task, |task| {
+            let said = finished.context("`finish` was not called")?;
             task.complete(said["event"].as_str().unwrap_or_default(), said.get("output").cloned())
-        }) {
+        });
+        let fault = match completion.await {
             Ok(record) => return Ok(record),
             Err(fault) => fault,
         };
         if let Some(cause) = outcome.failure() {
-            bail!("agent `{}` failed: {cause}", part.name);
+            bail!("agent `{}` failed: {cause}", resolved.name);
         } else if corrections.next().is_none() {
-            bail!("agent `{}` did not finish, even when told twice: {fault:#}", part.name);
+            bail!("agent `{}` did not finish, even when told twice: {fault:#}", resolved.name);
         }
         message = format!("This step is not done: {fault:#}.\nPut that right, then call `finish`.");
     }
 }
 
-fn spec(task: &Task, part: &Part, session: &Path) -> Spec {
+fn spec(task: &Task, resolved: &ResolvedAgent, session: &Path) -> Spec {
     let (project, workspace) = (&task.shared.run.meta.work_dir, &task.workspace.folder);
     let place = format!(
         "You are one step of a workflow, and nobody is there to answer questions.\n\
@@ -90,14 +113,14 @@ fn spec(task: &Task, part: &Part, session: &Path) -> Spec {
          The project is at {}. Reach it by absolute path; a change there is real, and no rewind undoes it.",
         workspace.display(),
         project.display(),
-    ) + &part.skills_text;
-    let replaces = part.replaces_prompt && !part.system_prompt.is_empty();
+    ) + &resolved.skills_text;
+    let replaces = resolved.replaces_prompt && !resolved.system_prompt.is_empty();
     let briefing = Briefing {
-        system_prompt: replaces.then(|| part.system_prompt.clone()),
+        system_prompt: replaces.then(|| resolved.system_prompt.clone()),
         appended_prompt: if replaces {
             place
         } else {
-            format!("{}\n\n{place}", part.system_prompt).trim().into()
+            format!("{}\n\n{place}", resolved.system_prompt).trim().into()
         },
         can_ask: false,
         notes: finish::notes(&task.events, task.state().reply()),
@@ -106,17 +129,17 @@ fn spec(task: &Task, part: &Part, session: &Path) -> Spec {
     Spec {
         directory: workspace.clone(),
         session: session.into(),
-        model: part.model.clone(),
-        thinking: part.thinking.clone(),
-        tools: part.tools.clone(),
-        extensions: part.extensions.clone(),
-        more_extensions: task.shared.config.cast.extensions.clone(),
+        model: resolved.model.clone(),
+        thinking: resolved.thinking.clone(),
+        tools: resolved.tools.clone(),
+        extensions: resolved.extensions.clone(),
+        more_extensions: task.shared.config.agents.extensions.clone(),
         briefing,
         env: folders.map(|(name, folder)| (name.into(), folder.to_string_lossy().into())).into(),
-        deadline: part.timeout_ms.map(Duration::from_millis),
+        deadline: resolved.timeout_ms.map(Duration::from_millis),
         ..Spec::default()
     }
-    .with_shell_for(&part.skills)
+    .with_shell_for(&resolved.skills)
 }
 
 /// The first message. It also gives the session the conversation that it goes on from.

@@ -1,4 +1,4 @@
-//! Keeping one branch's jobs, gates and timers in step with its machine.
+//! Keeping one branch's tasks, gates and timers in step with its machine.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::task::Task;
 use super::{Message, Shared, agent, artifacts};
-use crate::base::runtime::CancellationToken;
+use crate::base::runtime::{self, CancellationToken};
 use crate::features::agents::charts::chart::Kind;
 use crate::features::agents::charts::engine::record::{Fact, Record};
 use crate::features::agents::charts::engine::{InstanceId, Lane, Machine, Phase, journal};
@@ -33,7 +33,7 @@ pub struct Branch {
     arrivals: VecDeque<(InstanceId, u64, Record)>,
     /// Instances to look at again, although their phase has not changed.
     recheck: Vec<InstanceId>,
-    jobs: HashMap<InstanceId, Running>,
+    running: HashMap<InstanceId, Running>,
     gates: HashMap<u64, InstanceId>,
     alarms: BTreeSet<(u64, InstanceId)>,
     is_stopping: bool,
@@ -76,7 +76,7 @@ impl Branch {
             head: head.head_seq_id,
             arrivals: VecDeque::new(),
             recheck: Vec::new(),
-            jobs: HashMap::default(),
+            running: HashMap::default(),
             gates: HashMap::default(),
             alarms: BTreeSet::new(),
             is_stopping: false,
@@ -91,11 +91,11 @@ impl Branch {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.jobs.is_empty()
+        self.running.is_empty()
     }
 
-    pub fn jobs_in(&self, lane: Lane) -> usize {
-        self.jobs.values().filter(|job| job.lane == lane).count()
+    pub fn running_in(&self, lane: Lane) -> usize {
+        self.running.values().filter(|running| running.lane == lane).count()
     }
 
     pub fn next_alarm(&self) -> Option<u64> {
@@ -104,12 +104,12 @@ impl Branch {
 
     pub fn stop(&mut self) {
         self.is_stopping = true;
-        self.jobs.values().for_each(|job| job.cancel.cancel());
+        self.running.values().for_each(|running| running.cancel.cancel());
     }
 
     pub fn finished(&mut self, id: InstanceId, record: Option<Record>) {
-        let job = self.jobs.remove(&id);
-        self.arrivals.extend(job.zip(record).map(|(job, record)| (id, job.token, record)));
+        let running = self.running.remove(&id);
+        self.arrivals.extend(running.zip(record).map(|(running, record)| (id, running.token, record)));
         self.recheck.push(id);
     }
 
@@ -120,7 +120,10 @@ impl Branch {
     }
 
     pub fn steer(&self, seq_id: u64) {
-        self.jobs.values().filter(|job| job.token == seq_id).for_each(|job| job.inbox.deliver());
+        self.running
+            .values()
+            .filter(|running| running.token == seq_id)
+            .for_each(|running| running.inbox.deliver());
     }
 
     fn token(&self, id: InstanceId) -> Option<u64> {
@@ -186,7 +189,7 @@ impl Branch {
             } else if let Some((at, id)) = self.alarms.first().copied().filter(|alarm| alarm.0 <= now) {
                 self.alarms.pop_first();
                 if self.machine.alarm(id) == Some(at) {
-                    self.ring(id);
+                    self.fire_alarm(id);
                 }
             } else {
                 return room
@@ -197,7 +200,7 @@ impl Branch {
         }
     }
 
-    fn ring(&mut self, id: InstanceId) {
+    fn fire_alarm(&mut self, id: InstanceId) {
         let Some(seq_id) = self.token(id) else { return self.machine.make_due(id) };
         // An answer and the deadline race for one file.
         let is_gate = self.machine.state(id).kind == Kind::User;
@@ -221,9 +224,9 @@ impl Branch {
             let token = self.token(id);
             self.set_alarm(id);
             // The next try waits until the cancelled one has gone.
-            if let Some(job) = self.jobs.get(&id) {
-                if token != Some(job.token) {
-                    job.cancel.cancel();
+            if let Some(running) = self.running.get(&id) {
+                if token != Some(running.token) {
+                    running.cancel.cancel();
                 }
             } else if let Some(token) = token.filter(|_| !self.is_stopping)
                 && let Err(error) = self.start(index, id, token)
@@ -246,23 +249,26 @@ impl Branch {
             self.answered(token);
             return Ok(());
         }
-        let job = Running {
+        let running = Running {
             token,
             lane: self.machine.lane(id),
             cancel: task.cancel.clone(),
             inbox: task.inbox.clone(),
         };
-        std::thread::Builder::new().spawn(move || {
-            let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| task.perform()));
-            let record =
-                match outcome.unwrap_or_else(|_| Err(anyhow!("wishcraft failed; see runner.stderr.log"))) {
-                    Ok(record) => Some(record),
-                    Err(_) if task.cancel.is_cancelled() => None,
-                    Err(error) => Some(Record::failure(&task.path, &format!("{error:#}"))),
-                };
+        let task = Arc::new(task);
+        let work = runtime::spawn(task.clone().perform());
+        runtime::spawn(async move {
+            let record = match work
+                .await
+                .unwrap_or_else(|_| Err(anyhow!("wishcraft failed; see runner.stderr.log")))
+            {
+                Ok(record) => Some(record),
+                Err(_) if task.cancel.is_cancelled() => None,
+                Err(error) => Some(Record::failure(&task.path, &format!("{error:#}"))),
+            };
             let _ = task.shared.outbox.send(Message::Finished { branch, id, record });
-        })?;
-        self.jobs.insert(id, job);
+        });
+        self.running.insert(id, running);
         Ok(())
     }
 }

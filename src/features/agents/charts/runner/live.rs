@@ -2,52 +2,30 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::sync::mpsc::{self, SyncSender};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
+use tokio::sync::watch;
+use tokio::time::sleep;
 
-use crate::base::runtime::{self, lock};
+use crate::base::log::LogError;
+use crate::base::runtime::{CancellationToken, run_blocking};
 use crate::base::store;
-use crate::services::agent::{Event, Live};
+use crate::services::agent::Live;
 
 const BETWEEN_WRITES: Duration = Duration::from_millis(100);
 
-/// The file goes when this is dropped.
-pub struct LiveFile {
-    /// `None` once it has been dropped.
-    live: Arc<Mutex<Option<Live>>>,
-    file: PathBuf,
-    changed: SyncSender<()>,
-}
-
-impl LiveFile {
-    pub fn new(file: PathBuf) -> Self {
-        let (live, (changed, changes)) = (Arc::new(Mutex::new(Some(Live::default()))), mpsc::sync_channel(1));
-        let (shared, target) = (live.clone(), file.clone());
-        // One that a killed runner left.
-        let _ = fs::remove_file(&file);
-        runtime::spawn_blocking(move || {
-            for () in changes {
-                lock(&shared)
-                    .iter()
-                    .for_each(|live| drop(store::publish(&target, json!(live).to_string().as_bytes())));
-                std::thread::sleep(BETWEEN_WRITES);
-            }
-        });
-        Self { live, file, changed }
+/// Removes the file at the end, after its last write.
+pub async fn publish(file: PathBuf, mut live: watch::Receiver<Live>, until: &CancellationToken) {
+    let file = Arc::new(file);
+    // The first write replaces what a killed runner left.
+    live.mark_changed();
+    while let Some(Ok(())) = until.run_until_cancelled(live.changed()).await {
+        let text = json!(*live.borrow_and_update()).to_string();
+        let written = run_blocking(&file, move |file| store::publish(file, text.as_bytes())).await;
+        written.or_log("cannot show what an agent is doing");
+        until.run_until_cancelled(sleep(BETWEEN_WRITES)).await;
     }
-
-    pub fn follow(&self, event: &Event) {
-        lock(&self.live).iter_mut().for_each(|live| live.follow(event));
-        let _ = self.changed.try_send(());
-    }
-}
-
-impl Drop for LiveFile {
-    fn drop(&mut self) {
-        lock(&self.live).take();
-        let _ = fs::remove_file(&self.file);
-    }
+    let _ = run_blocking(&file, |file| fs::remove_file(file)).await;
 }

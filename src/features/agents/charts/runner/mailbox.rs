@@ -1,20 +1,24 @@
 //! How others reach a runner: a line written to a named pipe in the run's folder. No process id is involved.
 
-use std::ffi::CString;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::net::unix::pipe;
 
+use crate::base::log::LogError;
+use crate::base::runtime;
 use crate::features::agents::charts::folder::Run;
+use crate::sys;
 
 const PIPE: &str = "runner.pipe";
 
 /// Short enough to be written in one piece.
 #[derive(Serialize, Deserialize)]
-pub enum Order {
+pub enum Request {
     Stop,
     Answered {
         branch: String,
@@ -26,29 +30,25 @@ pub enum Order {
     },
 }
 
-/// Passes on each order, and each signal to end as a stop.
-pub(super) fn listen(run: &Run, hear: impl Fn(Order) + Clone + Send + 'static) -> Result<()> {
+/// Passes on each request, and each signal to end as a stop.
+pub(super) fn listen(run: &Run, receive: impl Fn(Request) + Clone + Send + 'static) -> Result<()> {
     let path = run.file(PIPE);
     let _ = fs::remove_file(&path);
-    let name = CString::new(path.as_os_str().as_encoded_bytes())?;
-    // SAFETY: the name ends in a zero byte, and outlives the call.
-    if unsafe { libc::mkfifo(name.as_ptr(), 0o600) } != 0 {
-        return Err(io::Error::last_os_error()).context("cannot make the runner's pipe");
-    }
+    sys::make_fifo(&path).context("cannot make the runner's pipe")?;
+    let (_runtime, on_signal) = (runtime::enter(), receive.clone());
     // With a writer of our own, it never reads as ended.
-    let (pipe, on_signal) = (File::options().read(true).write(true).open(&path)?, hear.clone());
-    let orders = BufReader::new(pipe)
-        .split(b'\n')
-        .map_while(Result::ok)
-        .filter_map(|line| serde_json::from_slice(&line).ok());
-    std::thread::Builder::new().spawn(move || orders.for_each(hear))?;
-    let mut signals = signal_hook::iterator::Signals::new([libc::SIGTERM, libc::SIGINT, libc::SIGHUP])?;
-    std::thread::Builder::new().spawn(move || signals.forever().for_each(|_| on_signal(Order::Stop)))?;
-    Ok(())
+    let pipe = pipe::Receiver::from_file(File::options().read(true).write(true).open(&path)?)?;
+    runtime::spawn(async move {
+        let mut lines = BufReader::new(pipe).split(b'\n');
+        while let Some(Some(line)) = lines.next_segment().await.or_log("cannot read the runner's pipe") {
+            serde_json::from_slice(&line).into_iter().for_each(&receive);
+        }
+    });
+    Ok(runtime::on_signals(&[libc::SIGTERM, libc::SIGINT, libc::SIGHUP], move || on_signal(Request::Stop))?)
 }
 
 /// Returns whether a runner was listening.
-pub fn send(run: &Run, order: &Order) -> bool {
+pub fn send(run: &Run, request: &Request) -> bool {
     let pipe = File::options().write(true).custom_flags(libc::O_NONBLOCK).open(run.file(PIPE));
-    pipe.and_then(|mut pipe| pipe.write_all(format!("{}\n", serde_json::json!(order)).as_bytes())).is_ok()
+    pipe.and_then(|mut pipe| pipe.write_all(format!("{}\n", serde_json::json!(request)).as_bytes())).is_ok()
 }

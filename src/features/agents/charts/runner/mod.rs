@@ -1,6 +1,6 @@
 //! The detached process that carries a run forward.
 //!
-//! One thread owns the machines and the log. Each action has a thread, whose result comes back as a record.
+//! One thread owns the machines and the log. Each action is a task on the runtime, whose result comes back as a record.
 //! Nothing is started before the record that says so has been synced.
 
 mod agent;
@@ -9,7 +9,6 @@ mod branch;
 mod known;
 mod live;
 pub mod mailbox;
-pub mod reaper;
 mod script;
 mod startup;
 mod task;
@@ -17,14 +16,14 @@ mod task;
 use std::io::Write;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::time::timeout;
 
 use self::branch::Branch;
-use self::mailbox::Order;
-use self::reaper::Reaper;
+use self::mailbox::Request;
 pub use self::startup::{Launch, launch};
 use super::chart::Chart;
 use super::engine::journal::Writer;
@@ -32,6 +31,9 @@ use super::engine::record::Record;
 use super::engine::{InstanceId, Lane};
 use super::folder::{Config, Run, RunState, Status, now};
 use super::runs::notice;
+use crate::base::log::LogError;
+use crate::base::runtime::block_on;
+use crate::base::store;
 
 pub const ROLE: &str = "wishcraft-chart";
 const HEARTBEAT: Duration = Duration::from_secs(2);
@@ -45,21 +47,20 @@ enum Message {
         id: InstanceId,
         record: Option<Record>,
     },
-    Order(Order),
+    Request(Request),
 }
 
-/// What the threads share.
+/// What the actions share.
 struct Shared {
     run: Run,
     config: Config,
     chart: Arc<Chart>,
-    reaper: Reaper,
-    outbox: Sender<Message>,
+    outbox: UnboundedSender<Message>,
 }
 
 struct Runner {
     shared: Arc<Shared>,
-    inbox: Receiver<Message>,
+    inbox: UnboundedReceiver<Message>,
     log: Writer,
     last_seq_id: u64,
     branches: Vec<Branch>,
@@ -71,7 +72,7 @@ pub fn serve() -> Result<ExitCode> {
     let started = startup::start();
     let refusal = started.as_ref().err().map(|error| format!("{error:#}"));
     let _ = writeln!(std::io::stdout(), "{}", serde_json::json!(refusal));
-    let Ok((mut runner, _presence)) = started else { return Ok(ExitCode::FAILURE) };
+    let Ok((mut runner, _run_lock)) = started else { return Ok(ExitCode::FAILURE) };
     let outcome = runner.run();
     if outcome.is_err() {
         runner.abandon();
@@ -91,11 +92,8 @@ impl Runner {
                 .filter(|branch| !branch.has_ended())
                 .map(|branch| branch.name.clone())
                 .collect();
-            if is_idle {
-                self.shared.reaper.dismiss();
-                if live.is_empty() || self.status.state == RunState::Stopping {
-                    return Ok(());
-                }
+            if is_idle && (live.is_empty() || self.status.state == RunState::Stopping) {
+                return Ok(());
             }
             if live != self.status.branch_ids && !live.is_empty() {
                 self.status.branch_ids = live;
@@ -115,9 +113,11 @@ impl Runner {
                 .min()
                 .filter(|_| self.status.state != RunState::Stopping);
             let until_alarm = alarm.map_or(HEARTBEAT, |at| Duration::from_millis(at.saturating_sub(now())));
-            let first =
-                self.inbox.recv_timeout(until_alarm.min(next_beat.saturating_duration_since(Instant::now())));
-            for message in first.into_iter().chain(self.inbox.try_iter()).collect::<Vec<_>>() {
+            let longest = until_alarm.min(next_beat.saturating_duration_since(Instant::now()));
+            let mut messages = Vec::new();
+            let _ =
+                block_on(async { timeout(longest, self.inbox.recv_many(&mut messages, usize::MAX)).await });
+            for message in messages {
                 has_worked = true;
                 self.take(message)?;
             }
@@ -127,18 +127,18 @@ impl Runner {
     fn take(&mut self, message: Message) -> Result<()> {
         match message {
             Message::Finished { branch, id, record } => self.branches[branch].finished(id, record),
-            Message::Order(Order::Stop) => {
+            Message::Request(Request::Stop) => {
                 self.status.state = RunState::Stopping;
                 self.branches.iter_mut().for_each(Branch::stop);
                 self.shared.run.publish(&mut self.status)?;
             }
-            Message::Order(Order::Answered { branch, seq_id }) => {
+            Message::Request(Request::Answered { branch, seq_id }) => {
                 self.branches
                     .iter_mut()
                     .filter(|its| its.name == branch)
                     .for_each(|branch| branch.answered(seq_id));
             }
-            Message::Order(Order::Steer { seq_id }) => {
+            Message::Request(Request::Steer { seq_id }) => {
                 self.branches.iter().for_each(|branch| branch.steer(seq_id))
             }
         }
@@ -150,12 +150,15 @@ impl Runner {
         // The branch with the least under way has the first pick of the free places.
         let mut order: Vec<usize> = (0..self.branches.len()).collect();
         order.sort_by_key(|&at| {
-            self.branches[at].jobs_in(Lane::Script) + self.branches[at].jobs_in(Lane::Agent)
+            self.branches[at].running_in(Lane::Script) + self.branches[at].running_in(Lane::Agent)
         });
         for at in order {
             loop {
                 let room = MOST_AT_ONCE.map(|(lane, most)| {
-                    (lane, most.saturating_sub(self.branches.iter().map(|branch| branch.jobs_in(lane)).sum()))
+                    (
+                        lane,
+                        most.saturating_sub(self.branches.iter().map(|branch| branch.running_in(lane)).sum()),
+                    )
                 });
                 let branch = &mut self.branches[at];
                 let records = branch.decide(&mut self.last_seq_id, room);
@@ -168,12 +171,12 @@ impl Runner {
         Ok(())
     }
 
-    /// It is not synced: after a crash there is no heart to speak of.
+    /// It is not synced, since a heartbeat means nothing after a crash.
     fn beat(&mut self) {
         self.status.heartbeat_at = Some(now());
         if let Ok(status) = serde_json::to_string_pretty(&self.status) {
-            let _ =
-                crate::base::store::publish(&self.shared.run.file("status.json"), (status + "\n").as_bytes());
+            store::publish(&self.shared.run.file("status.json"), (status + "\n").as_bytes())
+                .or_log("cannot write the heartbeat");
         }
     }
 
@@ -181,7 +184,7 @@ impl Runner {
     fn abandon(&mut self) {
         self.branches.iter_mut().for_each(Branch::stop);
         while !self.branches.iter().all(Branch::is_idle) {
-            if let Ok(Message::Finished { branch, id, .. }) = self.inbox.recv() {
+            if let Some(Message::Finished { branch, id, .. }) = self.inbox.blocking_recv() {
                 self.branches[branch].finished(id, None);
             }
         }

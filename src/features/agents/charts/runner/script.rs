@@ -1,33 +1,38 @@
 //! Running a script, as an action or a guard.
 
-use std::io::{self, Read};
-use std::os::unix::process::CommandExt;
+use std::io;
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::{Duration, Instant};
+use std::process::{Command, ExitStatus};
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 use serde_json::Value;
 
 use super::task::Task;
-use crate::base::process::{Interest, describe, wait};
-use crate::base::{paths, store, text};
+use crate::base::child::{Cleanup, Exec, Failure, Stream};
+use crate::base::pid_lock::PidLock;
+use crate::base::process::describe;
+use crate::base::runtime::run_blocking;
+use crate::base::{paths, text};
 use crate::features::agents::charts::chart::FAILED;
-use crate::features::agents::charts::chart::source::{NO_SHELL, Script, Word};
+use crate::features::agents::charts::chart::source::{NO_SHELL, Word};
 use crate::features::agents::charts::engine::record::{Pin, Record};
 use crate::features::agents::charts::engine::render::Supply;
+use crate::features::agents::charts::folder::Run;
 use crate::features::agents::charts::runs::streams;
 
 /// The longest completion line. Only this much of the end of the output is kept.
 const LONGEST_LINE: usize = 8 << 20;
-const COMPLAINTS_KEPT: usize = 2000;
+const LONGEST_EXCERPT: usize = 2000;
 const LINES_OF_FAILURE: usize = 10;
 /// More, since the next try has only these to go by.
 const LINES_OF_REJECTION: usize = 40;
 const INTERPRETED: [&str; 11] = ["py", "sh", "bash", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "lua"];
 /// Between SIGTERM and SIGKILL.
-pub const GRACE: Duration = Duration::from_secs(2);
+const GRACE: Duration = Duration::from_secs(2);
+const LOCK_FILE: &str = "scripts.alive";
+const NO_SCRIPT: &str = "it has no script";
 
 /// The end of a stream.
 struct Tail {
@@ -44,13 +49,13 @@ impl Tail {
     }
 
     /// Whole lines, unless the last alone is too long. A `…` stands for what came before.
-    fn last_words(&self, most_lines: usize) -> String {
+    fn excerpt(&self, most_lines: usize) -> String {
         let bytes = self.bytes.trim_ascii();
-        let skipped = bytes.len().saturating_sub(8 * COMPLAINTS_KEPT);
+        let skipped = bytes.len().saturating_sub(8 * LONGEST_EXCERPT);
         let end = String::from_utf8_lossy(&bytes[skipped..]);
         let words = text::without_escapes(&end);
         let words = words.trim();
-        let earliest = words.ceil_char_boundary(words.len().saturating_sub(COMPLAINTS_KEPT));
+        let earliest = words.ceil_char_boundary(words.len().saturating_sub(LONGEST_EXCERPT));
         let starts = words.rmatch_indices('\n').map(|(at, _)| at + 1).chain((skipped == 0).then_some(0));
         match starts.take(most_lines).take_while(|&at| at >= earliest).last() {
             _ if words.is_empty() => String::new(),
@@ -73,15 +78,16 @@ impl Tail {
 }
 
 struct Ended {
+    name: String,
     status: ExitStatus,
     stdout: Tail,
     stderr: Tail,
 }
 
 impl Ended {
-    fn complaint(&self, most_lines: usize) -> Option<String> {
+    fn explanation(&self, most_lines: usize) -> Option<String> {
         [&self.stderr, &self.stdout]
-            .map(|tail| tail.last_words(most_lines))
+            .map(|tail| tail.excerpt(most_lines))
             .into_iter()
             .find(|words| !words.is_empty())
     }
@@ -91,17 +97,18 @@ impl Ended {
     }
 }
 
-pub fn perform(task: &Task, script: &Script) -> Result<Record> {
-    let ended = run(task, script, Stdio::null())?;
-    conclude(task, &script.command.0, &ended).inspect_err(|_| ended.keep(task))
+pub async fn perform(task: &Arc<Task>) -> Result<Record> {
+    let ended = run(task, String::new()).await?;
+    run_blocking(task, move |task| conclude(task, &ended).inspect_err(|_| ended.keep(task))).await
 }
 
-fn conclude(task: &Task, name: &str, ended: &Ended) -> Result<Record> {
+fn conclude(task: &Task, ended: &Ended) -> Result<Record> {
+    let name = &ended.name;
     if !ended.status.success() {
         bail!(
             "{name} {}{}",
             describe(ended.status),
-            ended.complaint(LINES_OF_FAILURE).map_or(String::new(), |words| format!(": {words}"))
+            ended.explanation(LINES_OF_FAILURE).map_or(String::new(), |words| format!(": {words}"))
         );
     }
     let mut said = match (ended.stdout.completion()?, &task.events[..]) {
@@ -126,26 +133,29 @@ fn conclude(task: &Task, name: &str, ended: &Ended) -> Result<Record> {
 }
 
 /// The inner error is the reason for a rejection.
-pub fn judge(task: &Task, guard: &Script, event: &Value) -> Result<Result<Vec<Pin>, String>> {
-    let input = store::unnamed(format!("{event}\n").as_bytes())?;
-    let ended = run(task, guard, input.into()).context("its guard failed")?;
+pub async fn validate(task: &Arc<Task>, event: &Value) -> Result<Result<Vec<Pin>, String>> {
+    let ended = run(task, format!("{event}\n")).await.context("its guard failed")?;
+    Ok(run_blocking(task, move |task| verdict(task, &ended)).await)
+}
+
+fn verdict(task: &Task, ended: &Ended) -> Result<Vec<Pin>, String> {
     if !ended.status.success() {
         ended.keep(task);
-        return Ok(Err(ended
-            .complaint(LINES_OF_REJECTION)
-            .unwrap_or_else(|| format!("{} {}", guard.command.0, describe(ended.status)))));
+        return Err(ended
+            .explanation(LINES_OF_REJECTION)
+            .unwrap_or_else(|| format!("{} {}", ended.name, describe(ended.status))));
     }
     let accept = || {
-        if guard.reply.is_some() {
+        if let Some(reply) = task.script().and_then(|guard| guard.reply.as_ref()) {
             let output = ended.stdout.completion()?.and_then(|said| match said["type"].is_string() {
                 true => said.get("output").cloned(),
                 false => Some(said),
             });
-            task.conform_output(guard.reply.as_ref(), output)?;
+            task.conform_output(Some(reply), output)?;
         }
         task.pin_deliverables()
     };
-    Ok(accept().map_err(|error| format!("the guard itself: {error:#}")))
+    accept().map_err(|error| format!("the guard itself: {error:#}"))
 }
 
 fn as_text(value: &Value) -> String {
@@ -156,7 +166,8 @@ fn shell_hint(command: &str) -> String {
     if command.contains(char::is_whitespace) { format!("; {NO_SHELL}") } else { String::new() }
 }
 
-fn command(task: &Task, script: &Script) -> Result<Command> {
+fn command(task: &Task) -> Result<Command> {
+    let script = task.script().context(NO_SCRIPT)?;
     let (meta, workspace, name) = (&task.shared.run.meta, &task.workspace.folder, &script.command.0);
     let chart_folder = meta.chart_path.parent().unwrap_or(Path::new("/"));
     let folders: [&Path; 3] = [workspace, chart_folder, &meta.work_dir];
@@ -188,8 +199,7 @@ fn command(task: &Task, script: &Script) -> Result<Command> {
         let found = if is_program && is_relative(word) && !is_ours() { elsewhere() } else { None };
         command.arg(found.unwrap_or_else(|| word.into()));
     }
-    // With no `pre_exec`, this is a `posix_spawn`.
-    command.current_dir(workspace).process_group(0);
+    command.current_dir(workspace);
     for (name, supply) in &task.env {
         match supply {
             Supply::Text(text) => command.env(name, text),
@@ -206,64 +216,31 @@ fn command(task: &Task, script: &Script) -> Result<Command> {
     Ok(command)
 }
 
-fn run(task: &Task, script: &Script, stdin: Stdio) -> Result<Ended> {
-    let (mut command, reaper) = (command(task, script)?, &task.shared.reaper);
-    let ((stdout, to_stdout), (stderr, to_stderr)) = (io::pipe()?, io::pipe()?);
-    ensure!(!task.cancel.is_cancelled(), "it was stopped");
-    reaper.summon()?;
-    let spawned = command.stdin(stdin).stdout(to_stdout).stderr(to_stderr).spawn();
-    let mut child = spawned.map_err(|error| match error.kind() {
-        io::ErrorKind::ArgumentListTooLong => {
+/// What it leaves running is left alone, unless it was cancelled.
+async fn run(task: &Arc<Task>, input: String) -> Result<Ended> {
+    let script = task.script().context(NO_SCRIPT)?;
+    let command = run_blocking(task, command).await?;
+    let exec = Exec::new(command).input(input).cancel(&task.cancel).grace(GRACE);
+    let exec = exec.cleanup(Cleanup::Group).locking(task.shared.run.file(LOCK_FILE));
+    let mut tails = [LONGEST_LINE, streams::LONGEST].map(|limit| Tail { bytes: Vec::new(), limit });
+    let mut keep = |stream: Stream, bytes: &[u8]| {
+        tails[stream as usize].push(bytes);
+        Ok(())
+    };
+    let name = &script.command.0;
+    let status = exec.stream(&mut keep).await.map_err(|failure| match failure {
+        Failure::Start(error) if error.kind() == io::ErrorKind::ArgumentListTooLong => {
             anyhow!("a variable is too long for the system; pass a file instead")
         }
-        _ => anyhow!("cannot run {}: {error}{}", script.command.0, shell_hint(&script.command.0)),
+        Failure::Start(error) => anyhow!("cannot run {name}: {error}{}", shell_hint(name)),
+        failure => anyhow!("it {failure}"),
     })?;
-    let group = Pid::from_child(&child);
-    reaper.watch(group);
-    // `command` holds the pipes' other ends, so they are readable only when they have something.
-    let followed = follow(task, &child, [stdout, stderr]);
-    if followed.is_err() {
-        // Its leader has not been reaped, so the group's id is still its own.
-        let _ = kill_process_group(group, Signal::KILL);
-    }
-    reaper.release(group);
-    let status = child.wait()?;
-    followed.map(|[stdout, stderr]| Ended { status, stdout, stderr })
+    let [stdout, stderr] = tails;
+    Ok(Ended { name: name.clone(), status, stdout, stderr })
 }
 
-/// Reads until the script exits. What it leaves running is left alone, unless it was cancelled.
-fn follow(task: &Task, child: &Child, mut pipes: [io::PipeReader; 2]) -> Result<[Tail; 2]> {
-    let (group, cancelled, (exited, alive)) =
-        (Pid::from_child(child), crate::base::runtime::cancel_pipe(&task.cancel)?, io::pipe()?);
-    std::thread::Builder::new().stack_size(64 << 10).spawn(move || {
-        let _ = rustix::io::retry_on_intr(|| {
-            waitid(WaitId::Pid(group), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)
-        });
-        drop(alive);
-    })?;
-    let mut tails = [LONGEST_LINE, streams::LONGEST].map(|limit| Tail { bytes: Vec::new(), limit });
-    let (mut deadline, mut chunk) = (None, [0; 16 << 10]);
-    loop {
-        let bell = Interest::new(&cancelled, deadline.is_none(), false);
-        let [out, err, end, rung] = wait(
-            [Interest::read(&pipes[0]), Interest::read(&pipes[1]), Interest::read(&exited), bell],
-            deadline,
-        );
-        if end.is_readable() || deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-            ensure!(deadline.is_none(), "it was stopped");
-            // Whatever is left in the background may print for ever, so only what is there now is read.
-            for (pipe, tail) in pipes.iter().zip(&mut tails) {
-                pipe.take(rustix::io::ioctl_fionread(pipe)?).read_to_end(&mut tail.bytes)?;
-            }
-            return Ok(tails);
-        }
-        for ((pipe, tail), ready) in pipes.iter_mut().zip(&mut tails).zip([out, err]) {
-            let read = if ready.is_readable() { pipe.read(&mut chunk)? } else { 0 };
-            tail.push(&chunk[..read]);
-        }
-        if rung.is_readable() {
-            let _ = kill_process_group(group, Signal::TERM);
-            deadline = Some(Instant::now() + GRACE);
-        }
-    }
+/// A killed runner's scripts are ended by its watchdog. A resumed run must not have an action going twice.
+pub fn await_earlier_scripts(run: &Run) -> Result<()> {
+    let lock = PidLock::claim(&run.file(LOCK_FILE), GRACE * 5)?;
+    lock.map(drop).context("the last runner's scripts have not ended")
 }

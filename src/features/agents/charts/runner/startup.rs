@@ -1,27 +1,28 @@
 //! Starting a runner, from both sides. Whatever changes the run's folder is done by the runner, under its lock.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::sync::mpsc;
 
 use super::branch::Branch;
-use super::reaper::Reaper;
-use super::{Message, ROLE, Runner, Shared, mailbox};
-use crate::base::{paths, process, store};
+use super::{Message, ROLE, Runner, Shared, mailbox, script};
+use crate::base::log::LogError;
+use crate::base::pid_lock::PidLock;
+use crate::base::{paths, process, runtime, store};
 use crate::features::agents::charts::chart::Chart;
 use crate::features::agents::charts::engine::journal::Writer;
 use crate::features::agents::charts::engine::{Finding, Machine, Severity};
 use crate::features::agents::charts::folder::{Config, Run, RunState, Status, fresh_id, now};
 use crate::features::agents::charts::runs::notice;
-use crate::services::agent::Presence;
 
 const MOST_FINDINGS: usize = 8;
 
@@ -37,39 +38,42 @@ pub struct Launch {
 
 /// Returns once the runner has the run in hand, or with its reason for refusing.
 pub fn launch(launch: &Launch) -> Result<()> {
-    let complaints = launch.folder.join("runner.stderr.log");
+    let stderr = launch.folder.join("runner.stderr.log");
     let mut command = process::this_program(ROLE)?;
     command.current_dir(&launch.folder).stdin(Stdio::piped()).stdout(Stdio::piped());
-    command.stderr(File::options().append(true).create(true).mode(0o600).open(&complaints)?);
-    let mut runner = process::detach(&mut command).spawn().context("cannot start a runner")?;
-    let (mut input, output) = runner.stdin.take().zip(runner.stdout.take()).context("no pipes")?;
-    std::thread::Builder::new().spawn(move || runner.wait())?;
-    let _ = input.write_all(&serde_json::to_vec(launch)?);
-    drop(input);
-    let mut answer = String::new();
-    BufReader::new(output).read_line(&mut answer)?;
+    command.stderr(File::options().append(true).create(true).mode(0o600).open(&stderr)?);
+    process::detach(&mut command);
+    let (request, mut answer) = (serde_json::to_vec(launch)?, String::new());
+    runtime::block_on(async {
+        // It must outlive us, which a `Child` would not.
+        let mut runner = tokio::process::Command::from(command).spawn().context("cannot start a runner")?;
+        let (mut input, output) = runner.stdin.take().zip(runner.stdout.take()).context("no pipes")?;
+        runtime::spawn(async move { runner.wait().await });
+        input.write_all(&request).await.or_log("cannot tell the runner what to run");
+        drop(input);
+        anyhow::Ok(BufReader::new(output).read_line(&mut answer).await?)
+    })?;
     match serde_json::from_str::<Option<String>>(&answer) {
         Ok(None) => Ok(()),
         Ok(Some(refusal)) => bail!("{refusal}"),
-        Err(_) => bail!("the runner did not start; see {}", paths::display(&complaints)),
+        Err(_) => bail!("the runner did not start; see {}", paths::display(&stderr)),
     }
 }
 
-pub(super) fn start() -> Result<(Runner, Presence)> {
+pub(super) fn start() -> Result<(Runner, PidLock)> {
     let launch: Launch = serde_json::from_str(&std::io::read_to_string(std::io::stdin())?)?;
     let run = Run::at(&launch.folder)?;
-    let presence = run.claim("resumed")?;
+    let run_lock = run.claim("resumed")?;
     let before = run.recorded_status()?;
-    let reaper = Reaper::new(&run)?;
-    let (outbox, inbox) = mpsc::channel();
-    let orders = outbox.clone();
-    mailbox::listen(&run, move |order| drop(orders.send(Message::Order(order))))?;
+    script::await_earlier_scripts(&run)?;
+    let (outbox, inbox) = mpsc::unbounded_channel();
+    let requests = outbox.clone();
+    mailbox::listen(&run, move |request| drop(requests.send(Message::Request(request))))?;
 
     let (chart, journal) = (Arc::new(Chart::saved(&launch.chart)?), run.journal()?);
     let mut names: Vec<Option<&str>> = launch.branches.iter().map(|name| Some(name.as_str())).collect();
     names.extend(names.is_empty().then_some(None));
-    let shared =
-        Arc::new(Shared { run: run.clone(), config: launch.config, chart: chart.clone(), reaper, outbox });
+    let shared = Arc::new(Shared { run: run.clone(), config: launch.config, chart: chart.clone(), outbox });
     let (mut branches, mut warnings) = (Vec::<Branch>::new(), Vec::new());
     for name in names {
         let head = journal.branch(name)?;
@@ -102,7 +106,7 @@ pub(super) fn start() -> Result<(Runner, Presence)> {
     run.publish(&mut status)?;
     notice::archive(&run);
     let log = Writer::open(&run.log_file())?;
-    Ok((Runner { shared, inbox, log, last_seq_id: journal.last_seq_id(), branches, status }, presence))
+    Ok((Runner { shared, inbox, log, last_seq_id: journal.last_seq_id(), branches, status }, run_lock))
 }
 
 /// The warnings to go on with.
@@ -123,12 +127,12 @@ fn review(branch: &str, findings: &[Finding], ignores_warnings: bool) -> Result<
 
 impl Run {
     /// The right to change the run, which only a run with no runner gives.
-    pub(in crate::features::agents::charts) fn claim(&self, to_be: &str) -> Result<Presence> {
+    pub(in crate::features::agents::charts) fn claim(&self, to_be: &str) -> Result<PidLock> {
         // A runner says that it has ended a moment before it does.
-        let patience =
+        let timeout =
             Duration::from_secs(if self.status().is_ok_and(|status| status.state.is_live()) { 0 } else { 3 });
-        let presence = Presence::claim(&self.presence_file(), patience)?;
-        presence
+        let run_lock = PidLock::claim(&self.lock_file(), timeout)?;
+        run_lock
             .with_context(|| format!("run `{}` is running, so it cannot be {to_be}; stop it first", self.id))
     }
 }

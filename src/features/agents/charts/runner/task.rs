@@ -1,4 +1,4 @@
-//! One try of an action or a guard, with its references rendered, on its way to a thread.
+//! One try of an action or a guard, with its references rendered.
 
 use std::sync::Arc;
 
@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::artifacts::Workspace;
 use super::{Shared, agent, known, script};
-use crate::base::runtime::CancellationToken;
+use crate::base::log::LogError;
+use crate::base::runtime::{CancellationToken, run_blocking};
 use crate::features::agents::charts::chart::shape::Shape;
-use crate::features::agents::charts::chart::source::{Artifacts, Guard};
+use crate::features::agents::charts::chart::source::{Artifacts, Guard, Script};
 use crate::features::agents::charts::chart::template::{Origin, select};
 use crate::features::agents::charts::chart::{Kind, State, StateId};
 use crate::features::agents::charts::engine::record::{Fact, Pin, Record};
@@ -31,7 +32,7 @@ pub struct Task {
     pub path: String,
     pub seq_id: u64,
     pub events: Vec<String>,
-    /// For a guard, the event to judge.
+    /// For a guard, the event to check.
     claim: Option<Value>,
     inputs: Vec<(String, Value)>,
     /// The number of rejections so far, and the last one's reason.
@@ -136,51 +137,66 @@ impl Task {
         })
     }
 
-    /// Blocks until the work is done. An error is the action's failure.
-    pub fn perform(&self) -> Result<Record> {
+    /// The script that it runs, if it is neither an agent's work nor a guard in TypeScript.
+    pub fn script(&self) -> Option<&Script> {
+        if self.claim.is_some() { self.state().guard_script() } else { self.state().source.script.as_ref() }
+    }
+
+    /// An error is the action's failure.
+    pub async fn perform(self: Arc<Self>) -> Result<Record> {
+        let versions = |task: &Self| {
+            Vec::from_iter(task.deliverables.iter().map(|file| task.workspace.version(&file.path)))
+        };
+        let before = run_blocking(&self, move |task| task.prepare().map(|()| versions(task))).await?;
+        let outcome = match (&self.claim, self.script()) {
+            (Some(event), _) => self.validate(event).await,
+            (None, Some(_)) => script::perform(&self).await,
+            (None, None) => agent::perform(&self).await,
+        };
+        if !outcome.as_ref().is_ok_and(|record| record.text.is_none()) {
+            // What a failed or rejected try wrote is stored too, so that it is not later taken for an edit.
+            run_blocking(&self, move |task| {
+                for (file, before) in task.deliverables.iter().zip(before) {
+                    if task.workspace.version(&file.path) != before {
+                        task.workspace
+                            .pin(&file.name, &file.path)
+                            .or_log("cannot store a failed try's artifact");
+                    }
+                }
+            })
+            .await;
+        }
+        outcome
+    }
+
+    fn prepare(&self) -> Result<()> {
         self.pins.iter().try_for_each(|pin| self.workspace.restore(pin))?;
         self.deliverables.iter().try_for_each(|file| self.workspace.make_room(&file.path))?;
         if self.is_revisit {
             self.deliverables.iter().try_for_each(|file| self.workspace.keep_edit(&file.path))?;
         }
-        let before = Vec::from_iter(self.deliverables.iter().map(|file| self.workspace.version(&file.path)));
-        let outcome = self.work();
-        if !outcome.as_ref().is_ok_and(|record| record.text.is_none()) {
-            // What a failed or rejected try wrote is stored too, so that it is not later taken for an edit.
-            for (file, before) in self.deliverables.iter().zip(before) {
-                if self.workspace.version(&file.path) != before {
-                    let _ = self.workspace.pin(&file.name, &file.path);
-                }
-            }
-        }
-        outcome
+        if self.claim.is_none() { self.check_inputs() } else { Ok(()) }
     }
 
-    fn work(&self) -> Result<Record> {
-        let source = &self.state().source;
-        if let (Some(event), Some(guard)) = (&self.claim, &source.validate) {
-            let verdict = match guard {
-                Guard::Script(guard) => script::judge(self, guard, event)?,
-                Guard::TsImport { module, export } => {
-                    let reason = self.shared.config.module.guard(
-                        (module, export),
-                        event.clone(),
-                        &self.workspace.folder,
-                        &self.cancel,
-                    );
-                    reason.context("its guard failed")?.map_or(Ok(Vec::new()), Err)
-                }
-            };
-            ensure!(verdict.is_ok() || !self.cancel.is_cancelled(), "it was stopped");
-            let (text, artifacts) =
-                verdict.map_or_else(|reason| (Some(reason), Vec::new()), |pins| (None, pins));
-            return Ok(Record { text, artifacts, ..Record::new(Fact::Validated, &self.path) });
-        }
-        self.check_inputs()?;
-        match &source.script {
-            Some(script) => script::perform(self, script),
-            None => agent::perform(self),
-        }
+    async fn validate(self: &Arc<Self>, event: &Value) -> Result<Record> {
+        let verdict = match &self.state().source.validate {
+            Some(Guard::TsImport { module, export }) => {
+                let (module, export, event) = (module.clone(), export.clone(), event.clone());
+                let reason = run_blocking(self, move |task| {
+                    task.shared.config.module.guard(
+                        (&module, &export),
+                        event,
+                        &task.workspace.folder,
+                        &task.cancel,
+                    )
+                });
+                reason.await.context("its guard failed")?.map_or(Ok(Vec::new()), Err)
+            }
+            _ => script::validate(self, event).await?,
+        };
+        ensure!(verdict.is_ok() || !self.cancel.is_cancelled(), "it was stopped");
+        let (text, artifacts) = verdict.map_or_else(|reason| (Some(reason), Vec::new()), |pins| (None, pins));
+        Ok(Record { text, artifacts, ..Record::new(Fact::Validated, &self.path) })
     }
 
     fn conform(&self, shape: &Shape, value: &mut Value) -> Result<()> {

@@ -16,7 +16,7 @@ use crate::features::agents::charts::engine::journal::Journal;
 use crate::features::agents::charts::engine::record::{Fact, Pin, Record};
 use crate::features::agents::charts::engine::{Machine, Phase};
 use crate::features::agents::charts::folder::{Config, now, read_json};
-use crate::features::agents::charts::runner::mailbox::{self, Order};
+use crate::features::agents::charts::runner::mailbox::{self, Request};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -250,7 +250,7 @@ impl Run {
             Some(Resolution::Closed) => bail!("gate {seq_id} was closed by its deadline"),
             None => bail!("gate {seq_id} is not open on branch `{branch}`"),
         }
-        mailbox::send(self, &Order::Answered { branch: branch.into(), seq_id });
+        mailbox::send(self, &Request::Answered { branch: branch.into(), seq_id });
         self.announce();
         Ok(if is_open { Response::Accepted } else { Response::Repeated })
     }

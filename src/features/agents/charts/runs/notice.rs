@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Run, RunState, Status};
+use crate::base::pid_lock::PidLock;
 use crate::base::{paths, text};
 use crate::features::agents::charts::engine::Machine;
 use crate::features::agents::charts::engine::render::Scope;
 use crate::features::agents::charts::folder::{fresh_id, now, read_json, write_json};
-use crate::services::agent::Presence;
 
 const FOLDER: &str = "terminal-notification";
 const MOST_EDITS: usize = 12;
@@ -47,7 +47,7 @@ pub struct Payload {
 pub struct Claim {
     pub notice: Notice,
     receipt: PathBuf,
-    _presence: Presence,
+    _lock: PidLock,
 }
 
 impl Claim {
@@ -82,8 +82,8 @@ impl Run {
         if receipt.exists() {
             return Ok(None);
         }
-        let presence = Presence::claim(&receipt.with_extension("claim"), Duration::ZERO)?;
-        Ok(presence.filter(|_| !receipt.exists()).map(|_presence| Claim { notice, receipt, _presence }))
+        let lock = PidLock::claim(&receipt.with_extension("claim"), Duration::ZERO)?;
+        Ok(lock.filter(|_| !receipt.exists()).map(|_lock| Claim { notice, receipt, _lock }))
     }
 }
 

@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::features::agents::charts::cast::{Cast, Part};
 use crate::features::agents::charts::chart::source::Argument;
 use crate::features::agents::charts::chart::{Chart, Kind, ROOT, StateId};
+use crate::features::agents::charts::resolved_agents::{ResolvedAgent, ResolvedAgents};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,7 +42,7 @@ pub struct Node {
     /// As it would be written in YAML, with its schemas and without its children.
     pub definition: Value,
     /// With its model and tools resolved.
-    pub agent: Option<Part>,
+    pub agent: Option<ResolvedAgent>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -55,7 +55,7 @@ pub struct Edge {
 }
 
 impl Outline {
-    pub(super) fn of(chart: &Chart, cast: &Cast, file: &Path) -> Self {
+    pub(super) fn of(chart: &Chart, agents: &ResolvedAgents, file: &Path) -> Self {
         let path = |id: StateId| chart.states[id].path.clone();
         let (mut states, mut transitions) = (Vec::new(), Vec::new());
         for (id, state) in chart.states.iter().enumerate().skip(1) {
@@ -66,7 +66,7 @@ impl Outline {
                 kind: state.kind,
                 initial: chart.initial(id).map(path),
                 definition: state.definition(),
-                agent: cast.parts.get(&state.path).cloned(),
+                agent: agents.by_state.get(&state.path).cloned(),
             });
             let source = &state.source;
             let by_event =

@@ -215,7 +215,7 @@ impl Run {
             branches: journal.branches.values().cloned().collect(),
             chart: Outline::of(
                 &chart,
-                &self.saved::<Config>("runner.config.json")?.cast,
+                &self.saved::<Config>("runner.config.json")?.agents,
                 &self.meta.chart_path,
             ),
             instances,

@@ -1,19 +1,19 @@
-//! One task, from the dispatcher to an agent and back. It blocks, so each has a thread.
+//! One task, from the dispatcher to an agent and back.
 
+mod completion;
 mod output;
 mod progress;
-mod settlement;
 
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use self::completion::{Completion, clip};
 use self::output::Output;
-use self::settlement::{Settlement, clip};
 use super::branches::{self, Checkout};
 use super::catalog::Team;
 use super::handoffs::{DISPATCHER, Handoff, Kind};
@@ -21,11 +21,11 @@ use super::roster::{self, Assignment, State};
 use super::run::Run;
 use super::{prompts, steering};
 use crate::api::{Level, Remote};
-use crate::base::runtime::CancellationToken;
+use crate::base::runtime::{self, CancellationToken, run_blocking};
 use crate::base::{paths, text};
 use crate::pi::briefing::Briefing;
 use crate::services::agent::skills::{self, Library};
-use crate::services::agent::{Agent, Definition, Inbox, Inherited, Live, PromptMode, Spec, Usage};
+use crate::services::agent::{Agent, Definition, Inbox, Inherited, Live, Outcome, PromptMode, Spec, Usage};
 use crate::services::board::{Change, Status, Task};
 
 const MOST_INSTANCES: u32 = 999;
@@ -64,36 +64,44 @@ pub struct Dispatcher {
     pub remote: Remote,
 }
 
-/// A place in the roster. However its dispatch ends, it is given up.
-struct Seat<'a> {
-    run: &'a Run,
+/// A place in the roster, which is given up however the dispatch ends. Dropping it blocks on the disk.
+pub struct Dispatch {
+    dispatcher: Dispatcher,
+    request: Request,
+    kind: Kind,
+    agent: Definition,
+    skills: String,
     at: usize,
+    stop: CancellationToken,
     inbox: Arc<Inbox>,
-    remote: &'a Remote,
-    ending: (State, String),
+    ending: OnceLock<(State, String)>,
 }
 
-impl Drop for Seat<'_> {
+/// What a dispatch has made by the time that its agent is prompted.
+struct Workspace {
+    name: String,
+    /// The agent's own folder.
+    notes: PathBuf,
+    checkout: Option<Checkout>,
+    output: Output,
+}
+
+impl Drop for Dispatch {
     fn drop(&mut self) {
-        steering::hand_back(&self.run.folder, self.inbox.close(), self.remote);
-        let (state, activity) = std::mem::take(&mut self.ending);
-        self.run.change(|roster| {
-            let seat = &mut roster.all[self.at];
-            (seat.state, seat.activity, seat.ended_at) = (state, activity, Some(roster::now()));
-            (seat.inbox, seat.live) = (None, Live::default());
+        let Dispatcher { run, remote, .. } = &self.dispatcher;
+        steering::hand_back(&run.folder, self.inbox.close(), remote);
+        let (state, activity) = self.ending.take().unwrap_or((State::Failed, String::new()));
+        run.change(|roster| {
+            let own = &mut roster.all[self.at];
+            (own.state, own.activity, own.ended_at) = (state, activity, Some(roster::now()));
+            (own.inbox, own.live) = (None, Live::default());
         });
     }
 }
 
 impl Dispatcher {
-    /// Takes a place in the queue, and returns the rest of the work. An error from either is a refusal, after
-    /// which the task is as it was.
-    pub fn enlist(
-        &self,
-        request: Request,
-        kind: Kind,
-        stop: CancellationToken,
-    ) -> Result<impl FnOnce() -> Result<Report> + Send> {
+    /// Takes a place in the queue. It blocks on the disk. An error is a refusal, which leaves the task as it was.
+    pub fn enqueue(&self, request: Request, kind: Kind, stop: CancellationToken) -> Result<Dispatch> {
         let (agent, is_member) = self.team.agent(&request.agent)?;
         let skills = self.skills.text_for(agent)?;
         let task = self.run.board.get_ready(&request.task_id)?;
@@ -120,23 +128,8 @@ impl Dispatcher {
                 ..Assignment::default()
             })
         })?;
-        let seat =
-            Seat { run: &self.run, at, inbox, remote: &self.remote, ending: (State::Failed, String::new()) };
-        Ok(move || {
-            let mut seat = seat;
-            if !self.run.await_turn(at, self.team.max_concurrency) {
-                seat.ending.0 = State::Stopped;
-                let text = format!("The user stopped {} before it began {}.", agent.name, task.id);
-                return Ok(Report {
-                    state: State::Stopped,
-                    text,
-                    model: String::new(),
-                    usage: Usage::default(),
-                });
-            }
-            let report = self.carry_out(&mut seat, agent, &skills, &request, kind);
-            report.inspect_err(|error| seat.ending.1 = text::headline(&format!("{error:#}")))
-        })
+        let (dispatcher, agent) = (self.clone(), agent.clone());
+        Ok(Dispatch { dispatcher, request, kind, agent, skills, at, stop, inbox, ending: OnceLock::new() })
     }
 
     /// Where the task has been before or, with worktrees, where the work that it builds on is.
@@ -148,38 +141,58 @@ impl Dispatcher {
         latest(&|id| *id == task.id)
             .or_else(|| latest(&|id| self.team.has_worktrees && task.dependencies.contains(id)))
     }
+}
 
-    fn carry_out(
-        &self,
-        seat: &mut Seat,
-        agent: &Definition,
-        skills: &str,
-        request: &Request,
-        kind: Kind,
-    ) -> Result<Report> {
-        let (run, at) = (&*self.run, seat.at);
-        let Assignment { instance, workspace, task_id, stop, .. } = run.change(|roster| {
-            let own = &mut roster.all[at];
-            own.workspace = roster::workspace_name(&own.agent, own.instance, self.team.has_worktrees);
+impl Dispatch {
+    /// Waits for its turn, and has the agent do the task. An error is a refusal here too.
+    pub async fn run(self) -> Result<Report> {
+        let this = Arc::new(self);
+        let report = this.run_agent().await;
+        if let Err(error) = &report {
+            this.end_as(State::Failed, &format!("{error:#}"));
+        }
+        runtime::spawn_blocking(|| drop(this)).await?;
+        report
+    }
+
+    fn end_as(&self, state: State, cause: &str) {
+        self.ending.get_or_init(|| (state, text::headline(cause)));
+    }
+
+    async fn run_agent(self: &Arc<Self>) -> Result<Report> {
+        let Dispatcher { run, team, remote, .. } = &self.dispatcher;
+        if !run.await_turn(self.at, team.max_concurrency, &self.stop).await {
+            self.end_as(State::Stopped, "");
+            let task_id = run.roster().all[self.at].task_id.clone();
+            let text = format!("The user stopped {} before it began {task_id}.", self.agent.name);
+            return Ok(Report { state: State::Stopped, text, model: String::new(), usage: Usage::default() });
+        }
+        let (mut agent, message, workspace) = run_blocking(self, Self::start).await?;
+        let observe = progress::observer(run, self.at, &self.inbox, &workspace.name, remote);
+        let outcome = agent.prompt(message, &self.stop, observe).await;
+        agent.end().await;
+        Ok(run_blocking(self, |this| this.complete(workspace, outcome)).await)
+    }
+
+    /// Starts the agent and records the handoff. Also returns the agent's first message.
+    fn start(&self) -> Result<(Agent, String, Workspace)> {
+        let Self { dispatcher: Dispatcher { run, team, inherited, .. }, agent, request, .. } = self;
+        let Assignment { instance, workspace: name, task_id, .. } = run.change(|roster| {
+            let own = &mut roster.all[self.at];
+            own.workspace = roster::workspace_name(&own.agent, own.instance, team.has_worktrees);
             own.clone()
         });
-        let checkout = instance
-            .filter(|_| self.team.has_worktrees)
-            .map(|number| Checkout::open(run, number))
-            .transpose()?;
-        let notes = run.folder.join("workspaces").join(&workspace);
-        // pi starts while the books are kept.
-        let mut child =
-            Agent::start(&self.inherited, &self.spec(agent, skills, request, &notes, checkout.as_ref()))?;
-        let handle = child.handle();
-        seat.inbox.attach(handle.clone(), &notes.join("session.json"));
-        crate::base::runtime::on_cancel(&stop, move || handle.stop());
+        let checkout =
+            instance.filter(|_| team.has_worktrees).map(|number| Checkout::open(run, number)).transpose()?;
+        let notes = run.folder.join("workspaces").join(&name);
+        // pi starts while the handoff is being recorded.
+        let child = Agent::start(inherited, &self.spec(&notes, checkout.as_ref()), Some(self.inbox.clone()))?;
         let task = run.board.get_ready(&task_id)?;
-        let mut message = self.message(&task, request, kind, instance.is_none());
+        let message = self.message(&task, instance.is_none());
         let (summary, instructions, model) =
             (clip(&request.task, 200), request.task.clone(), request.model.clone());
         let seq = run.hand_off(Handoff {
-            kind,
+            kind: self.kind,
             from_agent: DISPATCHER.into(),
             to_agent: agent.name.clone(),
             summary,
@@ -189,7 +202,7 @@ impl Dispatcher {
             instance_id: instance,
             ..Handoff::default()
         })?;
-        let output = Output::begin(&notes, seq, &task_id, kind == Kind::Resume)?;
+        let output = Output::begin(&notes, seq, &task_id, self.kind == Kind::Resume)?;
         run.board.update(
             &task_id,
             Change {
@@ -198,75 +211,72 @@ impl Dispatcher {
                 ..Change::default()
             },
         )?;
-        seat.inbox.add_to(&mut message);
-        let outcome =
-            child.prompt(&message, progress::observer(run, at, &seat.inbox, &workspace, &self.remote));
-        drop(child);
-        let (own, (state, cause)) =
-            (run.roster().all[at].clone(), settlement::judge(run, &outcome, &task_id));
-        seat.ending = (state, text::headline(&cause));
-        let (report, warnings) =
-            Settlement { run, own, notes, checkout, output, outcome, state, cause }.settle();
-        for warning in warnings.into_iter().map(|warning| format!("{workspace}: {warning}")) {
-            self.remote.post(move |cx| cx.ui.notify(Level::Warning, &warning));
-        }
-        Ok(report)
+        Ok((child, message, Workspace { name, notes, checkout, output }))
     }
 
-    fn spec(
-        &self,
-        agent: &Definition,
-        skills: &str,
-        request: &Request,
-        notes: &Path,
-        checkout: Option<&Checkout>,
-    ) -> Spec {
+    fn complete(&self, workspace: Workspace, outcome: Outcome) -> Report {
+        let (Dispatcher { run, remote, .. }, Workspace { name, notes, checkout, output }) =
+            (&self.dispatcher, workspace);
+        let own = run.roster().all[self.at].clone();
+        let (state, cause) = completion::final_state(run, &outcome, &own.task_id);
+        self.end_as(state, &cause);
+        let (report, warnings) =
+            Completion { run, own, notes, checkout, output, outcome, state, cause }.record();
+        for warning in warnings.into_iter().map(|warning| format!("{name}: {warning}")) {
+            remote.post(move |cx| cx.ui.notify(Level::Warning, &warning));
+        }
+        report
+    }
+
+    fn spec(&self, notes: &Path, checkout: Option<&Checkout>) -> Spec {
+        let Self { dispatcher, agent, skills, request, .. } = self;
         let situation = prompts::situation(
             agent,
-            &self.team,
+            &dispatcher.team,
             notes,
             checkout.map(|checkout| &*checkout.branch),
-            self.run.is_confined(),
+            dispatcher.run.is_confined(),
         );
         let mut briefing = Briefing {
-            can_ask: self.can_ask,
+            can_ask: dispatcher.can_ask,
             appended_prompt: format!("{situation}{skills}"),
             ..Briefing::default()
         };
-        briefing.notes.insert("board".into(), self.run.folder.to_string_lossy().into());
+        briefing.notes.insert("board".into(), dispatcher.run.folder.to_string_lossy().into());
         match agent.prompt_mode {
             Some(PromptMode::Replace) => briefing.system_prompt = Some(agent.body.clone()),
             _ => briefing.appended_prompt.insert_str(0, &format!("{}\n\n", agent.body)),
         }
         let model = request.model.clone().filter(|model| !model.trim().is_empty()).or(agent.model.clone());
-        let anchored = |source: &String| match paths::locate(&self.run.project, source) {
+        let anchored = |source: &String| match paths::locate(&dispatcher.run.project, source) {
             path if path.exists() => path.to_string_lossy().into(),
             _ => source.clone(),
         };
         Spec {
-            directory: checkout.map_or(&self.run.project, |checkout| &checkout.directory).clone(),
+            directory: checkout.map_or(&dispatcher.run.project, |checkout| &checkout.directory).clone(),
             session: notes.join("session.json"),
-            thinking: agent.thinking.clone().or(self.thinking.clone().filter(|_| model.is_none())),
+            thinking: agent.thinking.clone().or(dispatcher.thinking.clone().filter(|_| model.is_none())),
             model,
             tools: skills::tools(&agent.skills, &agent.tools),
             extensions: agent.extensions.as_ref().map(|sources| sources.iter().map(anchored).collect()),
             wants_plan: agent.wants_plan,
             briefing,
-            deadline: agent.timeout.or(self.deadline),
+            deadline: agent.timeout.or(dispatcher.deadline),
             ..Spec::default()
         }
         .with_shell_for(&agent.skills)
     }
 
-    fn message(&self, task: &Task, request: &Request, kind: Kind, is_cross_team: bool) -> String {
+    fn message(&self, task: &Task, is_cross_team: bool) -> String {
+        let Self { dispatcher, request, .. } = self;
         let mut earlier = if task.dependencies.is_empty() {
             Vec::new()
         } else {
-            self.run.board.tasks().unwrap_or_default()
+            dispatcher.run.board.tasks().unwrap_or_default()
         };
         earlier.retain(|each| task.dependencies.contains(&each.id));
-        let branches = (is_cross_team && self.team.has_worktrees)
-            .then(|| branches::of_run(&self.run.project, &self.run.id));
+        let branches = (is_cross_team && dispatcher.team.has_worktrees)
+            .then(|| branches::of_run(&dispatcher.run.project, &dispatcher.run.id));
         let instances: Vec<String> = branches
             .iter()
             .flatten()
@@ -279,6 +289,10 @@ impl Dispatcher {
             })
             .collect();
         let assignment = prompts::assignment(task, &request.task, &earlier, &instances);
-        if kind == Kind::Resume { format!("{}\n\n{assignment}", prompts::RESUMPTION) } else { assignment }
+        if self.kind == Kind::Resume {
+            format!("{}\n\n{assignment}", prompts::RESUMPTION)
+        } else {
+            assignment
+        }
     }
 }

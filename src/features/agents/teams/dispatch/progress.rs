@@ -1,13 +1,22 @@
 //! Following an agent's events into the roster, and its questions to the user.
 
+use std::sync::Arc;
+
 use crate::api::{Level, Remote, agents};
+use crate::base::runtime;
 use crate::features::agents::teams::roster::Assignment;
 use crate::features::agents::teams::run::Run;
 use crate::features::agents::teams::steering;
 use crate::services::agent::{Event, Inbox};
 
 /// Text goes to the roster without waking the loop, which looks at its own pace.
-pub fn observer(run: &Run, at: usize, inbox: &Inbox, label: &str, remote: &Remote) -> impl FnMut(Event) {
+pub fn observer(
+    run: &Arc<Run>,
+    at: usize,
+    inbox: &Arc<Inbox>,
+    label: &str,
+    remote: &Remote,
+) -> impl FnMut(Event) {
     move |event| {
         let show = |change: &dyn Fn(&mut Assignment)| run.change(|roster| change(&mut roster.all[at]));
         let label = label.to_owned();
@@ -16,9 +25,9 @@ pub fn observer(run: &Run, at: usize, inbox: &Inbox, label: &str, remote: &Remot
             Event::Phase(phase) => show(&|own| own.phase = phase),
             Event::Model(model) => show(&|own| own.model.clone_from(&model)),
             Event::Usage(usage) => show(&|own| own.usage = usage),
-            Event::Heard(heard) => {
-                inbox.note_heard(&heard);
-                steering::show(run, at, inbox);
+            Event::Received(_) => {
+                let (run, inbox) = (run.clone(), inbox.clone());
+                runtime::spawn_blocking(move || steering::show(&run, at, &inbox));
             }
             Event::ToolStart { .. } | Event::ToolEnd { .. } => {
                 show(&|own| own.activity = own.live.call().unwrap_or_default().into())

@@ -12,7 +12,7 @@ use crate::base::pending::Pending;
 use crate::base::text;
 use crate::features::agents::teams::branches::{self, Branch};
 use crate::features::agents::teams::catalog::{PROJECT_FOLDER, Team};
-use crate::features::agents::teams::survey::{self, Survey};
+use crate::features::agents::teams::saved_runs::{self, SavedRun};
 use crate::features::agents::teams::{Teams, recovery};
 use crate::term::input::Input;
 use crate::ui::draw;
@@ -109,8 +109,8 @@ impl View<Context> for Defined {
 #[derive(Default)]
 pub struct Runs {
     project: Option<PathBuf>,
-    reading: Pending<(Vec<Survey>, Result<()>)>,
-    runs: Vec<Survey>,
+    reading: Pending<(Vec<SavedRun>, Result<()>)>,
+    runs: Vec<SavedRun>,
     trouble: Option<String>,
     picker: Picker,
     /// Those of the selected run, which is named, because git takes a while over each.
@@ -122,7 +122,7 @@ impl View<Context> for Runs {
         let (look, project) = (cx.ui.look(), cx.session().facts.cwd.clone());
         if self.project.replace(project.clone()).is_none() {
             let project = project.clone();
-            self.reading = cx.executor.run(move || (survey::all(&project), Ok(())));
+            self.reading = cx.executor.run(move || (saved_runs::all(&project), Ok(())));
         }
         if let Some((runs, outcome)) = self.reading.take() {
             self.picker.set_items(
@@ -190,7 +190,7 @@ impl View<Context> for Runs {
         let remote = cx.executor.remote();
         self.reading = cx.executor.run(move || {
             let outcome = recovery::abandon(&project, &folder, &waker, &remote);
-            (survey::all(&project), outcome)
+            (saved_runs::all(&project), outcome)
         });
         Outcome::Handled
     }

@@ -19,7 +19,7 @@ const MOST_RETURNED: usize = 8_000;
 const MOST_STORED: usize = 2_000;
 
 /// The run's own ending decides, except that an agent may declare its task failed.
-pub fn judge(run: &Run, outcome: &Outcome, task_id: &str) -> (State, String) {
+pub fn final_state(run: &Run, outcome: &Outcome, task_id: &str) -> (State, String) {
     match (outcome.failure(), run.board.get(task_id)) {
         _ if outcome.ending == Ending::Stopped => (State::Stopped, String::new()),
         (Some(cause), _) => (State::Failed, cause),
@@ -30,7 +30,7 @@ pub fn judge(run: &Run, outcome: &Outcome, task_id: &str) -> (State, String) {
     }
 }
 
-pub struct Settlement<'a> {
+pub struct Completion<'a> {
     pub run: &'a Run,
     pub own: Assignment,
     /// The agent's own folder.
@@ -43,9 +43,9 @@ pub struct Settlement<'a> {
     pub cause: String,
 }
 
-impl Settlement<'_> {
+impl Completion<'_> {
     /// A step that fails is among the warnings that it returns, and the others are still taken.
-    pub fn settle(self) -> (Report, Vec<String>) {
+    pub fn record(self) -> (Report, Vec<String>) {
         let (said, is_written) = (&self.outcome.text, self.output.is_written());
         let is_cut = said.chars().nth(MOST_RETURNED).is_some();
         let describe = |step: Result<()>| Some(format!("{:#}", step.err()?));
@@ -61,7 +61,7 @@ impl Settlement<'_> {
         let pointer =
             ((is_cut || is_written) && file.exists()).then(|| format!("More is in {}.", file.display()));
         let parts = [
-            vec![self.verdict()],
+            vec![self.headline()],
             labelled(&warnings),
             vec![clip(said, MOST_RETURNED)],
             Vec::from_iter(pointer),
@@ -114,7 +114,7 @@ impl Settlement<'_> {
             .map(drop)
     }
 
-    fn verdict(&self) -> String {
+    fn headline(&self) -> String {
         let Assignment { agent, task_id, instance, .. } = &self.own;
         let place = match self.checkout.as_ref().zip(*instance) {
             // Only an agent that succeeds has its work committed.

@@ -1,4 +1,4 @@
-//! Who plays each agent state: its definition, model and tools.
+//! Finding the definition, model and tools of each agent state.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -9,21 +9,23 @@ use serde::{Deserialize, Serialize};
 use super::chart::find::{self, ChartFile};
 use super::chart::source::Agent;
 use super::chart::{Chart, Faults};
+use super::folder::entries;
 use crate::base::paths;
 use crate::services::agent::{Definition, PromptMode, Tools, skills};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Cast {
+pub struct ResolvedAgents {
     /// By the path of the state.
-    pub parts: BTreeMap<String, Part>,
+    #[serde(rename = "parts")]
+    pub by_state: BTreeMap<String, ResolvedAgent>,
     /// The bundle's, which only its agents load.
     pub extensions: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Part {
+pub struct ResolvedAgent {
     pub name: String,
     pub description: String,
     pub file: PathBuf,
@@ -52,7 +54,7 @@ struct Names {
     toolsets: BTreeMap<String, Vec<String>>,
 }
 
-pub struct Stage<'a> {
+pub struct AgentResolver<'a> {
     pub file: &'a ChartFile,
     /// Given only when it is trusted.
     pub project: Option<&'a Path>,
@@ -60,9 +62,9 @@ pub struct Stage<'a> {
     pub default_model: Option<&'a str>,
 }
 
-impl Stage<'_> {
-    /// The parts that could be filled, and what is wrong with the others.
-    pub fn cast(&self, chart: &Chart) -> (Cast, Result<()>) {
+impl AgentResolver<'_> {
+    /// The agents that could be resolved, and what is wrong with the others.
+    pub fn resolve(&self, chart: &Chart) -> (ResolvedAgents, Result<()>) {
         let agents = chart
             .states
             .iter()
@@ -70,21 +72,21 @@ impl Stage<'_> {
             .filter_map(|(id, state)| Some((id, state.source.agent.as_ref()?)));
         let agents: Vec<_> = agents.collect();
         if agents.is_empty() {
-            return (Cast::default(), Ok(()));
+            return (ResolvedAgents::default(), Ok(()));
         }
         let names = match self.names() {
             Ok(names) => names,
-            Err(error) => return (Cast::default(), Err(error)),
+            Err(error) => return (ResolvedAgents::default(), Err(error)),
         };
         let (definitions, mut faults) = (self.definitions(), Faults::new(chart));
-        let mut cast = Cast { parts: BTreeMap::new(), extensions: self.extensions() };
+        let mut all = ResolvedAgents { by_state: BTreeMap::new(), extensions: self.extensions() };
         for (id, agent) in agents {
-            match self.part(agent, &definitions, &names) {
-                Ok(part) => drop(cast.parts.insert(chart.states[id].path.clone(), part)),
+            match self.resolve_one(agent, &definitions, &names) {
+                Ok(resolved) => drop(all.by_state.insert(chart.states[id].path.clone(), resolved)),
                 Err(error) => faults.add(id, "agent", format_args!("{error:#}")),
             }
         }
-        (cast, faults.conclude())
+        (all, faults.conclude())
     }
 
     fn names(&self) -> Result<Names> {
@@ -154,12 +156,12 @@ impl Stage<'_> {
         files.into_iter().map(|file| (file.clone(), Definition::read_named_by_file(&file))).collect()
     }
 
-    fn part(
+    fn resolve_one(
         &self,
         agent: &Agent,
         definitions: &[(PathBuf, Result<Definition>)],
         names: &Names,
-    ) -> Result<Part> {
+    ) -> Result<ResolvedAgent> {
         let wanted = agent.name.as_str();
         let is_called = |found: &Definition| {
             found.name == wanted
@@ -199,7 +201,7 @@ impl Stage<'_> {
         let listed = Tools { allowed: allowed.cloned(), denied: definition.tools.denied };
         let Tools { allowed, denied } = skills::tools(&definition.skills, &listed);
         let usual_mode = if definition.name == "delegate" { PromptMode::Append } else { PromptMode::Replace };
-        Ok(Part {
+        Ok(ResolvedAgent {
             model: model.map(String::as_str).or(self.default_model).map(String::from),
             thinking: agent.thinking.clone().or(definition.thinking),
             tools: Tools { allowed: allowed.as_ref().map(with_finish), denied },
@@ -216,13 +218,4 @@ impl Stage<'_> {
             timeout_ms: definition.timeout.map(|span| span.as_millis() as u64),
         })
     }
-}
-
-/// In order, without hidden ones.
-pub fn entries(folder: &Path) -> Vec<PathBuf> {
-    let all = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let shown = all.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    let mut paths: Vec<PathBuf> = shown.map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
 }

@@ -9,9 +9,10 @@ use serde::Serialize;
 use super::branches::{self, Branch};
 use super::handoffs::{self, Handoff};
 use super::roster::Assignment;
-use super::run::{self, PRESENCE, RUNS};
+use super::run::{self, LOCK_FILE, RUNS};
+use crate::base::pid_lock::PidLock;
 use crate::base::text;
-use crate::services::agent::{Presence, Steer};
+use crate::services::agent::Steer;
 use crate::services::board::{Board, Status, Task};
 
 /// How many of the latest are looked at.
@@ -19,7 +20,7 @@ const MOST_RUNS: usize = 50;
 
 #[derive(Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Survey {
+pub struct SavedRun {
     pub run_id: String,
     pub team: String,
     pub goal: String,
@@ -44,12 +45,12 @@ pub struct Survey {
     pub is_worth_asking: bool,
 }
 
-impl Survey {
+impl SavedRun {
     fn read(project: &Path, folder: &Path) -> Self {
         let name =
             |path: Option<&Path>| path.and_then(Path::file_name).unwrap_or_default().to_string_lossy().into();
-        let is_live = Presence::is_held(&folder.join(PRESENCE));
-        let mut survey = Self {
+        let is_live = PidLock::is_held(&folder.join(LOCK_FILE));
+        let mut saved = Self {
             run_id: name(Some(folder)),
             team: name(folder.parent()),
             status: if is_live { "running" } else { "interrupted" }.into(),
@@ -59,21 +60,21 @@ impl Survey {
             path: folder.into(),
             ..Self::default()
         };
-        survey.agents.iter_mut().filter(|_| !is_live).for_each(Assignment::interrupt);
+        saved.agents.iter_mut().filter(|_| !is_live).for_each(Assignment::interrupt);
         let mut read = || -> Result<()> {
             let record = run::read_record(folder)?;
-            survey.goal = record["goal"].as_str().unwrap_or_default().into();
-            survey.is_worth_asking =
+            saved.goal = record["goal"].as_str().unwrap_or_default().into();
+            saved.is_worth_asking =
                 record["project"] == *project.to_string_lossy() && record["closedByUser"] != true;
             if let Some(ended @ ("completed" | "failed")) = record["status"].as_str().filter(|_| !is_live) {
-                survey.status = ended.into();
+                saved.status = ended.into();
             }
-            survey.tasks = Board::in_folder(folder).tasks()?;
-            survey.unfinished = handoffs::unfinished(&handoffs::read(folder)?, &survey.tasks);
+            saved.tasks = Board::in_folder(folder).tasks()?;
+            saved.unfinished = handoffs::unfinished(&handoffs::read(folder)?, &saved.tasks);
             Ok(())
         };
-        survey.error = read().err().map(|error| format!("{error:#}"));
-        survey
+        saved.error = read().err().map(|error| format!("{error:#}"));
+        saved
     }
 
     pub fn with_branches(self, project: &Path) -> Self {
@@ -107,16 +108,16 @@ fn folders(project: &Path) -> Vec<PathBuf> {
     folders
 }
 
-pub fn all(project: &Path) -> Vec<Survey> {
-    folders(project).iter().map(|folder| Survey::read(project, folder)).collect()
+pub fn all(project: &Path) -> Vec<SavedRun> {
+    folders(project).iter().map(|folder| SavedRun::read(project, folder)).collect()
 }
 
 /// It reads little of the runs that have ended.
-pub fn resumable(project: &Path) -> Vec<Survey> {
+pub fn resumable(project: &Path) -> Vec<SavedRun> {
     let has_ended = |folder: &Path| {
         run::read_record(folder)
             .is_ok_and(|record| record["status"] == "completed" || record["status"] == "failed")
     };
     let open = folders(project).into_iter().filter(|folder| !has_ended(folder));
-    open.map(|folder| Survey::read(project, &folder)).filter(Survey::is_resumable).collect()
+    open.map(|folder| SavedRun::read(project, &folder)).filter(SavedRun::is_resumable).collect()
 }

@@ -8,16 +8,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use crate::base::{paths, store};
+use super::{paths, store};
 
-/// A lock on a file, which the kernel lets go of however its holder ends. The file is never removed.
-pub struct Presence(File);
+/// A lock on a file that holds our id. The kernel lets go of it however we end. The file is never removed.
+pub struct PidLock(File);
 
-impl Presence {
-    /// `None` if another still holds it after `patience`.
-    pub fn claim(path: &Path, patience: Duration) -> Result<Option<Self>> {
+impl PidLock {
+    /// `None` if another still holds it after `timeout`.
+    pub fn claim(path: &Path, timeout: Duration) -> Result<Option<Self>> {
         // Whoever only looks holds it for an instant.
-        let deadline = Instant::now() + patience.max(Duration::from_millis(100));
+        let deadline = Instant::now() + timeout.max(Duration::from_millis(100));
         let claim = || -> Result<Option<Self>> {
             store::create_parent(path)?;
             let mut file = File::options()
@@ -41,6 +41,11 @@ impl Presence {
         claim().with_context(|| format!("cannot lock {}", paths::display(path)))
     }
 
+    /// Lets others take a shared lock beside ours. Nobody can [claim](Self::claim) it until they have let go too.
+    pub fn share(&self) -> std::io::Result<()> {
+        self.0.lock_shared()
+    }
+
     pub fn is_held(path: &Path) -> bool {
         File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
@@ -51,7 +56,7 @@ impl Presence {
     }
 }
 
-impl Drop for Presence {
+impl Drop for PidLock {
     fn drop(&mut self) {
         // A child that another thread is starting shares the descriptor for a moment.
         let _ = self.0.set_len(0);
@@ -67,11 +72,11 @@ mod tests {
     fn only_a_held_lock_counts_whatever_id_the_file_has() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("run/alive");
-        let held = Presence::claim(&path, Duration::ZERO).unwrap();
-        assert_eq!(Presence::holder(&path), Some(std::process::id()));
-        assert!(Presence::claim(&path, Duration::ZERO).unwrap().is_none());
+        let held = PidLock::claim(&path, Duration::ZERO).unwrap();
+        assert_eq!(PidLock::holder(&path), Some(std::process::id()));
+        assert!(PidLock::claim(&path, Duration::ZERO).unwrap().is_none());
         drop(held);
         fs::write(&path, std::process::id().to_string()).unwrap();
-        assert_eq!(Presence::holder(&path), None);
+        assert_eq!(PidLock::holder(&path), None);
     }
 }
