@@ -5,7 +5,7 @@ use std::io::{Read, Write};
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
-use wishcraft::base::process::{Interest, wait};
+use wishcraft::base::poll::{Interest, wait};
 
 use crate::support::terminal::spawn_on_pty;
 use crate::support::world::World;

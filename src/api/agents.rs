@@ -10,7 +10,7 @@ use crate::base::text;
 use crate::config::trust::Trust;
 use crate::pi::briefing::Query;
 use crate::pi::calls;
-use crate::services::agent::{Delivery, Dialog, Form, Inherited, Steer, SteeringLog};
+use crate::services::agent::{Delivery, Dialog, DialogKind, Inherited, Steer, SteeringLog};
 
 /// What an agent that is started now inherits.
 pub fn inherited(cx: &Context) -> Inherited {
@@ -34,7 +34,7 @@ pub fn ask_for(cx: &mut Context, name: &str, dialog: Dialog) {
         until: dialog.until.clone(),
         ..Question::default()
     };
-    let Form::Text { initial, is_multiline } = dialog.form.clone() else {
+    let DialogKind::Text { initial, is_multiline } = dialog.kind.clone() else {
         return cx.ask(question, |chosen, _| chosen.map_or((), |index| dialog.choose(index)));
     };
     // A field that opened under the user's hands would take what they are typing.

@@ -6,12 +6,13 @@ use std::process::{ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::Signal;
 
 use super::headless;
 use super::launch::Launch;
 use crate::api::{Finding, Severity, reports};
-use crate::base::process::detach;
+use crate::base::child::{Child, Cleanup};
+use crate::base::runtime::block_on;
 use crate::base::{store, text};
 use crate::pi::program::Program;
 
@@ -30,18 +31,18 @@ fn ask_features() -> Result<Vec<Finding>> {
     let (mut pi, link) = launch.bridged(&args)?;
     let mut stderr = store::unnamed(b"")?;
     pi.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(stderr.try_clone()?);
-    let mut pi = detach(&mut pi).spawn().context("cannot run pi")?;
+    let mut pi = Child::spawn(pi, Cleanup::None).context("cannot run pi")?;
     let mut driver = headless::driver(&launch, link)?;
     let output = pi.stdout.take().context("no pipe")?;
     headless::run_until(&mut driver, &output, Some(Instant::now() + TIMEOUT), |driver| {
         !driver.engine.session().facts.keys.is_empty()
     });
     let findings = reports::findings(driver.engine.context());
-    let _ = kill_process_group(Pid::from_child(&pi), Signal::TERM);
+    pi.signal(Signal::TERM);
     drop(pi.stdin.take());
     headless::run_until(&mut driver, &output, Some(Instant::now() + Duration::from_secs(2)), |_| false);
-    let _ = kill_process_group(Pid::from_child(&pi), Signal::KILL);
-    pi.wait()?;
+    pi.signal(Signal::KILL);
+    block_on(pi.wait())?;
 
     if driver.engine.session().opened.is_none()
         && findings.iter().all(|finding| finding.severity != Severity::Error)

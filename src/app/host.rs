@@ -22,7 +22,7 @@ use crate::api::{Draft, Output};
 use crate::base::log::LogError;
 use crate::base::outbox::Outbox;
 use crate::base::paths;
-use crate::base::process::{Interest, wait};
+use crate::base::poll::{Interest, wait};
 use crate::base::waker::WakePipe;
 use crate::term::input::{InputHandler, Router};
 use crate::term::output::{MarkerTag, Screen};

@@ -77,7 +77,7 @@ fn walk(mut place: PathBuf, path: &Path, links: &mut Vec<PathBuf>) -> PathBuf {
             root => place.push(root),
         }
     }
-    if cfg!(target_os = "macos") && !is_kernels(&place) { with_stored_case(place) } else { place }
+    if crate::sys::DISKS_IGNORE_CASE && !is_kernels(&place) { with_stored_case(place) } else { place }
 }
 
 /// For disks that ignore letter case, where one file has many spellings.

@@ -10,6 +10,7 @@ pub mod panic;
 pub mod paths;
 pub mod pending;
 pub mod pid_lock;
+pub mod poll;
 pub mod process;
 pub mod rescue;
 pub mod runtime;

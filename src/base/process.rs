@@ -1,7 +1,7 @@
-//! Running other programs, and waiting on descriptors.
+//! Starting this program again, and what a process's end means. [`child`](super::child) runs programs.
 
 use std::io::{self, Read};
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::AsFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Output};
@@ -10,61 +10,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process_group, setrlimit};
 
+use super::poll::{Interest, wait};
 use super::store;
 use crate::sys;
-
-/// A failure, such as a lack of memory, may last, and the caller's loop must not spin on it.
-const AFTER_FAILURE: Duration = Duration::from_millis(100);
-
-/// One descriptor in a [`wait`].
-#[repr(transparent)]
-#[derive(Clone, Copy)]
-pub struct Interest(filedescriptor::pollfd);
-
-impl Interest {
-    pub const NONE: Self = Self(filedescriptor::pollfd { fd: -1, events: 0, revents: 0 });
-
-    pub fn new(fd: impl AsFd, read: bool, write: bool) -> Self {
-        let events = if read { libc::POLLIN } else { 0 } | if write { libc::POLLOUT } else { 0 };
-        if events == 0 {
-            return Self::NONE;
-        }
-        Self(filedescriptor::pollfd { fd: fd.as_fd().as_raw_fd(), events, revents: 0 })
-    }
-
-    pub fn read(fd: impl AsFd) -> Self {
-        Self::new(fd, true, false)
-    }
-
-    /// A read would return data, an error or the end of the stream.
-    pub fn is_readable(&self) -> bool {
-        self.0.revents & !libc::POLLOUT != 0
-    }
-}
-
-/// Sleeps until a descriptor is ready, a signal arrives or `deadline` passes.
-pub fn wait<const N: usize>(interests: [Interest; N], deadline: Option<Instant>) -> [Interest; N] {
-    // `poll` counts whole milliseconds; rounding down would spin until the deadline.
-    let timeout =
-        deadline.map(|at| at.saturating_duration_since(Instant::now()) + Duration::from_micros(999));
-    let mut fds = [Interest::NONE.0; N];
-    let mut used = 0;
-    for interest in interests.iter().filter(|interest| interest.0.fd >= 0) {
-        fds[used] = interest.0;
-        used += 1;
-    }
-    match filedescriptor::poll(&mut fds[..used], timeout) {
-        Ok(_) => {}
-        Err(filedescriptor::Error::Poll(error)) if error.kind() == io::ErrorKind::Interrupted => {}
-        Err(error) => {
-            tracing::warn!("cannot wait for input: {error:?}");
-            std::thread::sleep(AFTER_FAILURE);
-        }
-    }
-    let mut results = fds.into_iter();
-    interests
-        .map(|interest| if interest.0.fd < 0 { interest } else { results.next().map_or(interest, Interest) })
-}
 
 /// Runs a program on `input` until it exits, keeping at most `limit` bytes of each output. What it leaves
 /// running is left alone, but a timeout ends its whole group, as `stop` does a moment after it is readable.
@@ -114,7 +62,7 @@ pub fn exchange(
     }
 }
 
-/// Makes the child lead a new session, out of reach of the terminal and its signals.
+/// Makes the child lead a new session, out of reach of the terminal and its signals, with the user's descriptor limit.
 pub fn detach(command: &mut Command) -> &mut Command {
     // SAFETY: `setsid` is async-signal-safe.
     unsafe { sys::restore_descriptor_limit(command).pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }
@@ -134,7 +82,7 @@ pub fn own_path() -> io::Result<PathBuf> {
     Ok(sys::running_program().filter(|_| !path.exists()).unwrap_or(path))
 }
 
-/// How a process ended, as the predicate of a sentence.
+/// How a process ended. The text omits its name, so that the caller can put that first.
 pub fn describe(status: ExitStatus) -> String {
     match status.signal() {
         Some(signal) => match signal_hook::low_level::signal_name(signal) {

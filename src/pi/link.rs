@@ -13,7 +13,7 @@ use super::protocol::{FromBridge, ToBridge};
 use crate::base::leftovers::Temporary;
 use crate::base::outbox::Outbox;
 use crate::base::paths::Paths;
-use crate::base::process::Interest;
+use crate::base::poll::Interest;
 use crate::base::store;
 
 pub const BRIDGE_NAME: &str = "wishcraft.ts";

@@ -12,7 +12,7 @@ use rustix::termios::{self, OptionalActions, OutputModes, Termios};
 
 use super::Size;
 use crate::base::outbox::Outbox;
-use crate::base::process::{Interest, wait};
+use crate::base::poll::{Interest, wait};
 
 /// Goes back to the modes it found when dropped.
 pub struct Tty {

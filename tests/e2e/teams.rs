@@ -255,7 +255,7 @@ fn an_agents_questions_reach_the_user_and_esc_leaves_nothing_running() {
     agent(&world, "asker").tool("write", json!({ "path": "allowed.txt", "content": "yes" }));
     agent(&world, "asker").tool("survey", json!({}));
     agent(&world, "asker").tool("ask", json!({ "questions": [{ "type": "single", "question": "Which store?", "options": ["Files", "SQLite"] }] }));
-    agent(&world, "asker").tool("bash", json!({ "command": "env | grep -i 'wishcraft.*\\(agent\\|brief\\|socket\\)'; setsid sleep 601 >/dev/null 2>&1 &" }));
+    agent(&world, "asker").tool("bash", json!({ "command": "env | grep -i 'wishcraft.*\\(agent\\|brief\\|socket\\)'; setsid sleep 601 >/dev/null 2>&1 & echo $! > ~/daemon" }));
     agent(&world, "asker").tool("bash", json!({ "command": "sleep 602; true" }));
     let first = dispatcher(&world);
     dispatch(first, &[("asker", "t0"), ("waiter", "t1")]);
@@ -265,7 +265,10 @@ fn an_agents_questions_reach_the_user_and_esc_leaves_nothing_running() {
     answer("asker: Go on?", &format!("{DOWN}\r"));
     pi.see("asker: Your name").see("enter choose").send(format!("{DOWN}\r")).see("enter save").send("Ada\r");
     answer("Which store?", &format!("{DOWN}\r"));
-    let sleepers = [await_process(&pi, "sleep 601"), await_process(&pi, "sleep 602")];
+    let foreground = await_process(&pi, "sleep 602");
+    let daemon = processes::family(world.read("daemon").trim().parse().unwrap()).remove(0);
+    assert_eq!(daemon.command, "sleep 601");
+    let sleepers = [daemon, foreground];
     let agent_processes = processes::family(pi_of(&pi, "asker"));
     let said = requests_of(&world, "asker").pop().unwrap().to_string();
     assert!(

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use portable_pty::PtySize;
 use rustix::process::Signal;
 use rustix::termios;
-use wishcraft::base::process::{Interest, wait};
+use wishcraft::base::poll::{Interest, wait};
 use wishcraft::base::waker::{WakePipe, Waker};
 use wishcraft::term::pty::Pty;
 

@@ -9,7 +9,7 @@ use crate::base::text;
 use crate::pi::briefing::Query;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Form {
+pub enum DialogKind {
     /// One of the query's answers.
     Choice,
     /// No or yes, in that order.
@@ -23,7 +23,7 @@ pub enum Form {
 /// A question for the user. It can be sent to any thread; dropped unanswered, it is refused.
 pub struct Dialog {
     pub query: Query,
-    pub form: Form,
+    pub kind: DialogKind,
     /// Set when the agent no longer waits for the answer.
     pub until: CancellationToken,
     response: Value,
@@ -41,7 +41,7 @@ impl Dialog {
             ..Query::default()
         };
         let plain = |answer: &str| (answer.to_owned(), String::new());
-        let form = match request["method"].as_str()? {
+        let kind = match request["method"].as_str()? {
             "select" => {
                 query.answers = request["options"]
                     .as_array()
@@ -51,27 +51,27 @@ impl Dialog {
                     .map(plain)
                     .collect();
                 query = Query::from_title(&whole).unwrap_or(query);
-                Form::Choice
+                DialogKind::Choice
             }
             "confirm" => {
                 query.reasons.extend(request["message"].as_str().map(String::from));
                 query.answers = ["No", "Yes"].map(plain).into();
-                Form::Consent
+                DialogKind::Consent
             }
             method @ ("input" | "editor") => {
                 query.reasons.extend(request["placeholder"].as_str().map(String::from));
-                Form::Text { initial: string(&request["prefill"]), is_multiline: method == "editor" }
+                DialogKind::Text { initial: string(&request["prefill"]), is_multiline: method == "editor" }
             }
             _ => return None,
         };
         let response = json!({ "type": "extension_ui_response", "id": request["id"] });
-        Some(Self { query, form, until: CancellationToken::default(), response, handle: handle.clone() })
+        Some(Self { query, kind, until: CancellationToken::default(), response, handle: handle.clone() })
     }
 
     pub fn choose(mut self, index: usize) {
-        match (&self.form, self.query.answers.get(index)) {
-            (Form::Consent, Some(_)) => self.response["confirmed"] = (index == 1).into(),
-            (Form::Choice, Some((answer, _))) => self.response["value"] = answer.as_str().into(),
+        match (&self.kind, self.query.answers.get(index)) {
+            (DialogKind::Consent, Some(_)) => self.response["confirmed"] = (index == 1).into(),
+            (DialogKind::Choice, Some((answer, _))) => self.response["value"] = answer.as_str().into(),
             _ => {}
         }
     }

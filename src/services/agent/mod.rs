@@ -16,7 +16,7 @@ mod steering;
 mod transcript;
 
 pub use self::definition::{Definition, PromptMode, is_name};
-pub use self::dialog::{Dialog, Form};
+pub use self::dialog::{Dialog, DialogKind};
 pub use self::events::{Ending, Event, Outcome, Phase};
 use self::handle::Handle;
 pub use self::live::Live;

@@ -11,7 +11,7 @@ use crate::base::text::is_among;
 use crate::pi::args::Args;
 use crate::pi::briefing::Briefing;
 
-/// Options of the parent's that say how it talks to its user, or that a [`Spec`] decides.
+/// pi's options that an agent does not inherit: they concern the parent's user, or a [`Spec`] sets them.
 const NOT_INHERITED: &str = "--agent-dir --api-key --append-system-prompt --approve -a --mode --models \
     --no-approve -na --no-builtin-tools -nbt --no-session --no-tools -nt --print -p --session-dir \
     --system-prompt --theme --tools -t --tui-mode --use-theme --verbose --exclude-tools -xt";
@@ -19,7 +19,7 @@ const NOT_INHERITED: &str = "--agent-dir --api-key --append-system-prompt --appr
 const INHERITED: &str = "--extension -e --no-context-files -nc --no-extensions -ne --no-mcp \
     --no-prompt-templates -np --no-skills -ns --no-themes --offline --prompt-template --skill";
 
-/// What every agent takes from the pi that starts it. It can hold an API key, so store it privately.
+/// The settings that every agent inherits from the pi that starts it. It can hold an API key, so store it privately.
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Inherited {
@@ -32,7 +32,7 @@ pub struct Inherited {
     pub model: Option<String>,
     pub env: BTreeMap<String, String>,
     options: Vec<String>,
-    /// They go with the extensions that define them.
+    /// Passed on only to an agent that loads the same extensions, since pi refuses an unknown option.
     extension_options: Vec<String>,
     denied_tools: Vec<String>,
     /// A provider, and the key that `--api-key` gave it.
@@ -40,7 +40,7 @@ pub struct Inherited {
 }
 
 impl Inherited {
-    /// `origin` is where the paths in `args` start, and `first_provider` that of the parent's first model.
+    /// Paths in `args` are relative to `origin`. `--api-key` belongs to `first_provider`, that of the parent's first model.
     pub fn new(agent_dir: &Path, args: &Args, origin: &Path, first_provider: Option<&str>) -> Self {
         let mut inherited = Self { agent_dir: agent_dir.into(), ..Self::default() };
         for (name, value) in args.lasting_options() {
@@ -112,7 +112,7 @@ pub struct Spec {
     pub skills: Vec<PathBuf>,
     /// In the place of the extensions that pi would find. The guardrails and the parent's `-e` stay.
     pub extensions: Option<Vec<String>>,
-    /// Beside those.
+    /// Loaded in any case.
     pub more_extensions: Vec<String>,
     /// Passes `--plan`, which an extension must define.
     pub wants_plan: bool,

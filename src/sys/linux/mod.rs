@@ -12,6 +12,8 @@ pub use self::sockets::*;
 pub const OPENER: &str = "xdg-open";
 /// Where programs keep their caches, below the home folder.
 pub const USER_CACHE: &str = ".cache";
+/// Whether the usual disk has one file for every spelling of a name's case.
+pub const DISKS_IGNORE_CASE: bool = false;
 
 pub fn is_wsl() -> bool {
     let kernel = rustix::system::uname().release().to_string_lossy().to_lowercase();

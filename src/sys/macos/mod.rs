@@ -12,6 +12,7 @@ pub use self::sockets::*;
 
 pub const OPENER: &str = "open";
 pub const USER_CACHE: &str = "Library/Caches";
+pub const DISKS_IGNORE_CASE: bool = true;
 
 pub fn is_wsl() -> bool {
     false

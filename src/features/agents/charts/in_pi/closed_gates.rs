@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::base::process::{self, Interest};
+use crate::base::poll::{self, Interest};
 use crate::base::runtime::CancellationToken;
 use crate::base::waker::WakePipe;
 use crate::features::agents::charts::folder::now;
@@ -47,11 +47,11 @@ pub fn wait(run: &Run, gate: &Gate, until: &CancellationToken) -> Option<String>
             return Some(cause);
         }
         let rest = LEAST_REST.max(began.elapsed() * 4);
-        process::wait([Interest::read(&cancelled)], Some(Instant::now() + rest));
+        poll::wait([Interest::read(&cancelled)], Some(Instant::now() + rest));
         let left = gate.deadline.map(|at| Duration::from_millis(at.saturating_sub(now())));
         let pause = left.into_iter().chain((!watch.is_working()).then_some(POLL)).min();
         let wakes_at = pause.and_then(|pause| Instant::now().checked_add(pause));
-        process::wait([Interest::read(&bell), Interest::read(&cancelled)], wakes_at);
+        poll::wait([Interest::read(&bell), Interest::read(&cancelled)], wakes_at);
     }
     None
 }

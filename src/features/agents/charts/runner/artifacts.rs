@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::known;
+use super::artifact_cache;
 use crate::base::staged::Staged;
 use crate::base::{links, paths, store};
 use crate::features::agents::charts::chart::load::typed_json;
@@ -101,7 +101,7 @@ impl Workspace {
         let (size, path) = (file.metadata()?.len(), below.to_string_lossy().into());
         ensure!(size <= LARGEST, TOO_LARGE);
         let mut stored_size = None;
-        let hash = known::hash(&file, || {
+        let hash = artifact_cache::hash(&file, || {
             let (hash, size) = self.store_copy(&file).map_err(io::Error::other)?;
             stored_size = Some(size);
             Ok(hash)
@@ -188,14 +188,14 @@ impl Workspace {
     /// What tells one writing of a file from the next.
     pub fn version(&self, path: &str) -> Option<(u64, SystemTime)> {
         let meta = self.folder.join(self.inside(path).ok()?).metadata().ok()?;
-        Some((meta.len(), known::changed_at(&meta)))
+        Some((meta.len(), artifact_cache::changed_at(&meta)))
     }
 
     /// Whether the file is there, was written after `time`, and is no longer as it was accepted.
     pub fn has_changed_since(&self, pin: &Pin, time: SystemTime) -> bool {
         let file = self.inside(&pin.path).ok().and_then(|below| open_plain(&self.folder.join(below)).ok());
         file.is_some_and(|file| {
-            file.metadata().is_ok_and(|meta| known::changed_at(&meta) >= time) && !holds(&file, pin)
+            file.metadata().is_ok_and(|meta| artifact_cache::changed_at(&meta) >= time) && !holds(&file, pin)
         })
     }
 
@@ -219,7 +219,7 @@ fn read_value(file: &Path, shape: Option<&Shape>) -> Result<Value> {
 }
 
 fn hash_of(file: &File) -> io::Result<String> {
-    known::hash(file, || Ok(digest(file.take(LARGEST + 1), io::sink())?.0))
+    artifact_cache::hash(file, || Ok(digest(file.take(LARGEST + 1), io::sink())?.0))
 }
 
 fn holds(file: &File, pin: &Pin) -> bool {

@@ -4,9 +4,9 @@
 //! Nothing is started before the record that says so has been synced.
 
 mod agent;
+mod artifact_cache;
 pub mod artifacts;
 mod branch;
-mod known;
 mod live;
 pub mod mailbox;
 mod script;
@@ -218,6 +218,6 @@ impl Runner {
 
 /// A gate can stay open for days, and the heap that replaying the log took need not be kept for that.
 fn shed_memory() {
-    known::forget_json();
+    artifact_cache::forget_json();
     crate::sys::release_free_memory();
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::artifacts::Workspace;
-use super::{Shared, agent, known, script};
+use super::{Shared, agent, artifact_cache, script};
 use crate::base::log::LogError;
 use crate::base::runtime::{CancellationToken, run_blocking};
 use crate::features::agents::charts::chart::shape::Shape;
@@ -234,8 +234,8 @@ impl Task {
     }
 
     pub fn part(&self, pin: &Pin, path: &[String]) -> Result<Value> {
-        let whole =
-            known::json(&pin.hash, || self.workspace.value(pin, None)).with_context(|| pin.path.clone())?;
+        let whole = artifact_cache::json(&pin.hash, || self.workspace.value(pin, None))
+            .with_context(|| pin.path.clone())?;
         select(&whole, path).cloned().with_context(|| format!("{} has no `{}`", pin.path, path.join(".")))
     }
 }
