@@ -6,8 +6,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Component, Path, PathBuf};
 
 use directories::ProjectDirs;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use unicode_normalization::UnicodeNormalization;
+use url::Url;
 
 use super::text;
 
@@ -107,16 +108,15 @@ fn narrowed(text: &str) -> String {
 
 /// Reads it as Node does, so that both mean the same file. The `url` crate does not let `..` undo a name like `C:`.
 pub fn from_url(url: &str) -> Option<PathBuf> {
-    let url = url.strip_prefix("file://")?.trim_end_matches(|c| c <= ' ');
-    let url = url.replace(['\t', '\n', '\r'], "").replace('\\', "/");
-    let path = url.split(['?', '#']).next().and_then(|url| url.get(url.find('/')?..)).unwrap_or("/");
-    Some(OsString::from_vec(percent_decode_str(path).collect()).into())
+    let url = url.starts_with("file://").then(|| Url::parse(url).ok())??;
+    Some(OsString::from_vec(percent_decode_str(url.path()).collect()).into())
 }
 
 pub fn to_url(path: &Path) -> String {
-    const ESCAPED: &AsciiSet =
-        &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
-    format!("file://{}", percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED))
+    // `Url` leaves these, which stricter parsers and OSC 7 do not take.
+    const ALSO_ESCAPED: &AsciiSet = &CONTROLS.add(b'[').add(b']').add(b'|').add(b'^').add(b';');
+    let url = Url::from_file_path(Path::new("/").join(path)).expect("the path is absolute");
+    utf8_percent_encode(url.as_str(), ALSO_ESCAPED).to_string()
 }
 
 /// A path as people write it: printable, with `~` for the home directory.

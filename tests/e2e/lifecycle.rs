@@ -32,6 +32,28 @@ fn suspend_resize_and_fg(mode: Mode) {
     shell.send("echo status $?; exit\r").see("status 0");
 }
 
+#[test]
+fn raw_mode_comes_back_after_the_shell_has_set_its_own_modes() {
+    let world = World::new();
+    let shell = world.shell();
+    shell.send("stty -g > before; pi\r").see(" ready");
+    let ours = processes::family(shell.id())[1].id;
+    let is_stopped = || processes::family(ours)[0].state.starts_with('T').then_some(());
+
+    // A stop that cannot be caught, so wishcraft has not left raw mode itself.
+    processes::signal(ours, Signal::STOP);
+    shell.see("Stopped").send("fg\r");
+    crate::support::eventually("fg", || is_stopped().is_none().then_some(()));
+    shell.send("\x1bp").see("Directory").escape().see_no("Directory");
+
+    // In the background it finds the modes of the shell's line editor, and must not restore those.
+    shell.send("\x1a").until("the prompt", |screen| screen.text().trim_end().ends_with("prompt>"));
+    shell.send("bg; echo $((6 * 7))\r").see("42");
+    crate::support::eventually("the stop for terminal output", is_stopped);
+    shell.send("fg\r").see(" ready").send("\x04").see_no(" ready");
+    shell.send("stty -g | cmp - before && echo same$?\r").see("same0");
+}
+
 fn vim_gets_the_whole_terminal_and_gives_it_back(mode: Mode) {
     let mut world = World::in_mode(mode);
     let pi = world.env("EDITOR", "vim -u NONE -i NONE -n").start(&[]);

@@ -8,15 +8,15 @@ use std::time::Instant;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
-use super::process::{self, Patience};
-use crate::base::process::exchange;
+use super::process;
+use crate::base::child::{Cleanup, Exec, Failure};
 use crate::base::{store, text};
 
 const MOST_OUTPUT: usize = 64 << 20;
 
 /// What one run found.
 #[derive(Default)]
-pub struct Check {
+pub struct CargoCheck {
     /// In the protocol's form.
     diagnostics: HashMap<PathBuf, Vec<Value>>,
     /// The sources of every target that compiled.
@@ -25,37 +25,33 @@ pub struct Check {
     failure: Option<String>,
 }
 
-impl Check {
-    pub fn run(cargo: &Path, root: &Path, patience: &Patience) -> Self {
-        Self::attempt(cargo, root, patience)
-            .unwrap_or_else(|error| Self { failure: Some(format!("{error:#}")), ..Self::default() })
+impl CargoCheck {
+    pub async fn run(cargo: &Path, root: &Path, deadline: Instant) -> Self {
+        let result = Self::attempt(cargo, root, deadline).await;
+        result.unwrap_or_else(|error| Self { failure: Some(format!("{error:#}")), ..Self::default() })
     }
 
-    fn attempt(cargo: &Path, root: &Path, patience: &Patience) -> Result<Self> {
-        let run = |args: &[&str]| {
-            let left = patience.deadline.saturating_duration_since(Instant::now());
-            let stop = Some(crate::base::runtime::cancel_pipe(&patience.cancel)?);
-            exchange(process::command(cargo, root).args(args), b"", left, MOST_OUTPUT, stop).map_err(
-                |error| match Instant::now() < patience.deadline {
-                    true => error,
-                    false => anyhow!("was still busy at the timeout; a longer timeout_ms lets it finish"),
-                },
-            )
+    async fn attempt(cargo: &Path, root: &Path, deadline: Instant) -> Result<Self> {
+        let run = async |args: &[&str]| {
+            let mut command = process::command(cargo, root);
+            command.args(args);
+            let exec = Exec::new(command).timeout(deadline.saturating_duration_since(Instant::now()));
+            exec.cleanup(Cleanup::Group).output(MOST_OUTPUT).await.map_err(|failure| match failure {
+                Failure::TimedOut(_) => {
+                    anyhow!("was still busy at the timeout; a longer timeout_ms lets it finish")
+                }
+                failure => failure.into(),
+            })
         };
-        let metadata = run(&["metadata", "--no-deps", "--format-version=1"])?;
-        ensure!(metadata.status.success(), "failed: {}", complaint(&metadata.stderr));
+        let metadata = run(&["metadata", "--no-deps", "--format-version=1"]).await?;
+        ensure!(metadata.status.success(), "failed: {}", error_line(&metadata.stderr));
         let metadata: Value = serde_json::from_slice(&metadata.stdout).context("sent no metadata")?;
         let folder = |key: &str| metadata[key].as_str().context("sent no metadata");
         // rust-analyzer's own folder: it has built the macros there, and the user's builds hold no lock on it.
         let target = format!("--target-dir={}/rust-analyzer", folder("target_directory")?);
-        let output = run(&[
-            "check",
-            "--workspace",
-            "--all-targets",
-            "--keep-going",
-            "--message-format=json",
-            &target,
-        ])?;
+        let output =
+            run(&["check", "--workspace", "--all-targets", "--keep-going", "--message-format=json", &target])
+                .await?;
         ensure!(output.stdout.len() < MOST_OUTPUT, "printed more than {} MiB", MOST_OUTPUT >> 20);
 
         let members: HashSet<_> = items(&metadata["workspace_members"]).filter_map(Value::as_str).collect();
@@ -63,7 +59,7 @@ impl Check {
         let records: Vec<Value> = lines.filter_map(|line| serde_json::from_slice(line).ok()).collect();
         let mut check = Self::read(&records, &members, Path::new(folder("workspace_root")?));
         if !output.status.success() {
-            check.failure.get_or_insert_with(|| format!("failed: {}", complaint(&output.stderr)));
+            check.failure.get_or_insert_with(|| format!("failed: {}", error_line(&output.stderr)));
         }
         Ok(check)
     }
@@ -133,9 +129,9 @@ fn real(workspace: &Path, name: &str) -> PathBuf {
     path.canonicalize().unwrap_or(path)
 }
 
-fn complaint(stderr: &[u8]) -> String {
-    let said = String::from_utf8_lossy(stderr);
-    text::headline(said.lines().find_map(|line| line.strip_prefix("error: ")).unwrap_or(&said))
+fn error_line(stderr: &[u8]) -> String {
+    let printed = String::from_utf8_lossy(stderr);
+    text::headline(printed.lines().find_map(|line| line.strip_prefix("error: ")).unwrap_or(&printed))
 }
 
 fn diagnostic(message: &Value, span: &Value, is_error: bool) -> Value {

@@ -1,13 +1,14 @@
 //! The `lsp_diagnostics` tool: what a language server finds wrong in some files.
 
 mod cargo;
+mod changes;
 mod client;
 mod coverage;
 mod languages;
+mod messages;
 mod pool;
 mod process;
 mod report;
-mod tree;
 mod wire;
 
 use std::collections::HashMap;
@@ -16,16 +17,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
+use futures_util::future::join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use self::client::Source;
 use self::languages::Language;
 use self::pool::{Batch, Finder, Pool};
-use self::process::Patience;
 use self::report::{Gap, Severity};
 use crate::api::{Context, Declare, Event, Feature, Tool, ToolOutput, ToolUse};
-use crate::base::paths;
+use crate::base::{paths, runtime};
 use crate::pi::protocol::{PiEvent, Reason};
 
 const MOST_PATHS: usize = 100;
@@ -154,21 +155,16 @@ fn run(call: &ToolUse, pool: &Pool, finder: &Finder) -> Result<ToolOutput> {
     }
 
     let mut outcomes = HashMap::new();
-    for round in batches.chunks(pool::MOST_SERVERS).take_while(|_| !call.cancel.is_cancelled()) {
-        let patience = &Patience { deadline: Instant::now() + timeout, cancel: call.cancel.clone() };
-        std::thread::scope(|scope| {
-            let checks: Vec<_> = round
-                .iter()
-                .map(|batch| scope.spawn(move || pool.check(batch, finder, quiet, patience)))
-                .collect();
-            for (batch, check) in round.iter().zip(checks) {
-                outcomes.extend(
-                    batch.sources.iter().map(|source| &source.file).zip(check.join().unwrap_or_default()),
-                );
-            }
-        });
+    for round in batches.chunks(pool::MOST_SERVERS) {
+        let deadline = Instant::now() + timeout;
+        let checks = join_all(round.iter().map(|batch| pool.check(batch, finder, quiet, deadline)));
+        // They read files, so they run on this thread and not on the runtime's.
+        let results =
+            runtime::block_on(call.cancel.run_until_cancelled(checks)).context("Operation aborted")?;
+        for (batch, results) in round.iter().zip(results) {
+            outcomes.extend(batch.sources.iter().map(|source| &source.file).zip(results));
+        }
     }
-    ensure!(!call.cancel.is_cancelled(), "Operation aborted");
 
     for batch in batches.iter().filter(|batch| !finder.trusts(&batch.root)) {
         let Some(skipped) = batch.language.untrusted_gap() else { continue };

@@ -2,16 +2,16 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail};
 
+use super::changes::{self, ManifestStamps};
 use super::client::{Client, Source};
 use super::languages::{LANGUAGES, Language};
-use super::process::{Patience, Process};
+use super::process;
 use super::report::Outcome;
-use super::tree::{self, Setup};
-use crate::base::runtime::lock;
+use crate::base::runtime::{CancellationToken, lock};
 use crate::base::{paths, store};
 use crate::services::programs::Programs;
 
@@ -86,22 +86,21 @@ fn is_server(program: &Path) -> bool {
 struct Server {
     name: &'static str,
     client: Client,
-    /// What it was started with.
-    basis: (Finder, Setup),
+    started_with: (Finder, ManifestStamps),
 }
 
-type Seat = Arc<Mutex<Option<Server>>>;
+type SharedServer = Arc<tokio::sync::Mutex<Option<Server>>>;
 
 #[derive(Default)]
-struct Seats {
+struct Servers {
     /// By language and root, the latest used last.
-    taken: Vec<((&'static str, PathBuf), Seat)>,
-    /// For ending them while a check holds their seat.
-    processes: Vec<Process>,
+    by_project: Vec<((&'static str, PathBuf), SharedServer)>,
+    /// Ends them all, even while a check is using one.
+    stop: CancellationToken,
 }
 
 #[derive(Default)]
-pub struct Pool(Mutex<Seats>);
+pub struct Pool(Mutex<Servers>);
 
 /// The files of one call that go to one server.
 pub struct Batch {
@@ -111,68 +110,69 @@ pub struct Batch {
 }
 
 impl Pool {
-    pub fn check(
+    pub async fn check(
         &self,
         batch: &Batch,
         finder: &Finder,
         quiet: Option<Duration>,
-        patience: &Patience,
+        deadline: Instant,
     ) -> Vec<Result<Outcome>> {
-        let seat = self.seat(batch);
-        match self.ready(&mut lock(&seat), batch, finder, patience) {
+        let shared = self.server_for(batch);
+        match self.ready(&mut *shared.lock().await, batch, finder, deadline).await {
             Ok(Server { name, client, .. }) => {
                 let runs_cargo = batch.language.is_rust() && finder.trusts(&batch.root);
                 let cargo =
                     runs_cargo.then(|| finder.programs.find("cargo").unwrap_or_else(|| "cargo".into()));
-                let outcomes = client.check(&batch.sources, cargo.as_deref(), quiet, patience).into_iter();
+                let outcomes =
+                    client.check(&batch.sources, cargo.as_deref(), quiet, deadline).await.into_iter();
                 outcomes.map(|outcome| outcome.map_err(|error| anyhow!("{name} {error}"))).collect()
             }
             Err(error) => batch.sources.iter().map(|_| Err(anyhow!("{error}"))).collect(),
         }
     }
 
-    fn seat(&self, batch: &Batch) -> Seat {
-        let (key, taken) = ((batch.language.name, batch.root.clone()), &mut lock(&self.0).taken);
-        let seat = taken
+    fn server_for(&self, batch: &Batch) -> SharedServer {
+        let (key, by_project) = ((batch.language.name, batch.root.clone()), &mut lock(&self.0).by_project);
+        let shared = by_project
             .iter()
             .position(|(other, _)| *other == key)
-            .map(|at| taken.remove(at).1)
+            .map(|at| by_project.remove(at).1)
             .unwrap_or_default();
-        taken.push((key, Seat::clone(&seat)));
-        taken.drain(..taken.len().saturating_sub(MOST_SERVERS));
-        seat
+        by_project.push((key, SharedServer::clone(&shared)));
+        by_project.drain(..by_project.len().saturating_sub(MOST_SERVERS));
+        shared
     }
 
-    /// The seat's server, or the first of the language's that starts.
-    fn ready<'a>(
+    /// The running server, or the first of the language's that starts.
+    async fn ready<'a>(
         &self,
-        seat: &'a mut Option<Server>,
+        shared: &'a mut Option<Server>,
         batch: &Batch,
         finder: &Finder,
-        patience: &Patience,
+        deadline: Instant,
     ) -> Result<&'a mut Server> {
         let Batch { language, root, .. } = batch;
-        let basis = (finder.clone(), tree::setup(language, root));
+        let started_with = (finder.clone(), changes::manifest_stamps(language, root));
         let has_ended = |server: &Server| server.client.process.state().end.is_some();
-        seat.take_if(|server| has_ended(server) || server.basis != basis);
+        shared.take_if(|server| has_ended(server) || server.started_with != started_with);
         let (mut candidates, mut failures) = (finder.servers(language, root), Vec::new());
         loop {
-            if let Some(mut server) = seat.take() {
-                match server.client.await_start(patience) {
-                    Ok(()) => return Ok(seat.insert(server)),
-                    Err(error) if has_ended(&server) => failures.push(format!("{} {error}", server.name)),
-                    Err(error) => bail!("{} {error}", seat.insert(server).name),
+            if let Some(server) = shared.as_mut() {
+                match server.client.await_start(deadline).await {
+                    Ok(()) => return Ok(shared.as_mut().expect("it has just started")),
+                    Err(error) if has_ended(server) => failures.push(format!("{} {error}", server.name)),
+                    Err(error) => bail!("{} {error}", server.name),
                 }
+                *shared = None;
             }
-            let Some((program, command)) = candidates.next() else { break };
-            match Client::start(language, &program, &command[1..], root, finder.trusts(root)) {
+            let Some((program, words)) = candidates.next() else { break };
+            let (mut command, stop) = (process::command(&program, root), lock(&self.0).stop.child_token());
+            command.args(&words[1..]);
+            match Client::start(language, command, root, finder.trusts(root), stop) {
                 Ok(client) => {
-                    let processes = &mut lock(&self.0).processes;
-                    processes.retain(|process| process.state().end.is_none());
-                    processes.push(client.process.clone());
-                    *seat = Some(Server { name: command[0], client, basis: basis.clone() });
+                    *shared = Some(Server { name: words[0], client, started_with: started_with.clone() })
                 }
-                Err(error) => failures.push(format!("{} {error:#}", command[0])),
+                Err(error) => failures.push(format!("{} {error:#}", words[0])),
             }
         }
         if failures.is_empty() {
@@ -183,6 +183,6 @@ impl Pool {
     }
 
     pub fn end_all(&self) {
-        std::mem::take(&mut *lock(&self.0)).processes.iter().for_each(Process::kill);
+        std::mem::take(&mut *lock(&self.0)).stop.cancel();
     }
 }

@@ -1,21 +1,28 @@
-//! A server's process. Threads of its own do all reading and writing, so a stuck server holds nobody up.
+//! A server's process. Tasks of its own do all reading and writing, so a stuck server holds nobody up.
 
 use std::collections::{HashMap, HashSet};
-use std::io::{BufReader, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread;
+use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
-use rustix::process::{Pid, Signal, kill_process_group};
+use anyhow::{Context, Result, bail};
+use ls_types::notification::{Cancel, Notification, Progress, PublishDiagnostics};
+use ls_types::request::{
+    ApplyWorkspaceEdit, DocumentDiagnosticRequest, RegisterCapability, Request, WorkspaceConfiguration,
+};
+use ls_types::{CancelParams, NumberOrString};
+use rustix::process::Signal;
 use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{ChildStderr, ChildStdout};
+use tokio::sync::Notify;
+use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio::time::{timeout, timeout_at};
 
 use super::{coverage, wire};
-use crate::base::runtime::CancellationToken;
-use crate::base::runtime::lock;
+use crate::base::child::{Child, Cleanup};
+use crate::base::runtime::{self, CancellationToken, lock};
 use crate::base::{paths, process, text};
 
 /// A server gets only these variables, and so no keys. `*` ends a prefix.
@@ -43,14 +50,14 @@ pub struct Published {
 /// What the server has said so far.
 #[derive(Default)]
 pub struct State {
-    pub replies: HashMap<u64, Value>,
+    pub replies: HashMap<i32, Value>,
     pub published: HashMap<PathBuf, Published>,
     pub can_pull: bool,
     /// The tokens of the work that it has begun and not ended.
     pub work: HashSet<String>,
     pub last_work: Option<Instant>,
     /// Why it could not load the project.
-    pub trouble: Option<String>,
+    pub load_failure: Option<String>,
     /// Why rust-analyzer could load only some of it.
     pub warning: Option<String>,
     /// gopls shows a failure as work that lasts until it is mended. These are by token.
@@ -58,36 +65,11 @@ pub struct State {
     /// What the go command last said when it failed, which may since have been mended.
     pub load_error: Option<String>,
     stderr: Vec<u8>,
-    /// How it ended, as the predicate of a sentence.
+    /// How it ended. The text omits the server's name, so that the caller can put it first.
     pub end: Option<String>,
-    group: Option<Pid>,
 }
 
-#[derive(Default)]
-struct Shared {
-    state: Mutex<State>,
-    news: Condvar,
-}
-
-impl Shared {
-    fn lock(&self) -> MutexGuard<'_, State> {
-        lock(&self.state)
-    }
-
-    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
-        let result = change(&mut self.lock());
-        self.news.notify_all();
-        result
-    }
-}
-
-/// When to give up.
-pub struct Patience {
-    pub deadline: Instant,
-    pub cancel: CancellationToken,
-}
-
-/// A server or a compiler, which gets no keys, downloads nothing, and ends with the thread that starts it.
+/// A server or a compiler, which gets no keys and downloads nothing.
 pub fn command(program: &Path, root: &Path) -> Command {
     let is_passed = |name: &str| {
         let fits = |pattern: &str| {
@@ -99,91 +81,78 @@ pub fn command(program: &Path, root: &Path) -> Command {
     command.current_dir(root).env_clear();
     command.envs(std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_passed)));
     command.envs(OFFLINE);
-    #[cfg(target_os = "linux")]
-    // SAFETY: `prctl` is async-signal-safe.
-    unsafe {
-        use std::os::unix::process::CommandExt;
-        command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?));
-    }
     command
 }
 
-#[derive(Clone)]
 pub struct Process {
-    shared: Arc<Shared>,
-    outbox: Sender<Vec<u8>>,
+    state: Mutex<State>,
+    changed: Notify,
+    outbox: UnboundedSender<Vec<u8>>,
 }
 
 impl Process {
-    /// `options` answers the server's questions about its settings.
-    pub fn start(program: &Path, args: &[&str], root: &Path, options: Value) -> Result<Self> {
-        let mut command = command(program, root);
-        process::detach(
-            command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()),
-        );
-        let (outbox, queue) = mpsc::channel();
-        let process = Self { shared: Arc::default(), outbox };
-        let (own, (started, start)) = (process.clone(), mpsc::channel());
-        // The death signal comes when the spawning thread ends, so it is the one that stays.
-        thread::Builder::new().spawn(move || match command.spawn() {
-            Ok(child) => {
-                own.shared.update(|state| state.group = Some(Pid::from_child(&child)));
-                let _ = started.send(Ok(()));
-                own.attend(child, queue, &options);
+    /// `options` answers the server's questions about its settings. `stop` ends it and whatever it started.
+    pub fn start(mut command: Command, options: Value, stop: CancellationToken) -> Result<Arc<Self>> {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = Child::spawn(command, Cleanup::Group).context("could not start")?;
+        let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let (Some(mut stdin), Some(stdout), Some(stderr)) = pipes else { bail!("has no pipes") };
+        let (outbox, mut queue) = mpsc::unbounded_channel::<Vec<u8>>();
+        runtime::spawn(async move {
+            while let Some(bytes) = queue.recv().await
+                && stdin.write_all(&bytes).await.is_ok()
+            {}
+        });
+        let process = Arc::new(Self { state: Mutex::default(), changed: Notify::new(), outbox });
+        let (own, reading_stderr) = (process.clone(), runtime::spawn(process.clone().read_stderr(stderr)));
+        runtime::spawn(async move {
+            let failure = stop.run_until_cancelled(own.read_messages(stdout, &options)).await;
+            if failure.is_some() {
+                // Its last error message may still be on its way.
+                let _ = timeout(Duration::from_millis(200), reading_stderr).await;
             }
-            Err(error) => drop(started.send(Err(error))),
-        })?;
-        start.recv()?.context("could not start")?;
+            child.signal(Signal::KILL);
+            let status = child.wait().await.map_or_else(|error| error.to_string(), process::describe);
+            own.update(|state| match failure {
+                Some(Err(failure)) => state.end = Some(failure.to_string()),
+                _ => state.end = Some(status + &state.last_error()),
+            });
+        });
         Ok(process)
     }
 
-    fn attend(self, mut child: Child, queue: mpsc::Receiver<Vec<u8>>, options: &Value) {
-        let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
-        let (Some(mut stdin), Some(stdout), Some(mut stderr)) = pipes else { return };
-        let _ =
-            thread::Builder::new().spawn(move || queue.iter().try_for_each(|bytes| stdin.write_all(&bytes)));
-        let (shared, (is_open, closed)) = (self.shared.clone(), mpsc::channel::<()>());
-        let _ = thread::Builder::new().spawn(move || {
-            let mut chunk = [0; 1024];
-            while let Ok(read @ 1..) = stderr.read(&mut chunk) {
-                let kept = &mut shared.lock().stderr;
-                kept.extend_from_slice(&chunk[..read]);
-                kept.drain(..kept.len().saturating_sub(KEPT_STDERR));
-            }
-            drop(is_open);
-        });
-        let mut stdout = BufReader::new(stdout);
-        let failure = loop {
-            match wire::read(&mut stdout) {
-                Ok(Some(message)) => self.receive(message, options),
-                ended => break ended.err(),
-            }
-        };
-        // Its last words may still be on their way.
-        let _ = closed.recv_timeout(Duration::from_millis(200));
-        self.kill();
-        let status = child.wait().map_or_else(|error| error.to_string(), process::describe);
-        self.shared.update(|state| {
-            let said = String::from_utf8_lossy(&state.stderr);
-            let mut lines = said.lines().filter(|line| !line.trim().is_empty());
-            let line = lines.clone().find(|line| line.to_lowercase().contains("error")).or(lines.next_back());
-            let words = line.map(|line| format!(": {}", text::headline(line))).unwrap_or_default();
-            state.end = Some(failure.map_or(status + &words, |failure| failure.to_string()));
-        });
+    async fn read_stderr(self: Arc<Self>, mut stderr: ChildStderr) {
+        let mut chunk = [0; 1024];
+        while let Ok(read @ 1..) = stderr.read(&mut chunk).await {
+            let kept = &mut self.state().stderr;
+            kept.extend_from_slice(&chunk[..read]);
+            kept.drain(..kept.len().saturating_sub(KEPT_STDERR));
+        }
     }
 
+    async fn read_messages(&self, stdout: ChildStdout, options: &Value) -> Result<()> {
+        let mut stdout = BufReader::new(stdout);
+        while let Some(message) = wire::read(&mut stdout).await? {
+            self.receive(message, options);
+        }
+        Ok(())
+    }
+
+    /// Messages are read field by field, since servers bend the protocol and one odd field must not lose the rest.
     fn receive(&self, mut message: Value, options: &Value) {
         let Some(message) = message.as_object_mut() else { return };
         let (id, mut params) =
             (message.remove("id"), message.remove("params").filter(Value::is_object).unwrap_or_default());
         let Some(method) = message.get("method").and_then(Value::as_str) else {
-            let reply = id.and_then(|id| id.as_u64()).map(|id| (id, std::mem::take(message).into()));
-            return self.shared.update(|state| state.replies.extend(reply));
+            let reply = id
+                .and_then(|id| i32::try_from(id.as_i64()?).ok())
+                .map(|id| (id, std::mem::take(message).into()));
+            return self.update(|state| state.replies.extend(reply));
         };
-        self.shared.update(|state| state.learn(method, &mut params));
+        self.update(|state| state.record(method, &mut params));
         let Some(id) = id else { return };
         self.send(match method {
-            "workspace/configuration" => {
+            WorkspaceConfiguration::METHOD => {
                 let setting = |item: &Value| match item["section"].as_str() {
                     Some("rust-analyzer" | "gopls") => options.clone(),
                     Some(section) => options["settings"].get(section).cloned().unwrap_or_else(|| json!({})),
@@ -193,71 +162,75 @@ impl Process {
                     params["items"].as_array().into_iter().flatten().map(setting).collect();
                 json!({ "id": id, "result": settings })
             }
-            "workspace/applyEdit" => json!({ "id": id, "result": { "applied": false } }),
+            ApplyWorkspaceEdit::METHOD => json!({ "id": id, "result": { "applied": false } }),
             _ => json!({ "id": id, "result": null }),
         });
     }
 
-    pub fn send(&self, message: Value) {
+    fn send(&self, message: Value) {
+        // It fails once the server has ended, which `wait` reports.
         let _ = self.outbox.send(wire::frame(message));
     }
 
-    pub fn notify(&self, method: &str, params: Value) {
-        self.send(json!({ "method": method, "params": params }));
+    pub fn notify<N: Notification>(&self, params: N::Params) {
+        self.send(json!({ "method": N::METHOD, "params": params }));
     }
 
-    /// The whole reply, which holds a `result` or an `error`.
-    pub fn reply(&self, id: u64, patience: &Patience) -> Result<Value> {
-        let reply = self.wait(patience, |state| state.replies.remove(&id).ok_or(None));
-        reply.inspect_err(|_| self.notify("$/cancelRequest", json!({ "id": id })))
+    pub fn send_request<R: Request>(&self, id: i32, params: R::Params) {
+        let mut params = json!(params);
+        // `ls_types` writes some absent fields as null, which the protocol does not allow there.
+        params.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        self.send(json!({ "id": id, "method": R::METHOD, "params": params }));
+    }
+
+    /// The whole reply, which holds a `result` or an `error`. A request that is given up is cancelled.
+    pub async fn reply(&self, id: i32, deadline: Instant) -> Result<Value> {
+        struct Unanswered<'a>(&'a Process, i32);
+        impl Drop for Unanswered<'_> {
+            fn drop(&mut self) {
+                self.0.notify::<Cancel>(CancelParams { id: NumberOrString::Number(self.1) });
+            }
+        }
+        let unanswered = Unanswered(self, id);
+        let reply = self.wait(deadline, |state| state.replies.remove(&id).ok_or(None)).await?;
+        std::mem::forget(unanswered);
+        Ok(reply)
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.shared.lock()
+        lock(&self.state)
     }
 
-    /// Waits until `probe` gives a value. Otherwise it says when to ask again, even with no news.
-    pub fn wait<T>(
+    fn update(&self, change: impl FnOnce(&mut State)) {
+        change(&mut self.state());
+        self.changed.notify_waiters();
+    }
+
+    /// Waits until `poll` gives a value. Otherwise it may say when to ask again, even if nothing has changed.
+    pub async fn wait<T>(
         &self,
-        patience: &Patience,
-        mut probe: impl FnMut(&mut State) -> Result<T, Option<Instant>>,
+        deadline: Instant,
+        mut poll: impl FnMut(&mut State) -> Result<T, Option<Instant>>,
     ) -> Result<T> {
-        let shared = Arc::downgrade(&self.shared);
-        crate::base::runtime::on_cancel(&patience.cancel, move || {
-            shared.upgrade().iter().for_each(|shared| shared.update(|_| ()))
-        });
-        let mut state = self.state();
         loop {
-            let again = match probe(&mut state) {
-                Ok(value) => return Ok(value),
-                Err(again) => again.map_or(patience.deadline, |at| at.min(patience.deadline)),
-            };
-            let now = Instant::now();
-            match &state.end {
-                Some(end) => return Err(anyhow!("{end}")),
-                None if patience.cancel.is_cancelled() => bail!("was not waited for"),
-                None if now >= patience.deadline && !state.work.is_empty() => {
-                    bail!("was still busy at the timeout")
+            let changed = self.changed.notified();
+            let again = {
+                let (mut state, is_late) = (self.state(), Instant::now() >= deadline);
+                match (poll(&mut state), &state.end) {
+                    (Ok(value), _) => return Ok(value),
+                    (_, Some(end)) => bail!("{end}"),
+                    _ if is_late && !state.work.is_empty() => bail!("was still busy at the timeout"),
+                    _ if is_late => bail!("gave no answer in time"),
+                    (Err(again), _) => again.map_or(deadline, |at| at.min(deadline)),
                 }
-                None if now >= patience.deadline => bail!("gave no answer in time"),
-                None => {}
-            }
-            let woken = self.shared.news.wait_timeout(state, again.saturating_duration_since(now));
-            state = woken.unwrap_or_else(PoisonError::into_inner).0;
-        }
-    }
-
-    /// Ends it and whatever it started.
-    pub fn kill(&self) {
-        // Taking the id means that it is never used once the system may have given it out again.
-        if let Some(group) = self.state().group.take() {
-            let _ = kill_process_group(group, Signal::KILL);
+            };
+            let _ = timeout_at(again.into(), changed).await;
         }
     }
 }
 
 /// The last line has the cause, and the first ones the steps that led to it.
-fn go_complaint(message: &str) -> String {
+fn go_error(message: &str) -> String {
     let last = message.trim_end().lines().next_back().unwrap_or_default();
     text::headline(last.rsplit("stderr: ").next().unwrap_or(last))
 }
@@ -266,19 +239,19 @@ impl State {
     /// Stands for rust-analyzer's loading among the tokens of work.
     pub const LOADING: &str = "loading";
 
-    fn learn(&mut self, method: &str, params: &mut Value) {
+    fn record(&mut self, method: &str, params: &mut Value) {
         match method {
-            "textDocument/publishDiagnostics" => {
+            PublishDiagnostics::METHOD => {
                 if let Some(file) = params["uri"].as_str().and_then(paths::from_url) {
                     let (version, diagnostics) = (params["version"].as_i64(), params["diagnostics"].take());
                     self.published.insert(file, Published { version, diagnostics, at: Instant::now() });
                 }
             }
-            "client/registerCapability" => {
+            RegisterCapability::METHOD => {
                 let mut added = params["registrations"].as_array().into_iter().flatten();
-                self.can_pull |= added.any(|each| each["method"] == "textDocument/diagnostic");
+                self.can_pull |= added.any(|each| each["method"] == DocumentDiagnosticRequest::METHOD);
             }
-            "$/progress" => {
+            Progress::METHOD => {
                 let (token, value) = (params["token"].to_string(), &params["value"]);
                 let message = || text::headline(value["message"].as_str().unwrap_or_default());
                 match value["kind"].as_str() {
@@ -289,10 +262,9 @@ impl State {
                     Some("end") => {
                         if value["message"]
                             .as_str()
-                            .is_some_and(|said| said.starts_with("Error loading packages"))
+                            .is_some_and(|printed| printed.starts_with("Error loading packages"))
                         {
-                            self.load_error =
-                                Some(go_complaint(value["message"].as_str().unwrap_or_default()));
+                            self.load_error = Some(go_error(value["message"].as_str().unwrap_or_default()));
                         }
                         self.failures.remove(&token);
                         self.set_busy(token, false);
@@ -303,11 +275,19 @@ impl State {
             "experimental/serverStatus" => {
                 self.set_busy(Self::LOADING.into(), params["quiescent"] != true);
                 let cause = params["message"].as_str().unwrap_or("no cause was given");
-                self.trouble = (params["health"] == "error").then(|| text::headline(cause));
+                self.load_failure = (params["health"] == "error").then(|| text::headline(cause));
                 self.warning = coverage::fault_in_status(cause).filter(|_| params["health"] == "warning");
             }
             _ => {}
         }
+    }
+
+    /// The most telling line of its standard error, after a colon.
+    fn last_error(&self) -> String {
+        let printed = String::from_utf8_lossy(&self.stderr);
+        let mut lines = printed.lines().filter(|line| !line.trim().is_empty());
+        let line = lines.clone().find(|line| line.to_lowercase().contains("error")).or(lines.next_back());
+        line.map(|line| format!(": {}", text::headline(line))).unwrap_or_default()
     }
 
     fn set_busy(&mut self, token: String, is_busy: bool) {

@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::ops::RangeInclusive;
 
 use anyhow::{Result, bail};
+use ls_types::{DiagnosticTag, Position};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -50,13 +51,14 @@ impl Outcome {
     }
 
     /// Why there is no result at all. Errors are worth having even from a check that fell short.
-    pub fn void(&self) -> Option<&str> {
+    pub fn no_result_cause(&self) -> Option<&str> {
         let whole =
             self.gaps.iter().find_map(|gap| if let Gap::Whole(cause) = gap { Some(&**cause) } else { None });
         whole.filter(|_| !self.has_error())
     }
 }
 
+/// More lenient than `ls_types::Diagnostic`, which would refuse a whole list for one odd field.
 #[derive(Deserialize)]
 pub struct Diagnostic {
     range: Range,
@@ -64,7 +66,7 @@ pub struct Diagnostic {
     pub source: Option<String>,
     #[serde(default)]
     pub code: Value,
-    tags: Option<Vec<u32>>,
+    tags: Option<Vec<DiagnosticTag>>,
     /// A string, or markup with a `value`.
     message: Value,
 }
@@ -75,12 +77,6 @@ struct Range {
     end: Option<Position>,
 }
 
-#[derive(Deserialize)]
-struct Position {
-    line: u32,
-    character: u32,
-}
-
 impl Diagnostic {
     pub fn is_error(&self) -> bool {
         self.rank() == 0
@@ -88,7 +84,8 @@ impl Diagnostic {
 
     /// Whether it is a hint that an editor shows by greying out the code.
     pub fn is_faded(&self) -> bool {
-        self.rank() == SEVERITIES.len() - 1 && self.tags.as_ref().is_some_and(|tags| tags.contains(&1))
+        self.rank() == SEVERITIES.len() - 1
+            && self.tags.as_ref().is_some_and(|tags| tags.contains(&DiagnosticTag::UNNECESSARY))
     }
 
     pub fn lines(&self) -> RangeInclusive<usize> {
@@ -133,7 +130,7 @@ pub fn render(files: Vec<(&str, Result<Outcome>)>, wanted: &[Severity]) -> ToolO
     let mut partial = 0;
     for (path, outcome) in files {
         let path = text::printable(path);
-        let outcome = outcome.and_then(|outcome| match outcome.void() {
+        let outcome = outcome.and_then(|outcome| match outcome.no_result_cause() {
             Some(cause) => bail!("{cause}"),
             None => Ok(outcome),
         });
