@@ -39,6 +39,8 @@ fn raw_mode_comes_back_after_the_shell_has_set_its_own_modes() {
     shell.send("stty -g > before; pi\r").see(" ready");
     let ours = processes::family(shell.id())[1].id;
     let is_stopped = || processes::family(ours)[0].state.starts_with('T').then_some(());
+    let is_at_prompt =
+        |screen: &crate::support::emulator::Emulator| screen.text().trim_end().ends_with("prompt>");
 
     // A stop that cannot be caught, so wishcraft has not left raw mode itself.
     processes::signal(ours, Signal::STOP);
@@ -47,10 +49,10 @@ fn raw_mode_comes_back_after_the_shell_has_set_its_own_modes() {
     shell.send("\x1bp").see("Directory").escape().see_no("Directory");
 
     // In the background it finds the modes of the shell's line editor, and must not restore those.
-    shell.send("\x1a").until("the prompt", |screen| screen.text().trim_end().ends_with("prompt>"));
+    shell.send("\x1a").until("the prompt", is_at_prompt);
     shell.send("bg; echo $((6 * 7))\r").see("42");
     crate::support::eventually("the stop for terminal output", is_stopped);
-    shell.send("fg\r").see(" ready").send("\x04").see_no(" ready");
+    shell.send("fg\r").see(" ready").send("\x04").until("the prompt", is_at_prompt);
     shell.send("stty -g | cmp - before && echo same$?\r").see("same0");
 }
 

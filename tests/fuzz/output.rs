@@ -32,12 +32,24 @@ pub fn check(data: &[u8]) {
 
     let painted = paint_over(data);
     assert!(memchr::memmem::find(&painted, MARKER).is_none(), "a marker reached the terminal");
+    // What an unfinished sequence does depends on the bytes after it, which an overlay may hold back.
+    if lines(data).any(|line| tokens(&[line, END]).iter().any(is_unfinished)) {
+        return;
+    }
     let mut terminal = new_screen();
     terminal.stop_painting();
     terminal.relay(&painted);
     terminal.outbox().take();
     terminal.restore();
     assert_eq!(terminal.outbox().take().escape_ascii().to_string(), "", "a mode was left in force");
+}
+
+fn lines(data: &[u8]) -> impl Iterator<Item = &[u8]> {
+    data.split_inclusive(|byte| *byte == b'\n')
+}
+
+fn is_unfinished((kind, bytes): &(TokenKind, Vec<u8>)) -> bool {
+    *kind == TokenKind::Escape && (bytes[bytes.len() - 1] < b'0' || b"[]P_^X".contains(&bytes[1]))
 }
 
 fn new_screen() -> Screen {
@@ -61,7 +73,7 @@ fn paint_over(data: &[u8]) -> Vec<u8> {
     let mut screen = new_screen();
     screen.relay(HANDSHAKE);
     screen.set_slot(0, Buffer::with_lines(["日本"]));
-    for line in data.split_inclusive(|byte| *byte == b'\n') {
+    for line in lines(data) {
         let size = Size::new(line.len() as u16 % 12, u16::from(line[0]) % 5);
         screen.resize(size);
         let cells = Buffer::empty(Rect::new(0, 0, size.width, size.height));
