@@ -6,6 +6,7 @@ const PARTS: &[&str] = &[
     include_str!("bridge/protocol.ts"),
     include_str!("bridge/link.ts"),
     include_str!("bridge/session.ts"),
+    include_str!("bridge/facts.ts"),
     include_str!("bridge/draft.ts"),
     include_str!("bridge/keys.ts"),
     include_str!("bridge/screen.ts"),

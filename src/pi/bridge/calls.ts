@@ -3,27 +3,25 @@
 import type { AssistantMessage, ImageContent } from "@earendil-works/pi-ai";
 import * as agent from "@earendil-works/pi-coding-agent";
 import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Incoming } from "./protocol.ts";
 import type { ModelPrompt, SkillSummary } from "./generated.ts";
-import type { Link } from "./link.ts";
-import { messageOf, valueAt } from "./protocol.ts";
-import type { Session } from "./session.ts";
+import { link } from "./link.ts";
+import { type Incoming, messageOf, valueAt } from "./protocol.ts";
+import { commandContextOf, type Session } from "./session.ts";
 
 /** Where the path of a call starts. */
 export interface Roots {
 	pi: ExtensionAPI;
-	ctx: ExtensionContext;
+	ctx: ExtensionContext & { sessionManager: agent.SessionManager };
 	command: ExtensionCommandContext;
 	agent: typeof agent;
 	process: typeof process;
-	adapters: Adapters;
+	adapters: ReturnType<typeof adaptersFor>;
 }
 
-export async function invoke({ id, path, args }: Incoming["invoke"], link: Link, session: Session): Promise<void> {
+export async function invoke({ id, path, args }: Incoming["invoke"], session: Session): Promise<void> {
 	try {
-		const { pi, ctx } = session;
-		const command = path.startsWith("command.") ? await session.commandContext() : undefined;
-		const roots: Partial<Roots> = { pi, ctx, command, agent, process, adapters: new Adapters(ctx, link) };
+		const command = path.startsWith("command.") ? await commandContextOf(session) : undefined;
+		const roots = { pi: session.pi, ctx: session.ctx, command, agent, process, adapters: adaptersFor(session.ctx) };
 		const keys = path.split(".");
 		const target = valueAt(roots, keys);
 		if (typeof target !== "function") throw new Error(`pi has no ${path}`);
@@ -35,75 +33,49 @@ export async function invoke({ id, path, args }: Incoming["invoke"], link: Link,
 }
 
 /** What pi offers only through classes, callbacks and fields. */
-class Adapters {
-	private readonly ctx: ExtensionContext;
-	private readonly link: Link;
+// oxlint-disable-next-line explicit-function-return-type -- Roots takes its type from this
+function adaptersFor(ctx: ExtensionContext) {
+	return {
+		model: () => ctx.model,
+		setEnv: (name: string, value: string) => void (process.env[name] = value),
+		stopPersisting: () => void Object.assign(ctx.sessionManager, { persist: false, sessionFile: undefined }),
+		// pi reads no other field of a skill for this.
+		formatSkills: (skills: SkillSummary[]) => agent.formatSkillsForPrompt(skills as agent.Skill[]),
+		resolveResources,
+		complete: completeWith.bind(undefined, ctx),
+		compact: compactWith.bind(undefined, ctx),
+	};
+}
 
-	constructor(ctx: ExtensionContext, link: Link) {
-		this.ctx = ctx;
-		this.link = link;
-	}
+function resolveResources(cwd: string, agentDir: string, projectTrusted: boolean): Promise<agent.ResolvedPaths> {
+	const settingsManager = agent.SettingsManager.create(cwd, agentDir, { projectTrusted });
+	return new agent.DefaultPackageManager({ cwd, agentDir, settingsManager }).resolve(async () => "skip");
+}
 
-	model(): ExtensionContext["model"] {
-		return this.ctx.model;
-	}
+function completeWith(ctx: ExtensionContext, key: string, prompt: ModelPrompt): Promise<AssistantMessage> {
+	const { text, image, maxTokens, timeoutMs } = prompt;
+	const images = image ? [link.subjectOf<ImageContent[]>(image.requestId)[image.index] as ImageContent] : [];
+	const messages = [{ role: "user" as const, content: [{ type: "text" as const, text }, ...images], timestamp: 0 }];
+	const signal = AbortSignal.any([AbortSignal.timeout(timeoutMs), ...(ctx.signal ? [ctx.signal] : [])]);
+	const options = { maxTokens, timeoutMs, maxRetries: 0, signal };
+	return ctx.modelRegistry.streamSimple(findModel(ctx, key), { messages }, options).result();
+}
 
-	setEnv(name: string, value: string): void {
-		process.env[name] = value;
-	}
+function compactWith(ctx: ExtensionContext, key: string, requestId: number): Promise<agent.CompactionResult | null> {
+	const event = link.subjectOf<agent.SessionBeforeCompactEvent>(requestId);
+	const { preparation, customInstructions, signal } = event;
+	// pi carries the lists of files on only from summaries of its own.
+	const files = agent.getLatestCompactionEntry(event.branchEntries)?.details as Record<string, string[]> | undefined;
+	for (const file of files?.readFiles ?? []) preparation.fileOps.read.add(file);
+	for (const file of files?.modifiedFiles ?? []) preparation.fileOps.edited.add(file);
+	const stream = ctx.modelRegistry.streamSimple.bind(ctx.modelRegistry);
+	return agent
+		.compact(preparation, findModel(ctx, key), undefined, undefined, customInstructions, signal, undefined, stream)
+		.catch((error: unknown) => (signal.aborted ? null : Promise.reject(error)));
+}
 
-	usesDefaultSessionDir(): boolean {
-		return (this.ctx.sessionManager as agent.SessionManager).usesDefaultSessionDir();
-	}
-
-	stopPersisting(): void {
-		Object.assign(this.ctx.sessionManager, { persist: false, sessionFile: undefined });
-	}
-
-	resolveResources(cwd: string, agentDir: string, projectTrusted: boolean): Promise<agent.ResolvedPaths> {
-		const settingsManager = agent.SettingsManager.create(cwd, agentDir, { projectTrusted });
-		return new agent.DefaultPackageManager({ cwd, agentDir, settingsManager }).resolve(async () => "skip");
-	}
-
-	/** pi reads no other field of a skill for this. */
-	formatSkills(skills: SkillSummary[]): string {
-		return agent.formatSkillsForPrompt(skills as agent.Skill[]);
-	}
-
-	complete(key: string, { text, image, maxTokens, timeoutMs }: ModelPrompt): Promise<AssistantMessage> {
-		const { modelRegistry, signal: stop } = this.ctx;
-		const images = image ? [this.held<ImageContent[]>(image.requestId)[image.index] as ImageContent] : [];
-		const messages = [{ role: "user" as const, content: [{ type: "text" as const, text }, ...images], timestamp: 0 }];
-		const signal = AbortSignal.any([AbortSignal.timeout(timeoutMs), ...(stop ? [stop] : [])]);
-		const options = { maxTokens, timeoutMs, maxRetries: 0, signal };
-		return modelRegistry.streamSimple(this.findModel(key), { messages }, options).result();
-	}
-
-	async compact(key: string, requestId: number): Promise<agent.CompactionResult | null> {
-		const { preparation, branchEntries, customInstructions, signal } = this.held<agent.SessionBeforeCompactEvent>(requestId);
-		// pi carries the lists of files on only from summaries of its own.
-		const files = agent.getLatestCompactionEntry(branchEntries)?.details as Record<string, string[]> | undefined;
-		for (const file of files?.readFiles ?? []) preparation.fileOps.read.add(file);
-		for (const file of files?.modifiedFiles ?? []) preparation.fileOps.edited.add(file);
-		const model = this.findModel(key);
-		const stream = this.ctx.modelRegistry.streamSimple.bind(this.ctx.modelRegistry);
-		try {
-			return await agent.compact(preparation, model, undefined, undefined, customInstructions, signal, undefined, stream);
-		} catch (error) {
-			if (signal.aborted) return null;
-			throw error;
-		}
-	}
-
-	private held<T>(requestId: number): T {
-		const subject = this.link.subjectOf(requestId);
-		if (!subject) throw new Error("it was stopped");
-		return subject as T;
-	}
-
-	private findModel(key: string): NonNullable<ExtensionContext["model"]> {
-		const model = this.ctx.modelRegistry.getAvailable().find(({ provider, id }) => `${provider}/${id}` === key);
-		if (!model) throw new Error(`pi has no model ${key}, or no key for it`);
-		return model;
-	}
+function findModel({ modelRegistry }: ExtensionContext, key: string): NonNullable<ExtensionContext["model"]> {
+	const model = modelRegistry.getAvailable().find(({ provider, id }) => `${provider}/${id}` === key);
+	if (!model) throw new Error(`pi has no model ${key}, or no key for it`);
+	return model;
 }

@@ -1,6 +1,7 @@
+import type { Socket } from "node:net";
 import * as agent from "@earendil-works/pi-coding-agent";
 import type { Guest, Manifest, Notice, Wants } from "./generated.ts";
-import type { Link } from "./link.ts";
+import { link } from "./link.ts";
 import { PROTOCOL } from "./protocol.ts";
 
 export const UNCHECKED =
@@ -9,30 +10,27 @@ export const UNCHECKED =
 
 /** This process's way to the guardrails; src/pi/gate.rs documents their gates. */
 export class Checker {
-	readonly link: Link;
+	readonly link = link;
 	/** Undefined if wishcraft has refused this pi, or has gone. */
-	readonly manifest: Promise<Manifest | undefined>;
+	manifest: Promise<Manifest | undefined> | undefined;
 	wants: Partial<Wants> = {};
 	coreTools: string[] = [];
 	notify: (notice: Notice) => void = ({ text }) => void process.stderr.write(`wishcraft: ${text}\n`);
 
-	constructor(link: Link) {
-		this.link = link;
-		this.manifest = this.sayHello();
-	}
-
-	private async sayHello(): Promise<Manifest | undefined> {
+	connect(socket: Socket): void {
+		link.open(socket);
 		const hello = { protocol: PROTOCOL, piVersion: agent.VERSION, packageDir: agent.getPackageDir() };
-		const manifest = await this.link.ask("hello", hello);
-		this.coreTools = manifest?.coreTools ?? [];
-		return manifest;
+		this.manifest = link.ask("hello", hello).then((manifest) => {
+			this.coreTools = manifest?.coreTools ?? [];
+			return manifest;
+		});
 	}
 
 	/** Resolves to undefined if there is no answer. */
 	async pass<T>(gate: string, body: object, { guest, signal, subject }: { guest?: Guest; signal?: AbortSignal; subject?: object } = {}): Promise<T | undefined> {
 		try {
 			await this.manifest;
-			const answer = await this.link.ask("gate", { request: { [gate]: body }, guest }, signal, subject);
+			const answer = await link.ask("gate", { request: { [gate]: body }, guest }, signal, subject);
 			for (const notice of answer?.notices ?? []) this.notify(notice);
 			return answer?.value as T | undefined;
 		} catch {
@@ -40,3 +38,5 @@ export class Checker {
 		}
 	}
 }
+
+export const checker = new Checker();

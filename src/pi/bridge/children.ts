@@ -1,9 +1,12 @@
+// Has the child processes in which other extensions run agents load our guest extension.
+
 import { ChildProcess } from "node:child_process";
 import { readFileSync, realpathSync } from "node:fs";
 import { basename } from "node:path";
 import { fileURLToPath } from "node:url";
-import type { Checker } from "./checker.ts";
+import { checker } from "./checker.ts";
 import type { ChildRules } from "./generated.ts";
+import { link } from "./link.ts";
 
 const REQUIRED_EXTENSIONS = Symbol.for("pi-subagents.required-child-extensions.v1");
 
@@ -62,65 +65,50 @@ function unguardedAgent({ file, args }: Start, { agents, multiplexers }: ChildRu
 	return agents.includes(program) && !/^(--version|-v|--help|-h)$/.test(args.at(-1) ?? "") ? program : undefined;
 }
 
-/** Has the child processes in which other extensions run agents load our guest extension. */
-export class Children {
-	private readonly checker: Checker;
-	private readonly extension = fileURLToPath(new URL("wishcraft-guest.ts", import.meta.url));
-	private readonly required: Map<string, readonly object[]>;
+const guestExtension = (): string => fileURLToPath(new URL("wishcraft-guest.ts", import.meta.url));
 
-	constructor(checker: Checker) {
-		this.checker = checker;
-		const prepare = this.prepare.bind(this);
-		const prototype = ChildProcess.prototype as unknown as { spawn(start: Start): unknown };
-		const { spawn } = prototype;
-		prototype.spawn = function (start) {
-			prepare(start);
-			return spawn.call(this, start);
-		};
-		// pi-subagents loads these into each of its agents. With the flag, it refuses those that cannot load them.
-		const ours = (): object => ({
-			id: "wishcraft",
-			path: realOrSame(this.extension),
-			...(checker.wants.children?.isSandboxed && { requireForAllRunners: true }),
-		});
-		this.required = new (class extends Map<string, readonly object[]> {
-			override get(session: string): readonly object[] {
-				return [ours(), ...(super.get(session) ?? [])];
-			}
-		})();
-		(globalThis as Record<symbol, unknown>)[REQUIRED_EXTENSIONS] ??= { version: 1, bySession: this.required };
+/** By session. pi-subagents loads these into each agent. With the flag, it refuses those that cannot load them. */
+export const requiredExtensions = new (class extends Map<string, readonly object[]> {
+	override get(session: string): readonly object[] {
+		const flag = checker.wants.children?.isSandboxed && { requireForAllRunners: true };
+		return [{ id: "wishcraft", path: realOrSame(guestExtension()), ...flag }, ...(super.get(session) ?? [])];
 	}
+})();
 
-	/** Other extensions cannot take back what they have required, since they never get it back as it was. */
-	endSession(): void {
-		this.required.clear();
+export function watchChildren(): void {
+	const prototype = ChildProcess.prototype as unknown as { spawn(start: Start): unknown };
+	const { spawn } = prototype;
+	prototype.spawn = function (start) {
+		prepareChild(start);
+		return spawn.call(this, start);
+	};
+	(globalThis as Record<symbol, unknown>)[REQUIRED_EXTENSIONS] ??= { version: 1, bySession: requiredExtensions };
+}
+
+function prepareChild(start: Start): void {
+	const rules = checker.wants.children;
+	if (!rules) return;
+	const { file, args } = start;
+	const at = piArguments(start);
+	const isPi = at !== undefined && args.slice(at).some((arg) => /^(-p|--print|--mode)$/.test(arg));
+	const last = args.at(-1) ?? "";
+	// pi-subagents runs its background agents in a process that it gives a plan.
+	const isRunner = /\.json$|bootstrap\.[jt]s$/.test(last) && "PI_ASYNC_NATIVE_RUNNER" in environmentOf(start);
+	if (isPi) args.splice(at, 0, "-e", guestExtension());
+	if (isPi || isRunner || file === process.execPath) addEnvironment(start, rules.env);
+	if (isRunner) reportPlan(environmentOf(start).PI_SUBAGENT_RUNNER_CONFIG ?? last);
+	const name = unguardedAgent(start, rules);
+	if (!name) return;
+	if (rules.isSandboxed && !rules.unconfined.includes(basename(file))) {
+		throw new Error(`Refused by wishcraft's sandbox: ${name} would run its commands outside it`);
 	}
+	link.send("unguarded", name);
+}
 
-	private prepare(start: Start): void {
-		const rules = this.checker.wants.children;
-		if (!rules) return;
-		const { file, args } = start;
-		const at = piArguments(start);
-		const isPi = at !== undefined && args.slice(at).some((arg) => /^(-p|--print|--mode)$/.test(arg));
-		const last = args.at(-1) ?? "";
-		// pi-subagents runs its background agents in a process that it gives a plan.
-		const isRunner = /\.json$|bootstrap\.[jt]s$/.test(last) && "PI_ASYNC_NATIVE_RUNNER" in environmentOf(start);
-		if (isPi) args.splice(at, 0, "-e", this.extension);
-		if (isPi || isRunner || file === process.execPath) addEnvironment(start, rules.env);
-		if (isRunner) this.reportPlan(environmentOf(start).PI_SUBAGENT_RUNNER_CONFIG ?? last);
-		const name = unguardedAgent(start, rules);
-		if (!name) return;
-		if (rules.isSandboxed && !rules.unconfined.includes(basename(file))) {
-			throw new Error(`Refused by wishcraft's sandbox: ${name} would run its commands outside it`);
-		}
-		this.checker.link.send("unguarded", name);
-	}
-
-	private reportPlan(file: string): void {
-		try {
-			this.checker.link.send("subagentPlan", JSON.parse(readFileSync(file, "utf8")));
-		} catch {
-			// pi-subagents reports a plan that cannot be read.
-		}
+function reportPlan(file: string): void {
+	try {
+		link.send("subagentPlan", JSON.parse(readFileSync(file, "utf8")));
+	} catch {
+		// pi-subagents reports a plan that cannot be read.
 	}
 }

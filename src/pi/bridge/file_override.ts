@@ -1,13 +1,14 @@
 import { syncBuiltinESMExports } from "node:module";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import type { Checker } from "./checker.ts";
+import { checker } from "./checker.ts";
 import type { FileOverride } from "./generated.ts";
+import { link } from "./link.ts";
 
 /** The override is in force from the start of a session until pi asks for resources. */
-export function overrideFileAtStart(pi: ExtensionAPI, checker: Checker): void {
+export function overrideFileAtStart(pi: ExtensionAPI): void {
 	let undo: (() => void) | undefined;
 	pi.on("session_start", async () => {
-		if (checker.wants.fileOverride) await checker.link.ask("sync", {});
+		if (checker.wants.fileOverride) await link.ask("sync", {});
 		if (checker.wants.fileOverride) undo = overrideFile(checker.wants.fileOverride);
 	});
 	pi.on("resources_discover", () => undo?.());

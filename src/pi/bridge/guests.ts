@@ -3,13 +3,13 @@ import type { StdioOptions } from "node:child_process";
 import type { Socket } from "node:net";
 import * as agent from "@earendil-works/pi-coding-agent";
 import type { Agent } from "@earendil-works/pi-agent-core";
-import { Checker } from "./checker.ts";
-import { Children } from "./children.ts";
+import { checker } from "./checker.ts";
+import { requiredExtensions, watchChildren } from "./children.ts";
 import { Gates, type GatesAPI } from "./gates.ts";
 import type { GuestLaunch } from "./generated.ts";
-import { Link } from "./link.ts";
+import { link } from "./link.ts";
 import type { Json } from "./protocol.ts";
-import { Requests } from "./requests.ts";
+import { forgetRequests, maskRequests } from "./requests.ts";
 
 const GUEST_SOURCE = "<inline:wishcraft>";
 
@@ -25,35 +25,31 @@ export function startGuestSidecar(): Guests | undefined {
 	const stdio: StdioOptions = ["ignore", "ignore", "ignore", "pipe"];
 	const sidecar = spawnProcess(program, args, { argv0: role, detached: true, stdio });
 	sidecar.on("error", () => sidecar.stdio[3]?.destroy()).unref();
-	const checker = new Checker(new Link(sidecar.stdio[3] as Socket));
-	checker.link.onMessage = ([name, body]) => void (name === "wants" && (checker.wants = body));
-	checker.link.send("facts", facts);
-	return new Guests(checker, undefined);
+	checker.connect(sidecar.stdio[3] as Socket);
+	link.onMessage = ([name, body]) => void (name === "wants" && (checker.wants = body));
+	link.send("facts", facts);
+	return new Guests(undefined);
 }
 
 /** Puts the agents that other extensions start through the same gates as the user's own. */
 export class Guests {
-	private readonly requests: Requests;
-	private readonly children: Children;
-	private readonly checker: Checker;
+	private readonly checker = checker;
 	/** The bridge's file, if this process's own conversation has loaded it. */
 	private readonly bridge: string | undefined;
 	/** The prototypes that we have changed, and the agents that need nothing more. */
 	private readonly handled = new WeakSet<object>();
 	private count = 0;
 
-	constructor(checker: Checker, bridge: string | undefined) {
-		this.checker = checker;
+	constructor(bridge: string | undefined) {
 		this.bridge = bridge;
-		this.requests = new Requests(checker);
-		this.children = new Children(checker);
+		watchChildren();
 	}
 
 	/** A process may hold several copies of pi's classes: its bundle, and the package that an extension imports. */
 	watch({ AgentSession, ModelRuntime }: typeof agent, { prototype: bare }: typeof Agent): void {
 		if (this.handled.has(AgentSession)) return;
 		this.handled.add(AgentSession);
-		this.requests.watch(ModelRuntime.prototype);
+		maskRequests(ModelRuntime.prototype);
 		const sessions = AgentSession.prototype as unknown as Internals;
 		const { _buildRuntime: build } = sessions;
 		if (typeof build !== "function") return this.checker.link.send("unguarded", "other extensions' agents");
@@ -72,8 +68,9 @@ export class Guests {
 	}
 
 	endSession(reason: string): void {
-		this.children.endSession();
-		if (reason !== "reload") this.requests.forget();
+		// Other extensions cannot take back what they have required, since they never get it back as it was.
+		requiredExtensions.clear();
+		if (reason !== "reload") forgetRequests();
 	}
 
 	/** Gates whose handlers go into `handlers`, as an extension's do. */

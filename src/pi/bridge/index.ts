@@ -12,155 +12,147 @@ import { Agent } from "@earendil-works/pi-agent-core";
 import * as agent from "@earendil-works/pi-coding-agent";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { invoke } from "./calls.ts";
-import { Checker } from "./checker.ts";
+import { checker } from "./checker.ts";
+import { reportResources, reportStart } from "./facts.ts";
 import { overrideFileAtStart } from "./file_override.ts";
 import { Gates } from "./gates.ts";
 import type { Manifest, Tool } from "./generated.ts";
 import { Guests, startGuestSidecar } from "./guests.ts";
 import { askAboutMessages, askAboutPrompt, forwardEvents, registerCommands } from "./handlers.ts";
-import { drawSoon } from "./keys.ts";
-import { Link, type Received } from "./link.ts";
+import { claimKeys, drawSoon, reportDraft, takeInput } from "./keys.ts";
+import { link, type Received } from "./link.ts";
 import type { Handlers } from "./protocol.ts";
-import { Screen } from "./screen.ts";
-import { Session } from "./session.ts";
-import { ToolOrder } from "./tool_order.ts";
+import { openScreen, setRealCursor, setSlots } from "./screen.ts";
+import { currentSession, type Session, setSession } from "./session.ts";
+import { keepToolOrder } from "./tool_order.ts";
 import { Tools } from "./tools.ts";
 
 const STOPPED =
 	"wishcraft has stopped, so tool calls are refused. Start again to get it back, or with WISHCRAFT=0 for bare pi";
 
-/** Outlives pi's reloads of its extensions, so the socket is opened once. */
-export class Bridge {
-	readonly link: Link;
-	readonly checker: Checker;
-	readonly guests: Guests;
-	session: Session | undefined;
-	private readonly screen: Screen;
-	private readonly toolOrder = new ToolOrder(() => !!this.checker.wants.sortedTools);
-	private offered: Tool[] = [];
-	/** Messages that need a session, and came between two. */
-	private readonly deferred: Received[] = [];
-	/** Why the link has closed, until the user has been told. */
-	private warning: string | undefined;
+/** pi runs this file again at each reload. The first copy keeps the socket and the state, and serves the others. */
+const shared = globalThis as {
+	wishcraftBridge?: { link: typeof link; attach(pi: ExtensionAPI): Promise<void> };
+	wishcraftGuests?: Guests;
+};
 
-	constructor(path: string) {
-		this.link = new Link(createConnection(path));
-		this.checker = new Checker(this.link);
-		this.guests = new Guests(this.checker, fileURLToPath(import.meta.url));
-		this.screen = new Screen(this);
-		const { notify } = this.checker;
-		this.checker.notify = (notice) =>
-			this.session?.ctx.hasUI ? this.session.ctx.ui.notify(notice.text, notice.level) : notify(notice);
-		this.link.onMessage = (message) => this.receive(message);
-		this.link.onClose = (reason) => this.detach(reason);
-	}
-
-	async attach(pi: ExtensionAPI): Promise<void> {
-		const manifest = await this.checker.manifest;
-		pi.on("session_start", (_event, ctx) => this.showWarning(ctx));
-		if (!manifest) return;
-		const tools = new Tools(pi, this.link);
-		this.link.attempt(() => this.register(pi, manifest, tools));
-		// Also once wishcraft has gone, or a reload would silently lift the guardrails.
-		const gates = new Gates(pi, this.checker, { tools });
-		gates.watchSession();
-		gates.watchCalls();
-		this.guests.watch(agent, Agent);
-		pi.on("session_shutdown", ({ reason }) => this.guests.endSession(reason));
-		askAboutMessages(pi, this.checker);
-	}
-
-	/** pi runs the handlers of an event in the order in which they are added here. */
-	private register(pi: ExtensionAPI, manifest: Manifest, tools: Tools): void {
-		const { link } = this;
-		registerCommands(pi, manifest, this);
-		pi.on("session_start", (_event, ctx) =>
-			link.attempt(() => this.start(new Session(pi, ctx, link, manifest, tools))),
-		);
-		overrideFileAtStart(pi, this.checker);
-		askAboutPrompt(pi, link, tools);
-		forwardEvents(pi, manifest, tools, this);
-		// By now every extension has registered its commands.
-		pi.on("resources_discover", () => link.attempt(() => this.session?.reportResources()));
-		pi.on("session_shutdown", () => {
-			// There may be no frame for the last keys.
-			link.attempt(() => this.screen.keys.reportDraft());
-			this.session = undefined;
-		});
-	}
-
-	private start(session: Session): void {
-		this.session = session;
-		session.tools.offer(this.offered, session.ctx.cwd);
-		this.toolOrder.keep(session.pi, session.ctx);
-		if (session.ctx.mode === "tui") this.screen.open(session);
-		session.reportFacts();
-		for (const message of this.deferred.splice(0)) this.receive(message);
-	}
-
-	private receive([name, body]: Received): void {
-		const { session, screen } = this;
-		const handlers: Handlers = {
-			claimKeys: (claims) => (screen.keys.claims = claims),
-			slots: (slots) => screen.setSlots(slots, session),
-			wants: (wants) => {
-				if (wants.realCursor !== !!this.checker.wants.realCursor) screen.setRealCursor(wants.realCursor);
-				this.checker.wants = wants;
-			},
-			tools: (tools) => {
-				this.offered = tools;
-				session?.tools.offer(tools, session.ctx.cwd);
-			},
-			progress: ({ callId, partial }) => session?.tools.onUpdate.get(callId)?.(partial),
-		};
-		const handler = handlers[name] ?? (session && this.sessionHandlers(session)[name]);
-		if (handler) handler(body);
-		else this.deferred.push([name, body]);
-	}
-
-	private sessionHandlers(session: Session): Handlers {
-		return {
-			invoke: (call) => void invoke(call, this.link, session),
-			edit: (request) => this.screen.keys.take(request),
-			notify: ({ text, level }) => {
-				session.ctx.ui.notify(text, level);
-				drawSoon(session.tui);
-			},
-		};
-	}
-
-	private detach(reason: string | undefined): void {
-		const { session } = this;
-		this.session = undefined;
-		this.warning = reason ? `wishcraft: ${reason}` : session && STOPPED;
-		try {
-			if (session) this.showWarning(session.ctx);
-			this.screen.setSlots([], session);
-		} catch {
-			// The rows stay blank until pi next reloads.
-		}
-	}
-
-	private showWarning(ctx: ExtensionContext): void {
-		if (!this.warning) return;
-		if (ctx.mode === "tui") ctx.ui.notify(this.warning, "warning");
-		else process.stderr.write(`${this.warning}\n`);
-		this.warning = undefined;
-	}
-}
-
-const shared = globalThis as { wishcraftBridge?: Bridge; wishcraftGuests?: Guests };
-
-/** The extension that another extension's agents load. In a child process, it starts that process's guardrails. */
-export function guest(): void {
-	shared.wishcraftGuests ??= shared.wishcraftBridge?.guests ?? startGuestSidecar();
-	shared.wishcraftGuests?.watch(agent, Agent);
-}
+let offeredTools: Tool[] = [];
+/** Messages that need a session, and came between two. */
+const deferred: Received[] = [];
+/** Why the link has closed, until the user has been told. */
+let closeWarning: string | undefined;
 
 export default async function wishcraft(pi: ExtensionAPI): Promise<void> {
 	const path = process.env.WISHCRAFT_SOCKET;
 	// A pi that the model starts must not find its parent's socket.
 	delete process.env.WISHCRAFT_SOCKET;
-	if (path) shared.wishcraftBridge = new Bridge(path);
+	if (path) connect(path);
 	await shared.wishcraftBridge?.attach(pi);
+}
+
+/** The extension that another extension's agents load. In a child process, it starts that process's guardrails. */
+export function guest(): void {
+	shared.wishcraftGuests ??= startGuestSidecar();
+	shared.wishcraftGuests?.watch(agent, Agent);
+}
+
+function connect(path: string): void {
+	link.onMessage = receive;
+	link.onClose = detach;
+	checker.connect(createConnection(path));
+	const { notify } = checker;
+	checker.notify = (notice) =>
+		currentSession?.ctx.hasUI ? currentSession.ctx.ui.notify(notice.text, notice.level) : notify(notice);
+	const guests = new Guests(fileURLToPath(import.meta.url));
+	shared.wishcraftGuests ??= guests;
+	shared.wishcraftBridge = { link, attach: (pi) => attach(pi, guests) };
+}
+
+async function attach(pi: ExtensionAPI, guests: Guests): Promise<void> {
+	const manifest = await checker.manifest;
+	pi.on("session_start", (_event, ctx) => showCloseWarning(ctx));
+	if (!manifest) return;
+	const tools = new Tools(pi);
+	link.attempt(() => register(pi, manifest, tools));
+	// Also once wishcraft has gone, or a reload would silently lift the guardrails.
+	const gates = new Gates(pi, checker, { tools });
+	gates.watchSession();
+	gates.watchCalls();
+	guests.watch(agent, Agent);
+	pi.on("session_shutdown", ({ reason }) => guests.endSession(reason));
+	askAboutMessages(pi);
+}
+
+/** pi runs the handlers of an event in the order in which they are added here. */
+function register(pi: ExtensionAPI, manifest: Manifest, tools: Tools): void {
+	registerCommands(pi, manifest);
+	pi.on("session_start", (_event, ctx) => link.attempt(() => startSession({ pi, ctx, manifest, tools })));
+	overrideFileAtStart(pi);
+	askAboutPrompt(pi, tools);
+	forwardEvents(pi, manifest, tools);
+	// By now every extension has registered its commands.
+	pi.on("resources_discover", () => link.attempt(reportResources));
+	pi.on("session_shutdown", () => {
+		// There may be no frame for the last keys.
+		link.attempt(reportDraft);
+		setSession(undefined);
+	});
+}
+
+function startSession(session: Session): void {
+	setSession(session);
+	session.tools.offer(offeredTools, session.ctx.cwd);
+	keepToolOrder(session);
+	if (session.ctx.mode === "tui") openScreen(session);
+	reportStart(session);
+	deferred.splice(0).forEach(receive);
+}
+
+const handlersAtAnyTime: Handlers = {
+	claimKeys,
+	slots: (slots) => setSlots(slots, currentSession),
+	progress: ({ callId, partial }) => currentSession?.tools.onUpdate.get(callId)?.(partial),
+	tools: (tools) => {
+		offeredTools = tools;
+		currentSession?.tools.offer(tools, currentSession.ctx.cwd);
+	},
+	wants: (wants) => {
+		if (wants.realCursor !== !!checker.wants.realCursor) setRealCursor(wants.realCursor);
+		checker.wants = wants;
+	},
+};
+
+const handlersInSession = (session: Session): Handlers => ({
+	invoke: (call) => void invoke(call, session),
+	edit: takeInput,
+	notify: ({ text, level }) => {
+		session.ctx.ui.notify(text, level);
+		drawSoon(session.tui);
+	},
+});
+
+function receive([name, body]: Received): void {
+	const handler = handlersAtAnyTime[name] ?? (currentSession && handlersInSession(currentSession)[name]);
+	if (handler) handler(body);
+	else deferred.push([name, body]);
+}
+
+function detach(reason: string | undefined): void {
+	const session = currentSession;
+	setSession(undefined);
+	closeWarning = reason ? `wishcraft: ${reason}` : session && STOPPED;
+	try {
+		if (session) showCloseWarning(session.ctx);
+		setSlots([], session);
+	} catch {
+		// The rows stay blank until pi next reloads.
+	}
+}
+
+function showCloseWarning(ctx: ExtensionContext): void {
+	if (!closeWarning) return;
+	if (ctx.mode === "tui") ctx.ui.notify(closeWarning, "warning");
+	else process.stderr.write(`${closeWarning}
+`);
+	closeWarning = undefined;
 }

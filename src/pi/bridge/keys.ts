@@ -1,138 +1,135 @@
+// Holds keys back while wishcraft looks at the draft and perhaps changes it. So an action always sees what
+// was typed before it, and nothing that was typed after.
+
 import * as toolkit from "@earendil-works/pi-tui";
 import type { TUI } from "@earendil-works/pi-tui";
 import { type Editor, readDraft, writeDraft } from "./draft.ts";
 import type { Claim, EditCause } from "./generated.ts";
-import type { Link } from "./link.ts";
+import { link } from "./link.ts";
 import type { Json } from "./protocol.ts";
 import type { Session } from "./session.ts";
 
 const PASTE_START = "\x1b[200~";
 const PASTE_END = "\x1b[201~";
 
-/**
- * Holds keys back while wishcraft looks at the draft and perhaps changes it. So an action always sees
- * what was typed before it, and nothing that was typed after.
- */
-export class KeyQueue {
-	claims: Claim[] = [];
-	private readonly link: Link;
-	private session: Session | undefined;
-	/** The editor that has the focus, or else the one behind the dialog that has it. */
-	private editor: Editor | undefined;
-	/** Keys, and the numbers of wishcraft's requests for the draft. */
-	private readonly held: (string | number)[] = [];
-	private isHolding = false;
-	private isReplaying = false;
-	private reported = { state: {}, pastes: {} };
+let claims: Claim[] = [];
+/** The latest, even if it has ended. */
+let keySession: Session | undefined;
+/** The editor that has the focus, or else the one behind the dialog that has it. */
+let lastEditor: Editor | undefined;
+/** Keys, and the numbers of wishcraft's requests for the draft. */
+const heldInput: (string | number)[] = [];
+let isHolding = false;
+let isReplaying = false;
+let reportedDraft = { state: {}, pastes: {} };
 
-	constructor(link: Link) {
-		this.link = link;
-	}
+export function claimKeys(wanted: Claim[]): void {
+	claims = wanted;
+}
 
-	open(session: Session): void {
-		this.session = session;
-		const requestPrefix = `\x1b_${session.manifest.markerTag};`;
-		session.ctx.ui.onTerminalInput((data) => {
-			const input = data.startsWith(requestPrefix) ? parseInt(data.slice(requestPrefix.length)) : data;
-			return { consume: !this.isReplaying && !!this.link.attempt(() => this.take(input)) };
-		});
-	}
+export function watchKeys(session: Session): void {
+	keySession = session;
+	const requestPrefix = `\x1b_${session.manifest.markerTag};`;
+	session.ctx.ui.onTerminalInput((data) => {
+		const input = data.startsWith(requestPrefix) ? parseInt(data.slice(requestPrefix.length)) : data;
+		return { consume: !isReplaying && !!link.attempt(() => takeInput(input)) };
+	});
+}
 
-	/** Returns false if pi is to handle this input as usual. */
-	take(input: string | number): boolean {
-		const editor = this.focusedEditor();
-		if (this.isHolding) this.held.push(input);
-		else if (typeof input === "number") this.offerDraft({ request: input });
-		else if (!editor || toolkit.isKeyRelease(input)) return false;
-		else return input.startsWith(PASTE_START) ? this.takePaste(input, editor) : this.takeKey(input, editor);
+/** Returns false if pi is to handle this input as usual. */
+export function takeInput(input: string | number): boolean {
+	const editor = focusedEditor();
+	if (isHolding) heldInput.push(input);
+	else if (typeof input === "number") offerDraft({ request: input });
+	else if (!editor || toolkit.isKeyRelease(input)) return false;
+	else return input.startsWith(PASTE_START) ? takePaste(input, editor) : takeKey(input, editor);
+	return true;
+}
+
+/** pi has no event for a change in the editor, but it draws after each one. */
+export function reportDraft(): void {
+	const focused = focusedEditor();
+	if (!lastEditor) return;
+	const { text, pastes, tail } = readDraft(lastEditor);
+	const state = { text, tail, isEditing: !!focused && !focused.isShowingAutocomplete?.() };
+	const hasNewPastes = !hasSameFields(pastes, reportedDraft.pastes);
+	if (!hasNewPastes && hasSameFields(state, reportedDraft.state)) return;
+	reportedDraft = { state, pastes };
+	link.send("draft", { ...state, pastes: hasNewPastes ? pastes : undefined });
+}
+
+function focusedEditor(): Editor | undefined {
+	const focused = (keySession?.tui as toolkit.TuiMainScreen | undefined)?.getFocusedComponent();
+	return focused && "getText" in focused && "setText" in focused ? (lastEditor = focused as Editor) : undefined;
+}
+
+function takePaste(paste: string, editor: Editor): boolean {
+	if (paste.includes("\t") && claims.some(({ key }) => key === "tabbedPaste")) {
+		offerDraft({ tabbedPaste: paste.slice(PASTE_START.length, -PASTE_END.length) }, paste);
 		return true;
 	}
+	if (!editor.pastes?.size) return false;
+	replayKey(paste);
+	offerDraft("pasted");
+	return true;
+}
 
-	/** pi has no event for a change in the editor, but it draws after each one. */
-	reportDraft(): void {
-		const focused = this.focusedEditor();
-		if (!this.editor) return;
-		const { text, pastes, tail } = readDraft(this.editor);
-		const state = { text, tail, isEditing: !!focused && !focused.isShowingAutocomplete?.() };
-		const hasNewPastes = !hasSameFields(pastes, this.reported.pastes);
-		if (!hasNewPastes && hasSameFields(state, this.reported.state)) return;
-		this.reported = { state, pastes };
-		this.link.send("draft", { ...state, pastes: hasNewPastes ? pastes : undefined });
-	}
+function takeKey(key: string, editor: Editor): boolean {
+	const claim = claims.find((each) => isClaimed(each, key, editor));
+	if (claim) offerDraft({ key: claim.key }, key);
+	else if (runsOurCommand(key)) deliverKey(key);
+	else return false;
+	return true;
+}
 
-	private focusedEditor(): Editor | undefined {
-		const focused = (this.session?.tui as toolkit.TuiMainScreen | undefined)?.getFocusedComponent();
-		return focused && "getText" in focused && "setText" in focused ? (this.editor = focused as Editor) : undefined;
-	}
+/** `key` goes on to pi unless wishcraft replies with a draft. */
+function offerDraft(cause: EditCause, key?: string): void {
+	const reply = link.ask("edit", { cause, draft: readDraft(lastEditor) });
+	isHolding = true;
+	void reply.then((changed) => {
+		isHolding = false;
+		const editor = focusedEditor() ?? lastEditor;
+		if (changed && editor) link.attempt(() => writeDraft(editor, changed));
+		else if (key !== undefined) deliverKey(key);
+		releaseKeys();
+	});
+}
 
-	private takePaste(paste: string, editor: Editor): boolean {
-		if (paste.includes("\t") && this.claims.some(({ key }) => key === "tabbedPaste")) {
-			this.offerDraft({ tabbedPaste: paste.slice(PASTE_START.length, -PASTE_END.length) }, paste);
-			return true;
-		}
-		if (!editor.pastes?.size) return false;
-		this.replay(paste);
-		this.offerDraft("pasted");
-		return true;
-	}
+/** Even if wishcraft has gone meanwhile, every held key reaches pi. */
+function releaseKeys(): void {
+	drawSoon(keySession?.tui);
+	for (const input of heldInput.splice(0)) if (!takeInput(input)) replayKey(String(input));
+}
 
-	private takeKey(key: string, editor: Editor): boolean {
-		const claim = this.claims.find((each) => isClaimed(each, key, editor));
-		if (claim) this.offerDraft({ key: claim.key }, key);
-		else if (this.runsOurCommand(key)) this.deliver(key);
-		else return false;
-		return true;
-	}
+function runsOurCommand(key: string): boolean {
+	const typed = isSubmit(key) && /^\s*\/(\S+)/.exec(lastEditor?.getText() ?? "")?.[1];
+	return !!typed && !!keySession?.manifest.commands.some(({ name }) => name === typed);
+}
 
-	/** `key` goes on to pi unless wishcraft replies with a draft. */
-	private offerDraft(cause: EditCause, key?: string): void {
-		const reply = this.link.ask("edit", { cause, draft: readDraft(this.editor) });
-		this.isHolding = true;
-		void reply.then((changed) => {
-			this.isHolding = false;
-			const editor = this.focusedEditor() ?? this.editor;
-			if (changed && editor) this.link.attempt(() => writeDraft(editor, changed));
-			else if (key !== undefined) this.deliver(key);
-			this.release();
-		});
-	}
+/** Gives pi a key. If it runs a command of wishcraft's, the keys behind it may be for what that opens. */
+function deliverKey(key: string): void {
+	isHolding = runsOurCommand(key);
+	// By then pi has called the command's handler.
+	if (isHolding) setImmediate(() => void offerHeldKeys());
+	replayKey(key);
+}
 
-	/** Even if wishcraft has gone meanwhile, every held key reaches pi. */
-	private release(): void {
-		drawSoon(this.session?.tui);
-		for (const input of this.held.splice(0)) if (!this.take(input)) this.replay(String(input));
-	}
+async function offerHeldKeys(): Promise<void> {
+	const request = heldInput.findIndex((input) => typeof input === "number");
+	const keys = heldInput.splice(0, request < 0 ? heldInput.length : request) as string[];
+	const left = keys.length > 0 ? await link.ask("typedAhead", { keys }) : undefined;
+	heldInput.unshift(...(left ?? keys));
+	isHolding = false;
+	releaseKeys();
+}
 
-	private runsOurCommand(key: string): boolean {
-		const typed = isSubmit(key) && /^\s*\/(\S+)/.exec(this.editor?.getText() ?? "")?.[1];
-		return !!typed && !!this.session?.manifest.commands.some(({ name }) => name === typed);
-	}
-
-	/** Gives pi a key. If it runs a command of wishcraft's, the keys behind it may be for what that opens. */
-	private deliver(key: string): void {
-		this.isHolding = this.runsOurCommand(key);
-		// By then pi has called the command's handler.
-		if (this.isHolding) setImmediate(() => void this.offerHeldKeys());
-		this.replay(key);
-	}
-
-	private async offerHeldKeys(): Promise<void> {
-		const request = this.held.findIndex((input) => typeof input === "number");
-		const keys = this.held.splice(0, request < 0 ? this.held.length : request) as string[];
-		const left = keys.length > 0 ? await this.link.ask("typedAhead", { keys }) : undefined;
-		this.held.unshift(...(left ?? keys));
-		this.isHolding = false;
-		this.release();
-	}
-
-	private replay(data: string): void {
-		const tui = this.session?.tui as unknown as { handleTerminalInput(data: string): void };
-		this.isReplaying = true;
-		try {
-			tui.handleTerminalInput(data);
-		} finally {
-			this.isReplaying = false;
-		}
+function replayKey(data: string): void {
+	const tui = keySession?.tui as unknown as { handleTerminalInput(data: string): void };
+	isReplaying = true;
+	try {
+		tui.handleTerminalInput(data);
+	} finally {
+		isReplaying = false;
 	}
 }
 

@@ -13,19 +13,20 @@ function wellFormed(json: string): string {
 }
 
 /** The socket. It keeps pi alive only while a reply is due. */
-export class Link {
-	isOpen = true;
+class Link {
+	isOpen = false;
 	onMessage: (message: Received) => void = () => {};
 	onClose: (reason: string | undefined) => void = () => {};
-	private readonly socket: Socket;
+	private socket!: Socket;
 	private readonly requests = new Map<number, { resolve(reply: never): void; subject?: object }>();
 	private nextId = 0;
 	private unsent = "";
 	private isBatching = false;
 	private timer: NodeJS.Timeout | undefined;
 
-	constructor(socket: Socket) {
+	open(socket: Socket): void {
 		let partial = "";
+		this.isOpen = true;
 		this.socket = socket.setEncoding("utf8").on("error", () => {});
 		socket.on("close", () => this.close());
 		socket.on("data", (data: string) => {
@@ -77,8 +78,9 @@ export class Link {
 		return reply.finally(() => signal?.removeEventListener("abort", abandon));
 	}
 
-	subjectOf(id: number): object | undefined {
-		return this.requests.get(id)?.subject;
+	subjectOf<T>(id: number): T {
+		if (!this.requests.has(id)) throw new Error("it was stopped");
+		return this.requests.get(id)?.subject as T;
 	}
 
 	/** Runs `action` while the link is open. If it throws, the bridge gives up and pi goes on. */
@@ -115,3 +117,5 @@ export class Link {
 		if (this.requests.size === 0) this.socket.unref();
 	}
 }
+
+export const link = new Link();

@@ -1,6 +1,9 @@
+// Masks secrets in all that goes to a provider: runs, summaries, and other extensions' requests.
+
 import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
 import { lazyStream } from "@earendil-works/pi-ai";
-import { type Checker, UNCHECKED } from "./checker.ts";
+import { checker, UNCHECKED } from "./checker.ts";
+import { link } from "./link.ts";
 
 type Stream = ModelRuntime["streamSimple"];
 type Context = Parameters<Stream>[1];
@@ -34,73 +37,64 @@ function modelsOwnParts(message: Message): [key: string, value: unknown][] {
 	});
 }
 
-/** The one point that everything passes on its way to a provider: runs, summaries, and other extensions' requests. */
-export class Requests {
-	private readonly checker: Checker;
-	/** A text is masked once, so that what was sent stays as it was, and the provider's cache holds. */
-	private readonly masked = new Map<string, { text: string | null; hasMask: boolean }>();
-	/** The model's texts and the ids of its calls that wishcraft has been told of. */
-	private readonly noted = new Set<string>();
-	private explanation = "";
+/** A text is masked once, so that what was sent stays as it was, and the provider's cache holds. */
+const maskedTexts = new Map<string, { text: string | null; hasMask: boolean }>();
+/** The model's texts and the ids of its calls that wishcraft has been told of. */
+const notedParts = new Set<string>();
+let maskExplanation = "";
 
-	constructor(checker: Checker) {
-		this.checker = checker;
-	}
+export function forgetRequests(): void {
+	maskedTexts.clear();
+	notedParts.clear();
+}
 
-	forget(): void {
-		this.masked.clear();
-		this.noted.clear();
-	}
-
-	watch(runtime: ModelRuntime): void {
-		const mask = this.mask.bind(this);
-		for (const name of ["stream", "streamSimple"] as const) {
-			const stream = runtime[name] as Stream;
-			(runtime[name] as Stream) = function (this: ModelRuntime, model, context, options) {
-				const start = async (): Promise<ReturnType<Stream>> =>
-					stream.call(this, model, await mask(context, options?.signal), options);
-				return lazyStream(model, start, undefined, options?.signal);
-			};
-		}
-	}
-
-	private async mask(context: Context, signal: AbortSignal | undefined): Promise<Context> {
-		await this.maskNewTexts(context, signal);
-		let isExplained = false;
-		const change = (text: string): string => {
-			const known = this.masked.get(text);
-			if (!known?.hasMask || isExplained) return known?.text ?? text;
-			isExplained = true;
-			return `${known.text ?? text}\n\n${this.explanation}`;
+export function maskRequests(runtime: ModelRuntime): void {
+	for (const name of ["stream", "streamSimple"] as const) {
+		const stream = runtime[name] as Stream;
+		(runtime[name] as Stream) = function (this: ModelRuntime, model, context, options) {
+			const start = async (): Promise<ReturnType<Stream>> =>
+				stream.call(this, model, await maskContext(context, options?.signal), options);
+			return lazyStream(model, start, undefined, options?.signal);
 		};
-		const systemPrompt = context.systemPrompt && change(context.systemPrompt);
-		return { ...context, systemPrompt, messages: context.messages.map((message) => withChanges(message, change)) };
 	}
+}
 
-	private async maskNewTexts({ systemPrompt, messages }: Context, signal: AbortSignal | undefined): Promise<void> {
-		const fresh = new Map<string, { kind: Kind | "own"; value: unknown }>();
-		const add = (text: string, kind: Kind): string => {
-			if (!this.masked.has(text)) fresh.set(text, { kind, value: text });
-			return text;
-		};
-		if (systemPrompt) add(systemPrompt, "message");
-		for (const message of messages) {
-			withChanges(message, add);
-			for (const [key, value] of modelsOwnParts(message)) {
-				if (key && !this.noted.has(key) && !fresh.has(key)) fresh.set(key, { kind: "own", value });
-			}
+async function maskContext(context: Context, signal: AbortSignal | undefined): Promise<Context> {
+	await maskNewTexts(context, signal);
+	let isExplained = false;
+	const change = (text: string): string => {
+		const known = maskedTexts.get(text);
+		if (!known?.hasMask || isExplained) return known?.text ?? text;
+		isExplained = true;
+		return `${known.text ?? text}\n\n${maskExplanation}`;
+	};
+	const systemPrompt = context.systemPrompt && change(context.systemPrompt);
+	return { ...context, systemPrompt, messages: context.messages.map((message) => withChanges(message, change)) };
+}
+
+async function maskNewTexts({ systemPrompt, messages }: Context, signal: AbortSignal | undefined): Promise<void> {
+	const fresh = new Map<string, { kind: Kind | "own"; value: unknown }>();
+	const add = (text: string, kind: Kind): string => {
+		if (!maskedTexts.has(text)) fresh.set(text, { kind, value: text });
+		return text;
+	};
+	if (systemPrompt) add(systemPrompt, "message");
+	for (const message of messages) {
+		withChanges(message, add);
+		for (const [key, value] of modelsOwnParts(message)) {
+			if (key && !notedParts.has(key) && !fresh.has(key)) fresh.set(key, { kind: "own", value });
 		}
-		if (fresh.size === 0) return;
-		type Answer = { texts: { text: string | null; hasMask: boolean }[]; explanation: string };
-		const answer = await this.checker.pass<Answer>("request", { texts: [...fresh.values()] }, { signal });
-		// Once wishcraft has gone, tools are refused and their results withheld, but the conversation goes on.
-		if (!answer && !this.checker.link.isOpen) return;
-		if (!answer) throw new Error(signal?.aborted ? "Request was aborted" : `The request was not sent: ${UNCHECKED}.`);
-		this.explanation = answer.explanation;
-		for (const [index, [key, { kind }]] of [...fresh].entries()) {
-			const known = answer.texts[index];
-			if (kind === "own") this.noted.add(key);
-			else if (known) this.masked.set(key, known);
-		}
+	}
+	if (fresh.size === 0) return;
+	type Answer = { texts: { text: string | null; hasMask: boolean }[]; explanation: string };
+	const answer = await checker.pass<Answer>("request", { texts: [...fresh.values()] }, { signal });
+	// Once wishcraft has gone, tools are refused and their results withheld, but the conversation goes on.
+	if (!answer && !link.isOpen) return;
+	if (!answer) throw new Error(signal?.aborted ? "Request was aborted" : `The request was not sent: ${UNCHECKED}.`);
+	maskExplanation = answer.explanation;
+	for (const [index, [key, { kind }]] of [...fresh].entries()) {
+		const known = answer.texts[index];
+		if (kind === "own") notedParts.add(key);
+		else if (known) maskedTexts.set(key, known);
 	}
 }

@@ -1,93 +1,83 @@
+// What the bridge adds to pi's terminal interface.
+
 import * as agent from "@earendil-works/pi-coding-agent";
 import * as toolkit from "@earendil-works/pi-tui";
 import type { AutocompleteProvider, Component } from "@earendil-works/pi-tui";
-import type { Checker } from "./checker.ts";
+import { checker } from "./checker.ts";
+import { reportSession } from "./facts.ts";
 import type { SlotLayout } from "./generated.ts";
-import type { Bridge } from "./index.ts";
-import { KeyQueue } from "./keys.ts";
-import type { Session } from "./session.ts";
+import { reportDraft, watchKeys } from "./keys.ts";
+import { link } from "./link.ts";
+import { currentSession, type Session } from "./session.ts";
 
-/** What the bridge adds to pi's terminal interface. */
-export class Screen {
-	readonly keys: KeyQueue;
-	private readonly bridge: Bridge;
-	private slots: SlotLayout[] = [];
-	private mounted: SlotLayout[] = [];
-	private hasFooter = false;
-	/** pi gives it only to a footer. It stays valid in later sessions. */
-	private footerData: Session["footerData"];
+let wantedSlots: SlotLayout[] = [];
+let mountedSlots: SlotLayout[] = [];
+let hasFooter = false;
+/** pi gives it only to a footer. It stays valid in later sessions. */
+export let footerData: agent.ReadonlyFooterDataProvider | undefined;
 
-	constructor(bridge: Bridge) {
-		this.bridge = bridge;
-		this.keys = new KeyQueue(bridge.link);
+export function openScreen(session: Session): void {
+	// pi has no event for a frame, and gives its TUI only to widgets. This one has no rows.
+	const render = (): string[] => {
+		if (currentSession === session) link.attempt(() => onFrame(session));
+		return [];
+	};
+	const probe = (tui: toolkit.TUI): Component => {
+		session.tui = tui;
+		return { render, invalidate: () => {} };
+	};
+	session.ctx.ui.setWidget("wishcraft", probe, { placement: "belowEditor" });
+	session.ctx.ui.addAutocompleteProvider(withSuggestions);
+	if (checker.wants.realCursor) setRealCursor(true);
+	setSlots(wantedSlots, session);
+	watchKeys(session);
+}
+
+export function setRealCursor(isWanted: boolean): void {
+	const { tui, pi } = currentSession ?? {};
+	tui?.setShowHardwareCursor(isWanted || agent.SettingsManager.inMemory(pi?.getSettings()).getShowHardwareCursor());
+}
+
+export function setSlots(slots: SlotLayout[], session: Session | undefined): void {
+	wantedSlots = slots;
+	if (!session?.tui) return;
+	const { ui } = session.ctx;
+	for (const { id } of mountedSlots) ui.setWidget(`wishcraft.${id}`, undefined);
+	mountedSlots = slots;
+	for (const slot of slots) {
+		if (slot.place === "footer") continue;
+		ui.setWidget(`wishcraft.${slot.id}`, () => blankRows(session, () => [slot]), { placement: slot.place });
 	}
+	if (hasFooter && footerSlots().length === 0) ui.setFooter(undefined);
+	claimFooter(session);
+	session.tui.requestRender();
+}
 
-	open(session: Session): void {
-		const { checker, link } = this.bridge;
-		// pi has no event for a frame, and gives its TUI only to widgets. This one has no rows.
-		const render = (): string[] => {
-			if (this.bridge.session === session) link.attempt(() => this.onFrame(session));
-			return [];
-		};
-		const probe = (tui: toolkit.TUI): Component => {
-			session.tui = tui;
-			return { render, invalidate: () => {} };
-		};
-		session.footerData = this.footerData;
-		session.ctx.ui.setWidget("wishcraft", probe, { placement: "belowEditor" });
-		session.ctx.ui.addAutocompleteProvider((inner) => withSuggestions(inner, checker));
-		if (checker.wants.realCursor) this.setRealCursor(true);
-		this.setSlots(this.slots, session);
-		this.keys.open(session);
-	}
+function onFrame(session: Session): void {
+	reportSession();
+	reportDraft();
+	// wishcraft must know of a draft before it sees the frame that shows it.
+	link.flush();
+	// pi's layout must not change while it is being drawn.
+	queueMicrotask(() => {
+		if (currentSession === session) link.attempt(() => claimFooter(session));
+		// pi goes back to its own setting after a reload.
+		if (checker.wants.realCursor) setRealCursor(true);
+	});
+}
 
-	setRealCursor(isWanted: boolean): void {
-		const { tui, pi } = this.bridge.session ?? {};
-		tui?.setShowHardwareCursor(isWanted || agent.SettingsManager.inMemory(pi?.getSettings()).getShowHardwareCursor());
-	}
+/** Takes the place of pi's stock footer, but never of another extension's. */
+function claimFooter(session: Session): void {
+	if (hasFooter || footerSlots().length === 0 || !session.tui?.children.some(isStockFooter)) return;
+	session.ctx.ui.setFooter((_tui, _theme, data) => {
+		footerData = data;
+		hasFooter = true;
+		return { ...blankRows(session, () => footerSlots()), dispose: () => void (hasFooter = false) };
+	});
+}
 
-	setSlots(slots: SlotLayout[], session: Session | undefined): void {
-		this.slots = slots;
-		if (!session?.tui) return;
-		const { ui } = session.ctx;
-		for (const { id } of this.mounted) ui.setWidget(`wishcraft.${id}`, undefined);
-		this.mounted = slots;
-		for (const slot of slots) {
-			if (slot.place === "footer") continue;
-			ui.setWidget(`wishcraft.${slot.id}`, () => blankRows(session, () => [slot]), { placement: slot.place });
-		}
-		if (this.hasFooter && this.footerSlots().length === 0) ui.setFooter(undefined);
-		this.claimFooter(session);
-		session.tui.requestRender();
-	}
-
-	private onFrame(session: Session): void {
-		const { checker, link } = this.bridge;
-		session.report();
-		this.keys.reportDraft();
-		// wishcraft must know of a draft before it sees the frame that shows it.
-		link.flush();
-		// pi's layout must not change while it is being drawn.
-		queueMicrotask(() => {
-			if (this.bridge.session === session) link.attempt(() => this.claimFooter(session));
-			// pi goes back to its own setting after a reload.
-			if (checker.wants.realCursor) this.setRealCursor(true);
-		});
-	}
-
-	/** Takes the place of pi's stock footer, but never of another extension's. */
-	private claimFooter(session: Session): void {
-		if (this.hasFooter || this.footerSlots().length === 0 || !session.tui?.children.some(isStockFooter)) return;
-		session.ctx.ui.setFooter((_tui, _theme, footerData) => {
-			session.footerData = this.footerData = footerData;
-			this.hasFooter = true;
-			return { ...blankRows(session, () => this.footerSlots()), dispose: () => void (this.hasFooter = false) };
-		});
-	}
-
-	private footerSlots(): SlotLayout[] {
-		return this.slots.filter((slot) => slot.place === "footer");
-	}
+function footerSlots(): SlotLayout[] {
+	return wantedSlots.filter((slot) => slot.place === "footer");
 }
 
 function isStockFooter(child: Component): boolean {
@@ -104,19 +94,19 @@ function blankRows({ manifest: { markerTag } }: Session, slots: () => SlotLayout
 }
 
 /** `inner`, except where wishcraft has suggestions of its own. */
-function withSuggestions(inner: AutocompleteProvider, checker: Checker): AutocompleteProvider {
+function withSuggestions(inner: AutocompleteProvider): AutocompleteProvider {
 	return {
 		triggerCharacters: inner.triggerCharacters,
 		getSuggestions: async (lines, line, column, options) => {
 			const text = lines[line]?.slice(0, column) ?? "";
 			const { suggest } = checker.wants;
-			const ours = suggest && text.includes(suggest) && (await checker.link.ask("suggest", { text }, options.signal));
+			const ours = suggest && text.includes(suggest) && (await link.ask("suggest", { text }, options.signal));
 			if (ours) return ours.items.length > 0 ? ours : null;
 			return options.signal.aborted ? null : inner.getSuggestions(lines, line, column, options);
 		},
 		applyCompletion: (lines, line, column, item, prefix) => {
 			const { suggest } = checker.wants;
-			if (suggest && prefix.startsWith(suggest)) checker.link.send("picked", item.value);
+			if (suggest && prefix.startsWith(suggest)) link.send("picked", item.value);
 			return inner.applyCompletion(lines, line, column, item, prefix);
 		},
 		shouldTriggerFileCompletion: (...at) => inner.shouldTriggerFileCompletion?.(...at) ?? true,

@@ -1,5 +1,6 @@
 import * as agent from "@earendil-works/pi-coding-agent";
-import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { checker } from "./checker.ts";
+import type { Session } from "./session.ts";
 
 /** Private to pi. */
 const APPLY = "_applyToolLoadout";
@@ -8,7 +9,7 @@ type Named = { name: string };
 type Loadouts = { [APPLY]?(this: agent.AgentSession, names: string[]): Named[] };
 
 /** The tools that a conversation has, in the order that it was given them. A new definition keeps its place. */
-export function recordedTools(branch: SessionEntry[]): Set<string> {
+export function recordedTools(branch: agent.SessionEntry[]): Set<string> {
 	const names = new Set<string>();
 	for (const entry of branch) {
 		if (entry.type !== "message" || entry.message.role !== "system") continue;
@@ -19,42 +20,30 @@ export function recordedTools(branch: SessionEntry[]): Set<string> {
 	return names;
 }
 
+let orderedSessionId: string | undefined;
+
 /**
  * Keeps the active tools in the conversation's order, because the system prompt lists them and a provider caches it.
- *
  * pi's API reorders tools only by switching them off, which drops those that a resumed session still waits for.
  */
-export class ToolOrder {
-	private readonly sortsNew: () => boolean;
-	private sessionId: string | undefined;
-
-	constructor(sortsNew: () => boolean) {
-		this.sortsNew = sortsNew;
-	}
-
-	keep(pi: ExtensionAPI, ctx: ExtensionContext): void {
-		if (this.sessionId === undefined) this.watch(agent.AgentSession.prototype as unknown as Loadouts);
-		this.sessionId = ctx.sessionManager.getSessionId();
-		// This rebuilds the prompt that other extensions are shown, and may return as their own.
-		pi.setActiveTools(pi.getActiveTools());
-	}
-
-	private watch(sessions: Loadouts): void {
-		const apply = sessions[APPLY];
-		if (!apply) return;
-		const arrange = this.arrange.bind(this);
+export function keepToolOrder({ pi, ctx }: Session): void {
+	const sessions = agent.AgentSession.prototype as unknown as Loadouts;
+	const apply = sessions[APPLY];
+	if (apply && orderedSessionId === undefined) {
 		sessions[APPLY] = function (names) {
 			const tools = apply.call(this, names);
-			return arrange(this) ?? tools;
+			return this.sessionManager.getSessionId() === orderedSessionId ? sortTools(this) : tools;
 		};
 	}
+	orderedSessionId = ctx.sessionManager.getSessionId();
+	// This rebuilds the prompt that other extensions are shown, and may return as their own.
+	pi.setActiveTools(pi.getActiveTools());
+}
 
-	private arrange({ sessionManager, agent: { state } }: agent.AgentSession): Named[] | undefined {
-		if (sessionManager.getSessionId() !== this.sessionId) return undefined;
-		const ranks = new Map([...recordedTools(sessionManager.getBranch())].map((name, rank) => [name, rank]));
-		const rank = ({ name }: Named): number => ranks.get(name) ?? ranks.size;
-		const tools = this.sortsNew() ? state.tools.toSorted((a, b) => (a.name < b.name ? -1 : 1)) : state.tools;
-		state.tools = tools.toSorted((a, b) => rank(a) - rank(b));
-		return state.tools;
-	}
+function sortTools({ sessionManager, agent: { state } }: agent.AgentSession): Named[] {
+	const ranks = new Map([...recordedTools(sessionManager.getBranch())].map((name, rank) => [name, rank]));
+	const rank = ({ name }: Named): number => ranks.get(name) ?? ranks.size;
+	const tools = checker.wants.sortedTools ? state.tools.toSorted((a, b) => (a.name < b.name ? -1 : 1)) : state.tools;
+	state.tools = tools.toSorted((a, b) => rank(a) - rank(b));
+	return state.tools;
 }

@@ -4,7 +4,7 @@ import { resolve as resolvePath } from "node:path";
 import * as agent from "@earendil-works/pi-coding-agent";
 import type { ExtensionAPI, ToolDefinition } from "@earendil-works/pi-coding-agent";
 import { parseJsonWithRepair } from "@earendil-works/pi-ai";
-import type { Link } from "./link.ts";
+import { link } from "./link.ts";
 import type { Tool } from "./generated.ts";
 import type { Json } from "./protocol.ts";
 import { labelCallsInTree, renderTitle } from "./titles.ts";
@@ -39,14 +39,12 @@ export class Tools {
 	readonly standingIn = new Map<string, { calledAs: string; parentToolCallId: string | undefined }>();
 	private readonly registered = new Map<string, { tool: Tool; isOffered: boolean }>();
 	private readonly pi: ExtensionAPI;
-	private readonly link: Link;
 	/** The file that pi names as the source of our stand-in. */
 	private path: string | undefined;
 	private ownsEdit = false;
 
-	constructor(pi: ExtensionAPI, link: Link) {
+	constructor(pi: ExtensionAPI) {
 		this.pi = pi;
-		this.link = link;
 		labelCallsInTree((name) => this.registered.get(name)?.tool);
 	}
 
@@ -147,13 +145,13 @@ export class Tools {
 		const [callId, input, signal, onUpdate, { cwd }] = call;
 		const graceOver = new AbortController();
 		const cancel = (): void => {
-			this.link.send("cancel", callId);
+			link.send("cancel", callId);
 			setTimeout(() => graceOver.abort(), GRACE_MS).unref();
 		};
 		if (signal?.aborted) throw new Error("Operation aborted");
 		signal?.addEventListener("abort", cancel);
 		this.onUpdate.set(callId, onUpdate);
-		const result = await this.link.ask("tool", { name, callId, input, cwd }, graceOver.signal);
+		const result = await link.ask("tool", { name, callId, input, cwd }, graceOver.signal);
 		this.onUpdate.delete(callId);
 		signal?.removeEventListener("abort", cancel);
 		if (!result) throw new Error(signal?.aborted ? "Operation aborted" : `wishcraft gave no result for ${name}`);

@@ -86,7 +86,7 @@ calls! {
     session_entries() -> Vec<Value> = "ctx.sessionManager.getEntries";
     session_file() -> Option<PathBuf> = "ctx.sessionManager.getSessionFile";
     session_dir() -> PathBuf = "ctx.sessionManager.getSessionDir";
-    uses_default_session_dir() -> bool = "adapters.usesDefaultSessionDir";
+    uses_default_session_dir() -> bool = "ctx.sessionManager.usesDefaultSessionDir";
     /// From now on the session is kept in memory only, as with `--no-session`.
     stop_persisting() -> () = "adapters.stopPersisting";
 
