@@ -2,11 +2,12 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
-use std::sync::{Arc, Mutex};
+
+use tokio::sync::oneshot;
 
 use super::views::{Prompt, Question};
 use super::{Context, Draft, Level};
-use crate::base::text;
+use crate::base::{runtime, text};
 use crate::config::trust::Trust;
 use crate::pi::briefing::Query;
 use crate::pi::calls;
@@ -83,14 +84,12 @@ pub(super) fn ask_parent(
     let Question { title, reasons, subject, answers, until, .. } = question;
     let labels: Vec<String> = answers.iter().map(|(answer, _)| answer.clone()).collect();
     let select = calls::select(&Query { title, reasons, subject, answers }.to_title(), labels.clone());
-    let then = Arc::new(Mutex::new(Some(then)));
-    let once = move |chosen, cx: &mut Context| {
-        let then = then.lock().ok().and_then(|mut then| then.take());
-        then.into_iter().for_each(|then| then(chosen, cx));
-    };
-    let (remote, withdrawn) = (cx.executor.remote(), once.clone());
-    crate::base::runtime::on_cancel(&until, move || remote.post(move |cx| withdrawn(None, cx)));
-    cx.pi.invoke_then(select, move |returned, cx| {
-        once(returned.ok().flatten().and_then(|chosen| labels.iter().position(|label| chosen == *label)), cx);
+    let (sender, returned) = oneshot::channel();
+    cx.pi.invoke_then(select, move |label, _| drop(sender.send(label.ok().flatten())));
+    let remote = cx.executor.remote();
+    runtime::spawn(async move {
+        let label = until.run_until_cancelled(returned).await.and_then(|label| label.ok()?);
+        let chosen = label.and_then(|label| labels.iter().position(|each| *each == label));
+        remote.post(move |cx| then(chosen, cx));
     });
 }

@@ -59,8 +59,8 @@ impl Context {
     }
 
     /// Says what of ours pi is waiting for, or would have to, as a label and its detail.
-    pub fn set_holdup(&mut self, holdup: Option<(String, String)>) {
-        self.session.holdup = holdup;
+    pub fn set_waiting_for(&mut self, waiting_for: Option<(String, String)>) {
+        self.session.waiting_for = waiting_for;
     }
 
     /// What all features have declared.

@@ -19,7 +19,7 @@ use super::{
     keymap,
 };
 use crate::base::waker::Waker;
-use crate::config::trust::Judge;
+use crate::config::trust::TrustResolver;
 use crate::pi::protocol::{CommandInfo, FromBridge, SlotLayout, ToBridge};
 use crate::pi::session::Session;
 use crate::services::watch::{self, Watch};
@@ -49,7 +49,7 @@ pub struct Engine {
     cx: Context,
     tag: MarkerTag,
     overlays: Stack<Context>,
-    judge: Judge,
+    trust_resolver: TrustResolver,
     watch: Watch,
     reload_at: Option<Instant>,
     /// The slots that the bridge knows of.
@@ -68,7 +68,8 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(registry: Registry, env: Environment, waker: &Waker, tag: MarkerTag, size: Size) -> Self {
-        let (judge, watch) = (Judge::new(&env.paths.agent, env.args.is_approved), Watch::new(waker));
+        let (trust_resolver, watch) =
+            (TrustResolver::new(&env.paths.agent, env.args.is_approved), Watch::new(waker));
         let (remote, callbacks) = Remote::new(waker);
         let cx = Context::new(registry, env, remote, size);
         let overlays = Stack::default();
@@ -76,7 +77,7 @@ impl Engine {
             cx,
             tag,
             overlays,
-            judge,
+            trust_resolver,
             watch,
             reload_at: None,
             layout: Vec::new(),
@@ -242,7 +243,7 @@ impl Engine {
                 Request::RefreshChildRules => guests::update_child_rules(&mut self.cx),
                 Request::Trust => {
                     let Context { session, config, .. } = &mut self.cx;
-                    self.judge.grant(&session.facts.cwd);
+                    self.trust_resolver.grant(&session.facts.cwd);
                     config.settings.enter_project(&session.facts.cwd, config.trust);
                     self.reconfigure();
                 }

@@ -225,7 +225,7 @@ impl SegmentSpec {
 
     /// The sections for its options under `parent`. The first two are the ones to list.
     pub fn sections(&self, parent: &str) -> Vec<Section> {
-        let at = |key| crate::config::vet::join(parent, key);
+        let at = |key| crate::config::validate::join(parent, key);
         let listed =
             [self.options.at(&at(self.options_key)), Section::of::<CommonOptions>(&at(self.options_key))];
         let aliases = listed

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::vet::{self, Vetter};
+use super::validate::{self, Validator};
 use super::{Problem, merge, read_edited};
 
 pub struct Catalog<T> {
@@ -54,12 +54,12 @@ impl<T: DeserializeOwned + JsonSchema> Catalog<T> {
     }
 
     fn insert_vetted(&mut self, file: &Path, mut written: Value, base: &Value) {
-        let vetter = &mut Vetter::own(file, &mut self.problems);
-        vet::conform(&mut written, &super::schema::schema_of::<T>(), "", vetter);
-        vet::lenient::<T>(&mut written, "", vetter);
+        let validator = &mut Validator::own(file, &mut self.problems);
+        validate::conform(&mut written, &super::schema::schema_of::<T>(), "", validator);
+        validate::lenient::<T>(&mut written, "", validator);
         let mut whole = base.clone();
         merge(&mut whole, &written);
-        if let Some(entry) = vet::lenient(&mut whole, "", vetter) {
+        if let Some(entry) = validate::lenient(&mut whole, "", validator) {
             self.insert(name_of(file), entry);
         }
     }
@@ -67,16 +67,16 @@ impl<T: DeserializeOwned + JsonSchema> Catalog<T> {
 
 impl<T> Catalog<T> {
     pub fn insert(&mut self, name: String, entry: T) {
-        self.entries.retain(|(other, _)| !vet::is_same_name(other, &name));
+        self.entries.retain(|(other, _)| !validate::is_same_name(other, &name));
         let at = self.entries.partition_point(|(other, _)| *other < name);
         self.entries.insert(at, (name, entry));
     }
 
     /// The entry and its proper name, or what to tell a user who asked for `name`.
     pub fn get(&self, name: &str) -> Result<(&str, &T), String> {
-        let found = self.iter().find(|(other, _)| vet::is_same_name(other, name));
+        let found = self.iter().find(|(other, _)| validate::is_same_name(other, name));
         found.ok_or_else(|| {
-            format!("there is no {name:?}; {}", vet::suggest(name, self.iter().map(|(name, _)| name)))
+            format!("there is no {name:?}; {}", validate::suggest(name, self.iter().map(|(name, _)| name)))
         })
     }
 

@@ -1,4 +1,4 @@
-//! decorated-pi.json, whose values are where ours start. It is only ever read.
+//! decorated-pi.json, whose values are the lowest layer of our settings. It is never written.
 
 use std::path::{Path, PathBuf};
 

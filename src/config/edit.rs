@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use serde_json::Value;
 
-use super::vet::{expand_shorthand, is_same_name};
+use super::validate::{expand_shorthand, is_same_name};
 use super::{LARGEST_FILE, parse_object};
 use crate::base::{paths, store};
 

@@ -7,7 +7,7 @@ mod repeats;
 pub mod schema;
 mod settings;
 pub mod trust;
-pub mod vet;
+pub mod validate;
 
 use std::fmt;
 use std::path::{Path, PathBuf};

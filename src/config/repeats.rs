@@ -2,7 +2,7 @@
 
 use jsonc_parser::cst::{CstNode, CstRootNode};
 
-use super::vet::{is_remark, join};
+use super::validate::{is_remark, join};
 
 /// Each as a dotted key.
 pub fn find(json: &str) -> Vec<String> {

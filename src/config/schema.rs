@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::merge;
-use super::vet::{self, Vetter};
+use super::validate::{self, Validator};
 
 /// Marks a setting that runs a program, which a project may set only once it is trusted.
 pub const NEEDS_TRUST: &str = "x-needs-trust";
@@ -23,7 +23,7 @@ pub struct Section {
     /// Dotted. `*` stands for every key of an object, and the empty path is the top level.
     path: String,
     schema: Value,
-    prune: fn(&mut Value, &str, &mut Vetter),
+    prune: fn(&mut Value, &str, &mut Validator),
     is_alias: bool,
 }
 
@@ -34,8 +34,9 @@ impl Section {
 
     /// For a type whose keys are only known at run time.
     pub fn with_schema<T: DeserializeOwned>(path: &str, schema: Value) -> Self {
-        let prune =
-            |value: &mut Value, key: &str, vetter: &mut Vetter| drop(vet::lenient::<T>(value, key, vetter));
+        let prune = |value: &mut Value, key: &str, validator: &mut Validator| {
+            drop(validate::lenient::<T>(value, key, validator))
+        };
         Self { path: path.into(), schema, prune, is_alias: false }
     }
 
@@ -130,18 +131,18 @@ impl Schema {
     }
 
     /// Tidies one file's settings, and takes out what is wrong with them.
-    pub fn vet(&self, settings: &mut Value, vetter: &mut Vetter) {
-        vet::conform(settings, &self.root, "", vetter);
+    pub fn validate(&self, settings: &mut Value, validator: &mut Validator) {
+        validate::conform(settings, &self.root, "", validator);
         for section in &self.sections {
             let path: Vec<&str> = section.path.split('.').filter(|key| !key.is_empty()).collect();
-            visit(settings, &path, "", &mut |value, key| (section.prune)(value, key, vetter));
+            visit(settings, &path, "", &mut |value, key| (section.prune)(value, key, validator));
         }
     }
 
     /// Whether a dotted key is ours, and not pi's.
     pub fn has_section_of(&self, key: &str) -> bool {
         let (first, sections) = (key.split('.').next().unwrap_or(key), self.root["properties"].as_object());
-        sections.is_some_and(|sections| sections.keys().any(|name| vet::is_same_name(name, first)))
+        sections.is_some_and(|sections| sections.keys().any(|name| validate::is_same_name(name, first)))
     }
 
     pub fn root(&self) -> &Value {
@@ -169,7 +170,7 @@ impl Schema {
                 _ if schema.get(ALIAS).is_some() => {}
                 Some(properties) => {
                     for (name, property) in properties {
-                        collect(property, vet::join(&key, name), leaves);
+                        collect(property, validate::join(&key, name), leaves);
                     }
                 }
                 None => leaves.push(Leaf { key, schema }),
@@ -195,6 +196,6 @@ fn visit(value: &mut Value, path: &[&str], key: &str, action: &mut impl FnMut(&m
     for (name, child) in
         value.as_object_mut().into_iter().flatten().filter(|(name, _)| *first == "*" || name == first)
     {
-        visit(child, rest, &vet::join(key, name), action);
+        visit(child, rest, &validate::join(key, name), action);
     }
 }

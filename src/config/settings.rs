@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::edit::Edit;
 use super::schema::Schema;
 use super::trust::Trust;
-use super::vet::Vetter;
+use super::validate::Validator;
 use super::{Problem, decorated, merge, read_edited};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,12 +29,12 @@ struct Layer {
     trust: Trust,
     /// The last content that parsed, so that a half-saved file changes nothing.
     written: Value,
-    vetted: Value,
+    validated: Value,
 }
 
 impl Layer {
     fn new(file: PathBuf, origin: Origin, trust: Trust) -> Self {
-        Self { file, origin, trust, written: json!({}), vetted: json!({}) }
+        Self { file, origin, trust, written: json!({}), validated: json!({}) }
     }
 }
 
@@ -91,24 +91,24 @@ impl Settings {
                 }
                 Err(failure) => self.problems.push(failure),
             }
-            layer.vetted = layer.written.clone();
+            layer.validated = layer.written.clone();
             for edit in self.unsaved.iter().filter(|edit| edit.file == layer.file) {
                 if let Some(edited) =
-                    edit.apply(&layer.vetted.to_string()).ok().and_then(|text| text.parse().ok())
+                    edit.apply(&layer.validated.to_string()).ok().and_then(|text| text.parse().ok())
                 {
-                    layer.vetted = edited;
+                    layer.validated = edited;
                 }
             }
             let is_trusted = layer.trust == Trust::Granted;
-            let mut vetter = Vetter {
+            let mut validator = Validator {
                 file: &layer.file,
                 is_trusted,
                 is_global: layer.origin == Origin::Global,
                 is_shared: true,
                 problems: &mut self.problems,
             };
-            self.schema.vet(&mut layer.vetted, &mut vetter);
-            merge(&mut self.merged, &layer.vetted);
+            self.schema.validate(&mut layer.validated, &mut validator);
+            merge(&mut self.merged, &layer.validated);
             if layer.origin == Origin::Global {
                 self.own = self.merged.clone();
             }
@@ -162,7 +162,7 @@ impl Settings {
     }
 
     fn layer_of(&self, key: &str) -> Option<&Layer> {
-        self.layers.iter().rfind(|layer| lookup(&layer.vetted, key).is_some())
+        self.layers.iter().rfind(|layer| lookup(&layer.validated, key).is_some())
     }
 
     /// The file that sets `key`, or else the global one.
@@ -178,7 +178,7 @@ impl Settings {
         self.layer_of(key).map_or(unset, |layer| layer.origin)
     }
 
-    /// Blames the file that sets `key`, for a value that only its feature can judge.
+    /// Blames the file that sets `key`, for a value that only its feature can check.
     pub fn problem(&self, key: &str, cause: impl Into<String>) -> Problem {
         Problem { file: self.file_of(key), key: key.into(), cause: cause.into(), is_minor: false }
     }
@@ -187,7 +187,7 @@ impl Settings {
     pub fn objection(&self, key: &str, value: &Value) -> Option<String> {
         let mut trial = key.rsplit('.').fold(value.clone(), |inner, name| json!({ name: inner }));
         let mut problems = Vec::new();
-        self.schema.vet(&mut trial, &mut Vetter::own(Path::new(""), &mut problems));
+        self.schema.validate(&mut trial, &mut Validator::own(Path::new(""), &mut problems));
         problems.into_iter().next().map(|problem| problem.cause)
     }
 

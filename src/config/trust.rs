@@ -21,20 +21,21 @@ pub enum Trust {
     Granted,
 }
 
-pub struct Judge {
+/// Works out a project's [`Trust`] from pi's decision and the user's.
+pub struct TrustResolver {
     agent_dir: PathBuf,
     is_approved: bool,
     /// For each project, whether it had settings when pi first opened it. If so, pi asked.
     was_asked: HashMap<PathBuf, bool>,
 }
 
-impl Judge {
+impl TrustResolver {
     /// `is_approved` says that pi was started with `--approve`.
     pub fn new(agent_dir: &Path, is_approved: bool) -> Self {
         Self { agent_dir: agent_dir.into(), is_approved, was_asked: HashMap::new() }
     }
 
-    pub fn trust(&mut self, project: &Path, pi_trusts_it: bool, global_settings: &Value) -> Trust {
+    pub fn resolve(&mut self, project: &Path, pi_trusts_it: bool, global_settings: &Value) -> Trust {
         let was_asked = *self
             .was_asked
             .entry(project.into())

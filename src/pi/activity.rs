@@ -60,7 +60,7 @@ impl Phase {
     }
 }
 
-struct Tool {
+struct RunningTool {
     id: String,
     name: String,
     target: String,
@@ -70,7 +70,7 @@ struct Tool {
 pub struct Activity {
     /// What the model is doing, under any dialog, compaction or tool.
     model: Phase,
-    tools: Vec<Tool>,
+    tools: Vec<RunningTool>,
     dialog: Option<String>,
     is_compacting: bool,
     /// The latest answer's error, if it had one.
@@ -86,7 +86,7 @@ impl Activity {
         match (&self.dialog, self.tools.last()) {
             (Some(title), _) => Phase::Waiting { title: title.clone() },
             _ if self.is_compacting => Phase::Compacting,
-            (_, Some(Tool { name, target, .. })) => {
+            (_, Some(RunningTool { name, target, .. })) => {
                 Phase::Tool { name: name.clone(), target: target.clone(), others: self.tools.len() - 1 }
             }
             _ => self.model.clone(),
@@ -118,7 +118,7 @@ impl Activity {
                     has_failed.then(|| text::headline(message.error_message.as_deref().unwrap_or_default()));
                 self.attempts = if has_failed { self.attempts + 1 } else { 0 };
             }
-            PiEvent::ToolExecutionStart { tool_call_id, tool_name, args } => self.tools.push(Tool {
+            PiEvent::ToolExecutionStart { tool_call_id, tool_name, args } => self.tools.push(RunningTool {
                 id: tool_call_id.clone(),
                 name: text::headline(tool_name),
                 target: args

@@ -81,7 +81,7 @@ pub fn check_version(version: &str) -> Result<()> {
     Ok(())
 }
 
-/// The private pi stands in for one that is missing or too old.
+/// The private pi replaces one that is missing or too old.
 fn on_path_or_private() -> Option<PathBuf> {
     let is_recent = |path: &PathBuf| Program { path: path.clone(), node: None }.check_version().is_ok();
     match (first_other_than_us("pi".as_ref()), private("pi")) {

@@ -37,7 +37,7 @@ pub struct Session {
     /// Of the model that pi started with, which is the one that `--api-key` is for.
     pub first_provider: Option<String>,
     /// What of ours pi is waiting for, as a label and its detail.
-    pub holdup: Option<(String, String)>,
+    pub waiting_for: Option<(String, String)>,
 }
 
 impl Session {
@@ -45,12 +45,12 @@ impl Session {
         Self { pi_version, package_dir, ..Self::default() }
     }
 
-    /// A question comes before a holdup, since the user can answer that.
-    pub fn holdup(&self) -> Option<(String, String)> {
-        self.holdup.clone().filter(|_| !matches!(self.activity.phase(), Phase::Waiting { .. }))
+    /// `None` while a dialog is open, which matters more, since the user can answer it.
+    pub fn waiting_for(&self) -> Option<(String, String)> {
+        self.waiting_for.clone().filter(|_| !matches!(self.activity.phase(), Phase::Waiting { .. }))
     }
 
-    /// Refuses, while pi is read-only, to let the model start what could write in its stead.
+    /// Refuses, while pi is read-only, to let the model start what could write for it.
     pub fn ensure_may_write(&self) -> anyhow::Result<()> {
         anyhow::ensure!(
             !self.facts.is_read_only(),

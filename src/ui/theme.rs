@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::base::text;
 use crate::config::catalog::Catalog;
-use crate::config::vet::{is_same_name, suggest};
+use crate::config::validate::{is_same_name, suggest};
 use crate::term::color::Rgb;
 
 pub const DEFAULT: &str = "lanternwake";

@@ -254,7 +254,7 @@ impl Engine {
             .first_provider
             .get_or_insert_with(|| facts.model.iter().map(|model| &*model.provider).collect());
         if has_moved {
-            *trust = self.judge.trust(&facts.cwd, facts.is_trusted, settings.global());
+            *trust = self.trust_resolver.resolve(&facts.cwd, facts.is_trusted, settings.global());
             settings.enter_project(&facts.cwd, *trust);
         }
         let is_restyled = facts.theme != display.pi_theme;

@@ -8,7 +8,7 @@ use super::gates::SessionState;
 use super::{CallContext, Files, Layer, Objection, Outcome, Phase, StepEvent};
 use crate::api::views::Question;
 use crate::base::runtime::lock;
-use crate::config::vet;
+use crate::config::validate;
 use crate::pi::gate::ToolCall;
 
 /// A call on its way to its tool.
@@ -77,7 +77,7 @@ impl PendingCall {
         let listed = &context.settings.switches.guard_allow;
         let is_allowed = |Objection { layer, rule, .. }: &Objection| {
             lock(&session.approved).contains(rule)
-                || *layer == Layer::Guard && listed.iter().any(|name| vet::is_same_name(name, rule))
+                || *layer == Layer::Guard && listed.iter().any(|name| validate::is_same_name(name, rule))
         };
         let open: Vec<_> = self.objections.iter().filter(|objection| !is_allowed(objection)).collect();
         let reasons: Vec<_> = open.iter().map(|objection| objection.sentence()).collect();

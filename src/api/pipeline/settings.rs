@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::base::runtime::lock;
 use crate::base::store;
-use crate::config::{LARGEST_FILE, Problem, Settings, vet};
+use crate::config::{LARGEST_FILE, Problem, Settings, validate};
 
 #[derive(Clone, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -117,13 +117,13 @@ fn is_above_rules(key: &str) -> bool {
     let names = key.split('.').map(|part| part.split('[').next().unwrap_or(part));
     names
         .zip(meant)
-        .all(|(name, meant)| name.is_empty() || vet::closest(name, meant.iter().copied()).is_some())
+        .all(|(name, meant)| name.is_empty() || validate::closest(name, meant.iter().copied()).is_some())
 }
 
 /// A key of an object, however its letters are cased.
 pub fn field<'a>(object: &'a Value, name: &str) -> Option<&'a Value> {
     let mut fields = object.as_object()?.iter();
-    fields.find(|(key, value)| vet::is_same_name(key, name) && !value.is_null()).map(|(_, value)| value)
+    fields.find(|(key, value)| validate::is_same_name(key, name) && !value.is_null()).map(|(_, value)| value)
 }
 
 pub fn text_field<'a>(object: &'a Value, name: &str) -> Result<Option<&'a str>, String> {

@@ -7,7 +7,7 @@ use ratatui::text::Line;
 use crate::api::{Context, Level};
 use crate::base::pending::Pending;
 use crate::base::text;
-use crate::config::vet::suggest;
+use crate::config::validate::suggest;
 use crate::term::input::Input;
 use crate::ui::frame;
 use crate::ui::picker::Picker;

@@ -5,7 +5,7 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::Style;
 
 use crate::api::{Context, Page};
-use crate::config::vet::is_same_name;
+use crate::config::validate::is_same_name;
 use crate::term::input::Input;
 use crate::ui::draw;
 use crate::ui::view::{Hint, Outcome, View};

@@ -11,7 +11,7 @@ use serde_saphyr::Spanned;
 
 use super::Tools;
 use crate::base::{paths, store, yaml};
-use crate::config::vet;
+use crate::config::validate;
 
 const LARGEST: u64 = 1 << 20;
 const LEVELS: [&str; 7] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
@@ -175,7 +175,7 @@ fn respell_keys(head: &str) -> String {
         extensions systemPromptMode plan timeoutMinutes";
     let respelled = |line: &str| {
         let key = yaml::key_of(line)?;
-        Some(line.replacen(key, KEYS.split(' ').find(|ours| vet::is_same_name(ours, key))?, 1))
+        Some(line.replacen(key, KEYS.split(' ').find(|ours| validate::is_same_name(ours, key))?, 1))
     };
     head.split_inclusive('\n').map(|line| respelled(line).unwrap_or_else(|| line.into())).collect()
 }
@@ -190,8 +190,8 @@ fn refuse_misspelt_keys(file: &Path, head: &str) -> Result<()> {
         else {
             continue;
         };
-        let is_other_spelling = vet::is_same_name("allowedTools", key);
-        let meant = vet::closest(key, LIMITS.into_iter()).or(is_other_spelling.then_some("tools"));
+        let is_other_spelling = validate::is_same_name("allowedTools", key);
+        let meant = validate::closest(key, LIMITS.into_iter()).or(is_other_spelling.then_some("tools"));
         if let Some(meant) = meant {
             bail!("{}:{}: there is no key `{key}`; did you mean `{meant}`?", paths::display(file), index + 1);
         }

@@ -15,7 +15,7 @@ use super::steering;
 use crate::base::paths::{self, Paths};
 use crate::base::runtime::CancellationToken;
 use crate::base::text;
-use crate::config::trust::Judge;
+use crate::config::trust::TrustResolver;
 use crate::services::agent::{Delivery, Inherited};
 
 const FAILED: u8 = 1;
@@ -234,7 +234,8 @@ impl ChartArgs {
             .canonicalize()
             .with_context(|| format!("cannot open {}", paths::display(&self.directory)))?;
         let settings = crate::config::read_object(&paths.agent.join("settings.json")).unwrap_or_default();
-        let is_trusted = Judge::new(&paths.agent, self.approve).is_granted_already(&project, &settings);
+        let is_trusted =
+            TrustResolver::new(&paths.agent, self.approve).is_granted_already(&project, &settings);
         let mut inherited = Inherited::default();
         inherited.agent_dir = paths.agent.clone();
         inherited.env.extend([inherited_env(&paths.agent, &project, is_trusted)]);

@@ -12,7 +12,7 @@ use serde_saphyr::Spanned;
 
 use super::handoffs::DISPATCHER;
 use crate::base::{paths, store, yaml};
-use crate::config::vet::{is_same_name, suggest};
+use crate::config::validate::{is_same_name, suggest};
 use crate::services::agent::{Definition, is_name};
 
 pub const PROJECT_FOLDER: &str = ".pi/agents";

@@ -29,7 +29,7 @@ fn lines(width: u16, cx: &mut Context) -> Vec<Line<'static>> {
         format!("{}{dot}{}{}", model.name, model.provider, thinking.unwrap_or_default())
     });
     add(&mut lines, "Model", &model);
-    let (label, detail) = cx.session().holdup().unwrap_or_else(|| session.activity.phase().words());
+    let (label, detail) = cx.session().waiting_for().unwrap_or_else(|| session.activity.phase().words());
     add(
         &mut lines,
         "Activity",

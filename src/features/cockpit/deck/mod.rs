@@ -14,7 +14,7 @@ use self::window::Window;
 use crate::api::events::ShowPage;
 use crate::api::views::SettingsList;
 use crate::api::{Completion, Context, Declare, Event, Feature, pages};
-use crate::config::vet::{is_same_name, suggest};
+use crate::config::validate::{is_same_name, suggest};
 
 #[derive(Default)]
 pub struct Deck {

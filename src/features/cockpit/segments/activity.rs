@@ -20,9 +20,9 @@ pub fn segments() -> Vec<SegmentSpec> {
 fn activity(look: &Look, cx: &mut Context) -> Option<Reading> {
     let activity = &cx.session().activity;
     let (phase, started, last_run) = (activity.phase(), activity.run_started(), activity.last_run);
-    let (glyphs, is_busy, holdup) = (look.glyphs(), phase.is_busy(), cx.session().holdup());
+    let (glyphs, is_busy, waiting_for) = (look.glyphs(), phase.is_busy(), cx.session().waiting_for());
     let (mark, color) = match phase {
-        _ if holdup.is_some() => (spinner(look, cx), look.warning),
+        _ if waiting_for.is_some() => (spinner(look, cx), look.warning),
         Phase::Idle => (glyphs.idle.at(0), look.muted),
         Phase::Waiting { .. } => (glyphs.waiting.at(0), look.warning),
         Phase::Done => (glyphs.done.at(0), look.success),
@@ -36,12 +36,12 @@ fn activity(look: &Look, cx: &mut Context) -> Option<Reading> {
             cx.clock.tick(Duration::from_secs(1));
             Some(cx.clock.now() - started)
         }
-        _ => (phase == Phase::Done && holdup.is_none()).then_some(last_run),
+        _ => (phase == Phase::Done && waiting_for.is_none()).then_some(last_run),
     };
     let elapsed = elapsed
         .filter(|elapsed| elapsed.as_secs() > 0)
         .map(|elapsed| format!(" {}", text::duration(elapsed)));
-    let (label, detail) = holdup.unwrap_or_else(|| phase.words());
+    let (label, detail) = waiting_for.unwrap_or_else(|| phase.words());
     let detail = detail.strip_prefix(&format!("{}/", cx.session().facts.cwd.display())).unwrap_or(&detail);
     let detail = if detail.is_empty() {
         String::new()

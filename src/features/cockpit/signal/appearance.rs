@@ -47,7 +47,7 @@ impl Gallery {
         let base = cx.config.settings().get::<LookSettings>("powerline").appearance.base;
         let chosen =
             cx.config.settings().value(self.setting()).and_then(|name| name.as_str()).unwrap_or(&base);
-        crate::config::vet::is_same_name(chosen, name)
+        crate::config::validate::is_same_name(chosen, name)
     }
 
     fn refresh(&mut self, cx: &Context) {

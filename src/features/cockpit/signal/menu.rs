@@ -9,7 +9,7 @@ use super::Signal;
 use super::settings::Group;
 use crate::api::views::{Report, SettingsList, Tabs, fact, heading};
 use crate::api::{Context, Page, reports};
-use crate::config::vet::is_same_name;
+use crate::config::validate::is_same_name;
 use crate::term::input::Input;
 use crate::ui::draw;
 use crate::ui::picker::Picker;

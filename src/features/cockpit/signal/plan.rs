@@ -13,7 +13,7 @@ use super::settings::{
 use crate::api::{Context, segment};
 use crate::config::catalog::Catalog;
 use crate::config::schema::schema_of;
-use crate::config::vet::{self, Vetter, is_same_name};
+use crate::config::validate::{self, Validator, is_same_name};
 use crate::config::{Problem, read_object};
 use crate::ui::theme::RoleColors;
 
@@ -143,7 +143,7 @@ impl Plan {
                         None => {
                             let cause = format!(
                                 "there is no segment {written:?}; {}",
-                                vet::suggest(written, known.iter().map(String::as_str))
+                                validate::suggest(written, known.iter().map(String::as_str))
                             );
                             problems.push(blame(cause));
                         }
@@ -284,7 +284,7 @@ fn source_of(
 fn vet_options(preset: &mut Preset, cx: &Context, report: impl FnMut(Problem)) {
     let mut trial = json!({ "powerline": { "segmentOptions": preset.segment_options } });
     let mut problems = Vec::new();
-    cx.config.settings().schema().vet(&mut trial, &mut Vetter::own("".as_ref(), &mut problems));
+    cx.config.settings().schema().validate(&mut trial, &mut Validator::own("".as_ref(), &mut problems));
     preset.segment_options = trial["powerline"]["segmentOptions"].as_object().cloned().unwrap_or_default();
     problems.into_iter().filter(|problem| !problem.key.contains("custom:")).for_each(report);
 }
@@ -293,9 +293,9 @@ fn read_overrides(file: PathBuf, problems: &mut Vec<Problem>) -> Overrides {
     let Ok(mut written) = read_object(&file).map_err(|problem| problems.push(problem)) else {
         return Overrides::default();
     };
-    let vetter = &mut Vetter::own(&file, problems);
-    vet::conform(&mut written, &schema_of::<Overrides>(), "", vetter);
-    vet::lenient(&mut written, "", vetter).unwrap_or_default()
+    let validator = &mut Validator::own(&file, problems);
+    validate::conform(&mut written, &schema_of::<Overrides>(), "", validator);
+    validate::lenient(&mut written, "", validator).unwrap_or_default()
 }
 
 /// The items, and whether `auto` promotes every other status as well.
@@ -321,7 +321,8 @@ fn read_items(written: &Value, cx: &Context, problems: &mut Vec<Problem>) -> (Ve
     let mut items = Vec::new();
     for (key, id, item) in listed.into_iter().take(MOST_SEGMENTS) {
         let mut read: CustomItem =
-            vet::lenient(&mut item.clone(), &key, &mut Vetter::own(&file, problems)).unwrap_or_default();
+            validate::lenient(&mut item.clone(), &key, &mut Validator::own(&file, problems))
+                .unwrap_or_default();
         let names = [id.to_owned(), read.id, read.status_key.clone().unwrap_or_default()];
         read.id = names.into_iter().find(|name| !name.is_empty()).unwrap_or_default();
         if read.id.is_empty() {

@@ -35,7 +35,7 @@ use crate::api::{
     BackgroundWriter, Completion, Context, Declare, Event, Feature, Finding, Level, Page, Severity,
 };
 use crate::base::text;
-use crate::config::vet::{is_same_name, suggest};
+use crate::config::validate::{is_same_name, suggest};
 use crate::pi::protocol::{Entry, PiEvent, Pressure};
 
 #[derive(Default)]

@@ -14,7 +14,7 @@ use super::{Ideas, PAGE, page};
 use crate::api::{Completion, Context, Draft};
 use crate::base::paths;
 use crate::base::text::first_word;
-use crate::config::vet::suggest;
+use crate::config::validate::suggest;
 
 /// Each action's usage, and what it does.
 type Actions = [(&'static str, &'static str)];

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::item::{Item, Source};
 use crate::base::text::first_word;
 use crate::base::{paths, text};
-use crate::config::vet::suggest;
+use crate::config::validate::suggest;
 use crate::pi::protocol::Facts;
 
 /// The names that need no alias, and what they stand for.

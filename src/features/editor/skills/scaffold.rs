@@ -10,7 +10,7 @@ use super::{NEW, PAGE, catalog};
 use crate::api::views::{Choice, Prompt};
 use crate::api::{BackgroundWriter, Completion, Context, Level};
 use crate::base::{paths, store};
-use crate::config::vet::{is_same_name, suggest};
+use crate::config::validate::{is_same_name, suggest};
 
 const TEMPLATES: [(&str, &str); 4] = [
     ("standard", "Steps, rules and a check of the result"),

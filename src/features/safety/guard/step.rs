@@ -9,7 +9,7 @@ use crate::api::pipeline::{
 };
 use crate::base::paths;
 use crate::base::runtime::lock;
-use crate::config::vet;
+use crate::config::validate;
 
 /// Holds a guard, with the project that it was made for.
 #[derive(Default)]
@@ -42,9 +42,9 @@ impl Step for GuardStep {
 
     fn faults(&self, settings: &Arc<GuardrailSettings>) -> Vec<String> {
         let askers = RULES.iter().filter(|rule| rule.verdict == Verdict::Ask).map(|rule| rule.name);
-        let is_unknown = |name: &&String| !askers.clone().any(|rule| vet::is_same_name(rule, name));
+        let is_unknown = |name: &&String| !askers.clone().any(|rule| validate::is_same_name(rule, name));
         let fault = |name: &String| {
-            let hint = vet::suggest(name, askers.clone());
+            let hint = validate::suggest(name, askers.clone());
             format!("wishcraft.guardAllow: no rule that asks is called {name:?}; {hint}")
         };
         settings.switches.guard_allow.iter().filter(is_unknown).map(fault).collect()

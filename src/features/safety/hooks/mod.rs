@@ -21,7 +21,7 @@ use crate::api::pipeline::{
 use crate::base::child::{Exec, Failure};
 use crate::base::process::describe;
 use crate::base::{runtime, text};
-use crate::config::vet;
+use crate::config::validate;
 use crate::pi::gate::{ToolCall, ToolResult};
 use crate::services::pattern::Pattern;
 
@@ -109,7 +109,7 @@ impl Hook {
             command: command.into(),
             timeout: Duration::from_secs_f64(seconds.unwrap_or(30.0).clamp(1.0, 600.0)),
             allows_on_error: text_field(written, "onError")?
-                .is_some_and(|choice| vet::is_same_name(choice, "allow")),
+                .is_some_and(|choice| validate::is_same_name(choice, "allow")),
         })
     }
 
@@ -207,7 +207,7 @@ fn parse_groups(written: &Value) -> Vec<Group> {
     }
     for (name, list) in written.as_object().into_iter().flatten() {
         let key = format!("wishcraft.hooks.{name}");
-        match EVENTS.into_iter().find(|event| vet::is_same_name(event, name)) {
+        match EVENTS.into_iter().find(|event| validate::is_same_name(event, name)) {
             Some(event) => groups.extend(
                 items(list)
                     .iter()
@@ -215,7 +215,8 @@ fn parse_groups(written: &Value) -> Vec<Group> {
                     .map(|(index, group)| Group::parse(format!("{key}[{index}]"), event, group)),
             ),
             None => {
-                let cause = format!("there is no such event; {}", vet::suggest(name, EVENTS.into_iter()));
+                let cause =
+                    format!("there is no such event; {}", validate::suggest(name, EVENTS.into_iter()));
                 let is_near_miss = cause.contains(&format!("{PRE_TOOL_USE:?}?"));
                 groups.push(Group {
                     event: if is_near_miss { PRE_TOOL_USE } else { "" },

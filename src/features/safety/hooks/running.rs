@@ -73,7 +73,9 @@ impl RunningHooks {
     fn publish(&self, cx: &mut Context) {
         let slow: Vec<_> = self.0.iter().filter(|hook| hook.slow_at <= cx.clock.now()).collect();
         let others = if slow.len() > 1 { format!(" +{}", slow.len() - 1) } else { String::new() };
-        cx.set_holdup(slow.first().map(|hook| (format!("{} hook{others}", hook.event), hook.name.clone())));
+        cx.set_waiting_for(
+            slow.first().map(|hook| (format!("{} hook{others}", hook.event), hook.name.clone())),
+        );
         cx.editor.claim_keys("hooks", "", if self.0.is_empty() { &[] } else { &["escape"] });
     }
 

@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use self::relocate::{Move, Unused};
+use self::relocate::{EmptySessionFile, Move};
 use crate::api::events::SessionMoving;
 use crate::api::{Context, Declare, Event, EventResult, Feature, Level, Timing};
+use crate::base::log::LogError;
 use crate::base::{paths, text};
 use crate::pi::protocol::PiEvent;
 use crate::term::output::Override;
@@ -21,7 +22,7 @@ pub struct Directory {
     current: PathBuf,
     previous: Option<PathBuf>,
     /// The file of a conversation that was moved before it began.
-    unused: Option<Unused>,
+    empty_file: Option<EmptySessionFile>,
     /// Prompts that were sent while the conversation was moving.
     held: Vec<String>,
     /// The names of the worktrees, as last seen.
@@ -46,7 +47,7 @@ impl Feature for Directory {
         match event {
             Event::Facts if cx.env.is_interactive => {
                 let facts = &cx.session().facts;
-                self.unused.take_if(|unused| facts.session_file.as_ref() != Some(&unused.0));
+                self.empty_file.take_if(|empty_file| facts.session_file.as_ref() != Some(&empty_file.0));
                 if facts.cwd != self.current {
                     self.follow(cx);
                 }
@@ -58,7 +59,7 @@ impl Feature for Directory {
                 self.held.push(text.clone());
                 cx.pi.answer(EventResult::Handled);
             }
-            Event::Exit => self.unused = None,
+            Event::Exit => self.empty_file = None,
             _ => {}
         }
     }
@@ -96,8 +97,8 @@ impl Directory {
             move |directory: &mut Self, outcome, cx| {
                 directory.set_moving(false, cx);
                 match outcome {
-                    Ok(unused) => {
-                        directory.unused = unused;
+                    Ok(empty_file) => {
+                        directory.empty_file = empty_file;
                         cx.ui.notify(Level::Info, &format!("Now in {shown}."));
                     }
                     Err(error) => cx.ui.notify(Level::Error, &format!("Cannot move to {shown}: {error:#}")),
@@ -115,7 +116,7 @@ impl Directory {
         let before = std::mem::replace(&mut self.current, cx.session().facts.cwd.clone());
         self.previous = Some(before).filter(|before| !before.as_os_str().is_empty());
         self.known_worktrees.clear();
-        let _ = std::env::set_current_dir(&self.current);
+        std::env::set_current_dir(&self.current).or_log("cannot follow pi to its directory");
         let origin = &cx.env.origin;
         let held =
             (self.current != *origin).then(|| Override { set: report(&self.current), undo: report(origin) });

@@ -15,15 +15,15 @@ use crate::base::log::LogError;
 use crate::base::{paths, store};
 use crate::pi::calls::{self, Call};
 
-/// A session file that goes when this is dropped, unless a message has been added. pi writes none that early.
-pub struct Unused(pub PathBuf);
+/// Removed when this is dropped, unless it has gained a message. pi itself writes no file before the first one.
+pub struct EmptySessionFile(pub PathBuf);
 
-impl Drop for Unused {
+impl Drop for EmptySessionFile {
     fn drop(&mut self) {
         if store::read_text(&self.0, 1 << 20)
             .is_ok_and(|text| !text.unwrap_or_default().contains(r#""type":"message""#))
         {
-            let _ = fs::remove_file(&self.0);
+            fs::remove_file(&self.0).or_log("cannot remove an empty session file");
         }
     }
 }
@@ -35,21 +35,21 @@ pub struct Move {
 }
 
 impl Move {
-    fn ask<T: DeserializeOwned + Send + 'static>(&self, call: Call<T>) -> Result<T> {
+    fn invoke<T: DeserializeOwned + Send + 'static>(&self, call: Call<T>) -> Result<T> {
         self.pi.invoke(call).map_err(|cause| anyhow!(cause))
     }
 
     /// With `--session-dir`, a path may be relative to pi's own directory, which never changes.
     fn absolute(&self, path: PathBuf) -> Result<PathBuf> {
-        Ok(self.ask(calls::process_cwd())?.join(path))
+        Ok(self.invoke(calls::process_cwd())?.join(path))
     }
 
     /// Blocks until pi has switched.
-    pub fn run(self) -> Result<Option<Unused>> {
+    pub fn run(self) -> Result<Option<EmptySessionFile>> {
         loop {
-            self.ask(calls::wait_for_idle())?;
-            let leaf = self.ask(calls::leaf_id())?;
-            let source = self.ask(calls::session_file())?.map(|file| self.absolute(file)).transpose()?;
+            self.invoke(calls::wait_for_idle())?;
+            let leaf = self.invoke(calls::leaf_id())?;
+            let source = self.invoke(calls::session_file())?.map(|file| self.absolute(file)).transpose()?;
             let scratch = source.is_none().then(|| store::private_folder(Ok)).flatten();
             let store = match &scratch {
                 Some(scratch) => scratch.path().into(),
@@ -57,7 +57,7 @@ impl Move {
             };
             let copy = self.copy(source.as_deref(), leaf.as_deref(), &store)?;
             // The user may have sent a prompt meanwhile.
-            if self.ask(calls::is_idle())? && self.ask(calls::leaf_id())? == leaf {
+            if self.invoke(calls::is_idle())? && self.invoke(calls::leaf_id())? == leaf {
                 return self.switch(source, copy);
             }
         }
@@ -65,16 +65,16 @@ impl Move {
 
     /// Where pi keeps the sessions of the new directory.
     fn session_folder(&self) -> Result<PathBuf> {
-        if !self.ask(calls::uses_default_session_dir())? {
-            return self.absolute(self.ask(calls::session_dir())?);
+        if !self.invoke(calls::uses_default_session_dir())? {
+            return self.absolute(self.invoke(calls::session_dir())?);
         }
         let path = self.folder.to_string_lossy();
         let name = path.strip_prefix('/').unwrap_or(&path).replace(['/', '\\', ':'], "-");
         Ok(self.agent_dir.join("sessions").join(format!("--{name}--")))
     }
 
-    fn copy(&self, source: Option<&Path>, leaf: Option<&str>, store: &Path) -> Result<Copy> {
-        let mut header = self.ask(calls::session_header())?;
+    fn copy(&self, source: Option<&Path>, leaf: Option<&str>, store: &Path) -> Result<SessionCopy> {
+        let mut header = self.invoke(calls::session_header())?;
         let from = std::mem::replace(&mut header["cwd"], json!(self.folder));
         let now = format!("{:.3}", jiff::Timestamp::now());
         let path = store.join(format!(
@@ -83,7 +83,7 @@ impl Move {
             header["id"].as_str().unwrap_or_default()
         ));
         let original = source.filter(|source| source.exists());
-        let entries = if original.is_some() { Vec::new() } else { self.ask(calls::session_entries())? };
+        let entries = if original.is_some() { Vec::new() } else { self.invoke(calls::session_entries())? };
         let has_begun = original.is_some() || entries.iter().any(|entry| entry["type"] == "message");
         // As the last entry it also keeps the place in the tree, which pi does not store.
         let note = json!({
@@ -91,11 +91,16 @@ impl Move {
             "customType": "cd", "display": false,
             "content": format!("The working directory is now {}. It was {from}, which earlier relative paths refer to.", header["cwd"]),
         });
-        let write = || -> io::Result<Copy> {
+        let write = || -> io::Result<SessionCopy> {
             fs::create_dir_all(store)?;
             let mut file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
-            let mut copy =
-                Copy { path: path.clone(), file: file.try_clone()?, copied: 0, has_begun, is_kept: false };
+            let mut copy = SessionCopy {
+                path: path.clone(),
+                file: file.try_clone()?,
+                copied: 0,
+                has_begun,
+                is_kept: false,
+            };
             file.write_all(format!("{header}\n").as_bytes())?;
             if let Some(original) = original {
                 copy.copied = copy_entries(original, &mut file)?;
@@ -108,40 +113,40 @@ impl Move {
         write().with_context(|| format!("cannot write {}", paths::display(&path)))
     }
 
-    fn switch(&self, source: Option<PathBuf>, mut copy: Copy) -> Result<Option<Unused>> {
-        let (model, level) = (self.ask(calls::model())?, self.ask(calls::thinking_level())?);
+    fn switch(&self, source: Option<PathBuf>, mut copy: SessionCopy) -> Result<Option<EmptySessionFile>> {
+        let (model, level) = (self.invoke(calls::model())?, self.invoke(calls::thinking_level())?);
         let draft =
             self.pi.request(|answer, cx| cx.editor.edit(move |draft, _| drop(answer.send(draft.clone()))));
         // If pi dies while it switches, it may already have added to either file.
         copy.is_kept = true;
-        if self.ask(calls::switch_session(&copy.path))?.cancelled {
+        if self.invoke(calls::switch_session(&copy.path))?.cancelled {
             copy.is_kept = false;
             bail!("an extension cancelled it");
         }
         self.pi.post(|cx| cx.editor.edit(|now, _| now.refold(draft.unwrap_or_default())));
         if source.is_none() {
-            self.ask(calls::stop_persisting())?;
+            self.invoke(calls::stop_persisting())?;
         }
         // pi restores these only from a conversation that has begun, and prefers its command line.
-        let (new_model, new_level) = (self.ask(calls::model())?, self.ask(calls::thinking_level())?);
+        let (new_model, new_level) = (self.invoke(calls::model())?, self.invoke(calls::thinking_level())?);
         let is_other_model = ["provider", "id"].iter().any(|key| model[key] != new_model[key]);
         if is_other_model {
-            self.ask(calls::set_model(model)).or_log("cannot keep the model");
+            self.invoke(calls::set_model(model)).or_log("cannot keep the model");
         }
         if is_other_model || level != new_level {
-            self.ask(calls::set_thinking_level(&level)).or_log("cannot keep the thinking level");
+            self.invoke(calls::set_thinking_level(&level)).or_log("cannot keep the thinking level");
         }
         // An extension may have added to the original as it shut down, and then that stays too.
         let is_whole = |source: &PathBuf| fs::metadata(source).is_ok_and(|meta| meta.len() == copy.copied);
         if let Some(source) = source.filter(is_whole).filter(|_| copy.sync().is_ok()) {
             fs::remove_file(source).or_log("cannot remove the moved session's file");
         }
-        Ok(Some(Unused(copy.path.clone())).filter(|_| !copy.has_begun))
+        Ok(Some(EmptySessionFile(copy.path.clone())).filter(|_| !copy.has_begun))
     }
 }
 
 /// The new session file, which is removed again unless it is kept.
-struct Copy {
+struct SessionCopy {
     path: PathBuf,
     file: File,
     /// The length of the original.
@@ -150,17 +155,17 @@ struct Copy {
     is_kept: bool,
 }
 
-impl Copy {
+impl SessionCopy {
     fn sync(&self) -> io::Result<()> {
         self.file.sync_all()?;
         File::open(self.path.with_file_name(""))?.sync_all()
     }
 }
 
-impl Drop for Copy {
+impl Drop for SessionCopy {
     fn drop(&mut self) {
         if !self.is_kept {
-            let _ = fs::remove_file(&self.path);
+            fs::remove_file(&self.path).or_log("cannot remove the copy of a session");
         }
     }
 }

@@ -26,7 +26,7 @@ pub fn resolve(typed: &str, current: &Path, previous: Option<&Path>) -> Result<P
     let path = candidates.swap_remove(found.unwrap_or(candidates.len() - 1));
     let shown = paths::display(&path);
     ensure!(!path.is_file(), "{shown} is not a directory");
-    // Going through it is what needs the right to enter.
+    // Looking inside it fails without the right to enter.
     let entered = std::fs::metadata(path.join(".")).and_then(|_| path.canonicalize());
     let folder = entered.with_context(|| format!("Cannot enter {shown}"))?;
     ensure!(folder.to_str().is_some(), "pi cannot work in {shown}, whose name is not UTF-8");

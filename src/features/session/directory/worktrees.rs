@@ -8,7 +8,7 @@ use super::{Directory, target};
 use crate::api::views::Question;
 use crate::api::{Completion, Context, Level, Remote};
 use crate::base::{paths, text};
-use crate::config::vet::suggest;
+use crate::config::validate::suggest;
 use crate::services::git::worktree::{Losses, Worktree, Worktrees};
 
 const ACTIONS: [(&str, &str); 4] = [

@@ -6,7 +6,7 @@ use anyhow::{Context as _, Result, ensure};
 
 use self::slider::Slider;
 use crate::api::{Completion, Context, Declare, Feature, Level};
-use crate::config::vet::{is_same_name, suggest};
+use crate::config::validate::{is_same_name, suggest};
 use crate::pi::calls;
 use crate::pi::protocol::Model;
 

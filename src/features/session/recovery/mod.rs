@@ -90,7 +90,7 @@ impl Feature for Recovery {
 
 /// Otherwise a prompt that has not arrived was refused, handled by an extension, or taken back.
 fn is_queueing(cx: &Context) -> bool {
-    cx.session().facts.has_pending_messages || cx.session().holdup().is_some()
+    cx.session().facts.has_pending_messages || cx.session().waiting_for().is_some()
 }
 
 /// On its way out, pi may put the prompts in its queue into the conversation.

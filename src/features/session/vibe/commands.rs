@@ -89,7 +89,7 @@ fn source(vibe: &Vibe, theme: &str, cx: &Context) -> Result<String> {
 }
 
 fn test(vibe: &Vibe, theme: &str, cx: &mut Context) -> Result<()> {
-    let mut bag = phrases::Bag::new(phrases::load(&cx.env.paths.agent, theme)?);
+    let mut bag = phrases::ShuffleBag::new(phrases::load(&cx.env.paths.agent, theme)?);
     let Some(model) = vibe.writer(!bag.is_empty(), cx) else {
         ensure!(!bag.is_empty(), "{theme} has no list yet: `/vibe generate {theme}` writes one");
         let samples: Vec<String> =

@@ -7,7 +7,7 @@ mod settings;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use self::phrases::Bag;
+use self::phrases::ShuffleBag;
 use self::settings::{Mode, Settings};
 use crate::api::{Context, Declare, Event, Feature, Level, ModelRequest};
 use crate::base::text;
@@ -22,7 +22,7 @@ const REMEMBERED: usize = 5;
 #[derive(Default)]
 pub struct Vibe {
     settings: Settings,
-    bag: Bag,
+    bag: ShuffleBag,
     /// How the run's prompt starts.
     task: String,
     /// When the message last changed in this run.
@@ -50,7 +50,7 @@ impl Feature for Vibe {
             Event::Settings if cx.env.is_interactive => {
                 let settings = cx.config.settings().get("");
                 if settings != self.settings {
-                    (self.settings, self.has_warned, self.bag) = (settings, false, Bag::default());
+                    (self.settings, self.has_warned, self.bag) = (settings, false, ShuffleBag::default());
                     self.load(cx);
                 }
             }
@@ -73,7 +73,7 @@ impl Vibe {
         cx.executor.run_then(
             move || phrases::load(&agent, &wanted),
             move |vibe: &mut Self, list, cx| match list {
-                Ok(list) if vibe.settings.theme() == Some(&theme) => vibe.bag = Bag::new(list),
+                Ok(list) if vibe.settings.theme() == Some(&theme) => vibe.bag = ShuffleBag::new(list),
                 Ok(_) => {}
                 Err(error) => cx.ui.notify(Level::Warning, &format!("wishcraft: {error:#}")),
             },

@@ -65,12 +65,12 @@ pub fn extend(agent_dir: &Path, theme: &str, mut phrases: Vec<String>) -> Result
 
 /// Deals phrases in a random order, and none again before all have been dealt.
 #[derive(Default)]
-pub struct Bag {
+pub struct ShuffleBag {
     phrases: Vec<String>,
     dealt: usize,
 }
 
-impl Bag {
+impl ShuffleBag {
     pub fn new(mut phrases: Vec<String>) -> Self {
         fastrand::shuffle(&mut phrases);
         Self { phrases, dealt: 0 }
@@ -111,7 +111,7 @@ mod tests {
         #[test]
         fn each_round_deals_every_phrase_once(list in "(\\PC{0,8}\n){1,12}") {
             let mut phrases = parse(&list);
-            let mut bag = Bag::new(phrases.clone());
+            let mut bag = ShuffleBag::new(phrases.clone());
             phrases.sort();
             for _ in 0..3 {
                 let mut round: Vec<String> = phrases.iter().map(|_| bag.deal().unwrap().into()).collect();

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Definition, Spec, Tools};
 use crate::base::{paths, store, yaml};
-use crate::config::vet::closest;
+use crate::config::validate::closest;
 
 /// The key, among the notes of an agent's briefing, that restricts its shell to reading.
 pub const READ_ONLY_NOTE: &str = "readOnly";

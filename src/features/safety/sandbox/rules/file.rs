@@ -12,7 +12,7 @@ use super::{Enabled, INHERITED, Layer, List, Switch};
 use super::{patterns, typos};
 use crate::base::stamp::{Stamp, stamp};
 use crate::base::{links, paths, store};
-use crate::config::vet::{self, Vetter};
+use crate::config::validate::{self, Validator};
 use crate::config::{LARGEST_FILE, Problem, read_edited};
 use crate::features::safety::sandbox::network::domain::Pattern;
 
@@ -90,7 +90,7 @@ impl File {
         for (key, cause) in typos::take_unknown(&mut object, &schema, &layer, "") {
             self.complain(&key, cause);
         }
-        vet::conform(&mut object, &schema, "", &mut Vetter::own(&self.path, &mut self.problems));
+        validate::conform(&mut object, &schema, "", &mut Validator::own(&self.path, &mut self.problems));
         self.layer = self.layer_of(&object, "");
         self.layer.enabled = match object.get("enabled") {
             None => Enabled::Implied,
@@ -102,7 +102,7 @@ impl File {
             }
         };
         for (project, section) in object[PROJECTS].as_object().into_iter().flatten() {
-            let key = vet::join(PROJECTS, project);
+            let key = validate::join(PROJECTS, project);
             let layer = self.layer_of(section, &key);
             match typos::expand_home(project).map(|folder| paths::expand_tilde(folder.as_ref())) {
                 Ok(folder) if folder.is_absolute() => self.projects.push((links::resolve(&folder), layer)),
@@ -118,11 +118,11 @@ impl File {
         let at = |key: &str| key.split('.').fold(object, |value, name| &value[name]);
         for section in ["filesystem", "network", "env", "tools"] {
             if !at(section).is_null() && !at(section).is_object() {
-                self.complain(&vet::join(parent, section), "expected an object");
+                self.complain(&validate::join(parent, section), "expected an object");
             }
         }
         for list in List::ALL.into_iter().filter(|list| !at(list.key()).is_null()) {
-            let key = vet::join(parent, list.key());
+            let key = validate::join(parent, list.key());
             let Some(items) = at(list.key()).as_array().filter(|items| items.len() <= MOST_ENTRIES) else {
                 self.complain(&key, format!("expected a list of at most {MOST_ENTRIES} strings"));
                 continue;
@@ -143,7 +143,7 @@ impl File {
             match at(switch.key()) {
                 Value::Null => {}
                 Value::Bool(is_on) => drop(layer.switches.insert(switch, *is_on)),
-                _ => self.complain(&vet::join(parent, switch.key()), "expected true or false"),
+                _ => self.complain(&validate::join(parent, switch.key()), "expected true or false"),
             }
         }
         layer
@@ -198,7 +198,7 @@ fn with_entry(text: &str, project: Option<&str>, list: List, entry: &str) -> Res
     let root = CstRootNode::parse(if text.trim().is_empty() { "{}\n" } else { text }, &Default::default())?;
     let spelled = |object: &CstObject, name: &str| {
         let mut names = object.properties().into_iter().filter_map(|each| each.name()?.decoded_value().ok());
-        names.rfind(|other| vet::is_same_name(other, name)).unwrap_or_else(|| name.into())
+        names.rfind(|other| validate::is_same_name(other, name)).unwrap_or_else(|| name.into())
     };
     let mut object = root.object_value_or_set();
     if let Some(project) = project {

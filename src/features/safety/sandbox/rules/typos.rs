@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use crate::base::text::head;
-use crate::config::vet::{self, is_remark};
+use crate::config::validate::{self, is_remark};
 
 /// Every key of `schema`, with the sections that it is in.
 fn keys(schema: &Value, parent: &str) -> Vec<String> {
     let with_inner = |(name, inner): (&String, &Value)| {
-        let key = vet::join(parent, name);
+        let key = validate::join(parent, name);
         keys(inner, &key).into_iter().chain([key])
     };
     schema["properties"].as_object().into_iter().flatten().flat_map(with_inner).collect()
@@ -25,7 +25,7 @@ fn advice(name: &str, schema: &Value, layer: &Value) -> String {
         Some((_, key)) => format!("did you mean {key:?}?"),
         None => {
             let known = schema["properties"].as_object().into_iter().flatten();
-            vet::suggest(&name, known.map(|(name, _)| name.as_str()).collect::<Vec<_>>().into_iter())
+            validate::suggest(&name, known.map(|(name, _)| name.as_str()).collect::<Vec<_>>().into_iter())
         }
     }
 }
@@ -35,8 +35,8 @@ pub fn take_unknown(value: &mut Value, schema: &Value, layer: &Value, parent: &s
     let (mut found, known) = (Vec::new(), schema["properties"].as_object());
     let Some(object) = value.as_object_mut().filter(|_| known.is_some()) else { return found };
     object.retain(|name, inner| {
-        let key = vet::join(parent, name);
-        let property = known.into_iter().flatten().find(|(other, _)| vet::is_same_name(other, name));
+        let key = validate::join(parent, name);
+        let property = known.into_iter().flatten().find(|(other, _)| validate::is_same_name(other, name));
         match property {
             Some((_, property)) => {
                 found.extend(take_unknown(inner, property, layer, &key));
@@ -44,7 +44,7 @@ pub fn take_unknown(value: &mut Value, schema: &Value, layer: &Value, parent: &s
                     property.get("additionalProperties").zip(inner.as_object_mut())
                 {
                     for (name, section) in sections {
-                        found.extend(take_unknown(section, each, layer, &vet::join(&key, name)));
+                        found.extend(take_unknown(section, each, layer, &validate::join(&key, name)));
                     }
                 }
             }

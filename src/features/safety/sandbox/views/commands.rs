@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use crate::api::views::Question;
 use crate::api::{Completion, Context, Declare, Level, Severity, trust};
 use crate::base::paths;
-use crate::config::vet;
+use crate::config::validate;
 use crate::features::safety::sandbox::{NAME, Sandbox};
 
 const ACTIONS: [(&str, &str); 6] = [
@@ -49,7 +49,7 @@ fn run(sandbox: &mut Sandbox, args: &str, cx: &mut Context) -> Result<()> {
         }
         other => bail!(
             "/sandbox cannot {other:?}; {}",
-            vet::suggest(other, ACTIONS.iter().map(|(action, _)| *action))
+            validate::suggest(other, ACTIONS.iter().map(|(action, _)| *action))
         ),
     }
     Ok(())

@@ -14,7 +14,7 @@ use crate::base::text::head;
 /// Past this many mistakes a section is given up, which keeps checking linear.
 const MOST_MISTAKES: usize = 100;
 
-pub struct Vetter<'a> {
+pub struct Validator<'a> {
     pub file: &'a Path,
     /// Whether the file may name programs to run.
     pub is_trusted: bool,
@@ -25,7 +25,7 @@ pub struct Vetter<'a> {
     pub problems: &'a mut Vec<Problem>,
 }
 
-impl<'a> Vetter<'a> {
+impl<'a> Validator<'a> {
     /// For a file of the user's that only we read.
     pub fn own(file: &'a Path, problems: &'a mut Vec<Problem>) -> Self {
         Self { file, is_trusted: true, is_global: true, is_shared: false, problems }
@@ -68,7 +68,7 @@ pub fn closest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&
 }
 
 /// Brings `value` to the spelling that `schema` uses, and reports keys that it does not know.
-pub fn conform(value: &mut Value, schema: &Value, key: &str, vetter: &mut Vetter) {
+pub fn conform(value: &mut Value, schema: &Value, key: &str, validator: &mut Validator) {
     let alternatives = branches(schema);
     if let Some(long) = expand_shorthand(value, schema) {
         *value = long;
@@ -95,7 +95,7 @@ pub fn conform(value: &mut Value, schema: &Value, key: &str, vetter: &mut Vetter
         Value::Array(items) => {
             if let Some(schema) = alternatives.iter().find_map(|branch| branch.get("items")) {
                 for (index, item) in items.iter_mut().enumerate() {
-                    conform(item, schema, &format!("{key}[{index}]"), vetter);
+                    conform(item, schema, &format!("{key}[{index}]"), validator);
                 }
             }
         }
@@ -103,7 +103,7 @@ pub fn conform(value: &mut Value, schema: &Value, key: &str, vetter: &mut Vetter
             let describes_objects =
                 |branch: &&Value| branch.get("properties").or(branch.get("additionalProperties")).is_some();
             if let Some(schema) = alternatives.into_iter().find(describes_objects) {
-                conform_object(object, schema, key, vetter);
+                conform_object(object, schema, key, validator);
             }
         }
         Value::Number(number) => {
@@ -140,7 +140,7 @@ fn takes_no_text(alternatives: &[&Value]) -> bool {
     !kinds.is_empty() && !kinds.iter().any(|kind| kind.contains("string"))
 }
 
-fn conform_object(object: &mut Map<String, Value>, schema: &Value, key: &str, vetter: &mut Vetter) {
+fn conform_object(object: &mut Map<String, Value>, schema: &Value, key: &str, validator: &mut Validator) {
     let known = || schema["properties"].as_object().into_iter().flatten().map(|(name, _)| name.as_str());
     let written: Vec<String> = known().filter(|name| object.contains_key(*name)).map(String::from).collect();
     for (name, mut value) in std::mem::take(object) {
@@ -150,20 +150,20 @@ fn conform_object(object: &mut Map<String, Value>, schema: &Value, key: &str, ve
         if let Some(proper) =
             proper.filter(|proper| exact.is_none() && written.iter().any(|other| other == proper))
         {
-            vetter.report(&path, format!("ignored, because {proper:?} is set too"), false);
+            validator.report(&path, format!("ignored, because {proper:?} is set too"), false);
             continue;
         }
         let property = proper.map_or(&schema["additionalProperties"], |proper| &schema["properties"][proper]);
-        if property[GLOBAL_ONLY] == true && !vetter.is_global {
-            vetter.report(
+        if property[GLOBAL_ONLY] == true && !validator.is_global {
+            validator.report(
                 &path,
                 "ignored: only the settings.json in the agent directory can set this".into(),
                 false,
             );
             continue;
         }
-        if property[NEEDS_TRUST] == true && !vetter.is_trusted && !value.is_null() {
-            vetter.report(
+        if property[NEEDS_TRUST] == true && !validator.is_trusted && !value.is_null() {
+            validator.report(
                 &path,
                 "ignored until you trust this project: use /trust, then restart".into(),
                 false,
@@ -171,24 +171,28 @@ fn conform_object(object: &mut Map<String, Value>, schema: &Value, key: &str, ve
             continue;
         }
         if !property.is_null() {
-            conform(&mut value, property, &path, vetter);
-        } else if vetter.is_shared && key.is_empty() {
+            conform(&mut value, property, &path, validator);
+        } else if validator.is_shared && key.is_empty() {
             // Any other key may be pi's or an extension's.
             let sections = known().filter(|name| schema["properties"][name].get("properties").is_some());
             let (first, is_dotted) = name.split_once('.').map_or((&*name, false), |(first, _)| (first, true));
             match closest(first, sections) {
-                Some(meant) if is_dotted => vetter.report(
+                Some(meant) if is_dotted => validator.report(
                     &path,
                     format!("ignored; put the rest of the key inside a {meant:?} object"),
                     false,
                 ),
-                Some(meant) => vetter.report(&path, format!("unknown key; did you mean {meant:?}?"), false),
+                Some(meant) => {
+                    validator.report(&path, format!("unknown key; did you mean {meant:?}?"), false)
+                }
                 None => {}
             }
         } else if !name.starts_with('$') {
             match closest(&name, known()) {
-                Some(meant) => vetter.report(&path, format!("unknown key; did you mean {meant:?}?"), false),
-                None => vetter.report(&path, "unknown key".into(), true),
+                Some(meant) => {
+                    validator.report(&path, format!("unknown key; did you mean {meant:?}?"), false)
+                }
+                None => validator.report(&path, "unknown key".into(), true),
             }
         }
         object.insert(proper.map_or(name, String::from), value);
@@ -197,7 +201,7 @@ fn conform_object(object: &mut Map<String, Value>, schema: &Value, key: &str, ve
 
 /// Reads `value` as a `T`, reporting and removing each part that does not fit. A null that does
 /// not fit just means "not set".
-pub fn lenient<T: DeserializeOwned>(value: &mut Value, key: &str, vetter: &mut Vetter) -> Option<T> {
+pub fn lenient<T: DeserializeOwned>(value: &mut Value, key: &str, validator: &mut Validator) -> Option<T> {
     for _ in 0..MOST_MISTAKES {
         let error = match serde_path_to_error::deserialize(&*value) {
             Ok(read) => return Some(read),
@@ -207,7 +211,7 @@ pub fn lenient<T: DeserializeOwned>(value: &mut Value, key: &str, vetter: &mut V
         let removed = remove(value, &path);
         if !removed.as_ref().unwrap_or(value).is_null() {
             let at = if path.is_empty() { key.into() } else { join(key, &error.path().to_string()) };
-            vetter.report(&at, plain_words(&error.inner().to_string()), false);
+            validator.report(&at, plain_words(&error.inner().to_string()), false);
         }
         if removed.is_none() {
             break;
