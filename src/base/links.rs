@@ -7,6 +7,8 @@
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs, io};
 
+use crate::sys;
+
 /// Linux gives up after as many.
 const MOST_LINKS: usize = 40;
 
@@ -27,8 +29,11 @@ pub fn trace(path: &Path) -> (PathBuf, Vec<PathBuf>) {
 }
 
 /// Whether `place` is in `/proc` or `/dev`, whose links lead elsewhere for each process that asks.
-pub fn is_kernels(place: &Path) -> bool {
-    place.starts_with("/proc") || (place.starts_with("/dev") && !place.starts_with("/dev/shm"))
+pub fn is_per_process(place: &Path) -> bool {
+    // By bytes, since the guard asks for every name of every path.
+    let bytes = place.as_os_str().as_encoded_bytes();
+    let is_in = |top: &[u8]| matches!(bytes.strip_prefix(top), Some([] | [b'/', ..]));
+    is_in(b"/proc") || (is_in(b"/dev") && !is_in(b"/dev/shm"))
 }
 
 /// Short links can lead to a place whose own path is too long to look up. It may be a link to anywhere.
@@ -59,9 +64,10 @@ fn walk(mut place: PathBuf, path: &Path, links: &mut Vec<PathBuf>) -> PathBuf {
                 // The caller asks about another process, so `/dev/stdout` is not ours to follow, unless the path
                 // leaves again.
                 let leaves = || {
-                    place == Path::new("/proc/self/root") || parts.as_path().iter().any(|part| part == "..")
+                    place.as_os_str() == "/proc/self/root"
+                        || parts.clone().any(|part| part == Component::ParentDir)
                 };
-                if is_kernels(&place) && !leaves() {
+                if is_per_process(&place) && !leaves() {
                     continue;
                 }
                 match fs::read_link(&place) {
@@ -77,7 +83,7 @@ fn walk(mut place: PathBuf, path: &Path, links: &mut Vec<PathBuf>) -> PathBuf {
             root => place.push(root),
         }
     }
-    if crate::sys::DISKS_IGNORE_CASE && !is_kernels(&place) { with_stored_case(place) } else { place }
+    if sys::DISKS_IGNORE_CASE && !is_per_process(&place) { with_stored_case(place) } else { place }
 }
 
 /// For disks that ignore letter case, where one file has many spellings.

@@ -32,6 +32,8 @@ fn commands_are_judged_by_what_is_on_disk() {
         ("rm -rf plugins/../../agent", Some("remove-agent")),
         ("rm -rf ~/dotfiles", Some("remove-outside")),
         ("rm -rf loop/x", None),
+        #[cfg(target_os = "linux")]
+        ("rm -rf /proc/self/root$HOME", Some("wipe-home")),
         ("cd build; rm -rf *", None),
         ("cp x.ts plugins", Some("change-agent")),
         ("git checkout main.rs", Some("discard-work")),

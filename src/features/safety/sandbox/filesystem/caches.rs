@@ -3,6 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 
+use crate::base::log::LogError;
 use crate::base::paths;
 use crate::sys::USER_CACHE;
 
@@ -37,6 +38,6 @@ pub fn create_missing() {
     for (_, folder) in
         folders().filter(|(program, folder)| !folder.exists() && which::which_global(program).is_ok())
     {
-        let _ = std::fs::create_dir_all(folder);
+        std::fs::create_dir_all(folder).or_log("cannot make a cache folder for the sandbox");
     }
 }

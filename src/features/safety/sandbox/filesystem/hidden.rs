@@ -82,7 +82,7 @@ impl<'a> Hidden<'a> {
 
     /// The file tools run inside pi, whose `/proc` holds its keys and whose `/dev` the user's terminal.
     pub fn covers_for_tools(&self, path: &Path) -> bool {
-        links::is_kernels(path) || self.covers(path)
+        links::is_per_process(path) || self.covers(path)
     }
 
     /// For a path that may have links in it.

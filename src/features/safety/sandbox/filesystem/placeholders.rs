@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::places::{Access, Places};
 use crate::base::leftovers::{self, Claim};
+use crate::base::log::LogError;
 use crate::base::{links, paths};
 use crate::features::safety::sandbox::rules::List;
 use crate::features::safety::sandbox::rules::policy::Policy;
@@ -54,8 +55,12 @@ impl Placeholders {
 
     fn add(&mut self, path: &Path, is_folder: bool) {
         self.claim(path);
-        let _ = path.parent().map(fs::create_dir_all);
-        let _ = if is_folder { fs::create_dir(path) } else { leftovers::make_untouched(path) };
+        let make = |()| if is_folder { fs::create_dir(path) } else { leftovers::make_untouched(path) };
+        let made = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(make);
+        // Another command may have made it first.
+        if !path.exists() {
+            made.or_log("cannot make a placeholder for the sandbox");
+        }
     }
 
     fn claim(&mut self, path: &Path) {

@@ -295,7 +295,7 @@ mod tests {
 
         #[test]
         fn the_entry_for_a_target_allows_it(text in r"[a-cA1.:*\[\]é/-]{0,10}|(1\.){3}1|\[::[1-3]\]") {
-            let _ = text.parse::<Pattern>();
+            prop_assert!(text.parse::<Pattern>().ok().is_none_or(|pattern| pattern.covers(&pattern)));
             if let Ok(target) = Target::parse(&text, 80) {
                 prop_assert_eq!(Domains::new(&[target.entry()], &[]).judge(&target), Allowed);
             }

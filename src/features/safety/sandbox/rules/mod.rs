@@ -227,8 +227,8 @@ impl Rules {
         let mut met = Self { enabled: self.enabled.max(other.enabled), lists: BTreeMap::new(), switches };
         for list in List::ALL {
             met.lists.insert(list, Vec::new());
-            for (source, judge) in [(self, other), (other, self)] {
-                let is_kept = |entry: &&String| !list.allows() || judge.permits(list, entry, project);
+            for (source, limit) in [(self, other), (other, self)] {
+                let is_kept = |entry: &&String| !list.allows() || limit.permits(list, entry, project);
                 source.list(list).iter().filter(is_kept).for_each(|entry| met.add(list, entry));
             }
         }
