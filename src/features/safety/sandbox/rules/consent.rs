@@ -70,7 +70,10 @@ impl Consent {
         };
         let grant = Grant { list, entry: entry.into(), scope, project: policy.state.origin.clone() };
         let granted = site.remote.request(|done, cx| {
-            cx.with(|sandbox: &mut Sandbox, cx| _ = done.send(sandbox.grant(grant, cx)));
+            cx.with(|sandbox: &mut Sandbox, cx| {
+                sandbox.grant(grant, cx);
+                _ = done.send(());
+            });
         });
         granted.ok_or_else(|| "could not be allowed".into())
     }
