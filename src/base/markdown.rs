@@ -2,21 +2,27 @@
 
 use std::ops::Range;
 
-use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+use pulldown_cmark::{Event, Parser, Tag};
 
-/// Indented blocks do not count: in a prompt, and in most files, indented text is not meant as code.
-fn code(text: &str, has_spans: bool) -> impl Iterator<Item = Range<usize>> {
-    Parser::new(text).into_offset_iter().filter_map(move |(event, range)| match event {
-        Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => Some(range),
+/// In a prompt, neither a `<tag>` nor indentation says that what follows is code, or that it is not.
+fn code(text: &str, has_spans: bool) -> impl Iterator<Item = Range<usize>> + use<> {
+    let untagged = text.replace('<', "x");
+    let has_marks = |block: &str| has_fence(block) || (has_spans && block.contains('`'));
+    let ranges = Parser::new(&untagged).into_offset_iter().filter_map(|(event, range)| match event {
+        Event::Start(Tag::CodeBlock(_)) if has_marks(&text[range.clone()]) => Some(range),
         Event::Code(_) if has_spans => Some(range),
         _ => None,
-    })
+    });
+    ranges.collect::<Vec<_>>().into_iter()
+}
+
+fn has_fence(text: &str) -> bool {
+    text.contains("```") || text.contains("~~~")
 }
 
 /// Each line with its line break, and whether it belongs to a fenced block. An open fence runs to the end.
 pub fn lines(text: &str) -> impl Iterator<Item = (&str, bool)> {
-    let has_fence = text.contains("```") || text.contains("~~~");
-    let (mut blocks, mut start) = (code(if has_fence { text } else { "" }, false).peekable(), 0);
+    let (mut blocks, mut start) = (code(if has_fence(text) { text } else { "" }, false).peekable(), 0);
     text.split_inclusive('\n').map(move |line| {
         while blocks.next_if(|block| block.end <= start).is_some() {}
         start += line.len();
@@ -43,6 +49,13 @@ mod tests {
         let text = "a\r\n````\r\n```\r\n~~~\r\n````\r\nb\n- ~~~sh\n  c\n  ~~~\n\n    d\n```\ne";
         let outside: String = lines(text).filter(|(_, is_fenced)| !is_fenced).map(|(line, _)| line).collect();
         assert_eq!(outside, "a\r\nb\n\n    d\n");
+    }
+
+    #[test]
+    fn code_is_found_inside_a_tag_and_when_indented() {
+        let text = "<task>\na `b`\n```\nc\n```\n</task>\n\n    ```\n    d\n\n    e\n    ```\nf";
+        let words: String = prose(text).flat_map(|range| text[range].split_whitespace()).collect();
+        assert_eq!(words, "<task>a</task>f");
     }
 
     proptest! {
