@@ -88,19 +88,3 @@ pub fn on_all_cores<T: Send>(most_threads: usize, work: impl Fn() -> Vec<T> + Sy
         all
     })
 }
-
-/// Runs `listener`, which must not block, once `token` is cancelled.
-pub fn on_cancel(token: &CancellationToken, listener: impl FnOnce() + Send + 'static) {
-    let cancelled = token.clone().cancelled_owned();
-    spawn(async {
-        cancelled.await;
-        listener();
-    });
-}
-
-/// A descriptor that becomes readable when `token` is cancelled.
-pub fn cancel_pipe(token: &CancellationToken) -> std::io::Result<std::io::PipeReader> {
-    let (reader, writer) = std::io::pipe()?;
-    on_cancel(token, move || drop(writer));
-    Ok(reader)
-}

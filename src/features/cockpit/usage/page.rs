@@ -69,7 +69,7 @@ impl UsagePage {
 impl View<Context> for UsagePage {
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
         let (look, state) = (cx.ui.look(), cx.state::<Usage>());
-        let lines = self.lines(&*state.borrow(), area, &look);
+        let lines = self.lines(&state.borrow(), area, &look);
         self.pager.draw(area, buffer, &lines, &look);
         None
     }

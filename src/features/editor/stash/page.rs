@@ -128,7 +128,7 @@ fn put_in_editor(chosen: Draft, replaces: bool, cx: &mut Context) {
 impl View<Context> for StashPage {
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
         let (look, state) = (cx.ui.look(), cx.state::<Stash>());
-        self.refresh(&*state.borrow(), cx);
+        self.refresh(&state.borrow(), cx);
         let selected = self.picker.selected().map(|index| self.rows[index].excerpt.as_str());
         let (note, color) = match (&self.failure, selected) {
             (Some(failure), _) => (failure.as_str(), look.error),

@@ -1,18 +1,17 @@
-//! Learning that a gate has closed while the user is busy with it. All of this blocks.
+//! Learning that a gate has closed while the user is busy with it.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::base::poll::{self, Interest};
-use crate::base::runtime::CancellationToken;
-use crate::base::waker::WakePipe;
+use tokio::time::{sleep, timeout};
+
+use crate::base::runtime::{self, CancellationToken};
 use crate::features::agents::charts::folder::now;
 use crate::features::agents::charts::runs::gates::{Resolution, resolution};
 use crate::features::agents::charts::runs::{Gate, Run};
 use crate::services::watch::Watch;
 
 const LEAST_REST: Duration = Duration::from_millis(50);
-/// How often to look where files cannot be watched.
-const POLL: Duration = Duration::from_secs(2);
 
 /// What became of a gate, to follow "the question". `None` while it is open.
 pub fn of(run: &Run, gate: &Gate) -> Option<String> {
@@ -34,24 +33,22 @@ pub fn cause(run: &Run, branch: &str, seq_id: u64, deadline: Option<u64>) -> Str
     }
 }
 
-/// [`of`], once the gate has closed. `None` if `until` is set first.
-pub fn wait(run: &Run, gate: &Gate, until: &CancellationToken) -> Option<String> {
-    let (bell, cancelled) = (WakePipe::new().ok()?, crate::base::runtime::cancel_pipe(&until).ok()?);
-    let mut watch = Watch::new(&bell.waker());
+/// [`of`], once the gate has closed. `None` if `until` is cancelled first.
+pub async fn wait(run: Run, gate: Gate, until: CancellationToken) -> Option<String> {
+    let (mut watch, deadline) = (Watch::default(), gate.deadline);
     watch.aim([run.news_file(), run.log_file()]);
-    while !until.is_cancelled() {
-        bell.drain();
-        watch.take_changed();
-        let began = Instant::now();
-        if let Some(cause) = of(run, gate) {
-            return Some(cause);
+    let subject = Arc::new((run, gate));
+    let closed = async {
+        loop {
+            let began = Instant::now();
+            if let Some(cause) = runtime::run_blocking(&subject, |(run, gate)| of(run, gate)).await {
+                return cause;
+            }
+            // However long the log, reading it takes a fifth of one core at most.
+            sleep(LEAST_REST.max(began.elapsed() * 4)).await;
+            let left = deadline.map_or(Duration::MAX, |at| Duration::from_millis(at.saturating_sub(now())));
+            timeout(left, watch.changed()).await.unwrap_or_default();
         }
-        let rest = LEAST_REST.max(began.elapsed() * 4);
-        poll::wait([Interest::read(&cancelled)], Some(Instant::now() + rest));
-        let left = gate.deadline.map(|at| Duration::from_millis(at.saturating_sub(now())));
-        let pause = left.into_iter().chain((!watch.is_working()).then_some(POLL)).min();
-        let wakes_at = pause.and_then(|pause| Instant::now().checked_add(pause));
-        poll::wait([Interest::read(&bell), Interest::read(&cancelled)], wakes_at);
-    }
-    None
+    };
+    until.run_until_cancelled(closed).await
 }

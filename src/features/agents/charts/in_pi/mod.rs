@@ -130,7 +130,7 @@ impl Feature for Charts {
                 cx.ui.show_page(PAGE, "")
             }
             Event::Click { .. } => {}
-            Event::Exit => return self.replies.finish(&self.drafts),
+            Event::Exit => return self.replies.autosave(&self.drafts, cx),
             _ => return,
         }
         self.advance(cx);

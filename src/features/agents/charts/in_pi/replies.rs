@@ -13,8 +13,8 @@ use super::scan::RunSummary;
 use super::views::form::{Drafts, Typed};
 use super::views::rows::spelled;
 use super::{Charts, closed_gates};
-use crate::api::{Context, Level};
-use crate::base::pending::Pending;
+use crate::api::{BackgroundWriter, Context, Level};
+use crate::base::log::LogError;
 use crate::base::runtime::CancellationToken;
 use crate::base::{store, text};
 use crate::features::agents::charts::folder;
@@ -131,8 +131,7 @@ pub struct Replies {
     plain: Vec<PlainForm>,
     /// Their text has been sent, or has gone to the draft.
     settled: HashSet<Key>,
-    /// The latest write, which waits for the one before it.
-    saving: Pending<()>,
+    writer: BackgroundWriter,
 }
 
 struct OpenForm {
@@ -191,9 +190,9 @@ impl Replies {
             cause: None,
             saved: drafts.get(&name).unwrap_or_default(),
         });
-        let (run, gate, watched, ours) = (run.clone(), gate.clone(), until.clone(), key(gate));
-        cx.executor.run_then(
-            move || closed_gates::wait(&run, &gate, &watched),
+        let ours = key(gate);
+        cx.executor.spawn_then(
+            closed_gates::wait(run.clone(), gate.clone(), until.clone()),
             move |feature: &mut Charts, cause, cx| {
                 let form = feature.replies.forms.iter_mut().find(|form| key(&form.gate) == ours);
                 if let Some(form) = form.filter(|_| cause.is_some()) {
@@ -218,9 +217,8 @@ impl Replies {
     }
 
     /// Writes what has changed, unless a write is under way: its end brings us here again.
-    fn autosave(&mut self, drafts: &Drafts, cx: &Context) {
-        self.saving.take();
-        if self.saving.is_running() {
+    pub fn autosave(&mut self, drafts: &Drafts, cx: &Context) {
+        if self.writer.is_busy() && !cx.executor.is_exiting() {
             return;
         }
         let has_changed = |name: &str, saved: &mut Typed| {
@@ -239,10 +237,11 @@ impl Replies {
         }
         if !replies.is_empty() || !plain.is_empty() {
             // The text is still in its form, and a reply's last write reports a failure.
-            self.saving = cx.executor.run(move || {
-                replies.iter().for_each(|(run, unsent)| drop(unsent.save(run)));
-                plain.iter().for_each(|form| drop(form.save()));
-            });
+            let save = move |_: &mut ()| {
+                let saved = replies.iter().map(|(run, unsent)| unsent.save(run));
+                saved.chain(plain.iter().map(PlainForm::save)).fold(Ok(()), Result::and)
+            };
+            self.writer.write_then(&cx.executor, save, |saved, _| _ = saved.or_log("cannot save a form"));
         }
     }
 
@@ -271,38 +270,22 @@ impl Replies {
         }
     }
 
-    /// The forms have been dropped by now.
-    pub fn finish(&mut self, drafts: &Drafts) {
-        std::mem::take(&mut self.saving).wait();
-        for OpenForm { run, gate, .. } in &self.forms {
-            let _ = Unsent::new(gate, drafts.get(&draft_name(&key(gate))).unwrap_or_default()).save(run);
-        }
-        for form in &mut self.plain {
-            let typed = drafts.get(&form.name).unwrap_or_default();
-            if std::mem::replace(&mut form.saved, typed) != form.saved {
-                let _ = form.save();
-            }
-        }
-    }
-
     fn save(&mut self, run: &Run, unsent: Unsent, cx: &Context) {
-        let (earlier, run, remote) = (std::mem::take(&mut self.saving), run.clone(), cx.executor.remote());
-        self.saving = cx.executor.run(move || {
-            earlier.wait();
-            match unsent.save(&run) {
-                Ok(()) if unsent.is_empty() => {}
-                // Only the scan of a followed run finds that its gate has closed.
-                Ok(()) => remote.tell(move |feature: &mut Charts, cx| feature.follow(&run, cx)),
-                Err(_) if unsent.is_claimed => {}
-                Err(error) => remote.post(move |cx| {
-                    cx.ui.notify(
-                        Level::Warning,
-                        &format!("Your reply is in the draft too, because wishcraft {error:#}"),
-                    );
-                    add_to_draft(&unsent.typed, cx, |_| {});
-                }),
+        let (run, written) = (run.clone(), (run.clone(), unsent.clone()));
+        let report = move |feature: &mut Charts, saved: Result<()>, cx: &mut Context| match saved {
+            Ok(()) if unsent.is_empty() => {}
+            // Only the scan of a followed run finds that its gate has closed.
+            Ok(()) => feature.follow(&run, cx),
+            Err(_) if unsent.is_claimed => {}
+            Err(error) => {
+                cx.ui.notify(
+                    Level::Warning,
+                    &format!("Your reply is in the draft too, because wishcraft {error:#}"),
+                );
+                add_to_draft(&unsent.typed, cx, |_| {});
             }
-        });
+        };
+        self.writer.write(&cx.executor, move |_| written.1.save(&written.0), report);
     }
 
     fn hand_back(&mut self, run: &Run, mut unsent: Unsent, cause: &str, cx: &mut Context) {

@@ -3,11 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::replies::Unsent;
 use crate::base::pid_lock::PidLock;
+use crate::base::runtime::lock;
 use crate::base::text;
 use crate::features::agents::charts::runs::{
     Caller, Gate, KeptAnswer, Occurrence, Run, RunState, Snapshot, Status, Step,
@@ -157,7 +158,7 @@ impl Scan {
             }
         }
         if let Some(adopted) = &self.adopted {
-            adopted.lock().unwrap_or_else(PoisonError::into_inner).retain(|id, _| kept.contains(id));
+            lock(adopted).retain(|id, _| kept.contains(id));
         }
         entries.iter_mut().for_each(|entry| self.read_branches(entry));
         entries
@@ -186,8 +187,7 @@ impl Scan {
 
     fn adopts(&self, run: &Run) -> bool {
         let Some(adopted) = &self.adopted else { return false };
-        let (mut adopted, marker) =
-            (adopted.lock().unwrap_or_else(PoisonError::into_inner), run.folder.join(UNSAVED));
+        let (mut adopted, marker) = (lock(adopted), run.folder.join(UNSAVED));
         let is_origin = self.caller.owns(run);
         if is_origin && self.session_file.as_ref().is_some_and(|file| file.exists()) {
             let _ = fs::remove_file(marker);

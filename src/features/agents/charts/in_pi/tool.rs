@@ -10,7 +10,7 @@ use super::worker::{self, Worker};
 use super::{closed_gates, digest, notices};
 use crate::api::views::Question;
 use crate::api::{Tool, ToolOutput, ToolUse};
-use crate::base::runtime::CancellationToken;
+use crate::base::runtime;
 use crate::base::text;
 use crate::features::agents::charts::engine::journal::MAIN;
 use crate::features::agents::charts::runs::{Answer, Flawed, Gate, Loaded, Point, Run, Side};
@@ -331,15 +331,12 @@ impl Call<'_> {
     }
 
     fn ask_while_open(&self, question: Question, run: &Run, gate: &Gate) -> Option<usize> {
-        let until = CancellationToken::default();
-        let relayed = until.clone();
-        crate::base::runtime::on_cancel(&self.call.cancel, move || relayed.cancel());
-        std::thread::scope(|scope| {
-            scope.spawn(|| closed_gates::wait(run, gate, &until).inspect(|_| until.cancel()));
-            let chosen = self.worker.remote.ask(question.until(until.clone()));
-            until.cancel();
-            chosen
-        })
+        let until = self.call.cancel.child_token();
+        let (closed, withdraw) =
+            (closed_gates::wait(run.clone(), gate.clone(), until.clone()), until.clone());
+        runtime::spawn(async move { closed.await.inspect(|_| withdraw.cancel()) });
+        let _stop_waiting = until.drop_guard_ref();
+        self.worker.remote.ask(question.until(until.clone()))
     }
 
     fn respond(&mut self) -> Result<Value> {
