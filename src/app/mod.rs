@@ -19,9 +19,11 @@ use crate::base::text;
 use crate::features::agents::charts::runner;
 use crate::services::agent;
 use crate::services::clipboard;
+use crate::sys;
 
 /// What a shell answers when it cannot find or run a command.
 const CANNOT_RUN: u8 = 127;
+const DESCRIPTORS: u64 = 10_240;
 
 pub fn run() -> ExitCode {
     let mut args = std::env::args_os();
@@ -32,7 +34,7 @@ pub fn run() -> ExitCode {
         return outcome.unwrap_or_else(|error| print_error(&error, CANNOT_RUN));
     }
     log::start();
-    crate::sys::raise_descriptor_limit();
+    sys::raise_descriptor_limit(if role == runner::ROLE { runner::DESCRIPTORS } else { DESCRIPTORS });
     let (outcome, failure) = match role.to_str() {
         Some(clipboard::ROLE) => (clipboard::serve(), 1),
         Some(headless::ROLE) => (headless::serve(&args), 1),

@@ -25,12 +25,17 @@ pub struct Process {
     pub id: Pid,
     pub parent: Option<Pid>,
     pub session: Option<Pid>,
+    pub group: Option<Pid>,
     /// In the platform's own unit. It tells the process from a later one with the same id.
     pub started: u64,
     pub name: String,
 }
 
 impl Process {
+    pub fn is_led_by(&self, leader: Pid) -> bool {
+        [self.session, self.group].contains(&Some(leader))
+    }
+
     pub fn is_running(&self) -> bool {
         process(self.id).is_some_and(|now| now.started == self.started)
     }
@@ -38,14 +43,16 @@ impl Process {
 
 static ORIGINAL_DESCRIPTOR_LIMIT: OnceLock<Rlimit> = OnceLock::new();
 
-/// The soft limit is only 256 on macOS, and every child takes a few.
-pub fn raise_descriptor_limit() {
-    /// macOS refuses more.
-    const WANTED: u64 = 10_240;
-    let original = *ORIGINAL_DESCRIPTOR_LIMIT.get_or_init(|| getrlimit(Resource::Nofile));
-    let current = original.current.map(|soft| soft.max(WANTED.min(original.maximum.unwrap_or(WANTED))));
-    // If it is refused, we work within the limit that we have.
-    let _ = setrlimit(Resource::Nofile, Rlimit { current, ..original });
+/// Has the soft limit be at least `wanted`, if the hard one allows. It is only 256 on macOS, which refuses more
+/// than 10,240.
+pub fn raise_descriptor_limit(wanted: u64) {
+    let original = getrlimit(Resource::Nofile);
+    let wanted = wanted.min(original.maximum.unwrap_or(wanted));
+    if original.current.is_some_and(|soft| soft < wanted)
+        && setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..original }).is_ok()
+    {
+        ORIGINAL_DESCRIPTOR_LIMIT.get_or_init(|| original);
+    }
 }
 
 /// Gives `command` the limit that we were started with, since programs that use `select` depend on a low one.

@@ -19,7 +19,7 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::time::sleep;
 
 use super::{CallContext, Piece};
-use crate::base::child::{Child, Cleanup};
+use crate::base::child::{Child, Cleanup, Options, Setup};
 use crate::base::leftovers::Temporary;
 use crate::base::log::LogError;
 use crate::base::runtime;
@@ -76,7 +76,8 @@ async fn run(
     let mut command = Command::new(&spawn.shell);
     command.arg("-c").arg(spawn.command).current_dir(spawn.cwd).env_clear().envs(spawn.env);
     command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-    let child = Child::spawn_as_node_would(command, Cleanup::Group)
+    let options = Options { cleanup: Cleanup::Group, setup: Setup::AsFromNode, lock: None };
+    let child = Child::spawn_with(command, options)
         .with_context(|| format!("cannot run {}", spawn.shell.display()))?;
     // On macOS a shell can see its child killed, and go on to the next command, before it is killed itself.
     let kill = || [Signal::STOP, Signal::KILL].map(|signal| child.signal(signal));

@@ -1,7 +1,6 @@
 //! Running a program to its end.
 
 use std::os::fd::AsFd;
-use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Output, Stdio};
 use std::time::Duration;
 use std::{fmt, io};
@@ -11,7 +10,7 @@ use rustix::process::Signal;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::time::{sleep, timeout};
 
-use super::{Child, Cleanup};
+use super::{Child, Cleanup, Options};
 use crate::base::runtime::CancellationToken;
 use crate::base::{process, store};
 
@@ -75,8 +74,7 @@ pub struct Exec {
     timeout: Duration,
     cancel: CancellationToken,
     grace: Duration,
-    cleanup: Cleanup,
-    lock: Option<PathBuf>,
+    options: Options,
 }
 
 impl Exec {
@@ -87,8 +85,7 @@ impl Exec {
             timeout: Duration::MAX,
             cancel: CancellationToken::new(),
             grace: Duration::ZERO,
-            cleanup: Cleanup::None,
-            lock: None,
+            options: Options::default(),
         }
     }
 
@@ -110,12 +107,11 @@ impl Exec {
     }
 
     pub fn cleanup(self, cleanup: Cleanup) -> Self {
-        Self { cleanup, ..self }
+        self.options(Options { cleanup, ..Options::default() })
     }
 
-    /// See [`Child::spawn_locking`].
-    pub fn locking(self, lock: PathBuf) -> Self {
-        Self { lock: Some(lock), ..self }
+    pub fn options(self, options: Options) -> Self {
+        Self { options, ..self }
     }
 
     pub async fn stream(self, sink: &mut impl Sink) -> Result<ExitStatus, Failure> {
@@ -129,8 +125,7 @@ impl Exec {
             false => store::unnamed(&input).map_err(Failure::Start)?.into(),
         };
         command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child =
-            Child::spawn_locking(command, self.cleanup, self.lock.as_deref()).map_err(Failure::Start)?;
+        let mut child = Child::spawn_with(command, self.options).map_err(Failure::Start)?;
         let pipes = child.stdout.take().zip(child.stderr.take()).expect("both were piped");
         let mut copying = std::pin::pin!(copy_output(&child, pipes, sink));
         let result = tokio::select! {

@@ -16,18 +16,18 @@ const REST_GRACE: Duration = Duration::from_secs(1);
 
 pub struct Family {
     child: Option<Process>,
-    /// Each with its leader's start time, if that was alive to tell. An empty session is forgotten, because its
-    /// id can be reused.
-    sessions: Vec<(Pid, Option<u64>)>,
-    /// Without one, the family is only the child's session.
+    /// The ids of its sessions and groups, each with its leader's start time if that was alive to tell. An empty
+    /// one is forgotten, because its id can be reused.
+    leaders: Vec<(Pid, Option<u64>)>,
+    /// Without one, the family is only the child's session or group.
     tag: Option<u64>,
 }
 
 impl Family {
-    /// `child` leads a session, and has not been reaped.
+    /// `child` leads a group, and has not been reaped.
     pub fn new(child: Pid, tag: Option<u64>) -> Self {
         let process = sys::process(child);
-        Self { sessions: vec![(child, process.as_ref().map(|process| process.started))], child: process, tag }
+        Self { leaders: vec![(child, process.as_ref().map(|process| process.started))], child: process, tag }
     }
 
     /// Blocks until all have gone, or have outlasted SIGKILL.
@@ -70,26 +70,28 @@ impl Family {
 
     fn members(&mut self) -> Vec<Process> {
         let mut others = sys::processes();
-        self.sessions.retain(|&(id, started)| {
-            others.iter().any(|process| process.session == Some(id))
+        self.leaders.retain(|&(id, started)| {
+            others.iter().any(|process| process.is_led_by(id))
                 && !others.iter().any(|process| process.id == id && Some(process.started) != started)
         });
         let has_tag = |process: &mut Process| self.tag.is_some_and(|tag| process.has_tag(tag));
         let mut members: Vec<_> = others.extract_if(.., has_tag).collect();
         loop {
             let is_member = |process: &mut Process| {
-                self.sessions.iter().any(|(id, _)| process.session == Some(*id))
+                self.leaders.iter().any(|(id, _)| process.is_led_by(*id))
                     || self.tag.is_some() && members.iter().any(|member| process.parent == Some(member.id))
             };
             let found: Vec<_> = others.extract_if(.., is_member).collect();
-            let known = (members.len(), self.sessions.len());
+            let known = (members.len(), self.leaders.len());
             members.extend(found);
-            for leader in members.iter().filter(|member| member.session == Some(member.id)) {
-                if !self.sessions.contains(&(leader.id, Some(leader.started))) {
-                    self.sessions.push((leader.id, Some(leader.started)));
+            for leader in members.iter().filter(|member| member.is_led_by(member.id)) {
+                if !self.leaders.contains(&(leader.id, Some(leader.started))) {
+                    self.leaders.push((leader.id, Some(leader.started)));
                 }
             }
-            if known == (members.len(), self.sessions.len()) {
+            if known == (members.len(), self.leaders.len()) {
+                // Parents first, or a shell could go on to its next command when its child is killed.
+                members.sort_by_key(|member| member.started);
                 return members;
             }
         }

@@ -8,8 +8,8 @@ mod family;
 pub mod watchdog;
 
 use std::io;
-use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 use std::sync::Mutex;
 
@@ -25,10 +25,12 @@ use self::family::Family;
 use self::watchdog::Registration;
 use super::log::LogError;
 use super::{process, runtime};
+use crate::sys;
 
 /// What is ended for certain, even if we are killed. All but `None` need the [`watchdog`].
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
 pub enum Cleanup {
+    #[default]
     None,
     /// Its group is killed if we die before the [`Child`] is dropped.
     Group,
@@ -36,7 +38,26 @@ pub enum Cleanup {
     Descendants,
 }
 
-/// A process that leads its own session and group, away from the terminal.
+#[derive(Default)]
+pub struct Options {
+    pub cleanup: Cleanup,
+    /// An absolute path. If we die, a shared lock on this file lasts until the cleanup is done, so that a successor
+    /// can wait for it.
+    pub lock: Option<PathBuf>,
+    pub setup: Setup,
+}
+
+#[derive(Default)]
+pub enum Setup {
+    #[default]
+    NewSession,
+    /// A new session too, for a program that pi would otherwise have started.
+    AsFromNode,
+    /// For when we have no terminal to keep the child from. It spares a `fork`, whose cost grows with our memory.
+    SameSession,
+}
+
+/// A process that leads its own group, away from the terminal.
 ///
 /// Dropping it kills the group, unless the process has exited. Only then is it reaped, so its id is never
 /// another's while we can signal it.
@@ -53,30 +74,26 @@ impl Child {
     /// The caller chooses the three streams. A program that asks for a parent-death signal, as bubblewrap does,
     /// gets it when the calling thread ends, so start such a one from a spawned future.
     pub fn spawn(command: Command, cleanup: Cleanup) -> io::Result<Self> {
-        Self::spawn_locking(command, cleanup, None)
+        Self::spawn_with(command, Options { cleanup, ..Options::default() })
     }
 
-    /// If we die, a shared lock on the file `lock` lasts until the cleanup is done, so a successor can wait for it.
-    pub fn spawn_locking(mut command: Command, cleanup: Cleanup, lock: Option<&Path>) -> io::Result<Self> {
-        process::detach(&mut command);
-        Self::start(command, cleanup, lock)
-    }
-
-    /// For a program that pi would otherwise have started.
-    pub fn spawn_as_node_would(mut command: Command, cleanup: Cleanup) -> io::Result<Self> {
-        crate::sys::inherit_as_from_node(process::detach(&mut command));
-        Self::start(command, cleanup, None)
-    }
-
-    fn start(mut command: Command, cleanup: Cleanup, lock: Option<&Path>) -> io::Result<Self> {
+    pub fn spawn_with(mut command: Command, options: Options) -> io::Result<Self> {
         let _runtime = runtime::enter();
         listen_for_exits()?;
-        let registration = match cleanup {
+        match options.setup {
+            Setup::NewSession => process::detach(&mut command),
+            Setup::AsFromNode => sys::inherit_as_from_node(process::detach(&mut command)),
+            Setup::SameSession => sys::restore_descriptor_limit(&mut command).process_group(0),
+        };
+        let registration = match options.cleanup {
             Cleanup::None => None,
-            _ => Some(watchdog::register(&mut command, cleanup, lock)?),
+            cleanup => Some(Registration::new(&mut command, cleanup)?),
         };
         let mut child = tokio::process::Command::from(command).spawn()?;
         let id = child.id().and_then(|id| Pid::from_raw(id as i32)).ok_or(io::ErrorKind::NotFound)?;
+        if let Some(registration) = &registration {
+            registration.watch(id, options.lock);
+        }
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         Ok(Self { stdin, stdout, stderr, id, held: Some((registration, child)) })
     }

@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use self::turn::Turn;
 use super::records::Lines;
 use super::{Ending, Event, Handle, Inbox, Inherited, Outcome, Spec};
-use crate::base::child::{self, Child, Cleanup};
+use crate::base::child::{self, Child, Cleanup, Options};
 use crate::base::leftovers::Temporary;
 use crate::base::pid_lock::PidLock;
 use crate::base::runtime::{self, CancellationToken, run_blocking};
@@ -72,8 +72,8 @@ impl Agent {
         command.env("PWD", &spec.directory).envs(&inherited.env).envs(&spec.env);
         command.envs(inherited.pi.iter().map(|pi| ("WISHCRAFT_PI", pi)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = Child::spawn_locking(command, Cleanup::Descendants, Some(&lock_file))
-            .context("cannot start an agent")?;
+        let options = Options { cleanup: Cleanup::Descendants, lock: Some(lock_file), ..Options::default() };
+        let mut child = Child::spawn_with(command, options).context("cannot start an agent")?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).context("no pipes")?;
         let stderr = runtime::spawn(child::read_tail(child.stderr.take().context("no pipe")?, STDERR_KEPT));
         let handle = Handle::default();

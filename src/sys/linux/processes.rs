@@ -11,8 +11,8 @@ use crate::sys::Process;
 
 fn running(stat: Stat) -> Option<Process> {
     let id = Pid::from_raw(stat.pid).filter(|_| !matches!(stat.state, 'Z' | 'X'))?;
-    let [parent, session] = [stat.ppid, stat.session].map(|id| Pid::from_raw(id.max(0)));
-    Some(Process { id, parent, session, started: stat.starttime, name: stat.comm })
+    let [parent, session, group] = [stat.ppid, stat.session, stat.pgrp].map(|id| Pid::from_raw(id.max(0)));
+    Some(Process { id, parent, session, group, started: stat.starttime, name: stat.comm })
 }
 
 pub fn process(id: Pid) -> Option<Process> {

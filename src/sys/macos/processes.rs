@@ -23,6 +23,7 @@ pub fn process(id: Pid) -> Option<Process> {
         id,
         parent: Pid::from_raw(info.pbi_ppid as i32),
         session: Pid::from_raw(session.max(0)),
+        group: Pid::from_raw(info.pbi_pgid as i32),
         started: info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec,
         name: name.collect(),
     })

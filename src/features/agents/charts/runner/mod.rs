@@ -39,6 +39,9 @@ pub const ROLE: &str = "wishcraft-chart";
 const HEARTBEAT: Duration = Duration::from_secs(2);
 /// What is due beyond these waits, so a map with no `concurrency` cannot exhaust the machine.
 const MOST_AT_ONCE: [(Lane, usize); 3] = [(Lane::Free, usize::MAX), (Lane::Script, 64), (Lane::Agent, 16)];
+/// Enough for those. It asks for no more than Linux gives anyway, because it takes a slow `fork` to give a script
+/// the user's limit back.
+pub const DESCRIPTORS: u64 = 1024;
 
 enum Message {
     /// With no record if the work was cancelled.

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::task::Task;
-use crate::base::child::{Cleanup, Exec, Failure, Stream};
+use crate::base::child::{Cleanup, Exec, Failure, Options, Setup, Stream};
 use crate::base::pid_lock::PidLock;
 use crate::base::process::describe;
 use crate::base::runtime::run_blocking;
@@ -220,8 +220,12 @@ fn command(task: &Task) -> Result<Command> {
 async fn run(task: &Arc<Task>, input: String) -> Result<Ended> {
     let script = task.script().context(NO_SCRIPT)?;
     let command = run_blocking(task, command).await?;
-    let exec = Exec::new(command).input(input).cancel(&task.cancel).grace(GRACE);
-    let exec = exec.cleanup(Cleanup::Group).locking(task.shared.run.file(LOCK_FILE));
+    let options = Options {
+        cleanup: Cleanup::Group,
+        lock: Some(task.shared.run.file(LOCK_FILE)),
+        setup: Setup::SameSession,
+    };
+    let exec = Exec::new(command).options(options).input(input).cancel(&task.cancel).grace(GRACE);
     let mut tails = [LONGEST_LINE, streams::LONGEST].map(|limit| Tail { bytes: Vec::new(), limit });
     let mut keep = |stream: Stream, bytes: &[u8]| {
         tails[stream as usize].push(bytes);
