@@ -18,26 +18,23 @@ pub const CORE_TOOLS: &[&str] = &["bash", "read", "edit", "write", "grep", "find
 
 pub const PATH_KEYS: [&str; 3] = ["path", "file_path", "filePath"];
 
-/// Each says what its answer's value is.
+/// Each is answered with the [`GateReply`] of the same name, or else with `Done`.
 #[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Gate {
-    /// Before pi validates them. For each call, its new arguments or null.
+    /// Before pi validates them.
     Repair {
         calls: Vec<UncheckedCall>,
     },
-    /// A `refusal`, or else perhaps a new `input`, and for our bash the `command` that it is to run.
     Call(Box<ToolCall>),
-    /// Bash is to run a command. `Ok` with the socket for its output and its [`Exit`], or `Err` with a refusal.
+    /// Bash is to run a command.
     Spawn(Spawn),
-    /// Whichever of `content`, `details` and `structuredContent` have changed, and perhaps an `abridgement`.
     Result(Box<ToolResult>),
-    /// What is new in a request to a provider. For each, the `text` to send if it differs and whether it
-    /// `hasMask`; and the `explanation` that goes with the first mask.
+    /// What is new in a request to a provider.
     Request {
         texts: Vec<RequestText>,
     },
-    /// Text for the model, with the first prompt.
     SessionStart {
         source: String,
     },
@@ -57,6 +54,7 @@ pub struct Guest {
 }
 
 #[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase", tag = "kind", content = "value")]
 pub enum RequestText {
     Message(String),
@@ -66,6 +64,7 @@ pub enum RequestText {
 }
 
 #[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct UncheckedCall {
     pub name: String,
     #[serde(default)]
@@ -75,6 +74,7 @@ pub struct UncheckedCall {
 }
 
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 #[serde(default, rename_all = "camelCase")]
 pub struct ToolCall {
     pub tool_call_id: String,
@@ -88,6 +88,7 @@ pub struct ToolCall {
     /// Change it only through [`ToolCall::input_mut`].
     pub input: Value,
     /// Of its input, unless the tool is one of pi's own.
+    #[cfg_attr(test, ts(as = "Option<Value>"))]
     pub schema: Value,
     #[serde(skip)]
     commands: OnceLock<Vec<ToolCommand>>,
@@ -143,16 +144,19 @@ impl ToolCall {
 
 /// `shell -c command` runs in `cwd`. The command has the user's `shellCommandPrefix` in front.
 #[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "camelCase")]
 pub struct Spawn {
     pub tool_call_id: String,
     pub shell: PathBuf,
     pub command: String,
     pub cwd: PathBuf,
+    #[cfg_attr(test, ts(type = "NodeJS.ProcessEnv | undefined"))]
     pub env: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Exit {
     /// After a signal, 128 more than its number.
     pub code: i32,
@@ -161,6 +165,7 @@ pub struct Exit {
 }
 
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default, rename_all = "camelCase")]
 pub struct ToolResult {
     pub call: ToolCall,
@@ -183,6 +188,7 @@ pub struct ToolResult {
 
 /// What the model gets in the place of some of a result's texts. The user and the session keep them whole.
 #[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Abridgement {
     pub whole: Vec<String>,
     pub text: String,
@@ -214,8 +220,65 @@ impl ToolResult {
 
 #[derive(Debug, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase", tag = "gate", content = "value")]
+pub enum GateReply {
+    /// For each call, its new arguments or null.
+    Repair(Vec<Value>),
+    Call(Admission),
+    /// The socket for the command's output and its [`Exit`], or a refusal.
+    Spawn(Result<PathBuf, String>),
+    Result(ResultChanges),
+    Request(Option<MaskedRequest>),
+    /// Text for the model, with the first prompt.
+    SessionStart(String),
+    Done,
+}
+
+#[derive(Debug, Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Admission {
+    pub refusal: Option<String>,
+    /// The input to run, if it has changed.
+    pub input: Option<Value>,
+    /// For our bash: what to run, with secrets in it that no other extension is to see.
+    pub command: Option<String>,
+}
+
+/// The parts of a result that have changed. The others stay pi's own objects, which JSON may not hold.
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct ResultChanges {
+    #[cfg_attr(test, ts(type = "(TextContent | number)[] | null"))]
+    pub content: Option<Value>,
+    pub details: Option<Value>,
+    pub structured_content: Option<Value>,
+    pub abridgement: Option<Abridgement>,
+}
+
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct MaskedRequest {
+    /// One for each [`RequestText`].
+    pub texts: Vec<MaskedText>,
+    /// It follows the first text that has a mask.
+    pub explanation: &'static str,
+}
+
+#[derive(Debug, Default, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct MaskedText {
+    /// What to send, if it differs.
+    pub text: Option<String>,
+    pub has_mask: bool,
+}
+
+#[derive(Debug, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Answer {
-    pub value: Value,
+    #[serde(flatten)]
+    pub reply: GateReply,
     /// For the user: in the transcript, or without a screen on stderr.
     pub notices: Vec<Notice>,
 }

@@ -77,7 +77,7 @@ pub enum FromBridge {
     /// `request` is parsed separately, so that one that we cannot read is still answered.
     Gate {
         id: RequestId<Answer>,
-        #[cfg_attr(test, ts(type = "Record<string, object>"))]
+        #[cfg_attr(test, ts(as = "super::gate::Gate"))]
         request: Box<serde_json::value::RawValue>,
         #[cfg_attr(test, ts(optional))]
         guest: Option<Guest>,

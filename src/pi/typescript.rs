@@ -82,6 +82,7 @@ fn generate() -> String {
     generator.visit::<ToBridge>();
     generator.visit::<Facts>();
     generator.visit::<GuestLaunch>();
+    generator.visit::<super::gate::Exit>();
     calls::declare(&mut generator);
     let Generator { mut declarations, calls, .. } = generator;
     declarations.insert("JsonValue".into(), "type JsonValue = unknown;".into());

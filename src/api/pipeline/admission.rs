@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::gates::SessionState;
 use super::{CallContext, Files, Layer, Objection, Outcome, Phase, StepEvent};
 use crate::api::views::Question;
 use crate::base::runtime::lock;
 use crate::config::validate;
-use crate::pi::gate::ToolCall;
+use crate::pi::gate::{Admission, ToolCall};
 
 /// A call on its way to its tool.
 #[derive(Default)]
@@ -128,23 +128,22 @@ enum Consent {
     Session,
 }
 
-/// The answer to [`Gate::Call`](crate::pi::gate::Gate::Call).
-pub fn admit(call: ToolCall, session: &SessionState, context: &CallContext) -> Value {
+pub fn admit(call: ToolCall, session: &SessionState, context: &CallContext) -> Admission {
     let written = call.input.clone();
     let mut pending = PendingCall { call, ..PendingCall::default() };
     let verdict = pending.pass_all(session, context);
     let PendingCall { call, notes, unmasked, .. } = pending;
     context.broadcast(StepEvent::Decided { call_id: &call.tool_call_id, is_admitted: verdict.is_ok() });
     if let Err(reason) = verdict {
-        return json!({ "refusal": context.redact(reason) });
+        return Admission { refusal: Some(context.redact(reason)), ..Admission::default() };
     }
     lock(&session.notes).insert(call.tool_call_id, notes);
     let changed = (call.input != written).then_some(call.input);
     match unmasked {
         // Our own bash takes its command apart from the input, which other extensions see.
         Some(real) if call.tool_name == "bash" && call.foreign_owner.is_none() => {
-            json!({ "input": changed, "command": real["command"] })
+            Admission { refusal: None, input: changed, command: real["command"].as_str().map(String::from) }
         }
-        real => json!({ "input": real.or(changed) }),
+        real => Admission { input: real.or(changed), ..Admission::default() },
     }
 }

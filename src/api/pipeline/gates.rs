@@ -3,13 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::admission::admit;
 use super::{CallContext, Phase, Run, StepEvent, command};
 use crate::api::{Context, Responder};
 use crate::base::runtime::{self, lock};
-use crate::pi::gate::{Answer, Gate, Guest, ToolResult, UncheckedCall};
+use crate::pi::gate::{Answer, Gate, GateReply, Guest, ResultChanges, ToolResult, UncheckedCall};
 use crate::pi::link::BRIDGE_NAME;
 use crate::pi::tool::text_block;
 
@@ -63,40 +63,43 @@ impl Context {
         };
         let session = self.pipeline.session.clone();
         runtime::spawn_blocking(move || {
-            let value = answer(gate, &run, &session, &context);
-            responder.respond(Answer { value, notices: std::mem::take(&mut lock(&context.notices)) });
+            let reply = answer(gate, &run, &session, &context);
+            responder.respond(Answer { reply, notices: std::mem::take(&mut lock(&context.notices)) });
         });
     }
 }
 
-fn answer(gate: Gate, run: &Run, session: &SessionState, context: &CallContext) -> Value {
+fn answer(gate: Gate, run: &Run, session: &SessionState, context: &CallContext) -> GateReply {
     match gate {
-        Gate::Repair { calls } => return calls.into_iter().map(|call| repair(call, context)).collect(),
+        Gate::Repair { calls } => {
+            GateReply::Repair(calls.into_iter().map(|call| repair(call, context)).collect())
+        }
         Gate::Call(call) => {
             run.started.get_or_init(|| context.broadcast(StepEvent::RunStart));
-            return admit(*call, session, context);
+            GateReply::Call(admit(*call, session, context))
         }
-        Gate::Spawn(spawn) => return json!(command::start(spawn, context)),
-        Gate::Result(result) => return finish(*result, session, context),
+        Gate::Spawn(spawn) => GateReply::Spawn(command::start(spawn, context)),
+        Gate::Result(result) => GateReply::Result(finish(*result, session, context)),
         Gate::Request { texts } => {
-            return context.steps.iter().find_map(|step| step.redact_request(&texts, context)).into();
+            GateReply::Request(context.steps.iter().find_map(|step| step.redact_request(&texts, context)))
         }
         Gate::SessionStart { source } => {
             let mut notes = Vec::new();
             context.broadcast(StepEvent::SessionStart { source: &source, notes: &mut notes });
-            return context.redact(notes.join("\n\n")).into();
+            GateReply::SessionStart(context.redact(notes.join("\n\n")))
         }
         Gate::TurnEnd {} => {
             context.broadcast(StepEvent::CallsOver);
             context.broadcast(StepEvent::TurnEnd);
+            GateReply::Done
         }
         Gate::RunEnd {} => {
             run.end.cancel();
             context.broadcast(StepEvent::RunEnd);
+            GateReply::Done
         }
-        Gate::Stop {} => {}
+        Gate::Stop {} => GateReply::Done,
     }
-    Value::Null
 }
 
 /// The mended input, or null.
@@ -106,8 +109,7 @@ fn repair(mut call: UncheckedCall, context: &CallContext) -> Value {
     if call.arguments == written { Value::Null } else { call.arguments }
 }
 
-/// The parts of the result that have changed. The others stay pi's own objects, which JSON may not hold.
-fn finish(mut result: ToolResult, session: &SessionState, context: &CallContext) -> Value {
+fn finish(mut result: ToolResult, session: &SessionState, context: &CallContext) -> ResultChanges {
     let [content, details, structured] = result.parts().map(|part| part.clone());
     result.own_blocks = 0..content.as_array().map_or(0, Vec::len);
     result.notes = lock(&session.notes).remove(&result.call.tool_call_id).unwrap_or_default();
@@ -125,10 +127,10 @@ fn finish(mut result: ToolResult, session: &SessionState, context: &CallContext)
         step.after(phase, &mut result, context);
     }
     let changed = |before: Value, after: Value| (before != after).then_some(after);
-    json!({
-        "content": changed(content, result.content),
-        "details": changed(details, result.details),
-        "structuredContent": changed(structured, result.structured_content),
-        "abridgement": result.abridgement,
-    })
+    ResultChanges {
+        content: changed(content, result.content),
+        details: changed(details, result.details),
+        structured_content: changed(structured, result.structured_content),
+        abridgement: result.abridgement,
+    }
 }

@@ -4,10 +4,8 @@ use std::any::Any;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::{CallContext, GuardrailSettings, Objection, PendingCall};
-use crate::pi::gate::{RequestText, Spawn, ToolResult, UncheckedCall};
+use crate::pi::gate::{MaskedRequest, RequestText, Spawn, ToolResult, UncheckedCall};
 
 /// In the order in which they run. Steps that share a phase must not depend on each other.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -163,7 +161,7 @@ pub trait Step: Any + Send + Sync {
     }
 
     /// The answer to [`Gate::Request`](crate::pi::gate::Gate::Request). Without one, the request is not sent.
-    fn redact_request(&self, _texts: &[RequestText], _context: &CallContext) -> Option<Value> {
+    fn redact_request(&self, _texts: &[RequestText], _context: &CallContext) -> Option<MaskedRequest> {
         None
     }
 }

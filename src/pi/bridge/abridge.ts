@@ -1,12 +1,7 @@
-import type { ExtensionAPI, SessionEntry, SessionManager, TurnEndEvent } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, SessionManager, TurnEndEvent } from "@earendil-works/pi-coding-agent";
+import type { Abridgement } from "./generated.ts";
 
 type Blocks = TurnEndEvent["toolResults"][number]["content"];
-
-/** The model is to get `text` in the place of a result's `whole` texts. */
-export interface Abridgement {
-	whole: string[];
-	text: string;
-}
 
 /** Undefined if another extension has rewritten one of the texts since, perhaps to keep it from the model. */
 function abridge(content: Blocks, { whole, text }: Abridgement): Blocks | undefined {
@@ -45,11 +40,11 @@ export class Abridgements {
 		// Going back to a result leaves its edit on the branch that was left.
 		pi.on("session_tree", (_event, { sessionManager }) => {
 			const branch = sessionManager.getBranch();
-			const edits = (among: SessionEntry[]): Extract<SessionEntry, { type: "context_edit" }>[] => among.filter((entry) => entry.type === "context_edit");
 			const unedited = new Set(branch.map(({ id }) => id));
-			for (const { targetId } of edits(branch)) unedited.delete(targetId);
-			for (const { targetId, replacement } of edits(sessionManager.getEntries())) {
-				if (replacement && "isAbridgement" in replacement && unedited.delete(targetId)) (sessionManager as SessionManager).appendContextEdit(targetId, replacement);
+			for (const entry of branch) if (entry.type === "context_edit") unedited.delete(entry.targetId);
+			for (const { targetId, replacement } of sessionManager.getEntries().filter((each) => each.type === "context_edit")) {
+				const isMissing = replacement && "isAbridgement" in replacement && unedited.delete(targetId);
+				if (isMissing) (sessionManager as SessionManager).appendContextEdit(targetId, replacement);
 			}
 		});
 	}

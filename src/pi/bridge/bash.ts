@@ -2,12 +2,13 @@ import { existsSync } from "node:fs";
 import { createConnection } from "node:net";
 import * as agent from "@earendil-works/pi-coding-agent";
 import { UNCHECKED } from "./checker.ts";
+import type { Exit, Spawn } from "./generated.ts";
 
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 
 type Outcome<T> = { Ok?: T; Err?: string };
 /** Asks wishcraft to run a command. It answers with a socket; src/api/pipeline/command.rs says how that is used. */
-type StartCommand = (spawn: object, signal: AbortSignal | undefined) => Promise<Outcome<string> | undefined>;
+type StartCommand = (spawn: Omit<Spawn, "toolCallId">, signal: AbortSignal | undefined) => Promise<Outcome<string> | undefined>;
 
 /** Resolves once it is connected, or has failed. */
 async function listenTo(path: string, onData: (data: Buffer) => void): Promise<{ kill: () => void; closed: Promise<unknown> }> {
@@ -44,7 +45,7 @@ export function bashThrough(start: StartCommand, project: string, settings: agen
 		signal?.removeEventListener("abort", kill);
 		clearTimeout(timer);
 
-		const { Ok: exit, Err: failure }: Outcome<{ code: number; seconds: number | null }> = JSON.parse(report || "{}");
+		const { Ok: exit, Err: failure }: Outcome<Exit> = JSON.parse(report || "{}");
 		if (signal?.aborted) throw new Error("aborted");
 		// pi adds this only for an error class that it does not export.
 		if (isLate && exit?.seconds) postscript = `. The shell exited with code ${exit.code} after ${Math.round(exit.seconds * 10) / 10} seconds, but background processes it started kept writing output until the timeout.`;

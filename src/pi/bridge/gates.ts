@@ -1,44 +1,36 @@
 import * as agent from "@earendil-works/pi-coding-agent";
 import type { ExtensionAPI, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { type Abridgement, Abridgements } from "./abridge.ts";
+import { Abridgements } from "./abridge.ts";
 import { bashThrough } from "./bash.ts";
-import { type Checker, UNCHECKED } from "./checker.ts";
+import { checker, UNCHECKED } from "./checker.ts";
 import type { Guest } from "./generated.ts";
-import type { Json } from "./protocol.ts";
+import { link } from "./link.ts";
+import type { GateBodies, GateValue, Json } from "./protocol.ts";
 import type { Tools } from "./tools.ts";
 
 /** As much of pi's API as the gates need, which is all that a guest's agent has to offer. */
 export type GatesAPI = Pick<ExtensionAPI, "on" | "getAllTools" | "getSettings" | "registerTool">;
 
-interface Verdict {
-	refusal?: string;
-	input?: Json;
-	/** For our bash: what to run, with secrets in it that no other extension is to see. */
-	command?: string;
-}
-
 /** The points at which one agent waits for wishcraft's word. With no word, nothing passes. */
 export class Gates {
 	private readonly pi: GatesAPI;
-	private readonly checker: Checker;
 	private readonly guest: Guest | undefined;
 	private readonly tools: Tools | undefined;
 	/** The commands that have been admitted, by call, because a later extension may rewrite one. */
-	private readonly admitted = new Map<string, { written: unknown; command: string | undefined; parentToolCallId: string | undefined }>();
+	private readonly admitted = new Map<string, { written: unknown; command?: string | null; parentToolCallId: string | undefined }>();
 	private readonly abridgements = new Abridgements();
 	private opening: Promise<string | undefined> | undefined;
 	/** The file that pi names as the source of our bash. */
 	private bashSource: string | undefined;
 
-	constructor(pi: GatesAPI, checker: Checker, { guest, tools }: { guest?: Guest; tools?: Tools }) {
+	constructor(pi: GatesAPI, { guest, tools }: { guest?: Guest; tools?: Tools }) {
 		this.pi = pi;
-		this.checker = checker;
 		this.guest = guest;
 		this.tools = tools;
 	}
 
-	private pass<T>(gate: string, body: object, signal?: AbortSignal, subject?: object): Promise<T | undefined> {
-		return this.checker.pass(gate, body, { guest: this.guest, signal, subject });
+	private pass<Name extends keyof GateBodies>(gate: Name, body: GateBodies[Name], signal?: AbortSignal, subject?: object): Promise<GateValue<Name> | undefined> {
+		return checker.pass(gate, body, { guest: this.guest, signal, subject });
 	}
 
 	private tool(name: string): agent.ToolInfo | undefined {
@@ -47,14 +39,14 @@ export class Gates {
 
 	/** Returns the reason to refuse the call, if there is one. */
 	private async admit(event: { toolCallId: string; parentToolCallId?: string; toolName: string; input: object }, signal: AbortSignal | undefined): Promise<string | undefined> {
-		const isCore = this.checker.coreTools.includes(event.toolName);
+		const isCore = checker.coreTools.includes(event.toolName);
 		const tool = isCore && event.toolName !== "bash" ? undefined : this.tool(event.toolName);
 		const source = event.toolName === "bash" ? tool?.sourceInfo.path : undefined;
 		const foreignOwner = source === this.bashSource ? undefined : source;
-		const verdict = await this.pass<Verdict>("call", { ...this.asCalled(event), foreignOwner, schema: isCore ? undefined : tool?.parameters }, signal);
+		const verdict = await this.pass("call", { ...this.asCalled(event), foreignOwner, schema: isCore ? undefined : tool?.parameters }, signal);
 		Object.assign(event.input, verdict?.input);
 		this.admitted.set(event.toolCallId, { written: (event.input as Json).command, command: verdict?.command, parentToolCallId: event.parentToolCallId });
-		return verdict ? verdict.refusal : signal?.aborted ? "Operation aborted" : `Refused: ${UNCHECKED}.`;
+		return verdict ? (verdict.refusal ?? undefined) : signal?.aborted ? "Operation aborted" : `Refused: ${UNCHECKED}.`;
 	}
 
 	/** The `edit` that a stand-in makes is judged in the stand-in's place. */
@@ -83,7 +75,7 @@ export class Gates {
 		});
 		// With nothing left to mask it, the output of `!` stays with the user.
 		const withhold = (messages: agent.ContextEvent["messages"]): undefined => {
-			for (const message of this.checker.link.isOpen ? [] : messages) if (message.role === "bashExecution") message.output = `Withheld: ${UNCHECKED}.`;
+			for (const message of link.isOpen ? [] : messages) if (message.role === "bashExecution") message.output = `Withheld: ${UNCHECKED}.`;
 		};
 		const stored = (entries: SessionEntry[]): agent.ContextEvent["messages"] => entries.flatMap((entry) => (entry.type === "message" ? entry.message : []));
 		pi.on("context", ({ messages }) => withhold(messages));
@@ -96,12 +88,12 @@ export class Gates {
 		pi.on("turn_end", () => this.admitted.clear());
 		pi.on("message_end", async ({ message }) => {
 			if (message.role !== "assistant") return undefined;
-			const blocks = message.content.filter((block) => block.type === "toolCall").filter(({ name }) => !this.checker.coreTools.includes(name));
+			const blocks = message.content.filter((block) => block.type === "toolCall").filter(({ name }) => !checker.coreTools.includes(name));
 			if (blocks.length === 0) return undefined;
 			const calls = blocks.map((block) => ({ ...block, schema: tools?.schemaOf(block.name) ?? this.tool(block.name)?.parameters }));
-			const mended = await this.pass<(Json | null)[]>("repair", { calls });
+			const mended = await this.pass("repair", { calls });
 			if (!mended?.some(Boolean)) return undefined;
-			const mend = <Block>(block: Block, input: Json | null | undefined): Block => (input ? { ...block, arguments: input } : block);
+			const mend = <Block>(block: Block, input: unknown): Block => (input ? { ...block, arguments: input } : block);
 			return { message: { ...message, content: message.content.map((block) => mend(block, mended[(blocks as unknown[]).indexOf(block)])) } };
 		});
 		let hasCalls = false;
@@ -123,14 +115,13 @@ export class Gates {
 		pi.on("tool_result", async ({ content, details, structuredContent, isError, ...call }) => {
 			if (tools?.standsIn(call.toolName)) return undefined;
 			const blocks = content.map((block, index) => (block.type === "text" ? block : index));
-			type Changes = Omit<agent.ToolResultEventResult, "content"> & { content: typeof blocks | null; abridgement: Abridgement | null };
-			const changes = await this.pass<Changes>("result", { call: this.asCalled(call), content: blocks, details, structuredContent, isError }, undefined, content);
+			const changes = await this.pass("result", { call: this.asCalled(call), content: blocks, details, structuredContent, isError }, undefined, content);
 			if (!changes) return { content: [{ type: "text", text: `The tool ran, but its result is withheld: ${UNCHECKED}.` }], details: {}, isError: true };
 			if (changes.abridgement) this.abridgements.due.set(call.toolCallId, changes.abridgement);
 			return {
 				content: changes.content?.flatMap((block) => (typeof block === "number" ? (content[block] ?? []) : block)),
 				details: changes.details ?? undefined,
-				structuredContent: changes.structuredContent ?? structuredContent,
+				structuredContent: (changes.structuredContent as typeof structuredContent) ?? structuredContent,
 			};
 		});
 	}

@@ -8,7 +8,15 @@ import type { Roots } from "./calls.ts";
 import type { Changes, RequestId, Returns } from "./protocol.ts";
 
 export type Version = 7;
-export type Answer = { value: JsonValue, notices: Array<Notice> };
+export type Abridgement = { whole: Array<string>, text: string };
+export type Admission = { refusal: string | null, input: JsonValue | null, command: string | null };
+export type Answer = { notices: Array<Notice> } & ({ "gate": "repair", "value": Array<JsonValue> }
+	| { "gate": "call", "value": Admission }
+	| { "gate": "spawn", "value": { Ok : string } | { Err : string } }
+	| { "gate": "result", "value": ResultChanges }
+	| { "gate": "request", "value": MaskedRequest | null }
+	| { "gate": "sessionStart", "value": string }
+	| { "gate": "done" });
 export type ChildRules = { env: { [key in string]: string }, isSandboxed: boolean, unconfined: Array<string>, agents: Array<string>, multiplexers: Array<string> };
 export type Claim = { prefix: string, key: KeyId | "submit" | "tabbedPaste" };
 export type CommandInfo = { name: string, description: string };
@@ -24,6 +32,7 @@ export type EditCause = { "request": number }
 	| { "tabbedPaste": string } | "pasted";
 export type EventResult = { "action": "handled" }
 	| { "action": "transform", text: string } | { skillPaths: string[] };
+export type Exit = { code: number, seconds: number | null };
 export type Facts = { cwd: string, isTrusted: boolean, sessionId: string, sessionFile: string | null, sessionDir: string, sessionName: string | null, model: Model | null, providerCount: number | null, thinking: string | null, context: ContextUsage | null, isIdle: boolean, hasPendingMessages: boolean, tuiMode: string | null, statuses: { [key in string]: string }, theme: PiTheme | null, keys: { [key in string]: Array<string> }, commands: Array<PiCommand>, extensions: Array<string>, toolOwners: { [key in string]: string }, activeTools: Array<string>, inheritedTools: Array<string> };
 export type FileOverride = { file: string, reader: string, text: string | null };
 export type FromBridge = { "hello": { id: RequestId<Manifest>, protocol: number, piVersion: string, packageDir: string } }
@@ -34,7 +43,7 @@ export type FromBridge = { "hello": { id: RequestId<Manifest>, protocol: number,
 	| { "command": { name: string, args: string } }
 	| { "complete": { id: RequestId<Array<Completion>>, name: string, prefix: string } }
 	| { "ask": { id: RequestId<EventResult>, event: { type: string } } }
-	| { "gate": { id: RequestId<Answer>, request: Record<string, object>, guest?: Guest } }
+	| { "gate": { id: RequestId<Answer>, request: Gate, guest?: Guest } }
 	| { "unguarded": string }
 	| { "subagentPlan": JsonValue }
 	| { "tool": { id: RequestId<ToolOutput>, name: string, callId: string, input: JsonValue, cwd: string } }
@@ -49,6 +58,15 @@ export type FromBridge = { "hello": { id: RequestId<Manifest>, protocol: number,
 	| { "typedAhead": { id: RequestId<Array<string>>, keys: Array<string> } }
 	| { "returned": { id: number | null, result: { Ok : JsonValue } | { Err : string } } }
 	| { "broken": { cause: string } };
+export type Gate = { "repair": { calls: Array<UncheckedCall> } }
+	| { "call": ToolCall }
+	| { "spawn": Spawn }
+	| { "result": ToolResult }
+	| { "request": { texts: Array<RequestText> } }
+	| { "sessionStart": { source: string } }
+	| { "turnEnd": Record<symbol, never> }
+	| { "stop": Record<symbol, never> }
+	| { "runEnd": Record<symbol, never> };
 export type Guest = { id: number, cwd: string };
 export type GuestLaunch = { program: string, role: string, args: Array<string>, facts: Changes<Facts> };
 export type HeldImage = { requestId: number, index: number };
@@ -58,6 +76,8 @@ export type LoadSkillsOptions = { cwd: string, agentDir: string, skillPaths: Arr
 export type LoadedSkill = { name: string, description: string, filePath: string, disableModelInvocation: boolean };
 export type LoadedSkills = { skills: Array<LoadedSkill>, diagnostics: Array<SkillDiagnostic> };
 export type Manifest = { markerTag: string, commands: Array<CommandInfo>, events: Array<Subscription>, entryFields: Array<string>, coreTools: Array<string> };
+export type MaskedRequest = { texts: Array<MaskedText>, explanation: string };
+export type MaskedText = { text: string | null, hasMask: boolean };
 export type MessageOptions = { triggerTurn: boolean, deliverAs?: MessageTiming };
 export type MessageTiming = "followUp" | "nextTurn";
 export type Model = { id: string, name: string, provider: string, api: string, reasoning: boolean, isSubscription?: boolean, input: Array<string>, thinkingLevelMap?: JsonValue };
@@ -68,12 +88,17 @@ export type PiCommand = { name: string, description?: string, kind: string, sour
 export type PiTheme = { isLight: boolean, hasTrueColor: boolean, colors: { [key in string]: string } };
 export type Place = "aboveEditor" | "belowEditor" | "footer";
 export type PromptOptions = { deliverAs: Timing, expandPromptTemplates: boolean };
+export type RequestText = { "kind": "message", "value": string }
+	| { "kind": "result", "value": string }
+	| { "kind": "own", "value": JsonValue };
 export type Resource = { path: string, enabled: boolean };
 export type Resources = { skills: Array<Resource> };
+export type ResultChanges = { content: (TextContent | number)[] | null, details: JsonValue | null, structuredContent: JsonValue | null, abridgement: Abridgement | null };
 export type SkillCollision = { name: string, winnerPath: string };
 export type SkillDiagnostic = { message: string, path?: string, collision?: SkillCollision };
 export type SkillSummary = { name: string, description: string, filePath: string };
 export type SlotLayout = { id: number, place: Place, rows: number };
+export type Spawn = { toolCallId: string, shell: string, command: string, cwd: string, env: NodeJS.ProcessEnv | undefined };
 export type Subscription = { name: string, fields: Array<string>, delivery: Delivery };
 export type Suggestion = { trigger: string, value: string, label: string, description: string };
 export type Suggestions = { prefix: string, items: Array<Suggestion> };
@@ -91,7 +116,10 @@ export type ToBridge = { "refuse": { reason: string } }
 	| { "wants": Wants }
 	| { "invoke": { id: number | null, path: string, args: Array<JsonValue> } };
 export type Tool = { name: string, description: string, parameters: object, promptSnippet?: string, promptGuidelines: Array<string>, exposure: "direct" | "model-only", executionMode?: "sequential", editKeys?: { [key in string]: string }, onlyDeclared?: Array<string>, titleKeys: Array<string> };
+export type ToolCall = { toolCallId: string, parentToolCallId?: string, toolName: string, calledAs?: string, foreignOwner?: string, input: JsonValue, schema?: JsonValue };
 export type ToolOutput = { content: (TextContent | ImageContent)[], details: JsonValue, isError: boolean, terminate: boolean, usage?: Usage };
+export type ToolResult = { call: ToolCall, content: JsonValue, details: JsonValue, structuredContent: JsonValue, isError: boolean };
+export type UncheckedCall = { name: string, arguments: JsonValue, schema: JsonValue };
 export type UsageRecord = { kind: string, provider: string, model: string, usage: Usage };
 export type Wants = { suggest: string | null, compact: boolean, attached: boolean, realCursor: boolean, sortedTools: boolean, children: ChildRules | null, fileOverride: FileOverride | null };
 

@@ -13,15 +13,17 @@ import * as agent from "@earendil-works/pi-coding-agent";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { invoke } from "./calls.ts";
 import { checker } from "./checker.ts";
+import { requiredExtensions } from "./children.ts";
 import { reportResources, reportStart } from "./facts.ts";
 import { overrideFileAtStart } from "./file_override.ts";
 import { Gates } from "./gates.ts";
 import type { Manifest, Tool } from "./generated.ts";
-import { Guests, startGuestSidecar } from "./guests.ts";
+import { guardGuests, type Guests, startGuestSidecar } from "./guests.ts";
 import { askAboutMessages, askAboutPrompt, forwardEvents, registerCommands } from "./handlers.ts";
 import { claimKeys, drawSoon, reportDraft, takeInput } from "./keys.ts";
 import { link, type Received } from "./link.ts";
 import type { Handlers } from "./protocol.ts";
+import { forgetRequests } from "./requests.ts";
 import { openScreen, setRealCursor, setSlots } from "./screen.ts";
 import { currentSession, type Session, setSession } from "./session.ts";
 import { keepToolOrder } from "./tool_order.ts";
@@ -52,7 +54,7 @@ export default async function wishcraft(pi: ExtensionAPI): Promise<void> {
 
 /** The extension that another extension's agents load. In a child process, it starts that process's guardrails. */
 export function guest(): void {
-	shared.wishcraftGuests ??= startGuestSidecar();
+	if (process.env.WISHCRAFT_GUEST) shared.wishcraftGuests ??= startGuestSidecar(process.env.WISHCRAFT_GUEST);
 	shared.wishcraftGuests?.watch(agent, Agent);
 }
 
@@ -63,7 +65,7 @@ function connect(path: string): void {
 	const { notify } = checker;
 	checker.notify = (notice) =>
 		currentSession?.ctx.hasUI ? currentSession.ctx.ui.notify(notice.text, notice.level) : notify(notice);
-	const guests = new Guests(fileURLToPath(import.meta.url));
+	const guests = guardGuests(fileURLToPath(import.meta.url));
 	shared.wishcraftGuests ??= guests;
 	shared.wishcraftBridge = { link, attach: (pi) => attach(pi, guests) };
 }
@@ -75,11 +77,15 @@ async function attach(pi: ExtensionAPI, guests: Guests): Promise<void> {
 	const tools = new Tools(pi);
 	link.attempt(() => register(pi, manifest, tools));
 	// Also once wishcraft has gone, or a reload would silently lift the guardrails.
-	const gates = new Gates(pi, checker, { tools });
+	const gates = new Gates(pi, { tools });
 	gates.watchSession();
 	gates.watchCalls();
 	guests.watch(agent, Agent);
-	pi.on("session_shutdown", ({ reason }) => guests.endSession(reason));
+	pi.on("session_shutdown", ({ reason }) => {
+		// Other extensions cannot take back what they have required, since they never get it back as it was.
+		requiredExtensions.clear();
+		if (reason !== "reload") forgetRequests();
+	});
 	askAboutMessages(pi);
 }
 

@@ -1,6 +1,6 @@
 // Types for sending and receiving the messages that generated.ts declares.
 
-import type { FromBridge, ToBridge, Version } from "./generated.ts";
+import type { Answer, FromBridge, Gate, ToBridge, Version } from "./generated.ts";
 
 export const PROTOCOL: Version = 7;
 
@@ -18,6 +18,8 @@ export type Outgoing = ByName<FromBridge>;
 export type Incoming = ByName<ToBridge>;
 export type Handlers = { [Name in keyof Incoming]?: (body: Incoming[Name]) => void };
 export type Reply<Name extends keyof Outgoing> = Outgoing[Name] extends { id: RequestId<infer T> } ? T : never;
+export type GateBodies = ByName<Gate>;
+export type GateValue<Name> = NonNullable<Extract<Answer, { gate: Name; value: unknown }>["value"]>;
 
 export type Json = Record<string, unknown>;
 

@@ -3,6 +3,7 @@
 import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
 import { lazyStream } from "@earendil-works/pi-ai";
 import { checker, UNCHECKED } from "./checker.ts";
+import type { MaskedText, RequestText } from "./generated.ts";
 import { link } from "./link.ts";
 
 type Stream = ModelRuntime["streamSimple"];
@@ -38,7 +39,7 @@ function modelsOwnParts(message: Message): [key: string, value: unknown][] {
 }
 
 /** A text is masked once, so that what was sent stays as it was, and the provider's cache holds. */
-const maskedTexts = new Map<string, { text: string | null; hasMask: boolean }>();
+const maskedTexts = new Map<string, MaskedText>();
 /** The model's texts and the ids of its calls that wishcraft has been told of. */
 const notedParts = new Set<string>();
 let maskExplanation = "";
@@ -73,7 +74,7 @@ async function maskContext(context: Context, signal: AbortSignal | undefined): P
 }
 
 async function maskNewTexts({ systemPrompt, messages }: Context, signal: AbortSignal | undefined): Promise<void> {
-	const fresh = new Map<string, { kind: Kind | "own"; value: unknown }>();
+	const fresh = new Map<string, RequestText>();
 	const add = (text: string, kind: Kind): string => {
 		if (!maskedTexts.has(text)) fresh.set(text, { kind, value: text });
 		return text;
@@ -86,8 +87,7 @@ async function maskNewTexts({ systemPrompt, messages }: Context, signal: AbortSi
 		}
 	}
 	if (fresh.size === 0) return;
-	type Answer = { texts: { text: string | null; hasMask: boolean }[]; explanation: string };
-	const answer = await checker.pass<Answer>("request", { texts: [...fresh.values()] }, { signal });
+	const answer = await checker.pass("request", { texts: [...fresh.values()] }, { signal });
 	// Once wishcraft has gone, tools are refused and their results withheld, but the conversation goes on.
 	if (!answer && !link.isOpen) return;
 	if (!answer) throw new Error(signal?.aborted ? "Request was aborted" : `The request was not sent: ${UNCHECKED}.`);

@@ -4,8 +4,6 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Mutex, MutexGuard, OnceLock};
 
-use serde_json::{Value, json};
-
 use super::history::ENTRY_TYPE;
 use super::mask::{blank, has_mask};
 use super::origin::paths_in_code;
@@ -17,7 +15,7 @@ use crate::api::pipeline::{
 use crate::base::paths;
 use crate::base::runtime::lock;
 use crate::pi::calls;
-use crate::pi::gate::{RequestText, ToolCall, ToolResult};
+use crate::pi::gate::{MaskedRequest, MaskedText, RequestText, ToolCall, ToolResult};
 
 /// One session's.
 #[derive(Default)]
@@ -192,7 +190,7 @@ impl Step for Redaction {
         }))
     }
 
-    fn redact_request(&self, texts: &[RequestText], context: &CallContext) -> Option<Value> {
+    fn redact_request(&self, texts: &[RequestText], context: &CallContext) -> Option<MaskedRequest> {
         // Also while redaction is off: the session file now holds only what came before this run.
         drop(self.redactor(context));
         self.if_on(context, |redactor| {
@@ -210,7 +208,7 @@ impl Step for Redaction {
             let (text, place) = match text {
                 RequestText::Message(text) => (text, Place::Message),
                 RequestText::Result(text) => (text, Place::JudgedResult),
-                RequestText::Own(_) => return Value::Null,
+                RequestText::Own(_) => return MaskedText::default(),
             };
             let masked = context.settings.switches.redaction_enabled.then(|| {
                 let mut redactor = self.redactor(context);
@@ -220,15 +218,15 @@ impl Step for Redaction {
                 redactor.redact(text, &Origin::new(place))
             });
             match masked {
-                Some(Cow::Owned(masked)) => json!({ "text": masked, "hasMask": true }),
-                _ => json!({ "text": null, "hasMask": has_mask(text) }),
+                Some(Cow::Owned(masked)) => MaskedText { text: Some(masked), has_mask: true },
+                _ => MaskedText { text: None, has_mask: has_mask(text) },
             }
         };
-        let answers: Vec<Value> = texts.iter().map(answer).collect();
-        if answers.iter().any(|answer| answer["text"].is_string()) {
+        let answers: Vec<MaskedText> = texts.iter().map(answer).collect();
+        if answers.iter().any(|answer| answer.text.is_some()) {
             record_masks("request", "to the model", context);
         }
         save(&mut self.redactor(context), context);
-        Some(json!({ "texts": answers, "explanation": EXPLANATION }))
+        Some(MaskedRequest { texts: answers, explanation: EXPLANATION })
     }
 }

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use crate::api::pipeline::{CallContext, Phase, Step};
 use crate::api::{Context, Declare, Event, Feature};
+use crate::base::log::LogError;
 use crate::pi::gate::{Abridgement, ToolResult};
 
 const SWITCH: &str = "wishcraft.oversize.enabled";
@@ -72,7 +73,7 @@ impl Step for ResultStore {
             Some((_, whole)) => self.save(&call.tool_name, whole),
             None => self.save(&call.tool_name, text.as_bytes()),
         };
-        // With nowhere to put it, the model had better have it.
+        // With nowhere to put it, the model gets all of it.
         let Ok(Saved { file, bytes, lines, start }) = saved else { return };
         let is_kept = |line: &&str| whole.as_ref().is_none_or(|(path, _)| !line.contains(path));
         let end: String = text.split_inclusive('\n').filter(is_kept).collect();
@@ -129,7 +130,7 @@ fn sweep(folder: &Path) {
     for (age, size, file) in files {
         total += size;
         if age > KEPT_FOR || total > MOST_KEPT_BYTES {
-            let _ = fs::remove_file(file);
+            fs::remove_file(file).or_log("cannot remove an old result");
         }
     }
 }
