@@ -53,12 +53,12 @@ impl Terminal {
         let (mut keys, slave) = (master.try_clone().unwrap(), pty.slave().try_clone_to_owned().unwrap());
         std::thread::spawn(move || typed.iter().try_for_each(|bytes| keys.write_all(&bytes)));
         let shared = Arc::new((Mutex::new(Emulator::new(profile)), Condvar::new()));
-        let (bell, screen, replies) = (WakePipe::new().unwrap(), shared.clone(), keyboard.clone());
-        let stop = bell.waker();
+        let (wake_pipe, screen, replies) = (WakePipe::new().unwrap(), shared.clone(), keyboard.clone());
+        let stop = wake_pipe.waker();
         let reader = std::thread::spawn(move || {
             let mut buffer = vec![0; 64 * 1024];
             loop {
-                let [output, stop] = wait([Interest::read(&master), Interest::read(&bell)], None);
+                let [output, stop] = wait([Interest::read(&master), Interest::read(&wake_pipe)], None);
                 let read = if output.is_readable() { master.read(&mut buffer).unwrap_or(0) } else { 0 };
                 if stop.is_readable() || (output.is_readable() && read == 0) {
                     break;

@@ -192,15 +192,8 @@ impl Reader {
             let frame_deadline = self.transcript.lock().frame_deadline();
             let deadline = needs_redraw.then_some(next_redraw).into_iter().chain(frame_deadline).min();
             tokio::select! {
-                Ok(mut ready) = master.readable() => {
-                    match self.read(&mut markers) {
-                        true => needs_redraw = true,
-                        false => ready.clear_ready(),
-                    }
-                    tokio::task::yield_now().await;
-                }
-                Ok(mut ready) = master.writable(), if !self.keys.is_empty() => ready.clear_ready(),
-                () = async { sleep_until(deadline.unwrap_or(next_redraw).into()).await }, if deadline.is_some() => {}
+                // Keys go first, so that ctrl+c does not wait behind a flood.
+                biased;
                 request = requests.recv() => match request {
                     Some(Request::Run(command)) => self.send(&command),
                     Some(Request::Type(bytes)) => self.type_keys(&bytes),
@@ -211,6 +204,15 @@ impl Reader {
                     (0..64).all(|_| self.read(&mut markers));
                     return self.emit(ProcessEvent::Exited(status));
                 }
+                Ok(mut ready) = master.readable() => {
+                    match self.read(&mut markers) {
+                        true => needs_redraw = true,
+                        false => ready.clear_ready(),
+                    }
+                    tokio::task::yield_now().await;
+                }
+                Ok(mut ready) = master.writable(), if !self.keys.is_empty() => ready.clear_ready(),
+                () = async { sleep_until(deadline.unwrap_or(next_redraw).into()).await }, if deadline.is_some() => {}
             }
             if self.keys.flush(&*self.pty).is_err() {
                 self.keys.take();
