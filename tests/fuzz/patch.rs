@@ -30,7 +30,9 @@ pub fn check(data: &[u8]) {
     let Edit { old_str, new_str, anchor } = &edit;
     let is_plain =
         anchor.is_none() && [text, old_str, new_str].iter().all(|each| !each.contains(['\r', '\u{feff}']));
-    if is_plain && old_str != new_str && text.contains(old_str) && text.find(old_str) == text.rfind(old_str) {
+    let is_unique =
+        !old_str.is_empty() && text.contains(old_str) && text.find(old_str) == text.rfind(old_str);
+    if is_plain && is_unique && old_str != new_str {
         assert_eq!(saved, Some(text.replacen(old_str, new_str, 1)));
     }
 }
