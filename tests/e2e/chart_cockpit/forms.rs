@@ -17,7 +17,9 @@ states:
 
 fn kill(mut terminal: Terminal) {
     let mut family = processes::family(terminal.id());
-    family.retain(|process| !process.command.starts_with("wishcraft-chart"));
+    let runner = family.iter().find(|process| process.command.starts_with("wishcraft-chart")).map(|it| it.id);
+    // The runner goes on, and so does its watchdog.
+    family.retain(|process| runner.is_none_or(|id| process.id != id && process.parent != id));
     processes::signal(terminal.id(), rustix::process::Signal::KILL);
     terminal.exit();
     processes::await_end(&family);
