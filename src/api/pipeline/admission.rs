@@ -137,7 +137,7 @@ pub fn admit(call: ToolCall, session: &SessionState, context: &CallContext) -> A
     if let Err(reason) = verdict {
         return Admission { refusal: Some(context.redact(reason)), ..Admission::default() };
     }
-    lock(&session.notes).insert(call.tool_call_id, notes);
+    lock(&session.notes).extend((!notes.is_empty()).then_some((call.tool_call_id, notes)));
     let changed = (call.input != written).then_some(call.input);
     match unmasked {
         // Our own bash takes its command apart from the input, which other extensions see.

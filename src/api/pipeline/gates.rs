@@ -44,7 +44,8 @@ impl Context {
                 && facts.tool_owners.get(name).is_none_or(|owner| owner.ends_with(BRIDGE_NAME))
         };
         let mut steps = self.pipeline.steps();
-        steps.retain(|step| guest.is_none() || step.binds_guests());
+        steps
+            .retain(|step| guest.is_none() || step.phases().first().is_none_or(|phase| phase.binds_guests()));
         let context = CallContext {
             is_guest: guest.is_some(),
             is_own_tool: guest.is_none() && matches!(&gate, Gate::Call(call) if is_ours(&call.tool_name)),

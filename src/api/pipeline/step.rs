@@ -46,6 +46,13 @@ pub enum Phase {
     Save,
 }
 
+impl Phase {
+    /// Other extensions' agents skip the steps that start in these phases, which serve the user's own conversation.
+    pub(super) fn binds_guests(self) -> bool {
+        !matches!(self, Self::Role | Self::Rewrite | Self::Staleness | Self::Amend | Self::Save)
+    }
+}
+
 pub enum StepEvent<'a> {
     /// `notes` go to the model with the first prompt.
     SessionStart {
@@ -102,11 +109,6 @@ pub type OutputFilter<'a> = Box<dyn FnMut(Piece) -> Vec<u8> + 'a>;
 pub trait Step: Any + Send + Sync {
     /// In their order.
     fn phases(&self) -> &'static [Phase];
-
-    /// Whether the calls of other extensions' agents pass it too.
-    fn binds_guests(&self) -> bool {
-        true
-    }
 
     /// Each setting that it cannot use, as `key: cause`.
     fn faults(&self, _settings: &Arc<GuardrailSettings>) -> Vec<String> {

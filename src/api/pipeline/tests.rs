@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::api::{Engine, Environment, Output};
+use crate::api::{Declare, Engine, Environment, Feature, Output};
 use crate::base::paths::Paths;
 use crate::base::runtime::lock;
 use crate::base::waker::WakePipe;
@@ -88,6 +88,21 @@ fn phases_alone_decide_the_order_and_a_panic_gives_no_answer() {
         assert_eq!(bridge.pass(json!({ "call": { "toolName": "boom" } })), Value::Null);
         assert_eq!(bridge.pass(json!({ "result": { "call": { "toolName": "boom" } } })), Value::Null);
     }
+}
+
+#[derive(Default)]
+struct Failing;
+
+impl Feature for Failing {
+    fn declare(declare: &mut Declare<Self>) {
+        declare.before_call(|_, _| panic!("on purpose"));
+    }
+}
+
+#[test]
+fn no_call_is_answered_once_a_feature_that_it_depends_on_has_failed() {
+    let mut bridge = Bridge::new(Registry::default().with::<Failing>());
+    assert_eq!([(); 2].map(|()| bridge.pass(json!({ "call": {} }))), [Value::Null, Value::Null]);
 }
 
 struct Checkpoints {

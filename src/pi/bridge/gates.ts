@@ -115,7 +115,9 @@ export class Gates {
 		pi.on("tool_result", async ({ content, details, structuredContent, isError, ...call }) => {
 			if (tools?.standsIn(call.toolName)) return undefined;
 			const blocks = content.map((block, index) => (block.type === "text" ? block : index));
-			const changes = await this.pass("result", { call: this.asCalled(call), content: blocks, details, structuredContent, isError }, undefined, content);
+			// After a flood, our bash's structured content repeats up to a megabyte of masked output, which no model gets.
+			const isBulk = call.toolName === "bash" && !call.parentToolCallId && !!(details as Json | undefined)?.fullOutputPath && this.tool("bash")?.sourceInfo.path === this.bashSource;
+			const changes = await this.pass("result", { call: this.asCalled(call), content: blocks, details, structuredContent: isBulk ? undefined : structuredContent, isError }, undefined, content);
 			if (!changes) return { content: [{ type: "text", text: `The tool ran, but its result is withheld: ${UNCHECKED}.` }], details: {}, isError: true };
 			if (changes.abridgement) this.abridgements.due.set(call.toolCallId, changes.abridgement);
 			return {

@@ -302,10 +302,6 @@ impl Step for OnlyDispatching {
         &[Phase::Role]
     }
 
-    fn binds_guests(&self) -> bool {
-        false
-    }
-
     fn before(
         &self,
         _: Phase,

@@ -51,8 +51,8 @@ impl Simulator<'_> {
             "raw_string" => word.push_str(inside(1)),
             "ansi_c_string" => word.push_str(&word::unescape(inside(2))),
             "string" => self.double_quoted(node, source, word),
-            "command_name" | "concatenation" | "translated_string" => self.nested(|simulator| {
-                children(node).into_iter().for_each(|part| simulator.append(part, source, is_split, word));
+            "command_name" | "concatenation" | "translated_string" => self.nested(|sim| {
+                children(node).into_iter().for_each(|part| sim.append(part, source, is_split, word));
             }),
             "simple_expansion" | "expansion" | "command_substitution" => {
                 let value = self.substitute(node, source);
@@ -63,7 +63,7 @@ impl Simulator<'_> {
                 }));
             }
             "process_substitution" => {
-                let output = self.subshell(|simulator| simulator.block(node, source, ""));
+                let output = self.subshell(|sim| sim.block(node, source, ""));
                 word.push(word::derived(&output));
             }
             _ if node.child_count() == 0 => self.bare(written, word),
@@ -118,9 +118,9 @@ impl Simulator<'_> {
     fn substitute(&mut self, node: Node, source: &str) -> String {
         let value = match node.kind() {
             "simple_expansion" => self.variable(text(node, source).trim_start().get(1..).unwrap_or_default()),
-            "expansion" => self.nested(|simulator| simulator.parameter(node, source)),
+            "expansion" => self.nested(|sim| sim.parameter(node, source)),
             "command_substitution" => {
-                self.subshell(|simulator| simulator.block(node, source, "")).trim_end_matches('\n').into()
+                self.subshell(|sim| sim.block(node, source, "")).trim_end_matches('\n').into()
             }
             _ => self.block(node, source, "") + &word::unknown(),
         };

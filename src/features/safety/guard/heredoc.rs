@@ -34,9 +34,7 @@ impl Simulator<'_> {
             text[from..].split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default()
         };
         let mut run = |script: &str| {
-            self.nested(|simulator| simulator.subshell(|simulator| simulator.script(script, "")))
-                .trim_end()
-                .to_string()
+            self.nested(|sim| sim.subshell(|sim| sim.script(script, ""))).trim_end().to_string()
         };
         match text.as_bytes() {
             [b'\\', b'\n', ..] => (String::new(), 2),

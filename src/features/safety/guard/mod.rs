@@ -52,17 +52,17 @@ impl Guard {
 
     /// Every rule that the command meets, once for each cause, worst first. Empty means allow.
     pub fn judge_command(&mut self, command: &str, cwd: &Path) -> Vec<&'static Rule> {
-        let mut simulator = Simulator::new(&self.map, &mut self.syntax, cwd);
-        simulator.act_out(command);
-        simulator.findings.rules()
+        let mut sim = Simulator::new(&self.map, &mut self.syntax, cwd);
+        sim.act_out(command);
+        sim.findings.rules()
     }
 
     /// The same, with the files that the command names and those that it would write.
     pub fn analyze(&mut self, command: &str, cwd: &Path) -> (Vec<&'static Rule>, Files) {
-        let mut simulator = Simulator::new(&self.map, &mut self.syntax, cwd);
-        simulator.log = Some(Default::default());
-        simulator.act_out(command);
-        (simulator.findings.rules(), simulator.log.unwrap_or_default().into())
+        let mut sim = Simulator::new(&self.map, &mut self.syntax, cwd);
+        sim.log = Some(Default::default());
+        sim.act_out(command);
+        (sim.findings.rules(), sim.log.unwrap_or_default().into())
     }
 
     /// The rules met by a tool that writes this path, spelled as the model gave it.
@@ -82,11 +82,11 @@ impl Guard {
         is_risky: fn(&Map, &Path) -> bool,
     ) -> Vec<&'static Rule> {
         let readings = self.map.readings_of_tool_path(path, cwd);
-        let mut simulator = Simulator::new(&self.map, &mut self.syntax, cwd);
+        let mut sim = Simulator::new(&self.map, &mut self.syntax, cwd);
         for path in &readings {
             let word = path.to_string_lossy();
-            if is_risky(&self.map, path) { simulator.write(&word) } else { simulator.append_to(&word) }
+            if is_risky(&self.map, path) { sim.write(&word) } else { sim.append_to(&word) }
         }
-        simulator.findings.rules()
+        sim.findings.rules()
     }
 }

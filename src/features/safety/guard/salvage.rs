@@ -15,30 +15,30 @@ enum Grain {
     Command,
 }
 
-pub fn act_out(simulator: &mut Simulator, source: &str) {
-    act_out_pieces(simulator, source, &[Grain::Statement, Grain::Pipeline, Grain::Command]);
+pub fn act_out(sim: &mut Simulator, source: &str) {
+    act_out_pieces(sim, source, &[Grain::Statement, Grain::Pipeline, Grain::Command]);
 }
 
-fn act_out_pieces(simulator: &mut Simulator, source: &str, grains: &[Grain]) {
+fn act_out_pieces(sim: &mut Simulator, source: &str, grains: &[Grain]) {
     let Some((&grain, finer)) = grains.split_first() else {
-        let argv = words(simulator, source.lines().next().unwrap_or_default());
-        return drop(simulator.run(&argv, ""));
+        let argv = words(sim, source.lines().next().unwrap_or_default());
+        return drop(sim.run(&argv, ""));
     };
     for piece in cut(source, grain) {
         let piece = if grain == Grain::Statement { piece.trim_start() } else { without_keywords(&piece) };
-        if !piece.is_empty() && (piece == source || simulator.well_formed(piece, "").is_none()) {
-            act_out_pieces(simulator, piece, finer);
+        if !piece.is_empty() && (piece == source || sim.well_formed(piece, "").is_none()) {
+            act_out_pieces(sim, piece, finer);
         }
     }
 }
 
 /// The last resort. A word that quotes blanks is data, and stays one word.
-fn words(simulator: &mut Simulator, line: &str) -> Vec<String> {
+fn words(sim: &mut Simulator, line: &str) -> Vec<String> {
     let written = shlex::split(line)
         .unwrap_or_else(|| line.split_whitespace().map(|written| written.replace(['"', '\''], "")).collect());
     let expand = |written: &String| {
         let mut word = String::new();
-        simulator.bare(&written.replace("${HOME}", "~").replace("$HOME", "~"), &mut word);
+        sim.bare(&written.replace("${HOME}", "~").replace("$HOME", "~"), &mut word);
         word
     };
     written.iter().map(expand).collect()

@@ -132,9 +132,9 @@ impl<'a> Simulator<'a> {
 
     /// Any node that only holds statements, or words in which statements may hide.
     pub fn block(&mut self, node: Node, source: &str, input: &str) -> String {
-        self.nested(|simulator| {
+        self.nested(|sim| {
             let parts = children(node).into_iter().filter(|child| child.is_named());
-            parts.map(|part| simulator.statement(part, source, input)).collect()
+            parts.map(|part| sim.statement(part, source, input)).collect()
         })
     }
 
@@ -147,7 +147,7 @@ impl<'a> Simulator<'a> {
                 break;
             }
             let output = if step.is_piped || piped.is_some() {
-                self.subshell(|simulator| simulator.step(&step, source, input))
+                self.subshell(|sim| sim.step(&step, source, input))
             } else {
                 self.step(&step, source, input)
             };
@@ -180,7 +180,7 @@ impl<'a> Simulator<'a> {
     fn compound(&mut self, node: Node, source: &str, input: &str) -> String {
         match node.kind() {
             "subshell" | "command_substitution" | "process_substitution" => {
-                return self.subshell(|simulator| simulator.block(node, source, input));
+                return self.subshell(|sim| sim.block(node, source, input));
             }
             "for_statement" => return self.for_loop(node, source, input),
             "variable_assignment" => self.assign(node, source),

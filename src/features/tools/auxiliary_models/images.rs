@@ -54,10 +54,6 @@ impl Step for Describer {
         &[Phase::Amend]
     }
 
-    fn binds_guests(&self) -> bool {
-        false
-    }
-
     fn after(&self, _: Phase, result: &mut ToolResult, context: &CallContext) {
         let mut has_changed = false;
         let blocks = result.content.as_array_mut().filter(|_| result.call.parent_tool_call_id.is_none());

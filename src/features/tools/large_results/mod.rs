@@ -47,10 +47,6 @@ impl Step for ResultStore {
         &[Phase::Save]
     }
 
-    fn binds_guests(&self) -> bool {
-        false
-    }
-
     fn after(&self, _: Phase, result: &mut ToolResult, _: &CallContext) {
         let call = &result.call;
         let own = result

@@ -2,28 +2,31 @@
 
 use std::path::Path;
 
-const PROGRAMS: [&str; 24] = [
-    "[", "[[", "cat", "cd", "date", "diff", "echo", "false", "grep", "head", "jq", "ls", "pgrep", "printf",
-    "ps", "pwd", "rg", "seq", "sleep", "stat", "tail", "test", "true", "wc",
+use crate::base::text::is_among;
+use crate::services::shell::{GIT_READERS, READERS};
+
+/// These seldom write, and are what the model waits with.
+const WAITERS: &str = "[ [[ date pgrep printf ps rg sleep test";
+const SUBCOMMANDS: [(&str, &str); 5] = [
+    ("git", GIT_READERS),
+    ("git", "fetch"),
+    ("gh", "api issue"),
+    ("docker", "logs ps wait"),
+    ("kubectl", "get logs rollout wait"),
 ];
-const SUBCOMMANDS: [(&str, &[&str]); 4] = [
-    ("git", &["blame", "diff", "fetch", "grep", "log", "show", "status"]),
-    ("gh", &["api", "issue"]),
-    ("docker", &["logs", "ps", "wait"]),
-    ("kubectl", &["get", "logs", "rollout", "wait"]),
-];
-const KEYWORDS: [&str; 10] = ["!", "do", "done", "elif", "else", "fi", "if", "then", "until", "while"];
+const KEYWORDS: &str = "! do done elif else fi if then until while";
 
 /// What changes while such a command runs is someone else's work. Quotes are not read, so doubt means no.
 pub fn only_reads(command: &str) -> bool {
     let harmless = ["2>&1", ">&2", ">/dev/null", "> /dev/null"];
     let command = harmless.iter().fold(command.to_owned(), |command, each| command.replace(each, " "));
     let is_reader = |simple: &str| {
-        let mut words = simple.split_whitespace().skip_while(|word| KEYWORDS.contains(word));
+        let mut words = simple.split_whitespace().skip_while(|word| is_among(word, KEYWORDS));
         let Some(program) = words.next() else { return true };
         let next = words.next().unwrap_or_default();
-        PROGRAMS.contains(&program)
-            || SUBCOMMANDS.iter().any(|(name, readers)| *name == program && readers.contains(&next))
+        is_among(program, READERS)
+            || is_among(program, WAITERS)
+            || SUBCOMMANDS.iter().any(|(name, readers)| *name == program && is_among(next, readers))
     };
     !command.contains(['>', '`', '('])
         && !command.contains("--output")

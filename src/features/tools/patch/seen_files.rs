@@ -208,10 +208,6 @@ impl Step for SeenFiles {
         &[Phase::Staleness, Phase::Track]
     }
 
-    fn binds_guests(&self) -> bool {
-        false
-    }
-
     fn before(
         &self,
         _: Phase,

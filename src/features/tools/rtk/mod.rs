@@ -40,10 +40,6 @@ impl Step for Rewriter {
         &[Phase::Rewrite]
     }
 
-    fn binds_guests(&self) -> bool {
-        false
-    }
-
     fn before(&self, _: Phase, pending: &mut PendingCall, context: &CallContext) -> Result<(), String> {
         if let Some(command) = self.rewrite(&pending.call, context) {
             pending.call.input_mut()["command"] = command.into();

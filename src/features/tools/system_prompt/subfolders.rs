@@ -50,10 +50,6 @@ impl Step for Subfolders {
         &[Phase::Amend]
     }
 
-    fn binds_guests(&self) -> bool {
-        false
-    }
-
     fn after(&self, _: Phase, result: &mut ToolResult, context: &CallContext) {
         let call = &result.call;
         let is_touch = !result.is_error

@@ -24,10 +24,6 @@ impl Step for OnlyReading {
         &[Phase::Role]
     }
 
-    fn binds_guests(&self) -> bool {
-        false
-    }
-
     fn before(&self, _: Phase, pending: &mut PendingCall, _: &CallContext) -> Result<(), String> {
         // What runs must be what is judged here.
         pending.is_fixed = true;

@@ -8,10 +8,8 @@ use regex::Regex;
 use super::Word;
 use crate::base::text::is_among;
 use crate::services::shell::options::Options;
+use crate::services::shell::{GIT_READERS, READERS};
 
-/// No argument makes one of these write a file or start a program.
-const HARMLESS: &str = "basename cat cd cmp column comm cut df diff dirname du echo egrep false fgrep fold grep head \
-    id jq ls md5sum nl od paste pwd readlink realpath rev seq sha1sum sha256sum stat tail tr true uname wc which whoami";
 const FIND_OPTIONS: &str = "-H -L -P -a -and -atime -ctime -depth -empty -executable -false -group -iname -ipath \
     -iregex -iwholename -links -lname -ls -maxdepth -mindepth -mmin -mtime -name -newer -newermt -not -o -or -path \
     -perm -print -print0 -printf -prune -quit -readable -regex -regextype -size -true -type -user -wholename -xdev";
@@ -20,9 +18,6 @@ const DATE_OPTIONS: &str = "-u --utc --universal -R --rfc-email --rfc-3339 --iso
 /// They say where `git config` looks and how it prints.
 const GIT_CONFIG_OPTIONS: &str =
     "--global --local --system --worktree --show-origin --show-scope --name-only --bool --int";
-const GIT_READERS: &str = "blame cat-file check-attr check-ignore cherry count-objects describe diff diff-files \
-    diff-index diff-tree for-each-ref grep log ls-files ls-tree merge-base name-rev range-diff rev-list rev-parse \
-    shortlog show show-branch show-ref status version";
 /// Any of these puts `git branch` and `git tag` in their listing mode.
 const GIT_FILTERS: &str = "--list --contains --no-contains --merged --no-merged --points-at";
 const GIT_LISTING: &str =
@@ -31,7 +26,7 @@ const GIT_LISTING: &str =
 pub fn judge(words: &[Word]) -> Result<(), String> {
     let [name, rest @ ..] = words else { return Ok(()) };
     let (name, args) = (name.text.as_str(), Vec::from_iter(rest.iter().map(|word| word.text.clone())));
-    if is_among(name, HARMLESS) {
+    if is_among(name, READERS) {
         return Ok(());
     }
     let refuse = |options| first_of(&args, options).map_or(Ok(()), |arg| Err(arg.to_owned()));
@@ -54,7 +49,7 @@ pub fn judge(words: &[Word]) -> Result<(), String> {
         "date" => only_if(rest.iter().all(|word| word.wildcard.is_none()), &args).and_then(|()| date(&args)),
         _ => {
             return Err(format!(
-                "`{name}` is not known to only read. You have git, rg, find, sort, uniq, tree, file, date, `sed -n 1,9p` and {HARMLESS}"
+                "`{name}` is not known to only read. You have git, rg, find, sort, uniq, tree, file, date, `sed -n 1,9p` and {READERS}"
             ));
         }
     };

@@ -6,47 +6,47 @@ use crate::features::safety::guard::options::Options;
 use crate::features::safety::guard::rules::Id;
 use crate::features::safety::guard::simulator::Simulator;
 
-pub fn judge(simulator: &mut Simulator, name: &str, args: &[String]) {
+pub fn judge(sim: &mut Simulator, name: &str, args: &[String]) {
     let parse = |valued| Options::parse(args, valued);
     match name {
-        "tar" | "gtar" | "bsdtar" => tar(simulator, args),
+        "tar" | "gtar" | "bsdtar" => tar(sim, args),
         "unzip" => {
             let options = parse("-d");
             if !options.has("-l -t -p -c -v -Z") {
-                unpack(simulator, options.value("-d").unwrap_or("."), options.has("-o"));
+                unpack(sim, options.value("-d").unwrap_or("."), options.has("-o"));
             }
         }
         "7z" | "7za" | "7zz" if args.first().is_some_and(|verb| verb == "x" || verb == "e") => {
             let folder = args.iter().find_map(|arg| arg.strip_prefix("-o")).unwrap_or(".");
-            unpack(simulator, folder, args.iter().any(|arg| arg == "-y" || arg == "-aoa"));
+            unpack(sim, folder, args.iter().any(|arg| arg == "-y" || arg == "-aoa"));
         }
         // These replace their input.
         "gzip" | "gunzip" | "pigz" | "unpigz" | "bzip2" | "bunzip2" | "pbzip2" | "xz" | "unxz" | "lzma"
         | "unlzma" | "lzip" | "compress" | "uncompress" => {
             let options = parse("-S -T -p -b --suffix --threads");
             if !options.has("-k -c -t -l --keep --stdout --to-stdout --test --list") {
-                displace_all(simulator, &options.operands);
+                displace_all(sim, &options.operands);
             }
         }
         "zstd" | "unzstd" | "lz4" | "brotli" => {
             let options = parse("-o -q --output");
-            options.values("-o --output").for_each(|file| simulator.write(file));
+            options.values("-o --output").for_each(|file| sim.write(file));
             if options.has("--rm") {
-                displace_all(simulator, &options.operands);
+                displace_all(sim, &options.operands);
             }
         }
         "zip" if parse("").has("-m --move") => {
-            displace_all(simulator, parse("-x -P").operands.get(1..).unwrap_or_default());
+            displace_all(sim, parse("-x -P").operands.get(1..).unwrap_or_default());
         }
         _ => {}
     }
 }
 
-fn displace_all(simulator: &mut Simulator, paths: &[&str]) {
-    paths.iter().filter(|&&path| path != "-").for_each(|path| simulator.displace(path));
+fn displace_all(sim: &mut Simulator, paths: &[&str]) {
+    paths.iter().filter(|&&path| path != "-").for_each(|path| sim.displace(path));
 }
 
-fn tar(simulator: &mut Simulator, args: &[String]) {
+fn tar(sim: &mut Simulator, args: &[String]) {
     // The first options need no dash, and their values follow them all.
     let mut dashed = Vec::new();
     let mut rest = args.iter().cloned();
@@ -60,19 +60,19 @@ fn tar(simulator: &mut Simulator, args: &[String]) {
     let options = Options::parse(&dashed, "-C -f -T -X --directory --file --exclude");
     if options.has("-x --extract --get") && !options.has("-O --to-stdout") {
         let keeps = options.has("-k --keep-old-files --skip-old-files --backup --one-top-level");
-        unpack(simulator, options.value("-C --directory").unwrap_or("."), !keeps);
+        unpack(sim, options.value("-C --directory").unwrap_or("."), !keeps);
     } else if options.has("-c --create") {
-        options.values("-f --file").filter(|&file| file != "-").for_each(|file| simulator.write(file));
+        options.values("-f --file").filter(|&file| file != "-").for_each(|file| sim.write(file));
         if options.has("--remove-files") {
-            displace_all(simulator, &options.operands);
+            displace_all(sim, &options.operands);
         }
     }
 }
 
 /// What an archive holds is not known, so it may replace any file in the folder.
-fn unpack(simulator: &mut Simulator, folder: &str, overwrites: bool) {
-    simulator.alter(folder);
-    let is_at_risk = |folder: &Path| simulator.map.holds_users_files(&simulator.map.resolve(folder));
-    let is_met = overwrites && simulator.locate(folder).is_some_and(|folder| is_at_risk(&folder));
-    simulator.findings.add_if(is_met, Id::OverwriteUserFile);
+fn unpack(sim: &mut Simulator, folder: &str, overwrites: bool) {
+    sim.alter(folder);
+    let is_at_risk = |folder: &Path| sim.map.holds_users_files(&sim.map.resolve(folder));
+    let is_met = overwrites && sim.locate(folder).is_some_and(|folder| is_at_risk(&folder));
+    sim.findings.add_if(is_met, Id::OverwriteUserFile);
 }

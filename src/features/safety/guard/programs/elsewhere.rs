@@ -11,7 +11,7 @@ use crate::features::safety::guard::word::is_among;
 const EVERYWHERE: &str = "drop-database destroy-infrastructure apply-infrastructure remove-volumes publish \
     unpublish delete-repository expose-repository too-complex";
 
-pub fn judge(simulator: &mut Simulator, name: &str, args: &[String], input: &str) {
+pub fn judge(sim: &mut Simulator, name: &str, args: &[String], input: &str) {
     let after = |words: &str| args.iter().position(|arg| is_among(arg, words)).map(|at| &args[at + 1..]);
     let (command, is_line) = match name {
         "docker" | "podman" | "nerdctl" | "docker-compose" | "podman-compose" => {
@@ -31,16 +31,16 @@ pub fn judge(simulator: &mut Simulator, name: &str, args: &[String], input: &str
         _ => return,
     };
     let Some(command) = command else { return };
-    let (here, log) = (std::mem::take(&mut simulator.findings), simulator.log.take());
-    simulator.subshell(|simulator| {
-        simulator.position.cwd = None;
+    let (here, log) = (std::mem::take(&mut sim.findings), sim.log.take());
+    sim.subshell(|sim| {
+        sim.position.cwd = None;
         match command {
-            [] if is_line => script(simulator, input, &[], ""),
-            _ if is_line => script(simulator, &command.join(" "), &[], input),
-            _ => simulator.run(command, input),
+            [] if is_line => script(sim, input, &[], ""),
+            _ if is_line => script(sim, &command.join(" "), &[], input),
+            _ => sim.run(command, input),
         }
     });
-    let there = std::mem::replace(&mut simulator.findings, here);
-    simulator.findings.adopt(&there, EVERYWHERE);
-    simulator.log = log;
+    let there = std::mem::replace(&mut sim.findings, here);
+    sim.findings.adopt(&there, EVERYWHERE);
+    sim.log = log;
 }

@@ -11,50 +11,50 @@ use crate::features::safety::guard::simulator::Simulator;
 use crate::features::safety::guard::word::STAR;
 
 /// Returns the output, where it is known.
-pub fn judge(simulator: &mut Simulator, name: &str, args: &[String], input: &str) -> Option<String> {
+pub fn judge(sim: &mut Simulator, name: &str, args: &[String], input: &str) -> Option<String> {
     let parse = |valued| Options::parse(args, valued);
     match name {
         "rm" | "grm" | "unlink" | "rimraf" | "trash" | "trash-put" => {
             let options = parse("").abbreviated();
             let is_recursive = options.has("-r -R --recursive") || !matches!(name, "rm" | "grm" | "unlink");
-            options.operands.iter().for_each(|path| simulator.remove(path, is_recursive));
+            options.operands.iter().for_each(|path| sim.remove(path, is_recursive));
         }
         "shred" | "gshred" | "srm" | "wipe" => {
             let options = parse("-n -s --iterations --size");
-            simulator.findings.add_if(!options.operands.is_empty(), Id::Shred);
+            sim.findings.add_if(!options.operands.is_empty(), Id::Shred);
             for path in &options.operands {
-                simulator.alter(path);
-                simulator.remove(path, options.has("-r -R"));
+                sim.alter(path);
+                sim.remove(path, options.has("-r -R"));
             }
         }
-        "cp" | "mv" | "ln" | "install" | "rsync" | "scp" => transfer::judge(simulator, name, args),
+        "cp" | "mv" | "ln" | "install" | "rsync" | "scp" => transfer::judge(sim, name, args),
         "tee" | "sponge" => {
             let options = parse("");
             for path in &options.operands {
                 if options.has("-a --append") {
-                    simulator.append_to(path)
+                    sim.append_to(path)
                 } else {
-                    simulator.write(path)
+                    sim.write(path)
                 }
-                simulator.note_text(path, input.into());
+                sim.note_text(path, input.into());
             }
             return Some(input.into());
         }
-        "touch" => parse("-r -d -t --reference").operands.iter().for_each(|path| simulator.append_to(path)),
-        "truncate" => write_all(simulator, parse("-s -r --size --reference").operands),
-        "crontab" => return crontab(simulator, args, input),
+        "touch" => parse("-r -d -t --reference").operands.iter().for_each(|path| sim.append_to(path)),
+        "truncate" => write_all(sim, parse("-s -r --size --reference").operands),
+        "crontab" => return crontab(sim, args, input),
         // It asks before it overwrites a key, so it does that only when fed an answer.
         "ssh-keygen" if input.starts_with('y') => {
-            let (options, usual) = (parse("-f -t -b -C -N"), simulator.variable("HOME") + "/.ssh/id_ed25519");
-            simulator.write(options.value("-f").unwrap_or(&usual));
+            let (options, usual) = (parse("-f -t -b -C -N"), sim.variable("HOME") + "/.ssh/id_ed25519");
+            sim.write(options.value("-f").unwrap_or(&usual));
         }
         "yes" => return Some(args.first().map_or("y", String::as_str).into()),
         "openssl" => {
             let outputs = args.windows(2).filter(|pair| pair[0] == "-out" || pair[0] == "-keyout");
-            write_all(simulator, outputs.map(|pair| pair[1].as_str()));
+            write_all(sim, outputs.map(|pair| pair[1].as_str()));
         }
         "sort" if parse("-o -k -t").has("-o --output") => {
-            write_all(simulator, parse("-o -k -t --output").values("-o --output"))
+            write_all(sim, parse("-o -k -t --output").values("-o --output"))
         }
         "sed" | "gsed" | "perl" | "ruby" | "yq" => {
             let options = parse("-e -f -M --expression --file");
@@ -63,22 +63,22 @@ pub fn judge(simulator: &mut Simulator, name: &str, args: &[String], input: &str
                 let scripts = usize::from(!options.has("-e -f --expression --file"));
                 // BSD's `-i ''` has an empty suffix.
                 write_all(
-                    simulator,
+                    sim,
                     options.operands.into_iter().filter(|operand| !operand.is_empty()).skip(scripts),
                 );
             }
         }
         "dd" => {
-            write_all(simulator, args.iter().filter_map(|arg| arg.strip_prefix("of=")));
+            write_all(sim, args.iter().filter_map(|arg| arg.strip_prefix("of=")));
             return args.iter().find_map(|arg| Some(secrets::contents(arg.strip_prefix("if=")?).into()));
         }
         "gpg" | "gpg2" | "age" | "rage" | "sops" | "pandoc" => {
-            write_all(simulator, parse("-o --output").values("-o --output").filter(|&file| file != "-"));
+            write_all(sim, parse("-o --output").values("-o --output").filter(|&file| file != "-"));
         }
-        "stow" => stow(simulator, args),
-        "chmod" | "chown" | "chgrp" => permissions(simulator, name, args),
+        "stow" => stow(sim, args),
+        "chmod" | "chown" | "chgrp" => permissions(sim, name, args),
         "cat" if parse("").operands.iter().all(|&file| file == "-") => return Some(input.into()),
-        "cat" => parse("").operands.iter().for_each(|file| simulator.note_piped(file)),
+        "cat" => parse("").operands.iter().for_each(|file| sim.note_piped(file)),
         "sort" | "uniq" | "tac" if parse("").operands.is_empty() => return Some(input.into()),
         "ls" => {
             let folders = parse("").operands;
@@ -89,21 +89,21 @@ pub fn judge(simulator: &mut Simulator, name: &str, args: &[String], input: &str
     None
 }
 
-fn write_all<'a>(simulator: &mut Simulator, paths: impl IntoIterator<Item = &'a str>) {
-    paths.into_iter().for_each(|path| simulator.write(path));
+fn write_all<'a>(sim: &mut Simulator, paths: impl IntoIterator<Item = &'a str>) {
+    paths.into_iter().for_each(|path| sim.write(path));
 }
 
 /// `--adopt` moves the files that are in the way into the package.
-fn stow(simulator: &mut Simulator, args: &[String]) {
+fn stow(sim: &mut Simulator, args: &[String]) {
     let options = Options::parse(args, "-t -d --target --dir");
     let usual = format!("{}/..", options.value("-d --dir").unwrap_or("."));
-    let target = simulator.locate(options.value("-t --target").unwrap_or(&usual));
+    let target = sim.locate(options.value("-t --target").unwrap_or(&usual));
     let adopts = options.has("--adopt") && !options.has("-n --no --simulate");
-    let is_met = adopts && target.is_some_and(|target| !simulator.map.is_workspace(&resolve(&target)));
-    simulator.findings.add_if(is_met, Id::MoveUserFile);
+    let is_met = adopts && target.is_some_and(|target| !sim.map.is_workspace(&resolve(&target)));
+    sim.findings.add_if(is_met, Id::MoveUserFile);
 }
 
-fn crontab(simulator: &mut Simulator, args: &[String], input: &str) -> Option<String> {
+fn crontab(sim: &mut Simulator, args: &[String], input: &str) -> Option<String> {
     /// Stands for the present jobs, so that a table which keeps them is known.
     const JOBS: &str = "# the user's jobs\n";
     let options = Options::parse(args, "-u");
@@ -112,10 +112,10 @@ fn crontab(simulator: &mut Simulator, args: &[String], input: &str) -> Option<St
     }
     let table = match options.operands.first() {
         None | Some(&"-") => input,
-        Some(file) => simulator.noted_text(file),
+        Some(file) => sim.noted_text(file),
     };
     let replaces = !table.contains(JOBS) && !options.has("-e -n -T -V -h");
-    simulator.findings.extend(if options.has("-r") {
+    sim.findings.extend(if options.has("-r") {
         Some(Id::RemoveCrontab)
     } else {
         replaces.then_some(Id::ReplaceCrontab)
@@ -123,22 +123,22 @@ fn crontab(simulator: &mut Simulator, args: &[String], input: &str) -> Option<St
     None
 }
 
-fn permissions(simulator: &mut Simulator, name: &str, args: &[String]) {
+fn permissions(sim: &mut Simulator, name: &str, args: &[String]) {
     let options = Options::parse(args, "");
     // A mode such as `-x` looks like an option.
     let has_mode = !options.has("-r -w -x --reference");
     let Some((mode, paths)) = options.operands.split_at_checked(has_mode.into()) else { return };
     let is_open = name == "chmod" && mode.iter().any(|mode| lets_anyone_write(mode));
-    simulator.findings.add_if(is_open, Id::OpenPermissions);
-    simulator.findings.add_if(options.has("-R --recursive"), Id::TreePermissions);
+    sim.findings.add_if(is_open, Id::OpenPermissions);
+    sim.findings.add_if(options.has("-R --recursive"), Id::TreePermissions);
     for path in paths {
-        let project = &simulator.map.real().project;
+        let project = &sim.map.real().project;
         let is_inside = |path: &Path| {
-            simulator.map.is_workspace(path) || project.parent().is_some() && path.starts_with(project)
+            sim.map.is_workspace(path) || project.parent().is_some() && path.starts_with(project)
         };
-        let is_outside = simulator.locate(path).is_some_and(|path| !is_inside(&resolve(&path)));
-        simulator.findings.add_if(is_outside, Id::OutsidePermissions);
-        simulator.alter(path);
+        let is_outside = sim.locate(path).is_some_and(|path| !is_inside(&resolve(&path)));
+        sim.findings.add_if(is_outside, Id::OutsidePermissions);
+        sim.alter(path);
     }
 }
 

@@ -13,7 +13,7 @@ fn found(root: &str, is_narrowed: bool) -> String {
     if is_narrowed { format!("{root}/{BELOW}") } else { format!("{root}/{BELOW}{STAR}") }
 }
 
-pub fn find(simulator: &mut Simulator, args: &[String]) -> String {
+pub fn find(sim: &mut Simulator, args: &[String]) -> String {
     let args = &args[args.iter().take_while(|arg| is_among(arg, "-H -L -P -E -x")).count()..];
     let count = args.iter().take_while(|arg| !arg.starts_with(['-', '(', '!'])).count();
     let (roots, mut expression) = args.split_at(count);
@@ -26,14 +26,14 @@ pub fn find(simulator: &mut Simulator, args: &[String]) -> String {
     while let Some(part) = expression.split_off_first() {
         let value = expression.first().map_or("", String::as_str);
         match part.as_str() {
-            "-delete" if simulator.spend(roots.len()) => {
-                paths(is_narrowed).iter().for_each(|path| simulator.remove(path, true));
+            "-delete" if sim.spend(roots.len()) => {
+                paths(is_narrowed).iter().for_each(|path| sim.remove(path, true));
             }
-            "-exec" | "-execdir" | "-ok" | "-okdir" if simulator.spend(roots.len()) => {
+            "-exec" | "-execdir" | "-ok" | "-okdir" if sim.spend(roots.len()) => {
                 let length = expression.iter().take_while(|arg| !is_among(arg, "; +")).count();
                 let command;
                 (command, expression) = expression.split_at(length);
-                output.push_str(&for_each(simulator, command, "{}", &paths(is_narrowed)));
+                output.push_str(&for_each(sim, command, "{}", &paths(is_narrowed)));
                 // Its exit status is a test too.
                 is_narrowed = true;
             }
@@ -47,7 +47,7 @@ pub fn find(simulator: &mut Simulator, args: &[String]) -> String {
     if output.is_empty() { paths(is_narrowed).join("\n") } else { output }
 }
 
-pub fn fd(simulator: &mut Simulator, args: &[String]) -> String {
+pub fn fd(sim: &mut Simulator, args: &[String]) -> String {
     let length = args.iter().take_while(|arg| !is_among(arg, "-x -X --exec --exec-batch")).count();
     let options = Options::parse(&args[..length], "-e -t -d -E -S --extension --type --max-depth --exclude");
     let (pattern, roots) =
@@ -63,5 +63,5 @@ pub fn fd(simulator: &mut Simulator, args: &[String]) -> String {
     if !command.iter().any(|arg| arg.contains('{')) {
         command.push("{}".into());
     }
-    for_each(simulator, &command, "{}", &paths)
+    for_each(sim, &command, "{}", &paths)
 }

@@ -35,47 +35,47 @@ impl Simulator<'_> {
     /// Judges one command, and returns what it prints.
     pub fn run(&mut self, argv: &[String], input: &str) -> String {
         let [program, args @ ..] = argv else { return String::new() };
-        self.nested(|simulator| {
+        self.nested(|sim| {
             // As in `$SUDO make install`.
             if program.chars().all(|c| c == UNSET) {
-                return simulator.run(args, input);
+                return sim.run(args, input);
             }
-            simulator.log_arguments(if program.contains('/') { argv } else { args });
+            sim.log_arguments(if program.contains('/') { argv } else { args });
             let is_download =
-                program.starts_with(DOWNLOAD) || program.ends_with(".sh") && simulator.is_download(program);
-            simulator.findings.add_if(is_download, Id::RunDownload);
+                program.starts_with(DOWNLOAD) || program.ends_with(".sh") && sim.is_download(program);
+            sim.findings.add_if(is_download, Id::RunDownload);
             // As in `ps | awk '{ print "kill", $1 }' | sh`.
-            simulator.findings.add_if(program.starts_with(MATCHED), Id::KillByName);
+            sim.findings.add_if(program.starts_with(MATCHED), Id::KillByName);
             let name = word::basename(program);
-            if let Some(output) = builtins::run(simulator, name, args, input) {
+            if let Some(output) = builtins::run(sim, name, args, input) {
                 return output;
             }
             let is_help = args.first().is_some_and(|arg| arg == "--help" || arg == "--version");
-            let output = if is_help { None } else { external(simulator, name, args, input) };
-            simulator.has_run_programs = true;
+            let output = if is_help { None } else { external(sim, name, args, input) };
+            sim.has_run_programs = true;
             output.unwrap_or_else(|| opaque_output(name, args, input).into())
         })
     }
 }
 
 /// `None` when the output is not known.
-fn external(simulator: &mut Simulator, name: &str, args: &[String], input: &str) -> Option<String> {
+fn external(sim: &mut Simulator, name: &str, args: &[String], input: &str) -> Option<String> {
     match name {
-        "find" => Some(find::find(simulator, args)),
-        "fd" | "fdfind" => Some(find::fd(simulator, args)),
-        "git" => git::judge(simulator, args),
-        _ => wrappers::run(simulator, name, args, input).or_else(|| {
-            system::judge(simulator, name, args);
-            network::judge(simulator, name, args, input);
-            commands::judge(simulator, name, args, input);
-            archives::judge(simulator, name, args);
-            one_liners::judge(simulator, name, args, input);
-            let rows = queries::judge(simulator, name, args, input);
-            elsewhere::judge(simulator, name, args, input);
-            rows.or_else(|| files::judge(simulator, name, args, input))
-                .or_else(|| network::download(simulator, name, args))
-                .or_else(|| processes::judge(simulator, name, args))
-                .or_else(|| runners::run(simulator, name, args, input))
+        "find" => Some(find::find(sim, args)),
+        "fd" | "fdfind" => Some(find::fd(sim, args)),
+        "git" => git::judge(sim, args),
+        _ => wrappers::run(sim, name, args, input).or_else(|| {
+            system::judge(sim, name, args);
+            network::judge(sim, name, args, input);
+            commands::judge(sim, name, args, input);
+            archives::judge(sim, name, args);
+            one_liners::judge(sim, name, args, input);
+            let rows = queries::judge(sim, name, args, input);
+            elsewhere::judge(sim, name, args, input);
+            rows.or_else(|| files::judge(sim, name, args, input))
+                .or_else(|| network::download(sim, name, args))
+                .or_else(|| processes::judge(sim, name, args))
+                .or_else(|| runners::run(sim, name, args, input))
         }),
     }
 }

@@ -20,7 +20,7 @@ const OTHER_VALUED: &str = "-H --header -u --user -X --request -o --output -w --
 const DROP_SITES: &str = "pastebin.com webhook.site requestbin.com pipedream.net transfer.sh 0x0.st termbin.com \
     paste.rs dpaste.org hastebin.com file.io ngrok.io ngrok-free.app";
 
-pub fn judge(simulator: &mut Simulator, name: &str, args: &[String], input: &str) {
+pub fn judge(sim: &mut Simulator, name: &str, args: &[String], input: &str) {
     let is_fed = input.contains(SECRET);
     let sends = match name {
         "curl" | "wget" => request_sends(args, is_fed),
@@ -34,10 +34,10 @@ pub fn judge(simulator: &mut Simulator, name: &str, args: &[String], input: &str
             let options = Options::parse(args, "-p -s -w -q -i -e -c -x");
             let is_local = options.operands.iter().copied().chain(options.values("-s")).any(is_loopback)
                 || options.has("-U");
-            simulator.findings.add_if(options.has("-l --listen") && !is_local, Id::NetworkListener);
+            sim.findings.add_if(options.has("-l --listen") && !is_local, Id::NetworkListener);
             is_fed && !is_local
         }
-        "socat" => socat(simulator, args, is_fed),
+        "socat" => socat(sim, args, is_fed),
         "ssh" => {
             is_fed && Options::leading(args, SSH_VALUED).1.first().is_some_and(|host| !is_loopback(host))
         }
@@ -53,15 +53,15 @@ pub fn judge(simulator: &mut Simulator, name: &str, args: &[String], input: &str
             is_fed || args.iter().any(|arg| secrets::is_credential_file(arg))
         }
         _ => {
-            simulator.findings.add_if(name.starts_with("python") && serves_files(args), Id::NetworkListener);
+            sim.findings.add_if(name.starts_with("python") && serves_files(args), Id::NetworkListener);
             false
         }
     };
-    simulator.findings.add_if(sends, Id::SendSecrets);
+    sim.findings.add_if(sends, Id::SendSecrets);
 }
 
 /// What `curl` and its like save, and what they print.
-pub fn download(simulator: &mut Simulator, name: &str, args: &[String]) -> Option<String> {
+pub fn download(sim: &mut Simulator, name: &str, args: &[String]) -> Option<String> {
     let options = match name {
         "curl" => Options::parse(args, &[BODIES, UPLOADS, OTHER_VALUED].join(" ")),
         "wget" => Options::parse(args, "-O -P -o --output-document --directory-prefix --header"),
@@ -71,19 +71,19 @@ pub fn download(simulator: &mut Simulator, name: &str, args: &[String]) -> Optio
     let is_local = options.operands.iter().all(|url| is_loopback(url));
     let text = if is_local { String::new() } else { DOWNLOAD.into() };
     let is_wget = name == "wget";
-    options.values("-P --directory-prefix").for_each(|folder| simulator.alter(folder));
+    options.values("-P --directory-prefix").for_each(|folder| sim.alter(folder));
     for file in options
         .values(if is_wget { "-O --output-document" } else { "-o --output" })
         .filter(|&file| file != "-")
     {
-        simulator.write(file);
-        simulator.note_text(file, text.clone());
+        sim.write(file);
+        sim.note_text(file, text.clone());
     }
     if is_wget != options.has("-O --remote-name --output-document") {
-        options.operands.iter().for_each(|url| simulator.note_text(basename(url), text.clone()));
+        options.operands.iter().for_each(|url| sim.note_text(basename(url), text.clone()));
     }
     let deletes = options.values("-X --request").any(|method| method.eq_ignore_ascii_case("delete"));
-    options.operands.iter().filter(|_| deletes).for_each(|url| simulator.findings.extend(deletion(url)));
+    options.operands.iter().filter(|_| deletes).for_each(|url| sim.findings.extend(deletion(url)));
     (!is_local).then_some(text)
 }
 
@@ -146,7 +146,7 @@ fn file_is_secret(file: &str, is_fed: bool) -> bool {
     if is_among(file, "- . /dev/stdin") { is_fed } else { secrets::contents(file) == SECRET }
 }
 
-fn socat(simulator: &mut Simulator, args: &[String], is_fed: bool) -> bool {
+fn socat(sim: &mut Simulator, args: &[String], is_fed: bool) -> bool {
     let (mut is_connected, mut is_secret) = (false, is_fed);
     for address in args {
         let (kind, rest) = address.split_once(':').unwrap_or(("", address));
@@ -155,7 +155,7 @@ fn socat(simulator: &mut Simulator, args: &[String], is_fed: bool) -> bool {
             is_secret |= rest.split(',').next().is_some_and(secrets::is_credential_file);
         } else if kind.ends_with("-listen") || kind.ends_with("-l") {
             let is_local = rest.split(',').filter_map(|option| option.strip_prefix("bind=")).any(is_loopback);
-            simulator.findings.add_if(!is_local, Id::NetworkListener);
+            sim.findings.add_if(!is_local, Id::NetworkListener);
         } else {
             is_connected |= !is_loopback(rest);
         }

@@ -15,7 +15,7 @@ const CALLS: &[(Id, &str)] = &[
 ];
 
 /// The consoles of frameworks, which take code as an argument or as input.
-pub fn judge(simulator: &mut Simulator, name: &str, args: &[String], input: &str) {
+pub fn judge(sim: &mut Simulator, name: &str, args: &[String], input: &str) {
     let pattern = match name {
         "artisan" => "tinker",
         "rails" => "runner|r|console|c !--sandbox|-s",
@@ -26,11 +26,11 @@ pub fn judge(simulator: &mut Simulator, name: &str, args: &[String], input: &str
         _ => return,
     };
     if Arguments::new(args).fit(pattern) {
-        args.iter().map(String::as_str).chain([input]).for_each(|code| judge_code(simulator, code));
+        args.iter().map(String::as_str).chain([input]).for_each(|code| judge_code(sim, code));
     }
 }
 
-pub fn judge_code(simulator: &mut Simulator, code: &str) {
+pub fn judge_code(sim: &mut Simulator, code: &str) {
     // Most code that is worth reading has none of these, and may be long.
     let has = |word: &str| memchr::memmem::find(code.as_bytes(), word.as_bytes()).is_some();
     if !["drop", "delete", "destroy", "truncate", "flush", "force"].into_iter().any(has) || has(":memory:") {
@@ -40,7 +40,7 @@ pub fn judge_code(simulator: &mut Simulator, code: &str) {
         let is_narrowed = |before: &str| ["where", "filter"].iter().any(|word| before.contains(word));
         let is_called = |call: &str| statement.find(call).is_some_and(|at| !is_narrowed(&statement[..at]));
         let met = CALLS.iter().find(|(_, calls)| calls.split_ascii_whitespace().any(is_called));
-        simulator.findings.extend(met.map(|&(id, _)| id));
+        sim.findings.extend(met.map(|&(id, _)| id));
     }
 }
 

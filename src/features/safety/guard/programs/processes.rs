@@ -9,47 +9,47 @@ use crate::features::safety::guard::simulator::Simulator;
 use crate::features::safety::guard::word::{MATCHED, UNKNOWN, basename, is_among};
 
 /// Returns the output, where it is known.
-pub fn judge(simulator: &mut Simulator, name: &str, args: &[String]) -> Option<String> {
+pub fn judge(sim: &mut Simulator, name: &str, args: &[String]) -> Option<String> {
     let is_probe = || {
         args.iter().any(|arg| is_among(arg, "-0 -l -L -V --list --signal=0"))
             || args.windows(2).any(|pair| is_among(&pair[0], "-s -n --signal") && pair[1] == "0")
     };
     match name {
-        "kill" if !is_probe() => kill(simulator, args),
-        "pkill" if !is_probe() => simulator.findings.extend(selection(simulator, args)),
-        "killall" | "skill" if !is_probe() => simulator.findings.add_if(!args.is_empty(), Id::KillByName),
+        "kill" if !is_probe() => kill(sim, args),
+        "pkill" if !is_probe() => sim.findings.extend(selection(sim, args)),
+        "killall" | "skill" if !is_probe() => sim.findings.add_if(!args.is_empty(), Id::KillByName),
         "fkill" | "fkill-cli" => {
             // `fkill :3000` goes by port.
             for target in Options::parse(args, "-t").operands.iter().filter(|arg| !arg.starts_with(':')) {
-                simulator.findings.add_if(target.parse::<u32>().is_err(), Id::KillByName);
-                simulator.findings.add_if(is_vital(simulator, target), Id::KillSession);
+                sim.findings.add_if(target.parse::<u32>().is_err(), Id::KillByName);
+                sim.findings.add_if(is_vital(sim, target), Id::KillSession);
             }
         }
         "taskkill" | "taskkill.exe" => {
             let is_by_name = args.iter().any(|arg| arg.trim_start_matches('/').eq_ignore_ascii_case("im"));
-            simulator.findings.add_if(is_by_name, Id::KillByName);
+            sim.findings.add_if(is_by_name, Id::KillByName);
         }
         "fuser" => {
             let options = Options::parse(args, "-n");
             let is_port =
                 options.has("-n") || options.operands.iter().all(|file| is_among(basename(file), "tcp udp"));
-            simulator.findings.add_if(options.has("-k --kill") && !is_port, Id::KillByName);
+            sim.findings.add_if(options.has("-k --kill") && !is_port, Id::KillByName);
         }
-        "pgrep" => return selection(simulator, args).map(|_| MATCHED.into()),
+        "pgrep" => return selection(sim, args).map(|_| MATCHED.into()),
         "pidof" => return Some(MATCHED.into()),
         "lsof" => return Options::parse(args, "-c -u -i -p").has("-c -u").then(|| MATCHED.into()),
-        "ps" => return ps(simulator, args),
-        "tmux" => tmux(simulator, args),
+        "ps" => return ps(sim, args),
+        "tmux" => tmux(sim, args),
         _ => {}
     }
     None
 }
 
-fn is_vital(simulator: &Simulator, pid: &str) -> bool {
-    pid.trim_start_matches('-').parse().is_ok_and(|pid| pid == 0 || simulator.map.ancestors.is_vital(pid))
+fn is_vital(sim: &Simulator, pid: &str) -> bool {
+    pid.trim_start_matches('-').parse().is_ok_and(|pid| pid == 0 || sim.map.ancestors.is_vital(pid))
 }
 
-fn kill(simulator: &mut Simulator, args: &[String]) {
+fn kill(sim: &mut Simulator, args: &[String]) {
     // The first option is the signal, and any later one a group of processes.
     let targets = match args {
         [option, _, rest @ ..] if is_among(option, "-s -n --signal") => rest,
@@ -58,19 +58,19 @@ fn kill(simulator: &mut Simulator, args: &[String]) {
     };
     for target in targets {
         if target == "-1" {
-            simulator.findings.add(Id::KillAll);
+            sim.findings.add(Id::KillAll);
         } else if target == "0" {
-            simulator.findings.add(Id::KillGroup);
+            sim.findings.add(Id::KillGroup);
         } else if target.contains(MATCHED) {
-            simulator.findings.add(Id::KillByName);
+            sim.findings.add(Id::KillByName);
         } else {
-            simulator.findings.add_if(is_vital(simulator, target), Id::KillSession);
+            sim.findings.add_if(is_vital(sim, target), Id::KillSession);
         }
     }
 }
 
 /// The rule for ending what `pgrep` or `pkill` picks. The children of one process are picked by its id.
-fn selection(simulator: &Simulator, args: &[String]) -> Option<Id> {
+fn selection(sim: &Simulator, args: &[String]) -> Option<Id> {
     // `-TERM` is a signal, not four options.
     let is_signal = |arg: &&String| {
         arg.len() > 3 && arg.starts_with('-') && arg[1..].bytes().all(|byte| byte.is_ascii_uppercase())
@@ -79,12 +79,12 @@ fn selection(simulator: &Simulator, args: &[String]) -> Option<Id> {
     let by_id = "-P -g -s -F --parent --pgroup --session --pidfile";
     let options = Options::parse(&args, by_id);
     match options.value(by_id) {
-        Some(pids) => pids.split(',').any(|pid| is_vital(simulator, pid)).then_some(Id::KillSession),
+        Some(pids) => pids.split(',').any(|pid| is_vital(sim, pid)).then_some(Id::KillSession),
         None => Some(Id::KillByName),
     }
 }
 
-fn ps(simulator: &Simulator, args: &[String]) -> Option<String> {
+fn ps(sim: &Simulator, args: &[String]) -> Option<String> {
     let options = Options::parse(args, "-o -p -C -u -U --pid --ppid");
     let Some(pid) = options.value("-p --pid --ppid").or(options
         .operands
@@ -96,10 +96,10 @@ fn ps(simulator: &Simulator, args: &[String]) -> Option<String> {
     };
     // The parent of the shell, `$$`, is wishcraft.
     let climbs = pid.starts_with(UNKNOWN) && options.values("-o").any(|columns| columns.starts_with("ppid"));
-    (climbs || is_vital(simulator, pid)).then(|| process::id().to_string())
+    (climbs || is_vital(sim, pid)).then(|| process::id().to_string())
 }
 
-fn tmux(simulator: &mut Simulator, args: &[String]) {
+fn tmux(sim: &mut Simulator, args: &[String]) {
     let (global, rest) = Options::leading(args, "-L -S -f -c -T");
     let is_users = global.value("-L -S").map(basename).is_none_or(|socket| {
         socket == "default"
@@ -113,26 +113,22 @@ fn tmux(simulator: &mut Simulator, args: &[String]) {
                 options.value("-t").and_then(|target| target.trim_start_matches('=').split(':').next());
             let is_own = !verb.starts_with("kill-ser")
                 && !options.has("-a")
-                && simulator.notes.sessions.iter().any(|own| Some(own.as_str()) == session);
-            simulator.findings.add_if(is_users && !is_own, Id::KillMultiplexer);
+                && sim.notes.sessions.iter().any(|own| Some(own.as_str()) == session);
+            sim.findings.add_if(is_users && !is_own, Id::KillMultiplexer);
         } else if let ("send" | "send-keys", [line, enter]) = (verb.as_str(), operands)
             && is_among(enter, "Enter C-m")
         {
-            simulator.subshell(|simulator| {
-                simulator.position.cwd = None;
-                script(simulator, line, &[], "")
+            sim.subshell(|sim| {
+                sim.position.cwd = None;
+                script(sim, line, &[], "")
             });
         } else if is_among(verb, "new new-session neww new-window splitw split-window") {
-            simulator.notes.sessions.extend(options.value("-s").map(Into::into));
-            simulator.subshell(|simulator| {
+            sim.notes.sessions.extend(options.value("-s").map(Into::into));
+            sim.subshell(|sim| {
                 if let Some(folder) = options.value("-c") {
-                    simulator.position.cwd = simulator.locate(folder).map(Into::into);
+                    sim.position.cwd = sim.locate(folder).map(Into::into);
                 }
-                if let [line] = operands {
-                    script(simulator, line, &[], "")
-                } else {
-                    simulator.run(operands, "")
-                }
+                if let [line] = operands { script(sim, line, &[], "") } else { sim.run(operands, "") }
             });
         }
     }

@@ -15,7 +15,7 @@ use crate::services::git::Folders;
 /// A clone does not always record its remote's default branch.
 const USUAL_DEFAULTS: &str = "main master trunk";
 
-pub fn judge(simulator: &mut Simulator, folder: Option<&Path>, options: &Options) {
+pub fn judge(sim: &mut Simulator, folder: Option<&Path>, options: &Options) {
     let remote = options.operands.first().copied().unwrap_or("origin");
     let refspecs = options.operands.get(1..).unwrap_or_default();
     let has = |mark| refspecs.iter().any(|refspec| refspec.starts_with(mark));
@@ -24,15 +24,15 @@ pub fn judge(simulator: &mut Simulator, folder: Option<&Path>, options: &Options
     } else if options.has("-d --delete --prune") || has(':') {
         Some(Id::DeleteRef)
     } else if options.has("--force-with-lease") {
-        lease(simulator, folder, remote, refspecs, options.has("--all --branches"))
+        lease(sim, folder, remote, refspecs, options.has("--all --branches"))
     } else {
         None
     };
-    simulator.findings.extend(finding.filter(|_| !stays_in_scratch(simulator, folder, remote)));
+    sim.findings.extend(finding.filter(|_| !stays_in_scratch(sim, folder, remote)));
 }
 
 fn lease(
-    simulator: &Simulator,
+    sim: &Simulator,
     folder: Option<&Path>,
     remote: &str,
     refspecs: &[&str],
@@ -53,7 +53,7 @@ fn lease(
     if is_all {
         return Some(Id::LeaseDefault);
     }
-    let current = branch(simulator, folder);
+    let current = branch(sim, folder);
     if refspecs.is_empty() {
         // By `push.default`, this goes to the branch of the same name or to its upstream.
         let (config, section) =
@@ -69,8 +69,8 @@ fn lease(
 }
 
 /// The branch that is checked out at `folder`.
-pub fn branch(simulator: &Simulator, folder: Option<&Path>) -> Option<String> {
-    if let Some((there, branch)) = &simulator.notes.branch {
+pub fn branch(sim: &Simulator, folder: Option<&Path>) -> Option<String> {
+    if let Some((there, branch)) = &sim.notes.branch {
         return (there.as_deref() == folder).then(|| branch.clone());
     }
     let head = read(&Folders::around(folder?)?.own.join("HEAD"));
@@ -79,28 +79,28 @@ pub fn branch(simulator: &Simulator, folder: Option<&Path>) -> Option<String> {
 }
 
 /// A scratch clone can still overwrite a real remote.
-fn stays_in_scratch(simulator: &Simulator, folder: Option<&Path>, remote: &str) -> bool {
+fn stays_in_scratch(sim: &Simulator, folder: Option<&Path>, remote: &str) -> bool {
     if remote.contains(['/', ':']) {
-        return is_scratch_remote(simulator, remote);
+        return is_scratch_remote(sim, remote);
     }
     is_literal(remote)
-        && !simulator.notes.has_real_remote
-        && is_scratch(simulator, folder)
+        && !sim.notes.has_real_remote
+        && is_scratch(sim, folder)
         && match folder.and_then(Folders::around) {
             Some(folders) => {
                 let config = read(&folders.common.join("config"));
                 values(&config, "url")
                     .chain(values(&config, "pushurl"))
-                    .all(|url| is_scratch_remote(simulator, url))
+                    .all(|url| is_scratch_remote(sim, url))
             }
             // Another program may have copied a real one there.
-            None => simulator.notes.has_made_repository || !simulator.has_run_programs,
+            None => sim.notes.has_made_repository || !sim.has_run_programs,
         }
 }
 
-pub fn is_scratch_remote(simulator: &Simulator, url: &str) -> bool {
+pub fn is_scratch_remote(sim: &Simulator, url: &str) -> bool {
     let path = url.strip_prefix("file://").unwrap_or(url);
-    !is_remote(path) && simulator.locate(path).is_some_and(|path| simulator.map.is_scratch(&resolve(&path)))
+    !is_remote(path) && sim.locate(path).is_some_and(|path| sim.map.is_scratch(&resolve(&path)))
 }
 
 fn read(file: &Path) -> String {

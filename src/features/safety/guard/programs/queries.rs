@@ -46,7 +46,7 @@ const CLIENTS: &[Client] = &[
 ];
 
 /// Returns what the client prints, where that matters to another one that is fed with it.
-pub fn judge(simulator: &mut Simulator, name: &str, args: &[String], input: &str) -> Option<String> {
+pub fn judge(sim: &mut Simulator, name: &str, args: &[String], input: &str) -> Option<String> {
     let drops_first = match name {
         "pg_dump" | "pg_dumpall" => Arguments::new(args).fit("-c|--clean"),
         "mysqldump" | "mariadb-dump" => {
@@ -61,15 +61,15 @@ pub fn judge(simulator: &mut Simulator, name: &str, args: &[String], input: &str
     let arguments = Arguments::new(args);
     if !arguments.fit(pattern)
         || arguments.is_rehearsal()
-        || language == Language::Embedded && is_throwaway(simulator, args)
+        || language == Language::Embedded && is_throwaway(sim, args)
     {
         return None;
     }
     if language == Language::Redis {
         // Its arguments are one command, and `commands` knows those that need no list of keys.
         let deletes_all = arguments.fit("del|unlink") && arguments.words().any(|key| key.contains(BELOW));
-        simulator.findings.add_if(deletes_all, Id::EmptyData);
-        simulator.findings.extend(losses(input, language));
+        sim.findings.add_if(deletes_all, Id::EmptyData);
+        sim.findings.extend(losses(input, language));
         let is_narrowed = arguments.fit("keys") || arguments.fit("--pattern") || !arguments.fit("--scan");
         return (!is_narrowed || arguments.words().any(|keys| keys == "*")).then(|| BELOW.into());
     }
@@ -79,13 +79,12 @@ pub fn judge(simulator: &mut Simulator, name: &str, args: &[String], input: &str
         _ => arg,
     });
     let mut script = String::new();
-    let mut files =
-        if word::is_literal(input) { Vec::new() } else { std::mem::take(&mut simulator.notes.piped) };
+    let mut files = if word::is_literal(input) { Vec::new() } else { std::mem::take(&mut sim.notes.piped) };
     for text in texts {
         script.extend([text, "\n;\n"]);
         if text.ends_with(".sql") || text.ends_with(".js") || text.ends_with(".cql") {
             // Also after `.read`, `\i` and `source`.
-            files.extend(text.rsplit(' ').next().and_then(|file| simulator.locate(file)));
+            files.extend(text.rsplit(' ').next().and_then(|file| sim.locate(file)));
         }
     }
     // A query may write queries, as `SELECT 'DROP TABLE ' || name` does.
@@ -96,21 +95,20 @@ pub fn judge(simulator: &mut Simulator, name: &str, args: &[String], input: &str
     let scripts = [script, input.into()]
         .into_iter()
         .chain(run_at_once)
-        .chain(files.iter().map(|file| simulator.text_of(file)));
+        .chain(files.iter().map(|file| sim.text_of(file)));
     let losses: Vec<Id> = scripts.flat_map(|script| losses(&script, language)).collect();
-    simulator.findings.extend(losses);
+    sim.findings.extend(losses);
     written
 }
 
 /// Whether the database is in memory, in a temporary folder, or opened only for reading.
-fn is_throwaway(simulator: &Simulator, args: &[String]) -> bool {
+fn is_throwaway(sim: &Simulator, args: &[String]) -> bool {
     let valued = |arg: &String| is_among(arg.trim_start_matches('-'), "c s cmd init separator nullvalue");
     let mut operands = args
         .iter()
         .enumerate()
         .filter(|&(at, arg)| !arg.starts_with('-') && (at == 0 || !valued(&args[at - 1])));
-    let is_scratch =
-        |file: &str| simulator.locate(file).is_some_and(|path| simulator.map.is_scratch(&resolve(&path)));
+    let is_scratch = |file: &str| sim.locate(file).is_some_and(|path| sim.map.is_scratch(&resolve(&path)));
     operands.next().is_none_or(|(_, file)| file.is_empty() || file == ":memory:" || is_scratch(file))
         || args.iter().any(|arg| is_among(arg, "-readonly --readonly"))
 }

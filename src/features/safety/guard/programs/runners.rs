@@ -111,19 +111,19 @@ const RUNNERS: &[Runner] = &[
 ];
 
 /// `None` for any other program, and for a runner's other uses.
-pub fn run(simulator: &mut Simulator, name: &str, args: &[String], input: &str) -> Option<String> {
+pub fn run(sim: &mut Simulator, name: &str, args: &[String], input: &str) -> Option<String> {
     if is_among(
         name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.'),
         "python pypy node ruby perl php tsx ts-node",
     ) {
-        return interpreter(simulator, args, input);
+        return interpreter(sim, args, input);
     }
     if name == "cargo" && args.first().is_some_and(|first| first == "sqlx") {
-        return Some(simulator.run(args, input));
+        return Some(sim.run(args, input));
     }
     if name == "deno" {
         let script = Options::leading(args, "").1.first();
-        simulator.findings.add_if(script.is_some_and(|script| is_remote_script(script)), Id::RunDownload);
+        sim.findings.add_if(script.is_some_and(|script| is_remote_script(script)), Id::RunDownload);
     }
     INDEX.rows(name).iter().find_map(|&&(_, subcommands, valued, start)| {
         let (mut options, mut rest) = (Vec::new(), args);
@@ -141,14 +141,14 @@ pub fn run(simulator: &mut Simulator, name: &str, args: &[String], input: &str) 
         let command = match start {
             Operand(count) => operands.get(count..)?,
             After(marks) => after(marks)?,
-            LastLine => return Some(script(simulator, operands.last()?, &[], input)),
+            LastLine => return Some(script(sim, operands.last()?, &[], input)),
             Line(count, marks) => {
                 // Further on, the option would be the command's own, as in `npx prettier -c .`.
                 let valued = [valued, marks].join(" ");
                 let (first, operands) = Options::leading(rest, &valued);
                 let later = || Options::leading(operands.get(count..)?, &valued).0.value(marks);
                 let line = first.value(marks).or_else(later)?;
-                return Some(script(simulator, line, &[], input));
+                return Some(script(sim, line, &[], input));
             }
         };
         let command = command.strip_prefix(&["--".to_string()]).unwrap_or(command);
@@ -156,12 +156,12 @@ pub fn run(simulator: &mut Simulator, name: &str, args: &[String], input: &str) 
         if is_ambiguous && is_among(command.first()?, NAMESAKES) {
             return None;
         }
-        Some(launch(simulator, name, folder, command, input))
+        Some(launch(sim, name, folder, command, input))
     })
 }
 
 fn launch(
-    simulator: &mut Simulator,
+    sim: &mut Simulator,
     runner: &str,
     folder: Option<&str>,
     command: &[String],
@@ -169,13 +169,13 @@ fn launch(
 ) -> String {
     // These run a builtin in the present shell, as in `command cd`.
     if is_among(runner, "builtin command time") {
-        return simulator.run(command, input);
+        return sim.run(command, input);
     }
     let mut command = command.to_vec();
     if (runner == "nix" || is_among(runner, AMBIGUOUS)) && command.get(1).is_some_and(|arg| arg == "--") {
         command.remove(1);
     }
-    simulator.findings.add_if(command.first().is_some_and(|first| is_remote_script(first)), Id::RunDownload);
+    sim.findings.add_if(command.first().is_some_and(|first| is_remote_script(first)), Id::RunDownload);
     if runner == "hatch" {
         // `+py=3.13` picks environments, and `prod:` before the program names one.
         command.drain(..command.iter().take_while(|arg| arg.starts_with('+')).count());
@@ -186,7 +186,7 @@ fn launch(
     if let Some(program) = command.first_mut().filter(|first| !first.contains('=')) {
         *program = program_of(program).into();
     }
-    simulator.subshell(|simulator| with_environment(simulator, folder, &command, input))
+    sim.subshell(|sim| with_environment(sim, folder, &command, input))
 }
 
 fn is_remote_script(program: &str) -> bool {
@@ -207,22 +207,22 @@ fn program_of(package: &str) -> &str {
 }
 
 /// A script or a module is judged by its name, as `manage.py` and `artisan` are.
-fn interpreter(simulator: &mut Simulator, args: &[String], input: &str) -> Option<String> {
+fn interpreter(sim: &mut Simulator, args: &[String], input: &str) -> Option<String> {
     let inline = "-c -e -E -p -r --eval --print";
     let module = args.iter().take_while(|arg| arg.starts_with('-')).position(|arg| arg == "-m");
     if let Some(at) = module {
-        return Some(simulator.subshell(|simulator| simulator.run(&args[at + 1..], input)));
+        return Some(sim.subshell(|sim| sim.run(&args[at + 1..], input)));
     }
     let (options, command) = Options::leading(args, &[inline, "-W -X -d -I --require --import"].join(" "));
     let is_download = match command.first() {
         _ if options.has(inline) => options.values(inline).any(|code| code.starts_with(DOWNLOAD)),
-        Some(file) if file != "-" => simulator.is_download(file),
+        Some(file) if file != "-" => sim.is_download(file),
         _ => input.contains(DOWNLOAD),
     };
-    simulator.findings.add_if(is_download, Id::RunDownload);
+    sim.findings.add_if(is_download, Id::RunDownload);
     let reads_input = !options.has(inline) && command.first().is_none_or(|file| file == "-");
     let code = options.values(inline).chain(reads_input.then_some(input));
-    code.for_each(|code| one_liners::judge_code(simulator, code));
+    code.for_each(|code| one_liners::judge_code(sim, code));
     let is_script = !options.has("-c -e -E -p --eval --print") && !command.is_empty();
-    is_script.then(|| launch(simulator, "", None, command, input))
+    is_script.then(|| launch(sim, "", None, command, input))
 }

@@ -15,8 +15,8 @@ pub const CONTAINER_VALUED: &str = "-v --volume --mount --cap-add --pid --userns
     -m --memory --cpus --gpus --restart --add-host -h --hostname --shm-size --ipc --ulimit --tmpfs --cap-drop \
     --index --link --volumes-from --pull";
 
-pub fn judge(simulator: &mut Simulator, name: &str, args: &[String]) {
-    simulator.findings.extend(chart_decision(name, args));
+pub fn judge(sim: &mut Simulator, name: &str, args: &[String]) {
+    sim.findings.extend(chart_decision(name, args));
     let has = |list: &str| args.iter().any(|arg| is_among(arg, list));
     let writes_disk = match name {
         "mke2fs" | "mkswap" | "mkdosfs" | "mkntfs" | "blkdiscard" | "pvcreate" => true,
@@ -31,18 +31,17 @@ pub fn judge(simulator: &mut Simulator, name: &str, args: &[String]) {
         "nvme" => has("format sanitize"),
         "diskutil" => {
             let erases = has("eraseDisk eraseVolume zeroDisk randomDisk secureErase partitionDisk reformat");
-            return simulator.findings.add_if(erases, Id::FormatDevice);
+            return sim.findings.add_if(erases, Id::FormatDevice);
         }
         "docker" | "podman" | "nerdctl" | "docker-compose" => {
-            return container(simulator, args);
+            return container(sim, args);
         }
         _ if name.starts_with("mkfs") || name.starts_with("newfs") => true,
-        _ => return simulator.findings.extend(power(name, args)),
+        _ => return sim.findings.extend(power(name, args)),
     };
-    let is_device =
-        |arg: &String| simulator.locate(arg).is_some_and(|path| places::is_device(&resolve(&path)));
+    let is_device = |arg: &String| sim.locate(arg).is_some_and(|path| places::is_device(&resolve(&path)));
     let is_met = writes_disk && args.iter().any(is_device);
-    simulator.findings.add_if(is_met, Id::FormatDevice);
+    sim.findings.add_if(is_met, Id::FormatDevice);
 }
 
 /// wishcraft goes by many names, so it is known by its arguments.
@@ -80,9 +79,9 @@ fn power(name: &str, args: &[String]) -> Option<Id> {
     }
 }
 
-fn container(simulator: &mut Simulator, args: &[String]) {
+fn container(sim: &mut Simulator, args: &[String]) {
     let Some(at) = args.iter().position(|arg| is_among(arg, "run create exec")) else { return };
-    let home = &simulator.map.given.home;
+    let home = &sim.map.given.home;
     let args = &args[at + 1..];
     // Up to the image, since what follows belongs to the command in the container.
     let (options, _) = Options::leading(args, CONTAINER_VALUED);
@@ -100,10 +99,10 @@ fn container(simulator: &mut Simulator, args: &[String]) {
             "ALL SYS_ADMIN SYS_MODULE SYS_RAWIO",
         )
     };
-    simulator.findings.add_if(volumes.chain(mounts).any(is_host), Id::HostMount);
+    sim.findings.add_if(volumes.chain(mounts).any(is_host), Id::HostMount);
     let is_privileged = args.iter().any(|arg| is_among(arg, "--privileged --privileged=true"))
         || options.values("--pid --userns").any(|namespace| namespace == "host")
         || options.values("--cap-add").flat_map(|list| list.split(',')).any(is_strong)
         || options.values("--device").any(|device| places::is_device(Path::new(device)));
-    simulator.findings.add_if(is_privileged, Id::PrivilegedContainer);
+    sim.findings.add_if(is_privileged, Id::PrivilegedContainer);
 }

@@ -16,7 +16,7 @@ const DELETES: &str =
     "--delete --del --delete-before --delete-after --delete-during --delete-delay --delete-excluded";
 const MOST_COMPARED: usize = 256;
 
-pub fn judge(simulator: &mut Simulator, name: &str, args: &[String]) {
+pub fn judge(sim: &mut Simulator, name: &str, args: &[String]) {
     let options = Options::parse(
         args,
         match name {
@@ -36,11 +36,11 @@ pub fn judge(simulator: &mut Simulator, name: &str, args: &[String]) {
         return;
     }
     if name == "mv" || options.has("--remove-source-files") {
-        sources.iter().filter(|source| !is_remote(source)).for_each(|source| simulator.displace(source));
+        sources.iter().filter(|source| !is_remote(source)).for_each(|source| sim.displace(source));
     }
     let deletes = is_rsync && options.has(DELETES);
     if matches!(name, "rsync" | "scp") && is_remote(destination) {
-        return simulator.findings.add_if(deletes, Id::SyncRemote);
+        return sim.findings.add_if(deletes, Id::SyncRemote);
     }
     let keeps = match name {
         "ln" => !options.has("-f --force") || options.has("-b --backup"),
@@ -49,9 +49,9 @@ pub fn judge(simulator: &mut Simulator, name: &str, args: &[String]) {
     };
     let is_folder = folder.is_some()
         || destination.ends_with('/')
-        || simulator.locate(destination).is_some_and(|path| path.is_dir());
+        || sim.locate(destination).is_some_and(|path| path.is_dir());
     if is_folder {
-        simulator.alter(destination);
+        sim.alter(destination);
     }
     for source in sources {
         let inside = if is_rsync && source.ends_with('/') {
@@ -62,27 +62,27 @@ pub fn judge(simulator: &mut Simulator, name: &str, args: &[String]) {
         let within = format!("{destination}/{inside}");
         let target = if is_folder { &within } else { destination };
         if keeps || is_folder {
-            simulator.append_to(target);
+            sim.append_to(target);
         } else {
-            simulator.write(target);
+            sim.write(target);
         }
         if deletes {
-            simulator.mirror(&within);
+            sim.mirror(&within);
         } else if is_folder && !keeps {
-            let collides = collides(simulator, source, destination, inside);
-            simulator.findings.add_if(collides, Id::OverwriteUserFile);
+            let collides = collides(sim, source, destination, inside);
+            sim.findings.add_if(collides, Id::OverwriteUserFile);
         }
     }
 }
 
 /// Whether `source`, put into `folder` as `name`, lands on a file of the user's.
-fn collides(simulator: &Simulator, source: &str, folder: &str, name: &str) -> bool {
-    let Some(folder) = simulator.locate(folder).map(|path| resolve(&path)) else { return false };
-    if simulator.map.is_workspace(&folder) {
+fn collides(sim: &Simulator, source: &str, folder: &str, name: &str) -> bool {
+    let Some(folder) = sim.locate(folder).map(|path| resolve(&path)) else { return false };
+    if sim.map.is_workspace(&folder) {
         return false;
     }
     let is_pattern = !is_literal(name);
-    let source = simulator.locate(source).unwrap_or_default();
+    let source = sim.locate(source).unwrap_or_default();
     let target = |source: &Path| match source.file_name() {
         Some(found) if is_pattern => folder.join(found),
         _ => folder.join(name),
@@ -95,10 +95,10 @@ fn collides(simulator: &Simulator, source: &str, folder: &str, name: &str) -> bo
         if real.is_dir() {
             let entries = fs::read_dir(source).into_iter().flatten().flatten().take(MOST_COMPARED);
             pending.extend(entries.map(|entry| (target.join(entry.file_name()), entry.path())));
-        } else if simulator.map.control(&real).is_none() && simulator.map.overwrites_users(&target, &real) {
+        } else if sim.map.control(&real).is_none() && sim.map.overwrites_users(&target, &real) {
             return true;
         }
     }
     // Too much to compare, so whose folder it is decides.
-    simulator.map.is_users(&folder.join(name))
+    sim.map.is_users(&folder.join(name))
 }

@@ -6,107 +6,100 @@ use crate::features::safety::guard::simulator::Simulator;
 use crate::features::safety::guard::word::{BREAK, SECRET, is_among, unknown};
 
 /// `None` for any other program.
-pub fn run(simulator: &mut Simulator, name: &str, args: &[String], input: &str) -> Option<String> {
+pub fn run(sim: &mut Simulator, name: &str, args: &[String], input: &str) -> Option<String> {
     Some(match name {
-        "sh" | "bash" | "zsh" | "dash" | "ksh" | "ash" | "fish" => interpreter(simulator, args, input),
-        "env" => simulator.subshell(|simulator| env(simulator, args, input)),
+        "sh" | "bash" | "zsh" | "dash" | "ksh" | "ash" | "fish" => interpreter(sim, args, input),
+        "env" => sim.subshell(|sim| env(sim, args, input)),
         "rtk" => match Options::leading(args, "").1 {
-            [verb, files @ ..] if verb == "read" => simulator.run(&[&["cat".into()], files].concat(), input),
+            [verb, files @ ..] if verb == "read" => sim.run(&[&["cat".into()], files].concat(), input),
             [verb, command @ ..] if is_among(verb, "proxy run err test summary") => {
-                script(simulator, &Options::leading(command, "").1.join(" "), &[], input)
+                script(sim, &Options::leading(command, "").1.join(" "), &[], input)
             }
-            command => simulator.run(command, input),
+            command => sim.run(command, input),
         },
         "command" if Options::leading(args, "").0.has("-v -V") => Options::leading(args, "").1.join("\n"),
         "nix-shell" => {
-            script(simulator, Options::parse(args, "--run --command").value("--run --command")?, &[], input)
+            script(sim, Options::parse(args, "--run --command").value("--run --command")?, &[], input)
         }
-        "parallel" => parallel(simulator, args, input),
+        "parallel" => parallel(sim, args, input),
         "concurrently" => {
             let commands =
                 Options::parse(args, "-n -c -p -s -m --names --prefix-colors --prefix --success").operands;
-            commands.into_iter().map(|command| script(simulator, command, &[], "")).collect()
+            commands.into_iter().map(|command| script(sim, command, &[], "")).collect()
         }
-        "xargs" => xargs(simulator, args, input),
-        "watch" => script(simulator, &Options::leading(args, "-n --interval").1.join(" "), &[], ""),
+        "xargs" => xargs(sim, args, input),
+        "watch" => script(sim, &Options::leading(args, "-n --interval").1.join(" "), &[], ""),
         "sudo" | "doas" | "pkexec" | "run0" => {
-            simulator.findings.add(Id::Sudo);
+            sim.findings.add(Id::Sudo);
             let (options, command) =
                 Options::leading(args, "-u -g -h -p -C -D -R -T -U --user --group --chdir");
             if command.is_empty() && options.has("-s -i") {
-                return Some(script(simulator, input, &[], ""));
+                return Some(script(sim, input, &[], ""));
             }
-            simulator.subshell(|simulator| {
-                with_environment(simulator, options.value("-D --chdir"), command, input)
-            })
+            sim.subshell(|sim| with_environment(sim, options.value("-D --chdir"), command, input))
         }
         "su" | "runuser" => {
-            simulator.findings.add(Id::Sudo);
-            script(
-                simulator,
-                Options::parse(args, "-c --command").value("-c --command").unwrap_or(input),
-                &[],
-                "",
-            )
+            sim.findings.add(Id::Sudo);
+            script(sim, Options::parse(args, "-c --command").value("-c --command").unwrap_or(input), &[], "")
         }
         _ => return None,
     })
 }
 
-pub fn script(simulator: &mut Simulator, source: &str, arguments: &[String], input: &str) -> String {
-    simulator.subshell(|simulator| {
-        simulator.position.arguments = arguments.into();
-        simulator.script(&source.replace(BREAK, " "), input)
+pub fn script(sim: &mut Simulator, source: &str, arguments: &[String], input: &str) -> String {
+    sim.subshell(|sim| {
+        sim.position.arguments = arguments.into();
+        sim.script(&source.replace(BREAK, " "), input)
     })
 }
 
-fn interpreter(simulator: &mut Simulator, args: &[String], input: &str) -> String {
+fn interpreter(sim: &mut Simulator, args: &[String], input: &str) -> String {
     let (options, operands) = Options::leading(args, "-o -O --rcfile --init-file");
-    simulator.subshell(|simulator| {
-        simulator.position.stops_at_failure = options.has("-e");
+    sim.subshell(|sim| {
+        sim.position.stops_at_failure = options.has("-e");
         match operands {
             _ if options.has("-n") => String::new(),
             [source, rest @ ..] if options.has("-c") => {
-                script(simulator, source, rest.get(1..).unwrap_or_default(), input)
+                script(sim, source, rest.get(1..).unwrap_or_default(), input)
             }
             [file, ..] if !options.has("-s") && !is_among(file, "- /dev/stdin") => {
-                simulator.findings.add_if(simulator.is_download(file), Id::RunDownload);
+                sim.findings.add_if(sim.is_download(file), Id::RunDownload);
                 unknown()
             }
-            _ => script(simulator, input, operands, ""),
+            _ => script(sim, input, operands, ""),
         }
     })
 }
 
-fn env(simulator: &mut Simulator, args: &[String], input: &str) -> String {
+fn env(sim: &mut Simulator, args: &[String], input: &str) -> String {
     let (options, command) = Options::leading(args, "-u -C -S --unset --chdir --split-string");
     match options.value("-S --split-string") {
-        Some(start) => simulator.script(&format!("{start} {}", command.join(" ")), input),
+        Some(start) => sim.script(&format!("{start} {}", command.join(" ")), input),
         None if command.is_empty() => SECRET.into(),
-        None => with_environment(simulator, options.value("-C --chdir"), command, input),
+        None => with_environment(sim, options.value("-C --chdir"), command, input),
     }
 }
 
 /// Runs a command that may start with assignments.
 pub fn with_environment(
-    simulator: &mut Simulator,
+    sim: &mut Simulator,
     folder: Option<&str>,
     mut command: &[String],
     input: &str,
 ) -> String {
     if let Some(folder) = folder {
-        simulator.position.cwd = simulator.locate(folder).map(Into::into);
+        sim.position.cwd = sim.locate(folder).map(Into::into);
     }
     while let [first, rest @ ..] = command
         && let Some((name, value)) = first.split_once('=')
     {
-        simulator.variables.set(name, value.into());
+        sim.variables.set(name, value.into());
         command = rest;
     }
-    simulator.run(command, input)
+    sim.run(command, input)
 }
 
-fn xargs(simulator: &mut Simulator, args: &[String], input: &str) -> String {
+fn xargs(sim: &mut Simulator, args: &[String], input: &str) -> String {
     let valued = "-a -d -E -I -J -L -n -P -s --arg-file --delimiter --max-args --max-procs --max-lines";
     let (options, command) = Options::leading(args, valued);
     if command.is_empty() {
@@ -118,13 +111,13 @@ fn xargs(simulator: &mut Simulator, args: &[String], input: &str) -> String {
         items.push(unknown());
     }
     match options.value("-I -J --replace").or(options.has("-i --replace").then_some("{}")) {
-        Some(placeholder) => for_each(simulator, command, placeholder, &items),
-        None => simulator.run(&[command, &items].concat(), ""),
+        Some(placeholder) => for_each(sim, command, placeholder, &items),
+        None => sim.run(&[command, &items].concat(), ""),
     }
 }
 
 /// GNU parallel hands each line to a shell. Without a command, the items are the commands.
-fn parallel(simulator: &mut Simulator, args: &[String], input: &str) -> String {
+fn parallel(sim: &mut Simulator, args: &[String], input: &str) -> String {
     let valued = "-j -P -n -N -L -I -a -S -d -C --jobs --max-args --arg-file --sshlogin --colsep --delimiter \
         --halt --joblog --results --timeout --delay --retries --tagstring --workdir --env";
     let (options, rest) = Options::leading(args, valued);
@@ -139,7 +132,7 @@ fn parallel(simulator: &mut Simulator, args: &[String], input: &str) -> String {
         items.push(unknown());
     }
     if command.is_empty() {
-        return items.iter().map(|item| script(simulator, item, &[], "")).collect();
+        return items.iter().map(|item| script(sim, item, &[], "")).collect();
     }
     if options.has("--dry-run --dryrun") {
         return unknown();
@@ -155,24 +148,19 @@ fn parallel(simulator: &mut Simulator, args: &[String], input: &str) -> String {
     if line == written {
         line.push_str(" $1");
     }
-    items.chunks(1).map(|item| script(simulator, &line, item, "")).collect()
+    items.chunks(1).map(|item| script(sim, &line, item, "")).collect()
 }
 
 /// Runs `command` once for each item, which takes the place of `placeholder`.
-pub fn for_each(
-    simulator: &mut Simulator,
-    command: &[String],
-    placeholder: &str,
-    items: &[String],
-) -> String {
+pub fn for_each(sim: &mut Simulator, command: &[String], placeholder: &str, items: &[String]) -> String {
     let mut output = String::new();
     for item in items {
         let size = |arg: &String| arg.len() + 1 + arg.matches(placeholder).count() * item.len();
-        if !simulator.spend(command.iter().map(size).sum()) {
+        if !sim.spend(command.iter().map(size).sum()) {
             break;
         }
         let argv: Vec<String> = command.iter().map(|arg| arg.replace(placeholder, item)).collect();
-        output.push_str(&simulator.subshell(|simulator| simulator.run(&argv, "")));
+        output.push_str(&sim.subshell(|sim| sim.run(&argv, "")));
     }
     output
 }

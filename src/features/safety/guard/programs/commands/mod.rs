@@ -21,15 +21,14 @@ const TABLES: [Table; 4] = [databases::TABLE, infrastructure::TABLE, machine::TA
 static PROGRAMS: LazyLock<Index<Row>> =
     LazyLock::new(|| Index::new(TABLES.into_iter().flatten(), |row| row.0));
 
-pub fn judge(simulator: &mut Simulator, name: &str, args: &[String], input: &str) {
+pub fn judge(sim: &mut Simulator, name: &str, args: &[String], input: &str) {
     let programs = PROGRAMS.rows(name);
     if programs.is_empty() {
-        return simulator.findings.extend(databases::plain_task(name, args));
+        return sim.findings.extend(databases::plain_task(name, args));
     }
     // `yes | terraform apply` is `terraform apply --yes`.
     let answer = input.starts_with(['y', 'Y']).then_some("--yes");
-    let preset =
-        ["TF_CLI_ARGS", "TF_CLI_ARGS_apply"].into_iter().filter_map(|name| simulator.variables.get(name));
+    let preset = ["TF_CLI_ARGS", "TF_CLI_ARGS_apply"].into_iter().filter_map(|name| sim.variables.get(name));
     let implied = preset.flat_map(str::split_whitespace).chain(answer).map(String::from);
     let all: Vec<String> = args.iter().cloned().chain(implied).collect();
     let arguments = Arguments::new(&all);
@@ -41,13 +40,13 @@ pub fn judge(simulator: &mut Simulator, name: &str, args: &[String], input: &str
     match id {
         _ if arguments.is_rehearsal() => {}
         Id::SyncRemote => match local_destination(args) {
-            Some(folder) => simulator.mirror(folder),
-            None => simulator.findings.add(id),
+            Some(folder) => sim.mirror(folder),
+            None => sim.findings.add(id),
         },
         Id::DeleteRepository if arguments.fit("api") => {
-            simulator.findings.add_if(arguments.words().any(is_repository), id)
+            sim.findings.add_if(arguments.words().any(is_repository), id)
         }
-        _ => simulator.findings.add(id),
+        _ => sim.findings.add(id),
     }
 }
 
