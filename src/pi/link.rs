@@ -223,7 +223,12 @@ mod tests {
                 }));
             }
             prop_assert_eq!(received, drafts);
-            prop_assert!(UnixStream::connect(path.join(SOCKET)).is_err());
+            // A child that another test has forked holds the listener until its `exec`.
+            let is_refused = || {
+                std::thread::sleep(std::time::Duration::from_millis(1));
+                UnixStream::connect(path.join(SOCKET)).is_err()
+            };
+            prop_assert!((0..1_000).any(|_| is_refused()));
             link.send(&ToBridge::Reply { id: 0, value: serde_json::Value::Null });
             link.flush();
             prop_assert!(!path.exists());

@@ -41,9 +41,9 @@ fn guarded<'a>(places: &'a Places) -> impl Iterator<Item = &'a PathBuf> {
 }
 
 /// The places that an error may be about, the likeliest first.
-fn suspects(error: &DeniedAccess, places: &Places, site: &CallContext) -> Vec<PathBuf> {
+fn suspects(error: &DeniedAccess, places: &Places, context: &CallContext) -> Vec<PathBuf> {
     let mut found: Vec<PathBuf> =
-        error.paths.iter().map(|path| links::resolve(&paths::anchor(&site.cwd, path))).collect();
+        error.paths.iter().map(|path| links::resolve(&paths::anchor(&context.cwd, path))).collect();
     if error.is_about_mount {
         let is_named = |place: &&Path| error.paths.iter().any(|path| place.ends_with(path));
         found.extend(guarded(places).flat_map(|path| path.ancestors()).filter(is_named).map(PathBuf::from));
@@ -61,8 +61,8 @@ fn explain_pin(suspects: &[PathBuf], places: &Places) -> Option<String> {
 }
 
 /// The hidden paths that git may have stumbled on.
-fn hidden_from_git(places: &Places, site: &CallContext, output: &str) -> Vec<String> {
-    let Some(repository) = git::Repository::around(&links::resolve(&site.cwd)) else { return Vec::new() };
+fn hidden_from_git(places: &Places, context: &CallContext, output: &str) -> Vec<String> {
+    let Some(repository) = git::Repository::around(&links::resolve(&context.cwd)) else { return Vec::new() };
     let is_here =
         |path: &&PathBuf| path.parent().and_then(git::Repository::around).as_ref() == Some(&repository);
     let hidden = guarded(places).filter(|path| places.access(path) == Access::Hidden).filter(is_here);
@@ -85,13 +85,13 @@ fn hidden_from_git(places: &Places, site: &CallContext, output: &str) -> Vec<Str
 
 impl ToolChecks {
     /// Notes the paths that the output complains of, where the sandbox is the cause. Returns what is writable now.
-    fn diagnose(&self, output: &str, run: &RunningCommand, site: &CallContext) -> Option<String> {
+    fn diagnose(&self, output: &str, run: &RunningCommand, context: &CallContext) -> Option<String> {
         let mut errors = denied_paths::find(output).peekable();
         errors.peek()?;
         let policy = self.consent.policy();
         let (places, mut has_asked, mut opened) = (self.places(&policy), false, None);
         for error in errors {
-            let suspects = suspects(&error, &places, site);
+            let suspects = suspects(&error, &places, context);
             let missing = places
                 .missing_roots()
                 .find_map(|root| Some((root, suspects.iter().find(|place| place.starts_with(root))?)));
@@ -115,7 +115,7 @@ impl ToolChecks {
             let entry = consent::entry_for(place, error.is_about_folder || place.is_dir())
                 .filter(|_| access == Access::Unlisted);
             match entry.filter(|_| !std::mem::replace(&mut has_asked, true)) {
-                Some(entry) => match self.ask_to_write(&entry, place, "A command", site) {
+                Some(entry) => match self.ask_to_write(&entry, place, "A command", context) {
                     Ok(()) => {
                         lock(&self.wanted).add(place, entry.ends_with('/'));
                         opened = Some(format!("the user has now allowed writing to {entry}"));
@@ -130,29 +130,30 @@ impl ToolChecks {
         opened
     }
 
-    fn hints(&self, result: &ToolResult, output: &str, site: &CallContext) -> Vec<String> {
+    fn hints(&self, result: &ToolResult, output: &str, context: &CallContext) -> Vec<String> {
         let (policy, lower) = (self.consent.policy(), output.to_lowercase());
         let command = result.call.bash_command().unwrap_or_default();
         let mut found = hints::localhost(command, &lower, result.is_error, &policy.compiled().domains);
         found.extend(hints::git_settings(&lower));
         if hints::is_git_stuck(&lower) {
-            let hidden = hidden_from_git(&self.places(&policy), site, output);
+            let hidden = hidden_from_git(&self.places(&policy), context, output);
             found.extend((!hidden.is_empty()).then(|| hints::git_without(&hidden)));
         }
         found
     }
 
-    pub fn amend_command(&self, result: &mut ToolResult, run: &RunningCommand, site: &CallContext) {
+    pub fn amend_command(&self, result: &mut ToolResult, run: &RunningCommand, context: &CallContext) {
         // A nested call feeds a script, which would take added text for the command's own.
         if result.call.parent_tool_call_id.is_some() {
             return;
         }
         let output = result.text();
-        let opened = self.diagnose(&output, run, site).map(|what| format!("{what}. Run the command again."));
+        let opened =
+            self.diagnose(&output, run, context).map(|what| format!("{what}. Run the command again."));
         let refusals = std::mem::take(&mut *lock(&run.notes));
         let refused = (!refusals.is_empty()).then(|| format!("{}. {ADVICE}", refusals.join("; ")));
-        let hints = self.hints(result, &output, site);
-        hints.iter().for_each(|hint| consent::record(site, hint.split(". ").next().unwrap_or_default()));
+        let hints = self.hints(result, &output, context);
+        hints.iter().for_each(|hint| consent::record(context, hint.split(". ").next().unwrap_or_default()));
         let notes: Vec<String> =
             opened.into_iter().chain(refused).chain(hints.into_iter().map(|hint| hint + ".")).collect();
         notes.iter().for_each(|note| result.append(&format!("[Sandbox: {note}]")));

@@ -19,7 +19,7 @@ const MOST_NOTES: usize = 10;
 
 pub struct RunningCommand {
     pub consent: Arc<Consent>,
-    pub site: CallContext,
+    pub context: CallContext,
     pub end: CancellationToken,
     /// Files that the command may not leave behind.
     pub forbidden: Vec<PathBuf>,
@@ -65,7 +65,7 @@ impl Permissions for RunningCommand {
                     }
                     None => "A command wants to connect to a host that the sandbox does not list.".into(),
                 };
-                self.consent.clone().ask_for_host(entry, reason, self.site.clone(), self.end.clone()).await
+                self.consent.clone().ask_for_host(entry, reason, self.context.clone(), self.end.clone()).await
             }
         };
         outcome.map_err(|why| format!("{subject} {why}"))
@@ -79,7 +79,7 @@ impl Permissions for RunningCommand {
         let mut notes = lock(&self.notes);
         if notes.len() < MOST_NOTES && !notes.iter().any(|note| note == reason) {
             notes.push(reason.into());
-            consent::record(&self.site, reason);
+            consent::record(&self.context, reason);
         }
     }
 }

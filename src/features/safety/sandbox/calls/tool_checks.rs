@@ -73,7 +73,7 @@ impl ToolChecks {
         lock(&self.scan).places(policy)
     }
 
-    fn check(&self, call: &ToolCall, site: &CallContext, policy: &Policy) -> Result<(), String> {
+    fn check(&self, call: &ToolCall, context: &CallContext, policy: &Policy) -> Result<(), String> {
         if let Some(fault) = &policy.state.fault {
             return Err(format!("its settings are broken, and the user must mend them: {fault}"));
         }
@@ -88,21 +88,21 @@ impl ToolChecks {
                 call.tool_name,
                 List::UnconfinedTools.key()
             )),
-            None => self.check_paths(call, site),
+            None => self.check_paths(call, context),
         }
     }
 
-    fn check_paths(&self, call: &ToolCall, site: &CallContext) -> Result<(), String> {
+    fn check_paths(&self, call: &ToolCall, context: &CallContext) -> Result<(), String> {
         let mut allowed = Vec::new();
         loop {
             // Another extension's tool may well run a command of its own before it returns.
             if CORE_TOOLS.contains(&&*call.tool_name) {
-                block_on(self.tool_lock.begin_file_call(&call.tool_call_id, &site.run_end));
+                block_on(self.tool_lock.begin_file_call(&call.tool_call_id, &context.run_end));
             }
             let policy = self.consent.policy();
-            check_reading(call, site, &Hidden::new(&policy))?;
+            check_reading(call, context, &Hidden::new(&policy))?;
             let Some(written) = call.written_path() else { return Ok(()) };
-            let (mut places, readings) = (Places::new(&policy), readings::of(&site.cwd, written));
+            let (mut places, readings) = (Places::new(&policy), readings::of(&context.cwd, written));
             if readings.iter().any(|path| places.access_for_tools(path).0 == Access::Protected) {
                 places.ordinary = self.places(&policy).ordinary;
             }
@@ -116,7 +116,7 @@ impl ToolChecks {
             let entry = entry.ok_or_else(|| explain(access, &place))?;
             // The user may take long, and the path is checked anew afterwards.
             self.tool_lock.end(&call.tool_call_id);
-            self.ask_to_write(&entry, &place, call.names().last().unwrap_or_default(), site)?;
+            self.ask_to_write(&entry, &place, call.names().last().unwrap_or_default(), context)?;
             allowed.push(entry);
         }
     }
@@ -126,11 +126,11 @@ impl ToolChecks {
         entry: &str,
         place: &Path,
         tool: &str,
-        site: &CallContext,
+        context: &CallContext,
     ) -> Result<(), String> {
         let reason =
             format!("{tool} wants to write {}, which the sandbox does not list.", paths::display(place));
-        let answer = self.consent.ask(List::AllowWrite, entry, reason, site, &site.run_end);
+        let answer = self.consent.ask(List::AllowWrite, entry, reason, context, &context.run_end);
         answer.map_err(|why| format!("{} {why}", paths::display(place)))
     }
 }
@@ -143,22 +143,22 @@ fn is_search(call: &ToolCall) -> bool {
 }
 
 /// Each path that the call may read.
-fn read_paths(call: &ToolCall, site: &CallContext) -> Vec<PathBuf> {
+fn read_paths(call: &ToolCall, context: &CallContext) -> Vec<PathBuf> {
     let listed = call.input["paths"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let named = call.path().or(is_search(call).then_some(".")).into_iter().chain(listed);
-    named.flat_map(|path| readings::of(&site.cwd, path)).collect()
+    named.flat_map(|path| readings::of(&context.cwd, path)).collect()
 }
 
-fn check_reading(call: &ToolCall, site: &CallContext, hidden: &Hidden) -> Result<(), String> {
-    let secret = read_paths(call, site).into_iter().find(|path| hidden.is_on_the_way_to(path));
+fn check_reading(call: &ToolCall, context: &CallContext, hidden: &Hidden) -> Result<(), String> {
+    let secret = read_paths(call, context).into_iter().find(|path| hidden.is_on_the_way_to(path));
     secret.map_or(Ok(()), |path| Err(explain(Access::Hidden, &path)))
 }
 
-fn amend_search(result: &mut ToolResult, site: &CallContext, hidden: &Hidden) {
+fn amend_search(result: &mut ToolResult, context: &CallContext, hidden: &Hidden) {
     let mut folders: Vec<PathBuf> =
-        read_paths(&result.call, site).iter().map(|path| links::resolve(path)).collect();
+        read_paths(&result.call, context).iter().map(|path| links::resolve(path)).collect();
     // pi's own tools name files from the folder that they searched, and others' may do so from the project.
-    folders.extend((!CORE_TOOLS.contains(&&*result.call.tool_name)).then(|| links::resolve(&site.cwd)));
+    folders.extend((!CORE_TOOLS.contains(&&*result.call.tool_name)).then(|| links::resolve(&context.cwd)));
     folders.dedup();
     folders.iter_mut().filter(|folder| folder.is_file()).for_each(|file| _ = file.pop());
     // A line that merely ends in a hidden name is about no file.
@@ -186,8 +186,8 @@ fn amend_search(result: &mut ToolResult, site: &CallContext, hidden: &Hidden) {
     }
 }
 
-fn refusal(reason: &str, site: &CallContext) -> String {
-    consent::record(site, reason);
+fn refusal(reason: &str, context: &CallContext) -> String {
+    consent::record(context, reason);
     format!("Refused by the sandbox: {reason}. {ADVICE}")
 }
 
@@ -216,52 +216,53 @@ impl Step for ToolChecks {
         &self,
         _: Phase,
         PendingCall { call, .. }: &mut PendingCall,
-        site: &CallContext,
+        context: &CallContext,
     ) -> Result<(), String> {
         let policy = self.consent.policy();
-        let checked = if policy.state.is_on { self.check(call, site, &policy) } else { Ok(()) };
+        let checked = if policy.state.is_on { self.check(call, context, &policy) } else { Ok(()) };
         checked.map_err(|reason| {
             self.tool_lock.end(&call.tool_call_id);
-            refusal(&reason, site)
+            refusal(&reason, context)
         })
     }
 
-    fn spawn(&self, spawn: &mut Spawn, site: &CallContext) -> Result<(), String> {
+    fn spawn(&self, spawn: &mut Spawn, context: &CallContext) -> Result<(), String> {
         let policy = self.consent.policy();
         spawn.env.retain(|name, _| name != STATE_VARIABLE && !self.hides_variable(name));
         if !policy.state.is_on {
             return Ok(());
         }
-        let cannot = |cause: String| refusal(&format!("it cannot start, so no command runs: {cause}"), site);
-        block_on(self.tool_lock.begin_command(&spawn.tool_call_id, &site.run_end));
+        let cannot =
+            |cause: String| refusal(&format!("it cannot start, so no command runs: {cause}"), context);
+        block_on(self.tool_lock.begin_command(&spawn.tool_call_id, &context.run_end));
         let mut placeholders = Placeholders::default();
         placeholders.add_folders(&policy);
-        let (program, places) = self.prepare(&policy, &site.remote).map_err(cannot)?;
+        let (program, places) = self.prepare(&policy, &context.remote).map_err(cannot)?;
         placeholders.add_roots(&places, &spawn.command, std::mem::take(&mut lock(&self.wanted)));
         let run = Arc::new(RunningCommand {
             consent: self.consent.clone(),
-            site: site.clone(),
+            context: context.clone(),
             end: CancellationToken::default(),
             forbidden: scan::absent_redirects(&places),
             placeholders: placeholders.into(),
             notes: Mutex::default(),
         });
         self.tool_lock.attach(&spawn.tool_call_id, run.clone());
-        if site.run_end.is_cancelled() {
+        if context.run_end.is_cancelled() {
             self.tool_lock.end(&spawn.tool_call_id);
         }
         backends::confine(spawn, &program, &Layout::of(&places), &policy, run)
             .map_err(|error| cannot(error.to_string()))
     }
 
-    fn after(&self, _: Phase, result: &mut ToolResult, site: &CallContext) {
+    fn after(&self, _: Phase, result: &mut ToolResult, context: &CallContext) {
         let policy = self.consent.policy();
         let is_exempt = policy.rules().list(List::UnconfinedTools).contains(&result.call.tool_name);
         if policy.state.is_on && !is_exempt && is_search(&result.call) {
-            amend_search(result, site, &Hidden::new(&policy));
+            amend_search(result, context, &Hidden::new(&policy));
         }
         if let Some(run) = self.tool_lock.end(&result.call.tool_call_id) {
-            self.amend_command(result, &run, site);
+            self.amend_command(result, &run, context);
         }
     }
 }

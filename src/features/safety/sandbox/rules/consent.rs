@@ -42,10 +42,10 @@ impl Consent {
         list: List,
         entry: &str,
         reason: String,
-        site: &CallContext,
+        context: &CallContext,
         until: &CancellationToken,
     ) -> Result<(), String> {
-        if !site.can_ask {
+        if !context.can_ask {
             return Err(format!("is not in {}, and nobody can be asked", list.key()));
         }
         let mut refused = lock(&self.refused);
@@ -64,12 +64,12 @@ impl Consent {
             .answer("Always", "saved for every project")
             .until(until.clone());
         let is_open = !refused.iter().any(|(known, _)| known == entry);
-        let Some(scope) = is_open.then(|| SCOPES[site.remote.ask(question)?]).flatten() else {
+        let Some(scope) = is_open.then(|| SCOPES[context.remote.ask(question)?]).flatten() else {
             refused.extend(is_open.then(|| (entry.into(), until.clone())));
             return Err(format!("is not in {}, and the user did not allow it", list.key()));
         };
         let grant = Grant { list, entry: entry.into(), scope, project: policy.state.origin.clone() };
-        let granted = site.remote.request(|done, cx| {
+        let granted = context.remote.request(|done, cx| {
             cx.with(|sandbox: &mut Sandbox, cx| {
                 sandbox.grant(grant, cx);
                 _ = done.send(());
@@ -83,19 +83,19 @@ impl Consent {
         self: Arc<Self>,
         entry: String,
         reason: String,
-        site: CallContext,
+        context: CallContext,
         until: CancellationToken,
     ) -> Result<(), String> {
         let (consent, _turn) = (self.clone(), self.connections.lock().await);
-        let ask = move || consent.ask(List::AllowedDomains, &entry, reason, &site, &until);
+        let ask = move || consent.ask(List::AllowedDomains, &entry, reason, &context, &until);
         runtime::spawn_blocking(ask).await.unwrap_or_else(|_| Err("could not be allowed".into()))
     }
 }
 
 /// Adds a refusal to the Deck's list.
-pub fn record(site: &CallContext, refusal: &str) {
+pub fn record(context: &CallContext, refusal: &str) {
     let refusal = refusal.to_owned();
-    site.remote.tell(|sandbox: &mut Sandbox, cx| sandbox.record(refusal, cx));
+    context.remote.tell(|sandbox: &mut Sandbox, cx| sandbox.record(refusal, cx));
 }
 
 /// The entry that would let `path` be written: its folder, unless that holds far more than was asked for.
