@@ -103,3 +103,30 @@ pub fn limit() -> usize {
 pub fn held_by_others() -> usize {
     0
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::time::{Duration, Instant};
+
+    use super::*;
+
+    #[test]
+    fn a_second_watch_of_a_root_shares_its_stream_and_leaves_it_recursive() {
+        let folder = tempfile::tempdir().unwrap();
+        let root: Arc<Path> = folder.path().canonicalize().unwrap().into();
+        let deep: Arc<Path> = root.join("a/b").into();
+        fs::create_dir_all(&deep).unwrap();
+        let mut watcher = Watcher::new().unwrap();
+        let [first, below, second] = [&root, &deep, &root].map(|folder| watcher.add(folder, true).unwrap());
+        assert!(first == below && first == second);
+        watcher.remove(first);
+        watcher.remove(second);
+        fs::write(deep.join("file"), "").unwrap();
+        let deadline = Instant::now() + Duration::from_secs(10);
+        while !watcher.read().unwrap().iter().any(|change| change.path == deep.join("file")) {
+            assert!(Instant::now() < deadline, "the change was not reported");
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+}

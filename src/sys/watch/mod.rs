@@ -4,6 +4,11 @@
 #[cfg_attr(target_os = "macos", path = "fsevents.rs")]
 mod platform;
 
+// `notify` stands in for FSEvents with inotify, so the sharing of streams can be tested here too.
+#[cfg(all(test, target_os = "linux"))]
+#[allow(dead_code)]
+mod fsevents;
+
 use std::path::PathBuf;
 
 pub use self::platform::{Handle, IS_SYNCHRONOUS, Watcher, held_by_others, limit};
