@@ -159,7 +159,7 @@ impl Engine {
         let themes = cx.env.paths.agent.join("wishcraft/themes");
         if cx.env.is_interactive {
             let files = cx.config.settings.files().map(Into::into).chain(cx.config.watched.iter().cloned());
-            self.watch.aim(files.chain([themes.clone()]));
+            self.watch.set_paths(files.chain([themes.clone()]));
         }
         cx.config.settings.reload();
         cx.ui.themes = Rc::new(theme::load(&themes));

@@ -37,7 +37,7 @@ impl Watch {
     }
 
     /// Says what to watch. Call it before reading the files.
-    pub fn aim(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
+    pub fn set_paths(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
         self.paths = paths.into_iter().collect();
         self.subscribe();
     }
@@ -69,8 +69,8 @@ impl Watch {
         });
     }
 
-    /// If not, the event loop learns of a change only at the next [`activity`].
-    pub fn is_working(&self) -> bool {
+    /// Whether every folder has a watch. If not, the event loop learns of a change only at the next [`activity`].
+    pub fn is_complete(&self) -> bool {
         self.polling.is_none()
     }
 

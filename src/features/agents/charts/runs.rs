@@ -398,7 +398,7 @@ impl Run {
     /// Blocks until it has no runner, a gate is open on a running branch, or `cancel` is set.
     pub fn wait(&self, cancel: &CancellationToken) -> Result<Status> {
         let mut watch = Watch::default();
-        watch.aim([self.news_file()]);
+        watch.set_paths([self.news_file()]);
         let mut has_news = true;
         loop {
             let status = self.status()?;

@@ -142,7 +142,7 @@ impl Run {
     /// Blocks until the message has been read, or its agent is no longer running.
     pub fn await_reading(&self, branch: Option<&str>, id: &str) -> Result<Delivery> {
         let (mut watch, name) = (Watch::default(), self.snapshot(branch)?.branch_id);
-        watch.aim([self.steering_log(&name).0, self.log_file(), self.news_file()]);
+        watch.set_paths([self.steering_log(&name).0, self.log_file(), self.news_file()]);
         loop {
             let snapshot = self.snapshot(Some(&name))?;
             let steer = self.steering(&snapshot)?.into_iter().find(|steer| steer.id == id);

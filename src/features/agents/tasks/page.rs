@@ -163,11 +163,11 @@ impl TasksPage {
         self.is_stale |= self.watch.take_changed();
         if !self.reading.is_running() && std::mem::take(&mut self.is_stale) {
             let board = self.editor.board.clone();
-            self.watch.aim([board.file.clone()]);
+            self.watch.set_paths([board.file.clone()]);
             self.reading = cx.executor.run(move || board.tasks());
         }
         // Other instances' agents change the board while nothing wakes this one.
-        if !self.watch.is_working() {
+        if !self.watch.is_complete() {
             cx.clock.tick(Duration::from_secs(1));
         }
     }

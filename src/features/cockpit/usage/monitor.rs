@@ -96,7 +96,7 @@ impl Monitor {
         }
         let live = [("--session-dir", folder), ("--session", facts.session_file.clone())];
         self.counting = cx.executor.run(move || {
-            watch.aim(sources.iter().flat_map(Source::folders).chain([export::path(&agent)]));
+            watch.set_paths(sources.iter().flat_map(Source::folders).chain([export::path(&agent)]));
             (watch, count(&agent, live))
         });
     }

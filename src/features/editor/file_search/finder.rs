@@ -11,6 +11,7 @@ use super::frecency::{Frecency, Uses};
 use super::likelihood::{self, GitFiles};
 use super::rank::{Boosts, Query};
 use crate::base::runtime::{self, spawn_blocking};
+use crate::base::stamp::Stamp;
 use crate::services::tree::{LiveTree, ScanLimits, Tree};
 
 pub const RESULTS: usize = 20;
@@ -44,6 +45,7 @@ impl Finder {
     }
 
     pub fn ask(&self, request: Request) {
+        // If the task has failed, the request is dropped, and pi answers.
         let _ = self.requests.send(request);
     }
 }
@@ -98,7 +100,7 @@ struct Ranking {
     root: PathBuf,
     is_trusted: bool,
     frecency: Frecency,
-    saved: (Option<(SystemTime, u64)>, Uses),
+    saved: (Stamp, Uses),
     unsaved: Uses,
     git: GitFiles,
     git_read: Option<JoinHandle<(GitFiles, Duration)>>,

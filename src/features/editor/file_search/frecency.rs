@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::base::paths::{self, Paths};
+use crate::base::stamp::{Stamp, stamp};
 use crate::base::store::{self, Lock};
 
 const HALF_LIFE_SECONDS: f64 = 7.0 * 86_400.0;
@@ -60,9 +61,8 @@ impl Frecency {
     }
 
     /// Changes when the store does.
-    pub fn version(&self) -> Option<(SystemTime, u64)> {
-        let meta = self.file.metadata().ok()?;
-        Some((meta.modified().ok()?, meta.len()))
+    pub fn version(&self) -> Stamp {
+        stamp(&self.file)
     }
 
     fn content(&self) -> Result<Content> {

@@ -55,22 +55,24 @@ pub fn perform(action: &str, item: &Item, cx: &mut Context) {
             };
             change(&key, None, move |item| item.set_review(review), cx);
         })),
-        "place" => Ideas::with(cx, |ideas, cx| {
+        "place" => cx.with(|ideas: &mut Ideas, cx| {
             cx.ui.open(Chooser::overlay("Target", ideas.targets(), move |name, cx| {
-                Ideas::with(cx, |ideas, cx| ideas.retarget(Which::Key(key.clone()), name[1..].into(), cx));
+                cx.with(|ideas: &mut Ideas, cx| {
+                    ideas.retarget(Which::Key(key.clone()), name[1..].into(), cx)
+                });
             }));
         }),
         "run" => run_with_skill(key, cx),
-        _ => Ideas::with(cx, |ideas, cx| ideas.delete(Some(Which::Key(key)), cx)),
+        _ => cx.with(|ideas: &mut Ideas, cx| ideas.delete(Some(Which::Key(key)), cx)),
     }
 }
 
 fn change(key: &Key, typed: Option<&str>, change: impl Fn(&mut Item) + Send + 'static, cx: &mut Context) {
-    Ideas::with(cx, |ideas, cx| ideas.change(key.clone(), typed.map(String::from), change, cx));
+    cx.with(|ideas: &mut Ideas, cx| ideas.change(key.clone(), typed.map(String::from), change, cx));
 }
 
 fn send(key: Key, send_as: SendAs, cx: &mut Context) {
-    Ideas::with(cx, |ideas, cx| ideas.send(Wanted::One(Which::Key(key)), send_as, cx));
+    cx.with(|ideas: &mut Ideas, cx| ideas.send(Wanted::One(Which::Key(key)), send_as, cx));
     cx.ui.close_overlays();
 }
 
@@ -80,7 +82,7 @@ fn run_with_skill(key: Key, cx: &mut Context) {
         .map(|skill| (skill.name.trim_start_matches("skill:").into(), text::headline(&skill.description)))
         .collect();
     if skills.is_empty() {
-        return Ideas::with(cx, |ideas, cx| ideas.inform("pi has no skills loaded.".into(), cx));
+        return cx.with(|ideas: &mut Ideas, cx| ideas.inform("pi has no skills loaded.".into(), cx));
     }
     let run = move |name: &str, cx: &mut Context| send(key.clone(), SendAs::WithSkill(name.into()), cx);
     cx.ui.open(Chooser::overlay("Run with skill", skills, run));

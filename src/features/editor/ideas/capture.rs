@@ -59,7 +59,7 @@ impl Ideas {
         let help = "Start with @global, @current or an alias to file it elsewhere.";
         cx.ui.open(Prompt::editor("New idea", help, "", |typed, cx| {
             let typed = item::check_text(typed)?;
-            Self::with(cx, |ideas, cx| ideas.capture_command(typed, cx));
+            cx.with(|ideas: &mut Self, cx| ideas.capture_command(typed, cx));
             Ok(())
         }));
     }

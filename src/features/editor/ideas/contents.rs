@@ -117,7 +117,7 @@ impl Contents {
         let (inbox, here, mut items) =
             (Inbox::new(&cx.env.paths.agent), self.here.clone(), self.listing().map(|_| Vec::new()));
         self.reading = cx.executor.run(move || {
-            watch.aim([inbox.file.clone(), inbox.aliases_file.clone()]);
+            watch.set_paths([inbox.file.clone(), inbox.aliases_file.clone()]);
             let summary = Summary::read(&inbox, &here, items.as_mut());
             items.iter_mut().for_each(|items| items.sort_by_key(|item| item.created_at));
             (watch, summary, items)

@@ -62,7 +62,7 @@ impl Feature for Ideas {
         declare
             .shortcut("queueOpen", Some("ctrl+alt+q"), "Open the queue", |ideas, cx| ideas.run_queue("", cx));
         declare.shortcut("ideaCapture", None, "Save the draft as an idea", |_, cx| {
-            cx.editor.edit(|draft, cx| Self::with(cx, |ideas, cx| ideas.capture_draft(draft, cx)));
+            cx.editor.edit(|draft, cx| cx.with(|ideas: &mut Self, cx| ideas.capture_draft(draft, cx)));
             Ok(())
         });
         declare.on(|_, SaveIdea(text), cx| cx.run_command("idea", text));
@@ -117,11 +117,6 @@ impl Feature for Ideas {
 }
 
 impl Ideas {
-    /// Reaches the feature from one of its overlays.
-    fn with(cx: &mut Context, action: impl FnOnce(&mut Self, &mut Context)) {
-        cx.with(action);
-    }
-
     /// Runs `work` after all earlier work, and then `report` with its outcome.
     fn write<T: Send + 'static>(
         &mut self,

@@ -115,7 +115,7 @@ impl List {
     /// Follows the listing, and keeps the selection on its item while others come and go.
     fn update(&mut self, listing: &Listing, cx: &mut Context) {
         let Some(items) = listing.items.as_ref().filter(|_| self.version != listing.version) else { return };
-        Ideas::with(cx, |ideas, _| self.scope.clone_from(&ideas.contents.summary.scope));
+        cx.with(|ideas: &mut Ideas, _| self.scope.clone_from(&ideas.contents.summary.scope));
         self.version = listing.version;
         self.shown = (0..items.len()).filter(|index| self.tab.shows(&items[*index], &self.scope)).collect();
         self.shown.sort_by_key(|index| self.tab.rank(&items[*index]));
@@ -137,7 +137,7 @@ impl List {
 
     fn draw_empty(&self, area: Rect, buffer: &mut Buffer, cx: &mut Context) {
         let (look, mut lines) = (cx.ui.look(), Vec::new());
-        Ideas::with(cx, |ideas, _| {
+        cx.with(|ideas: &mut Ideas, _| {
             let sigil = ideas.settings.sigil().unwrap_or("/idea");
             let (state, advice) = match self.tab {
                 Tab::Ideas => (
@@ -220,7 +220,7 @@ impl View<Context> for List {
             (Pick::Handled, _) => {}
             (Pick::Chosen(_), _) => current().into_iter().for_each(|item| actions::open_menu(item, cx)),
             (_, Some('n')) => Ideas::ask_for_idea(cx),
-            (_, Some('u')) => Ideas::with(cx, Ideas::undo_delete),
+            (_, Some('u')) => cx.with(Ideas::undo_delete),
             (_, letter) => {
                 let letter = if input.is("ctrl+x") { Some('d') } else { letter };
                 let action = ACTIONS.iter().find(|(action, _)| action.chars().next() == letter);

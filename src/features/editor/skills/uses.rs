@@ -1,7 +1,6 @@
 //! Noticing that a skill is used, and writing that down off the event loop.
 
 use std::collections::HashSet;
-use std::path::{Component, Path, PathBuf};
 
 use serde_json::{Map, Value};
 
@@ -32,7 +31,7 @@ impl Uses {
             }
             PiEvent::ToolExecutionStart { tool_call_id, tool_name, args } => {
                 for file in files_read(tool_name, args).iter().filter(|file| file.ends_with(".md")) {
-                    let path = resolve(file, &cx.session().facts.cwd);
+                    let path = paths::anchor(&cx.session().facts.cwd, file);
                     let skill = catalog::all(cx).find(|skill| skill.path == path);
                     self.reads.extend(skill.map(|skill| (tool_call_id.clone(), skill.name.into())));
                 }
@@ -80,20 +79,10 @@ fn files_read(tool: &str, args: &Map<String, Value>) -> Vec<String> {
     }
 }
 
-/// As pi's tools resolve a path: by its spelling, without asking the disk.
-fn resolve(file: &str, cwd: &Path) -> PathBuf {
-    let mut resolved = PathBuf::new();
-    for part in cwd.join(paths::expand_tilde(file.as_ref())).components() {
-        match part {
-            Component::ParentDir => _ = resolved.pop(),
-            part => resolved.push(part),
-        }
-    }
-    resolved
-}
-
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use serde_json::json;
 
     use super::*;
@@ -107,6 +96,6 @@ mod tests {
             assert_eq!(files("bash", json!({ "command": command })), [""; 0]);
         }
         assert_eq!(files("write", json!({ "path": "a.md" })), [""; 0]);
-        assert_eq!(resolve("../b/./c.md", Path::new("/x/a")), Path::new("/x/b/c.md"));
+        assert_eq!(paths::anchor(Path::new("/x/a"), "../b/./c.md"), Path::new("/x/b/c.md"));
     }
 }

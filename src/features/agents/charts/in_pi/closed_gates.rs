@@ -36,7 +36,7 @@ pub fn cause(run: &Run, branch: &str, seq_id: u64, deadline: Option<u64>) -> Str
 /// [`of`], once the gate has closed. `None` if `until` is cancelled first.
 pub async fn wait(run: Run, gate: Gate, until: CancellationToken) -> Option<String> {
     let (mut watch, deadline) = (Watch::default(), gate.deadline);
-    watch.aim([run.news_file(), run.log_file()]);
+    watch.set_paths([run.news_file(), run.log_file()]);
     let subject = Arc::new((run, gate));
     let closed = async {
         loop {

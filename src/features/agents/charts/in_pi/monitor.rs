@@ -104,7 +104,7 @@ impl Monitor {
         if self
             .logs
             .as_ref()
-            .is_some_and(|(_, logs)| self.news.iter().chain([logs]).any(|watch| !watch.is_working()))
+            .is_some_and(|(_, logs)| self.news.iter().chain([logs]).any(|watch| !watch.is_complete()))
         {
             cx.clock.tick(Duration::from_secs(1));
         }
@@ -129,7 +129,7 @@ impl Monitor {
         if known.is_none() {
             self.news
                 .get_or_insert_with(|| Watch::new(cx.executor.waker()))
-                .aim([news_file(&cx.env.paths.agent)]);
+                .set_paths([news_file(&cx.env.paths.agent)]);
         }
         self.scan = cx.executor.run(move || {
             let began = Instant::now();
@@ -153,7 +153,7 @@ impl Monitor {
             self.logs = None;
         } else if self.logs.as_ref().is_none_or(|(watched, _)| *watched != logs) {
             let mut watch = Watch::new(cx.executor.waker());
-            watch.aim(logs.clone());
+            watch.set_paths(logs.clone());
             // They may have grown since they were read.
             (self.logs, self.stale) = (Some((logs, watch)), self.stale.max(Stale::Steps));
         }

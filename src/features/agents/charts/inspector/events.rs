@@ -54,17 +54,18 @@ pub async fn follow(
                 tokio::time::sleep(BETWEEN_EVENTS).await;
                 closed.run_until_cancelled(watch.changed()).await?;
             }
-            let aimed = spawn_blocking(move || server.aim(watch.unwrap_or_default(), id.as_deref()));
-            Some((Event::default().retry(Duration::from_secs(1)).data("changed"), Some(aimed.await.ok()?)))
+            let watching =
+                spawn_blocking(move || server.watch_files(watch.unwrap_or_default(), id.as_deref()));
+            Some((Event::default().retry(Duration::from_secs(1)).data("changed"), Some(watching.await.ok()?)))
         }
     });
     ([(CACHE_CONTROL, "no-store")], Sse::new(events.map(Ok::<_, Infallible>)))
 }
 
 impl Server {
-    fn aim(&self, mut watch: Watch, id: Option<&str>) -> Watch {
+    fn watch_files(&self, mut watch: Watch, id: Option<&str>) -> Watch {
         let run = id.and_then(|id| self.run(id).ok());
-        watch.aim(run.iter().flat_map(files).chain([news_file(&self.caller.paths.agent)]));
+        watch.set_paths(run.iter().flat_map(files).chain([news_file(&self.caller.paths.agent)]));
         let is_live = |run: &Run| run.status().is_ok_and(|status| status.state.is_live());
         let shown = run.map_or_else(|| self.caller.runs(), |run| vec![run]);
         shown.into_iter().filter(is_live).for_each(|run| self.runners.wait_for(run));
