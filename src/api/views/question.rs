@@ -7,7 +7,7 @@ use ratatui::layout::{Position, Rect};
 use ratatui::style::Stylize;
 use ratatui::text::{Line, Span};
 
-use crate::api::{Context, Remote, agents};
+use crate::api::{Clock, Context, Remote, agents};
 use crate::base::pending::Pending;
 use crate::base::runtime::CancellationToken;
 use crate::base::text;
@@ -105,16 +105,16 @@ impl TypingGuard {
     }
 
     /// If not, the overlay is drawn again once it is.
-    pub fn is_armed(&self, cx: &mut Context) -> bool {
-        if cx.clock.now() < self.armed_at {
-            cx.clock.wake_at(self.armed_at);
+    pub fn is_armed(&self, clock: &mut Clock) -> bool {
+        if clock.now() < self.armed_at {
+            clock.wake_at(self.armed_at);
         }
-        cx.clock.now() >= self.armed_at
+        clock.now() >= self.armed_at
     }
 
     /// `keys` once they count. Until then, whoever has pressed one is told why nothing happened.
     pub fn hints(&self, keys: Vec<Hint>, cx: &mut Context) -> Vec<Hint> {
-        match self.is_armed(cx) {
+        match self.is_armed(&mut cx.clock) {
             true => keys,
             false if self.has_absorbed => vec![("stop typing", "to answer")],
             false => Vec::new(),
@@ -213,7 +213,7 @@ impl View<Context> for Dialog {
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, cx: &mut Context) -> Option<Position> {
         let (look, inner) = (cx.ui.look(), frame::inner(area));
-        let is_armed = self.typing_guard.is_armed(cx);
+        let is_armed = self.typing_guard.is_armed(&mut cx.clock);
         let [prompt, reasons, call, details] = self.rows(inner.width);
         let prompt = prompt.into_iter().map(|row| Line::styled(row, look.text));
         let details = details.into_iter().map(|row| Line::styled(row, look.muted));

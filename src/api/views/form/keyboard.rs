@@ -32,7 +32,7 @@ impl Handover {
     }
 
     pub fn has_keyboard(&self, cx: &mut Context) -> bool {
-        self.holder == Holder::Form || (self.holder == Holder::Offered && self.guard.is_armed(cx))
+        self.holder == Holder::Form || (self.holder == Holder::Offered && self.guard.is_armed(&mut cx.clock))
     }
 
     /// What becomes of `input` if it is not for the form.

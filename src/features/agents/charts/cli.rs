@@ -24,7 +24,7 @@ const UNFINISHED: u8 = 4;
 const ANSWER_KEPT: &str = "The run is stopped, so the answer is kept until you resume it.";
 
 /// The sandbox's variable for agents, given the agent directory, the project and whether that is trusted.
-type Bequest = fn(&Path, &Path, bool) -> (String, String);
+type InheritedEnv = fn(&Path, &Path, bool) -> (String, String);
 
 #[derive(Args)]
 #[command(
@@ -205,7 +205,7 @@ pub struct How {
 
 impl ChartArgs {
     /// What to print, and the exit status.
-    pub fn run(&self, inherited_env: Bequest) -> (String, u8) {
+    pub fn run(&self, inherited_env: InheritedEnv) -> (String, u8) {
         self.caller(inherited_env).and_then(|caller| self.carry_out(caller)).unwrap_or_else(|error| {
             let hint = match () {
                 _ if error.is::<Untrusted>() => ". Pass --approve, or trust it in pi",
@@ -227,7 +227,7 @@ impl ChartArgs {
         })
     }
 
-    fn caller(&self, inherited_env: Bequest) -> Result<Caller> {
+    fn caller(&self, inherited_env: InheritedEnv) -> Result<Caller> {
         let paths = Paths::discover(self.agent_dir.as_deref());
         let project = self
             .directory

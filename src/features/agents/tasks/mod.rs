@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use self::page::TasksPage;
 use crate::api::events::TeamChanged;
-use crate::api::{BackgroundWriter, Context, Declare, Feature, Tool};
+use crate::api::{BackgroundWriter, Context, Declare, Environment, Feature, Tool};
 use crate::base::paths;
 use crate::services::board::{Board, PROJECT_FOLDER, Status, Task};
 
@@ -69,19 +69,19 @@ impl Feature for Tasks {
 
 impl Tasks {
     /// That of the team which this pi leads or belongs to.
-    fn team_folder(&self, cx: &Context) -> Option<PathBuf> {
-        self.team.clone().or_else(|| cx.env.briefing.as_ref()?.notes.get("board")?.as_str().map(Into::into))
+    fn team_folder(&self, env: &Environment) -> Option<PathBuf> {
+        self.team.clone().or_else(|| env.briefing.as_ref()?.notes.get("board")?.as_str().map(Into::into))
     }
 
     fn board(&self, cx: &Context) -> Board {
         let own = || cx.session().facts.cwd.join(chosen_folder().unwrap_or_else(|| PROJECT_FOLDER.into()));
-        Board::in_folder(&self.team_folder(cx).unwrap_or_else(own))
+        Board::in_folder(&self.team_folder(&cx.env).unwrap_or_else(own))
     }
 
     fn offer(&mut self, cx: &mut Context) -> Option<Tool> {
         let is_known = !cx.session().facts.cwd.as_os_str().is_empty();
         let is_offered = match cx.config.settings().get::<Settings>("wishcraft.tasks").offer {
-            _ if self.team_folder(cx).is_some() => true,
+            _ if self.team_folder(&cx.env).is_some() => true,
             Offer::Auto => {
                 self.is_asked_for
                     || cx.session().facts.inherited_tools.contains("manage_tasks")

@@ -15,7 +15,7 @@ use super::run::{self, Run};
 use super::saved_runs::{self, SavedRun};
 use super::{Teams, steering};
 use crate::api::views::Question;
-use crate::api::{Context, Level, Remote, Timing};
+use crate::api::{Context, Level, Pi, Remote, Timing};
 use crate::base::runtime::{CancellationToken, run_blocking};
 use crate::base::text;
 use crate::base::waker::Waker;
@@ -130,7 +130,7 @@ pub fn resume(found: SavedRun, cx: &mut Context) {
                         if is_active || teams.active.is_none() {
                             cx.editor.claim_keys("teams", "", &[]);
                         }
-                        tell_dispatcher(&goal, reports, is_active, cx);
+                        tell_dispatcher(&goal, reports, is_active, &mut cx.pi);
                     },
                 );
             });
@@ -159,11 +159,11 @@ async fn go_on(
 }
 
 /// The dispatcher's conversation may be a new one, so it is told the goal too.
-fn tell_dispatcher(goal: &str, reports: Vec<Result<Report>>, is_active: bool, cx: &mut Context) {
+fn tell_dispatcher(goal: &str, reports: Vec<Result<Report>>, is_active: bool, pi: &mut Pi) {
     for Report { model, usage, .. } in reports.iter().flatten().filter(|report| report.usage.tokens() > 0) {
         let (provider, model) = model.split_once('/').unwrap_or_default();
         let (provider, model) = (provider.into(), model.into());
-        cx.pi.invoke(calls::append_usage(UsageRecord {
+        pi.invoke(calls::append_usage(UsageRecord {
             kind: "subagent",
             provider,
             model,
@@ -181,9 +181,9 @@ fn tell_dispatcher(goal: &str, reports: Vec<Result<Report>>, is_active: bool, cx
         .join("\n\n");
     match (is_active, was_stopped) {
         (false, _) => {}
-        (true, true) => cx.pi.add_context("team", news),
+        (true, true) => pi.add_context("team", news),
         (true, false) => {
-            cx.pi.prompt(format!("{news}\n\nList the board, and go on with what is left."), Timing::FollowUp)
+            pi.prompt(format!("{news}\n\nList the board, and go on with what is left."), Timing::FollowUp)
         }
     }
 }

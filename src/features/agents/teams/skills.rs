@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::catalog::PROJECT_FOLDER;
-use crate::api::Context;
+use crate::api::{Context, Environment};
 use crate::base::{store, text};
 use crate::pi::protocol::EventResult;
 use crate::pi::protocol::Facts;
@@ -17,17 +17,17 @@ fn of_pi(facts: &Facts) -> BTreeMap<String, PathBuf> {
 
 pub fn library(project: &Path, is_trusted: bool, cx: &Context) -> Library {
     let mut of_pi = of_pi(&cx.session().facts);
-    of_pi.retain(|name, file| *file != bundled_file(name, cx));
+    of_pi.retain(|name, file| *file != bundled_file(name, &cx.env));
     Library::new(of_pi, project, is_trusted)
 }
 
-fn bundled_file(name: &str, cx: &Context) -> PathBuf {
-    cx.env.paths.cache.join("skills").join(name).join("SKILL.md")
+fn bundled_file(name: &str, env: &Environment) -> PathBuf {
+    env.paths.cache.join("skills").join(name).join("SKILL.md")
 }
 
 /// The file of a bundled skill, unless pi has another of that name.
 fn publish((name, text): (&str, &str), cx: &Context) -> Option<PathBuf> {
-    let file = bundled_file(name, cx);
+    let file = bundled_file(name, &cx.env);
     let is_free = of_pi(&cx.session().facts).get(name).is_none_or(|known| *known == file);
     (is_free && store::refresh(&file, text.as_bytes()).is_ok()).then_some(file)
 }

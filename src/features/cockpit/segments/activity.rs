@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use crate::api::Context;
 use crate::api::segment::{Priority, Reading, SegmentSpec};
+use crate::api::{Clock, Context};
 use crate::base::text;
 use crate::pi::activity::Phase;
 use crate::ui::look::{Look, MotionLevel};
@@ -22,14 +22,14 @@ fn activity(look: &Look, cx: &mut Context) -> Option<Reading> {
     let (phase, started, last_run) = (activity.phase(), activity.run_started(), activity.last_run);
     let (glyphs, is_busy, waiting_for) = (look.glyphs(), phase.is_busy(), cx.session().waiting_for());
     let (mark, color) = match phase {
-        _ if waiting_for.is_some() => (spinner(look, cx), look.warning),
+        _ if waiting_for.is_some() => (spinner(look, &mut cx.clock), look.warning),
         Phase::Idle => (glyphs.idle.at(0), look.muted),
         Phase::Waiting { .. } => (glyphs.waiting.at(0), look.warning),
         Phase::Done => (glyphs.done.at(0), look.success),
         Phase::Stopped => (glyphs.failed.at(0), look.muted),
         Phase::Failed { .. } => (glyphs.failed.at(0), look.error),
-        Phase::Retrying { .. } => (spinner(look, cx), look.warning),
-        _ => (spinner(look, cx), look.primary),
+        Phase::Retrying { .. } => (spinner(look, &mut cx.clock), look.warning),
+        _ => (spinner(look, &mut cx.clock), look.primary),
     };
     let elapsed = match started {
         Some(started) if is_busy && look.motion_level < MotionLevel::Off => {
@@ -52,11 +52,11 @@ fn activity(look: &Look, cx: &mut Context) -> Option<Reading> {
     Some(reading.and(Priority::Normal, elapsed.unwrap_or_default(), look.muted))
 }
 
-fn spinner(look: &Look, cx: &mut Context) -> char {
+fn spinner(look: &Look, clock: &mut Clock) -> char {
     let frames = &look.theme.motion.spinner;
     match look.motion_level {
-        MotionLevel::Full => frames.at(cx.clock.tick(2 * MotionLevel::FRAME) as usize),
-        MotionLevel::Reduced => frames.at(cx.clock.tick(Duration::from_millis(500)) as usize),
+        MotionLevel::Full => frames.at(clock.tick(2 * MotionLevel::FRAME) as usize),
+        MotionLevel::Reduced => frames.at(clock.tick(Duration::from_millis(500)) as usize),
         MotionLevel::Functional | MotionLevel::Off => look.glyphs().mark.at(0),
     }
 }

@@ -3,6 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api::Context;
 use crate::api::segment::{Priority, Reading, SegmentSpec};
+use crate::pi::session::Session;
 use crate::ui::look::Look;
 use crate::ui::theme::Role;
 
@@ -39,7 +40,7 @@ pub fn segments() -> Vec<SegmentSpec> {
         .icon("\u{f2db}", "", "")
         .priority(Priority::Vital),
         SegmentSpec::plain("thinking", "The thinking level, for a model that reasons", |_, cx| {
-            thinking(cx).map(|level| Reading::of(level.to_owned(), role_of(level)))
+            thinking(cx.session()).map(|level| Reading::of(level.to_owned(), role_of(level)))
         })
         .icon("\u{f0eb}", "think", "think"),
     ]
@@ -54,8 +55,8 @@ fn role_of(level: &str) -> Role {
     }
 }
 
-fn thinking(cx: &Context) -> Option<&str> {
-    let facts = &cx.session().facts;
+fn thinking(session: &Session) -> Option<&str> {
+    let facts = &session.facts;
     facts.thinking.as_deref().filter(|_| facts.model.as_ref().is_some_and(|model| model.reasoning))
 }
 
@@ -79,7 +80,7 @@ fn model(options: &Options, is_experimental: bool, look: &Look, cx: &Context) ->
     if let Some((_, routed)) = session.last_answer.as_ref().filter(|_| model.api == VIRTUAL_API) {
         reading = reading.and(Priority::High, format!(" {} {routed}", look.pick("→", "->")), Role::Model);
     }
-    if let Some(level) = thinking(cx).filter(|_| options.show_thinking_level) {
+    if let Some(level) = thinking(cx.session()).filter(|_| options.show_thinking_level) {
         reading = reading.and(Priority::Normal, format!("{}{level}", look.dot()), role_of(level));
     }
     Some(reading.and(Priority::Normal, if is_experimental { " xp" } else { "" }, look.warning))

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use crate::api::Context;
 use crate::api::segment::{Priority, Reading, SegmentSpec};
 use crate::base::text;
+use crate::pi::session::Session;
 use crate::ui::look::Look;
 use crate::ui::theme::Role;
 
@@ -39,7 +40,7 @@ pub fn segments() -> Vec<SegmentSpec> {
         SegmentSpec::new(
             "cache_read",
             "Tokens read from the cache, and the hit rate",
-            |options: CacheOptions| move |_: &Look, cx: &mut Context| cache_read(&options, cx),
+            |options: CacheOptions| move |_: &Look, cx: &mut Context| cache_read(&options, cx.session()),
         )
         .icon("\u{f1da}", "cache", "cache"),
         SegmentSpec::plain("cache_write", "Tokens written to the cache", |_, cx| {
@@ -55,9 +56,9 @@ fn count(tokens: u64) -> Option<Reading> {
     (tokens > 0).then(|| Reading::of(text::count(tokens), Role::Tokens))
 }
 
-fn cache_read(options: &CacheOptions, cx: &Context) -> Option<Reading> {
-    let tokens = count(cx.session().spent.cache_read)?;
-    let rate = cx.session().last_answer.as_ref().and_then(|(spent, _)| spent.hit_rate());
+fn cache_read(options: &CacheOptions, session: &Session) -> Option<Reading> {
+    let tokens = count(session.spent.cache_read)?;
+    let rate = session.last_answer.as_ref().and_then(|(spent, _)| spent.hit_rate());
     Some(match (&options.format, rate) {
         (CacheFormat::Percent, rate) => Reading::of(format!("{:.0}%", rate?), Role::Tokens),
         (CacheFormat::Both, Some(rate)) => tokens.and(Priority::Low, format!(" ({rate:.0}%)"), Role::Tokens),

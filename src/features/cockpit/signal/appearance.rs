@@ -12,7 +12,7 @@ use super::motion::Moment;
 use super::renderer::Renderer;
 use super::settings::Separator;
 use crate::api::views::Tabs;
-use crate::api::{Context, Page};
+use crate::api::{Config, Context, Page};
 use crate::term::input::Input;
 use crate::ui::draw;
 use crate::ui::look::{Look, LookSettings, MotionLevel};
@@ -43,10 +43,9 @@ impl Gallery {
         if self.shows_motion { "powerline.appearance.motion" } else { "powerline.appearance.base" }
     }
 
-    fn is_in_force(&self, name: &str, cx: &Context) -> bool {
-        let base = cx.config.settings().get::<LookSettings>("powerline").appearance.base;
-        let chosen =
-            cx.config.settings().value(self.setting()).and_then(|name| name.as_str()).unwrap_or(&base);
+    fn is_in_force(&self, name: &str, config: &Config) -> bool {
+        let base = config.settings().get::<LookSettings>("powerline").appearance.base;
+        let chosen = config.settings().value(self.setting()).and_then(|name| name.as_str()).unwrap_or(&base);
         crate::config::validate::is_same_name(chosen, name)
     }
 
@@ -59,8 +58,11 @@ impl Gallery {
             |theme| Renderer::new(Rc::new(cx.ui.look_of(theme)), &RoleColors::default(), Separator::Dot);
         self.themes = cx.ui.themes().iter().map(|(name, theme)| (name.to_owned(), renderer(theme))).collect();
         self.picker.set_items(self.themes.iter().map(|(name, _)| name.clone()).collect());
-        if let Some(current) =
-            self.themes.iter().position(|(name, _)| self.is_in_force(name, cx)).filter(|_| before.is_none())
+        if let Some(current) = self
+            .themes
+            .iter()
+            .position(|(name, _)| self.is_in_force(name, &cx.config))
+            .filter(|_| before.is_none())
         {
             self.picker.select(current);
         }
@@ -120,7 +122,7 @@ impl View<Context> for Gallery {
         let mut picker = std::mem::take(&mut self.picker);
         let cursor = picker.draw(list, buffer, &look, |index, width| {
             let (name, renderer) = &self.themes[index];
-            let mark = if self.is_in_force(name, cx) { look.pick("●", "*") } else { "" };
+            let mark = if self.is_in_force(name, &cx.config) { look.pick("●", "*") } else { "" };
             let mut line = Line::from(draw::column(
                 &format!("{name} {mark}"),
                 NAME_WIDTH.into(),

@@ -10,7 +10,7 @@ use super::settings::{
     CustomItem, CustomSegment, Group, Overrides, Placement, Preset, Separator, SignalSettings, Switch,
     TopLevel,
 };
-use crate::api::{Context, segment};
+use crate::api::{Config, Context, segment};
 use crate::config::catalog::Catalog;
 use crate::config::schema::schema_of;
 use crate::config::validate::{self, Validator, is_same_name};
@@ -110,7 +110,7 @@ impl Plan {
             });
         }
         let overrides = read_overrides(overrides, &mut problems);
-        let (items, is_auto) = read_items(&settings.custom_items, cx, &mut problems);
+        let (items, is_auto) = read_items(&settings.custom_items, &cx.config, &mut problems);
 
         let mut placed = vec![(ACTIVITY.to_owned(), None)];
         let groups = [
@@ -299,7 +299,7 @@ fn read_overrides(file: PathBuf, problems: &mut Vec<Problem>) -> Overrides {
 }
 
 /// The items, and whether `auto` promotes every other status as well.
-fn read_items(written: &Value, cx: &Context, problems: &mut Vec<Problem>) -> (Vec<CustomItem>, bool) {
+fn read_items(written: &Value, config: &Config, problems: &mut Vec<Problem>) -> (Vec<CustomItem>, bool) {
     const KEY: &str = "powerline.customItems";
     let listed: Vec<(String, &str, &Value)> = match written {
         Value::Array(items) => {
@@ -312,12 +312,12 @@ fn read_items(written: &Value, cx: &Context, problems: &mut Vec<Problem>) -> (Ve
             .collect(),
         Value::Null => Vec::new(),
         _ => {
-            problems.push(cx.config.settings().problem(KEY, "expected a list of items, or an object by id"));
+            problems.push(config.settings().problem(KEY, "expected a list of items, or an object by id"));
             Vec::new()
         }
     };
-    let file = cx.config.settings().problem(KEY, "").file;
-    problems.extend(excess(listed.len()).map(|cause| cx.config.settings().problem(KEY, cause)));
+    let file = config.settings().problem(KEY, "").file;
+    problems.extend(excess(listed.len()).map(|cause| config.settings().problem(KEY, cause)));
     let mut items = Vec::new();
     for (key, id, item) in listed.into_iter().take(MOST_SEGMENTS) {
         let mut read: CustomItem =
@@ -326,7 +326,7 @@ fn read_items(written: &Value, cx: &Context, problems: &mut Vec<Problem>) -> (Ve
         let names = [id.to_owned(), read.id, read.status_key.clone().unwrap_or_default()];
         read.id = names.into_iter().find(|name| !name.is_empty()).unwrap_or_default();
         if read.id.is_empty() {
-            problems.push(Problem { key, ..cx.config.settings().problem(KEY, "needs an \"id\"") });
+            problems.push(Problem { key, ..config.settings().problem(KEY, "needs an \"id\"") });
         } else {
             items.push(read);
         }

@@ -19,6 +19,7 @@ pub use self::rank::{Boosts, Query};
 use crate::api::{BackgroundWriter, Context, Declare, Event, Feature, Finding, Severity};
 use crate::base::paths;
 use crate::pi::protocol::PiEvent;
+use crate::pi::session::Session;
 
 const SWITCH: &str = "wishcraft.search.enabled";
 
@@ -64,7 +65,7 @@ impl Feature for Search {
             }
             // Picking a folder only continues the search, so it is no use of a file.
             Event::Picked(value) if !mention::path_in(value).ends_with('/') => {
-                self.note(mention::path_in(value), frecency::PICKED, cx);
+                self.note(mention::path_in(value), frecency::PICKED, cx.session());
                 self.save(cx);
             }
             Event::Pi(PiEvent::ToolExecutionStart { tool_name, args, .. }) => {
@@ -74,7 +75,7 @@ impl Feature for Search {
                     _ => return,
                 };
                 if let Some(path) = args.get("path").and_then(|path| path.as_str()) {
-                    self.note(path, weight, cx);
+                    self.note(path, weight, cx.session());
                 }
             }
             Event::Pi(PiEvent::AgentEnd) | Event::Exit => self.save(cx),
@@ -93,8 +94,8 @@ impl Search {
     }
 
     /// A file counts once in a run, however often the model goes back to it.
-    fn note(&mut self, path: &str, weight: f64, cx: &Context) {
-        let path = cx.session().facts.cwd.join(paths::expand_tilde(Path::new(path)));
+    fn note(&mut self, path: &str, weight: f64, session: &Session) {
+        let path = session.facts.cwd.join(paths::expand_tilde(Path::new(path)));
         let noted = self.unsaved.entry(path.components().collect()).or_default();
         *noted = noted.max(weight);
     }

@@ -7,7 +7,7 @@ use super::inbox::Inbox;
 use super::item::{self, Intent, Item};
 use super::target::{self, Here, Target};
 use crate::api::views::Prompt;
-use crate::api::{Context, Draft};
+use crate::api::{Context, Draft, Ui};
 use crate::base::{rescue, text};
 
 /// The idea in a draft of one line that starts with the sigil and a space.
@@ -86,7 +86,10 @@ impl Ideas {
             let target_error = target_error
                 .map(|target_error| format!("\nIt is in this project, because {target_error}"))
                 .unwrap_or_default();
-            ideas.inform(format!("Saved {}{place}: {}{target_error}", item.name(), excerpt(&item, cx)), cx);
+            ideas.inform(
+                format!("Saved {}{place}: {}{target_error}", item.name(), excerpt(&item, &cx.ui)),
+                cx,
+            );
         });
     }
 
@@ -97,7 +100,7 @@ impl Ideas {
         let save = |inbox: &Inbox| item.and_then(|item| inbox.add(&item).map(|()| item));
         self.write(cx, save, |ideas, saved, cx| match saved {
             Ok(item) => ideas.inform(
-                format!("Queued {} for after the next compaction: {}", item.name(), excerpt(&item, cx)),
+                format!("Queued {} for after the next compaction: {}", item.name(), excerpt(&item, &cx.ui)),
                 cx,
             ),
             Err(error) => ideas.give_back(original, &error, cx),
@@ -107,15 +110,15 @@ impl Ideas {
     /// Returns what could not be saved to the editor, or to a file when pi has gone.
     pub(super) fn give_back(&mut self, draft: Draft, error: &Error, cx: &mut Context) {
         if !cx.executor.is_exiting() {
-            self.warn(format!("Not saved: {error:#}. Your text is back in the editor."), cx);
+            self.warn(format!("Not saved: {error:#}. Your text is back in the editor."), &mut cx.ui);
             return cx.editor.edit(move |editor, _| editor.append(&draft));
         }
         rescue::report("text", &draft.expanded(), error, &cx.env.paths);
     }
 }
 
-fn excerpt(item: &Item, cx: &Context) -> String {
-    text::clip(&text::headline(&item.text), 60, cx.ui.look().ellipsis()).into()
+fn excerpt(item: &Item, ui: &Ui) -> String {
+    text::clip(&text::headline(&item.text), 60, ui.look().ellipsis()).into()
 }
 
 #[cfg(test)]

@@ -24,7 +24,7 @@ impl Ideas {
     fn report(&mut self, outcome: Result<String>, cx: &mut Context) {
         match outcome {
             Ok(message) => self.inform(message, cx),
-            Err(error) => self.warn(format!("Nothing was changed: {error:#}"), cx),
+            Err(error) => self.warn(format!("Nothing was changed: {error:#}"), &mut cx.ui),
         }
     }
 

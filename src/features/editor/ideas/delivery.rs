@@ -123,7 +123,7 @@ impl Ideas {
             move |inbox| claim(inbox, wanted, &here),
             move |ideas, claimed, cx| match claimed {
                 Ok(items) => items.iter().for_each(|item| ideas.hold(item, &send_as, cx)),
-                Err(error) => ideas.warn(format!("Nothing was sent: {error:#}"), cx),
+                Err(error) => ideas.warn(format!("Nothing was sent: {error:#}"), &mut cx.ui),
             },
         );
     }
@@ -264,9 +264,11 @@ impl Ideas {
                 Ok(None) => {}
                 Ok(Some((item, cause))) => ideas.warn(
                     format!("Did not send {}: {cause}. /queue retry {} tries again.", item.name(), item.id),
-                    cx,
+                    &mut cx.ui,
                 ),
-                Err(error) => ideas.warn(format!("The outcome of a delivery was not saved: {error:#}"), cx),
+                Err(error) => {
+                    ideas.warn(format!("The outcome of a delivery was not saved: {error:#}"), &mut cx.ui)
+                }
             }
         });
     }

@@ -27,7 +27,7 @@ use self::inbox::Inbox;
 use self::settings::QueueSettings;
 use crate::api::events::SaveIdea;
 use crate::api::segment::{Priority, Reading, SegmentSpec, Tone};
-use crate::api::{BackgroundWriter, Context, Declare, Event, Feature, Finding, Level, Severity};
+use crate::api::{BackgroundWriter, Context, Declare, Event, Feature, Finding, Level, Severity, Ui};
 use crate::base::text;
 use crate::base::text::plural;
 use crate::pi::protocol::PiEvent;
@@ -145,8 +145,8 @@ impl Ideas {
         }
     }
 
-    fn warn(&self, message: String, cx: &mut Context) {
-        cx.ui.notify(Level::Warning, &message);
+    fn warn(&self, message: String, ui: &mut Ui) {
+        ui.notify(Level::Warning, &message);
         if let Some(listing) = self.contents.listing() {
             listing.borrow_mut().note = Some((message, true));
         }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Context, Declare, Draft, Event, Feature, Level};
+use crate::api::{Context, Declare, Draft, Event, Feature, Level, Ui};
 
 /// pi lays out the whole draft on every key, and would crawl with more than this in it.
 const LARGEST_EXPANDED: usize = 1024 * 1024;
@@ -30,13 +30,13 @@ impl Feature for Paste {
         if let Event::Pasted(draft) = event
             && cx.config.settings().get::<Self>("wishcraft").repeat_paste
         {
-            expand_repeat(&mut draft.borrow_mut(), cx);
+            expand_repeat(&mut draft.borrow_mut(), &mut cx.ui);
         }
     }
 }
 
 /// pi has already made a second marker, so the two texts have been through the same tidying.
-fn expand_repeat(draft: &mut Draft, cx: &mut Context) -> Option<()> {
+fn expand_repeat(draft: &mut Draft, ui: &mut Ui) -> Option<()> {
     let cursor = draft.cursor();
     let (repeat, text) = draft.markers().find(|(range, _)| range.end == cursor)?;
     // pi puts a space before a pasted path that follows a word.
@@ -48,7 +48,7 @@ fn expand_repeat(draft: &mut Draft, cx: &mut Context) -> Option<()> {
     let shift = if first.start > repeat.start { repeat.len() } else { 0 };
     match text {
         Some(text) => draft.splice(first.start - shift..first.end - shift, &text),
-        None => cx.ui.notify(
+        None => ui.notify(
             Level::Info,
             "That paste is already in the draft, and is too large to show there (over 1 MiB).",
         ),

@@ -29,7 +29,7 @@ pub use self::suggest::Index as HistoryIndex;
 use self::unread::Unread;
 use crate::api::segment::{Priority, Reading, SegmentSpec};
 use crate::api::{
-    Completion, Context, Declare, Draft, Event, Feature, Finding, Level, Place, Severity, Slot,
+    Completion, Context, Declare, Draft, Event, Feature, Finding, Keyboard, Level, Place, Severity, Slot,
 };
 use crate::base::{paths, text};
 use crate::pi::protocol::{Entry, PiEvent};
@@ -100,7 +100,7 @@ impl Feature for Shell {
         });
         declare.segment(segment.icon("\u{f120}", "$", "$").priority(Priority::High).page("shell"));
         declare.check(|_, cx| {
-            let key = ShellSettings::read(cx)
+            let key = ShellSettings::read(&cx.config)
                 .toggle_key()
                 .err()
                 .map(|cause| Finding::from(&cx.config.settings().problem("bashMode.toggleShortcut", cause)));
@@ -114,14 +114,15 @@ impl Feature for Shell {
         match event {
             _ if !cx.env.is_interactive => return,
             Event::Settings => {
-                cx.keyboard.bind_also(TOGGLE, ShellSettings::read(cx).toggle_key().unwrap_or_default());
+                cx.keyboard
+                    .bind_also(TOGGLE, ShellSettings::read(&cx.config).toggle_key().unwrap_or_default());
                 self.claim_keys(cx);
             }
             Event::Submit(draft) if self.is_on => self.submit(&mut draft.borrow_mut(), cx),
             Event::Key { key, draft } => self.editor_key(key, &mut draft.borrow_mut(), cx),
             Event::TabbedPaste { text, draft } if self.is_on => editor::paste(text, &mut draft.borrow_mut()),
             Event::Input(input) => self.input(input, cx),
-            Event::Scroll { slot, rows } if *slot == self.slot => self.scroll(*rows, cx),
+            Event::Scroll { slot, rows } if *slot == self.slot => self.scroll(*rows, &mut cx.keyboard),
             Event::Pi(PiEvent::SessionStart { .. }) => self.has_entries = false,
             Event::Entries(entries) if std::mem::replace(&mut self.has_entries, true) => {
                 self.learn_from_pi(entries, cx)
@@ -201,7 +202,7 @@ impl Shell {
         let is_paging =
             (input.is("pageup") || input.is("pagedown")) && (self.is_busy() || cx.session().is_editing);
         match (input.scroll(self.pane.rows.saturating_sub(1)).filter(|_| is_paging), &self.session) {
-            (Some(rows), _) => self.scroll(rows, cx),
+            (Some(rows), _) => self.scroll(rows, &mut cx.keyboard),
             (None, Some(session)) if session.is_busy() => {
                 self.pane.scroll = 0;
                 session.type_input(input);
@@ -210,9 +211,9 @@ impl Shell {
         }
     }
 
-    fn scroll(&mut self, rows: isize, cx: &mut Context) {
+    fn scroll(&mut self, rows: isize, keyboard: &mut Keyboard) {
         self.pane.scroll = self.pane.scroll.saturating_add_signed(-rows);
-        cx.keyboard.keep_key();
+        keyboard.keep_key();
     }
 
     fn take_events(&mut self, cx: &mut Context) {

@@ -8,7 +8,7 @@ use ratatui::text::{Line, Span};
 
 use super::session::ShellSession;
 use super::transcript::Transcript;
-use crate::api::Context;
+use crate::api::{Context, Ui};
 use crate::base::{paths, text};
 use crate::ui::{draw, frame};
 
@@ -21,8 +21,8 @@ pub struct Pane {
 }
 
 /// The most rows of output that the pane shows.
-pub fn most_rows(cx: &Context) -> u16 {
-    (cx.ui.size().height * 2 / 5).min(cx.ui.size().height.saturating_sub(8))
+pub fn most_rows(ui: &Ui) -> u16 {
+    (ui.size().height * 2 / 5).min(ui.size().height.saturating_sub(8))
 }
 
 /// Whether the running program needs more than a pane: it has taken the terminal over, or it is
@@ -31,7 +31,7 @@ pub fn needs_screen(transcript: &Transcript, is_quiet: bool, cx: &Context) -> bo
     let is_asking = is_quiet && transcript.width_of(transcript.cursor_line()) > 0;
     let height = || transcript.last_line() - transcript.output_start().unwrap_or(transcript.first_line());
     transcript.mode().intersects(TermMode::ALT_SCREEN | TermMode::APP_CURSOR | TermMode::APP_KEYPAD)
-        || (is_asking && height() >= i32::from(most_rows(cx)))
+        || (is_asking && height() >= i32::from(most_rows(&cx.ui)))
 }
 
 impl Pane {
@@ -41,7 +41,7 @@ impl Pane {
         let is_open = is_busy || transcript.width_of(transcript.last_line()) > 0;
         let end = transcript.last_line() + i32::from(is_open);
         let total = (end - transcript.first_line()) as usize;
-        self.rows = self.rows.max(total.min(u16::MAX.into()) as u16).min(most_rows(cx));
+        self.rows = self.rows.max(total.min(u16::MAX.into()) as u16).min(most_rows(&cx.ui));
         self.scroll = self.scroll.min(total.saturating_sub(self.rows.into()));
 
         let mut content = Buffer::empty(Rect::new(0, 0, width, self.rows + 1));

@@ -11,7 +11,7 @@ use super::dialect::Dialect;
 use super::process::{Process, ProcessEvent, Shared};
 use super::settings::ShellSettings;
 use super::transcript::Transcript;
-use crate::api::Context;
+use crate::api::{Context, Ui};
 use crate::base::process::describe;
 use crate::term::Size;
 use crate::term::input::Input;
@@ -52,7 +52,7 @@ pub struct ShellSession {
 impl ShellSession {
     pub fn new(cx: &Context) -> Self {
         let transcript =
-            Transcript::new(cx.ui.size(), ShellSettings::read(cx).limits(), cx.ui.look().background);
+            Transcript::new(cx.ui.size(), ShellSettings::read(&cx.config).limits(), cx.ui.look().background);
         let (cwd, waiting) = (cx.session().facts.cwd.clone(), VecDeque::new());
         Self {
             transcript: Arc::new(FairMutex::new(transcript)),
@@ -102,7 +102,7 @@ impl ShellSession {
             )?);
             self.is_ready = false;
             self.waiting.extend(
-                ShellSettings::read(cx)
+                ShellSettings::read(&cx.config)
                     .init_script
                     .filter(|script| !script.trim().is_empty())
                     .map(|script| (script, true)),
@@ -122,24 +122,24 @@ impl ShellSession {
                 )),
                 None => self.cwd.clone_from(&self.project),
             }
-            self.run_next(cx);
+            self.run_next(&cx.ui);
         }
     }
 
     pub fn submit(&mut self, command: String, cx: &Context) -> Result<()> {
         self.start(cx)?;
         self.waiting.push_back((command, false));
-        self.run_next(cx);
+        self.run_next(&cx.ui);
         Ok(())
     }
 
-    fn run_next(&mut self, cx: &Context) {
+    fn run_next(&mut self, ui: &Ui) {
         let Some(process) = self.process.as_ref().filter(|_| self.is_ready && !self.is_running()) else {
             return;
         };
         let Some((command, is_setup)) = self.waiting.pop_front() else { return };
         if !is_setup {
-            let look = cx.ui.look();
+            let look = ui.look();
             self.transcript.lock().begin_command(&command, look.pick("❯", ">"), look.hues[0]);
         }
         process.run(&command);
@@ -189,7 +189,7 @@ impl ShellSession {
                 }
             }
         }
-        self.run_next(cx);
+        self.run_next(&cx.ui);
         events
     }
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::transcript::Limits;
-use crate::api::Context;
+use crate::api::Config;
 use crate::term::input::Key;
 
 pub const KEY: &str = "bashMode";
@@ -37,8 +37,8 @@ impl Default for ShellSettings {
 }
 
 impl ShellSettings {
-    pub fn read(cx: &Context) -> Self {
-        cx.config.settings().get(KEY)
+    pub fn read(config: &Config) -> Self {
+        config.settings().get(KEY)
     }
 
     pub fn limits(&self) -> Limits {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 
-use crate::api::{Context, Returned};
+use crate::api::{Executor, Pi, Returned};
 use crate::base::pending::Pending;
 use crate::base::{paths, store, text};
 use crate::pi::calls;
@@ -19,9 +19,9 @@ pub struct Body {
 }
 
 impl Body {
-    pub fn fetch(path: &Path, cx: &Context) -> Self {
+    pub fn fetch(path: &Path, executor: &Executor) -> Self {
         let file = path.to_owned();
-        let reading = cx.executor.run(move || {
+        let reading = executor.run(move || {
             store::read_text(&file, LARGEST_FILE)?
                 .with_context(|| format!("{} is gone", paths::display(&file)))
         });
@@ -38,12 +38,12 @@ impl Body {
     }
 
     /// Returns whether the outcome has just become known.
-    pub fn advance(&mut self, cx: &mut Context) -> bool {
+    pub fn advance(&mut self, pi: &mut Pi) -> bool {
         if self.outcome.is_some() {
             return false;
         }
         match self.reading.take() {
-            Some(Ok(content)) => self.stripping = cx.pi.invoke_pending(calls::strip_frontmatter(&content)),
+            Some(Ok(content)) => self.stripping = pi.invoke_pending(calls::strip_frontmatter(&content)),
             Some(Err(error)) => self.outcome = Some(Err(format!("{error:#}"))),
             None => {
                 self.outcome = self.stripping.take().map(|returned| match returned {

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::api::Context;
 use crate::pi::protocol::PiCommand;
+use crate::pi::session::Session;
 
 pub const COMMAND: &str = "/skill:";
 const LONGEST_NAME: usize = 64;
@@ -43,12 +44,12 @@ impl From<Listed<'_>> for Skill {
     }
 }
 
-pub fn all(cx: &Context) -> impl Iterator<Item = Listed<'_>> {
-    cx.session().facts.commands.iter().filter_map(Listed::of)
+pub fn all(session: &Session) -> impl Iterator<Item = Listed<'_>> {
+    session.facts.commands.iter().filter_map(Listed::of)
 }
 
 pub fn find<'a>(name: &str, cx: &'a Context) -> Option<Listed<'a>> {
-    all(cx).find(|skill| skill.name == name)
+    all(cx.session()).find(|skill| skill.name == name)
 }
 
 /// The skill that pi will expand in `prompt`, and the request after it. Only a space ends the name.

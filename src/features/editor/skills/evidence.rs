@@ -47,7 +47,7 @@ impl EvidenceCollector {
             (true, true) => Trust::Granted,
         };
         let evidence =
-            Evidence { loaded: catalog::all(cx).map(Skill::from).collect(), ..Evidence::default() };
+            Evidence { loaded: catalog::all(cx.session()).map(Skill::from).collect(), ..Evidence::default() };
         Self {
             reading: cx.executor.run(move || read_disk(&agent, &project, trust)),
             evidence,

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::body::Body;
 use super::{catalog, mentions};
-use crate::api::{Context, EventResult, Level};
+use crate::api::{Config, Context, EventResult, Level, Ui};
+use crate::pi::session::Session;
 
 const BLOCK: &str = "<skill name=\"";
 
@@ -22,8 +23,8 @@ impl InlineSettings {
     pub const KEY: &str = "wishcraft";
 }
 
-pub fn is_on(cx: &Context) -> bool {
-    cx.config.settings().get::<InlineSettings>(InlineSettings::KEY).inline_skills
+pub fn is_on(config: &Config) -> bool {
+    config.settings().get::<InlineSettings>(InlineSettings::KEY).inline_skills
 }
 
 #[derive(Default)]
@@ -40,7 +41,7 @@ struct Expansion {
 impl Inline {
     pub fn begin(&mut self, prompt: &str, cx: &mut Context) {
         // A prompt that is taken back from the session and sent again has its skills already.
-        if !is_on(cx) || prompt.starts_with(BLOCK) || is_template(prompt, cx) {
+        if !is_on(&cx.config) || prompt.starts_with(BLOCK) || is_template(prompt, cx.session()) {
             return;
         }
         let (invoked, request) =
@@ -48,7 +49,7 @@ impl Inline {
         let skills: Vec<(String, Body)> = mentions::find(request)
             .into_iter()
             .filter_map(|name| catalog::find(name, cx).filter(|skill| Some(*skill) != invoked))
-            .map(|skill| (skill.name.into(), Body::fetch(skill.path, cx)))
+            .map(|skill| (skill.name.into(), Body::fetch(skill.path, &cx.executor)))
             .collect();
         if !skills.is_empty() {
             let command = prompt[..prompt.len() - request.len()].into();
@@ -59,23 +60,23 @@ impl Inline {
     /// Returns the names of the skills that have just gone to pi.
     pub fn advance(&mut self, cx: &mut Context) -> Vec<String> {
         for (_, body) in self.0.iter_mut().flat_map(|expansion| &mut expansion.skills) {
-            body.advance(cx);
+            body.advance(&mut cx.pi);
         }
         let is_ready = |each: &mut Expansion| each.skills.iter().all(|(_, body)| body.outcome().is_some());
-        self.0.extract_if(.., is_ready).flat_map(|expansion| expansion.send(cx)).collect()
+        self.0.extract_if(.., is_ready).flat_map(|expansion| expansion.send(&mut cx.ui)).collect()
     }
 }
 
 /// pi splits what follows a prompt template into arguments, which a skill's text would not survive.
-fn is_template(prompt: &str, cx: &Context) -> bool {
+fn is_template(prompt: &str, session: &Session) -> bool {
     let name = prompt.strip_prefix('/').and_then(|rest| rest.split(char::is_whitespace).next());
     name.is_some_and(|name| {
-        cx.session().facts.commands.iter().any(|command| command.kind == "prompt" && command.name == name)
+        session.facts.commands.iter().any(|command| command.kind == "prompt" && command.name == name)
     })
 }
 
 impl Expansion {
-    fn send(self, cx: &mut Context) -> Vec<String> {
+    fn send(self, ui: &mut Ui) -> Vec<String> {
         let (mut text, mut sent) = (self.command, Vec::new());
         for (name, body) in self.skills {
             match body.outcome() {
@@ -86,15 +87,13 @@ impl Expansion {
                     text += &format!("{instructions}\n</skill>\n\n");
                     sent.push(name);
                 }
-                Some(Err(cause)) => {
-                    cx.ui.notify(Level::Warning, &format!("${name} was not expanded: {cause}"))
-                }
+                Some(Err(cause)) => ui.notify(Level::Warning, &format!("${name} was not expanded: {cause}")),
                 None => {}
             }
         }
         if self.answer.send(EventResult::Transform { text: text + &self.request }).is_err() {
             for name in sent.drain(..) {
-                cx.ui.notify(
+                ui.notify(
                     Level::Warning,
                     &format!("${name} was not expanded: its file took too long to read"),
                 );

@@ -18,7 +18,7 @@ pub fn insert(skill: &Skill, draft: &mut Draft, cx: &mut Context) {
             let path = skill.path.to_string_lossy();
             draft.splice(at..at, &format!("Read and follow the skill in {}. ", text::printable(&path)));
         }
-        Some(leader) if inline::is_on(cx) && mentions::find(&mention) == [name] => {
+        Some(leader) if inline::is_on(&cx.config) && mentions::find(&mention) == [name] => {
             let at = request_start(draft, indent, &leader);
             if !mentions::find(&draft.text).contains(&name.as_str()) {
                 draft.splice(at..at, &mention);

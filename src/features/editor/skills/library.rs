@@ -55,11 +55,11 @@ impl Library {
 
     /// Takes over pi's list if it differs, and keeps the selection on its skill.
     fn follow_pi(&mut self, cx: &Context) {
-        if self.skills.iter().map(Skill::listed).eq(catalog::all(cx)) {
+        if self.skills.iter().map(Skill::listed).eq(catalog::all(cx.session())) {
             return;
         }
         let selected = self.selected().map(|skill| skill.name.clone());
-        self.skills = catalog::all(cx).map(Skill::from).collect();
+        self.skills = catalog::all(cx.session()).map(Skill::from).collect();
         self.order = (0..self.skills.len()).collect();
         self.order.sort_unstable_by_key(|index| &self.skills[*index].name);
         let mut sorted = self.order.iter().map(|index| &self.skills[*index]);

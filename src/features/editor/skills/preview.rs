@@ -35,10 +35,10 @@ impl Preview {
         width: u16,
         cx: &mut Context,
     ) -> &[Line<'static>] {
-        let has_arrived = self.body.as_mut().is_some_and(|body| body.advance(cx));
+        let has_arrived = self.body.as_mut().is_some_and(|body| body.advance(&mut cx.pi));
         // One file is read at a time, so a held arrow key starts no flood of reads.
         if self.body.as_ref().is_none_or(|body| body.path() != skill.path && body.outcome().is_some()) {
-            self.body = Some(Body::fetch(&skill.path, cx));
+            self.body = Some(Body::fetch(&skill.path, &cx.executor));
         }
         let look = cx.ui.look();
         let is_current = !has_arrived

@@ -32,7 +32,7 @@ impl Uses {
             PiEvent::ToolExecutionStart { tool_call_id, tool_name, args } => {
                 for file in files_read(tool_name, args).iter().filter(|file| file.ends_with(".md")) {
                     let path = paths::anchor(&cx.session().facts.cwd, file);
-                    let skill = catalog::all(cx).find(|skill| skill.path == path);
+                    let skill = catalog::all(cx.session()).find(|skill| skill.path == path);
                     self.reads.extend(skill.map(|skill| (tool_call_id.clone(), skill.name.into())));
                 }
             }

@@ -8,10 +8,11 @@ use crate::api::events::GuardrailsChanged;
 use crate::api::pipeline::settings::{Rulebook, Switches};
 use crate::api::pipeline::{Decision, Outcome};
 use crate::api::segment::{Priority, Reading, SegmentSpec};
-use crate::api::{Context, Declare, Event, Feature, Finding, Level, Severity};
+use crate::api::{Context, Declare, Event, Feature, Finding, Level, Severity, Ui};
 use crate::base::pending::Pending;
 use crate::base::{paths, text};
 use crate::pi::protocol::{PiEvent, Reason};
+use crate::pi::session::Session;
 
 const PAGE: &str = "guardrails";
 const SWITCHES: [&str; 8] = [
@@ -74,7 +75,7 @@ impl Feature for Guardrails {
         declare.check(|guardrails, cx| {
             let faults =
                 fault_finder(cx)().into_iter().map(|fault| Finding::new(Severity::Error, PAGE, fault));
-            faults.chain(guardrails.out_of_reach(cx)).collect()
+            faults.chain(guardrails.out_of_reach(cx.session())).collect()
         });
         declare.on(|guardrails, _: &GuardrailsChanged, cx| {
             if cx.env.is_interactive {
@@ -90,7 +91,7 @@ impl Feature for Guardrails {
             Event::Pi(
                 PiEvent::BeforeAgentStart { .. } | PiEvent::SessionStart { reason: Reason::Switch },
             ) => self.denial = None,
-            Event::Wake => self.report_faults(cx),
+            Event::Wake => self.report_faults(&mut cx.ui),
             _ => {}
         }
     }
@@ -107,8 +108,8 @@ fn fault_finder(cx: &Context) -> impl FnOnce() -> Vec<String> + use<> {
 }
 
 impl Guardrails {
-    fn out_of_reach(&self, cx: &Context) -> Vec<Finding> {
-        let owners = &cx.session().facts.tool_owners;
+    fn out_of_reach(&self, session: &Session) -> Vec<Finding> {
+        let owners = &session.facts.tool_owners;
         let has_subagents = owners.values().any(|owner| owner.iter().any(|part| part == "pi-subagents"));
         let possible = has_subagents.then(|| {
             "pi-subagents' agents are guarded, but for those that run in another program (claude-code, codex-exec, \
@@ -122,12 +123,12 @@ impl Guardrails {
         possible.into_iter().chain(seen).map(|what| Finding::new(Severity::Note, PAGE, note(what))).collect()
     }
 
-    fn report_faults(&mut self, cx: &mut Context) {
+    fn report_faults(&mut self, ui: &mut Ui) {
         if let Some(faults) = self.checking.take() {
             faults
                 .iter()
                 .filter(|fault| !self.faults.contains(fault))
-                .for_each(|fault| cx.ui.notify(Level::Warning, &format!("wishcraft: {fault}")));
+                .for_each(|fault| ui.notify(Level::Warning, &format!("wishcraft: {fault}")));
             self.faults = faults;
         }
     }

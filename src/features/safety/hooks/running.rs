@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::SESSION_START;
-use crate::api::{Context, Declare, Event, Feature, Level, Remote};
+use crate::api::{Context, Declare, Event, Feature, Keyboard, Level, Remote};
 use crate::base::runtime::CancellationToken;
 use crate::pi::protocol::PiEvent;
 
@@ -62,7 +62,9 @@ impl Feature for RunningHooks {
     fn handle(&mut self, event: &Event, cx: &mut Context) {
         match event {
             Event::Pi(PiEvent::Input { .. }) => self.explain_wait(cx),
-            Event::Key { key: "escape", .. } if !cx.keyboard.is_editor_borrowed() => self.escape(cx),
+            Event::Key { key: "escape", .. } if !cx.keyboard.is_editor_borrowed() => {
+                self.escape(&mut cx.keyboard)
+            }
             Event::Wake => self.publish(cx),
             _ => {}
         }
@@ -95,9 +97,9 @@ impl RunningHooks {
     }
 
     /// In a run, pi gets the key too and stops. A prompt that was only waiting goes on.
-    fn escape(&self, cx: &mut Context) {
+    fn escape(&self, keyboard: &mut Keyboard) {
         if self.opening().is_some() {
-            cx.keyboard.keep_key();
+            keyboard.keep_key();
         }
         self.0.iter().for_each(|hook| hook.stop.cancel());
     }

@@ -22,7 +22,7 @@ use self::rules::confirmed::{ConfirmedRules, Grant, Scope};
 use self::rules::file;
 use self::rules::policy::{Policy, STATE_VARIABLE, State};
 use self::views::{commands, page};
-use crate::api::{Context, Declare, Event, Feature, Level};
+use crate::api::{Clock, Context, Declare, Event, Feature, Level, Ui};
 use crate::base::{links, paths};
 use crate::pi::protocol::{PiEvent, Reason};
 
@@ -234,10 +234,10 @@ impl Sandbox {
         }
     }
 
-    fn learn_health(&mut self, health: Health, cx: &mut Context) {
+    fn learn_health(&mut self, health: Health, ui: &mut Ui) {
         if self.health.as_ref() != Some(&health) {
             if let Err(cause) = &health {
-                cx.ui.notify(
+                ui.notify(
                     Level::Error,
                     &format!("The sandbox cannot start, so commands are refused: {cause}."),
                 );
@@ -246,9 +246,9 @@ impl Sandbox {
         }
     }
 
-    fn record(&mut self, refusal: String, cx: &Context) {
+    fn record(&mut self, refusal: String, clock: &Clock) {
         self.refusals.truncate(KEPT_REFUSALS - 1);
-        self.refusals.push_front((cx.clock.wall(), refusal));
+        self.refusals.push_front((clock.wall(), refusal));
     }
 
     fn grant(&mut self, grant: Grant, cx: &mut Context) {

@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result};
 
 use super::Looping;
 use super::record::Record;
-use crate::api::{BackgroundWriter, Context, Level};
+use crate::api::{BackgroundWriter, Context, Executor, Level};
 use crate::base::log::LogError;
 use crate::base::{paths, store};
 use crate::services::git::worktree;
@@ -89,7 +89,7 @@ impl LoopFile {
         });
     }
 
-    pub fn erase(&mut self, cx: &Context) {
+    pub fn erase(&mut self, executor: &Executor) {
         let folder = self.project.join(".pi");
         let work = move |claim: &mut Option<Claim>| {
             claim.take().map(|claim| fs::remove_file(claim.file)).transpose()?;
@@ -98,7 +98,7 @@ impl LoopFile {
             Ok(())
         };
         self.writer
-            .write_then(&cx.executor, work, |outcome, _| _ = outcome.or_log("cannot remove a loop's file"));
+            .write_then(executor, work, |outcome, _| _ = outcome.or_log("cannot remove a loop's file"));
     }
 }
 

@@ -163,7 +163,7 @@ impl Looping {
     }
 
     fn end(&mut self, how: &str, cx: &mut Context) {
-        self.file.iter_mut().for_each(|file| file.erase(cx));
+        self.file.iter_mut().for_each(|file| file.erase(&cx.executor));
         if let Some(Loop { record, .. }) = self.current.take() {
             cx.ui.notify(
                 Level::Info,
@@ -177,7 +177,7 @@ impl Looping {
         let facts = &cx.session().facts;
         if facts.session_id == self.session {
             if let Some(mut left) = self.file.take_if(|file| file.project != facts.cwd) {
-                left.erase(cx);
+                left.erase(&cx.executor);
                 self.save(cx);
             }
             return;

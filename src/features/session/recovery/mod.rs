@@ -9,6 +9,7 @@ pub use self::retry::Retry;
 use crate::api::{BackgroundWriter, Context, Declare, Draft, Event, Feature, Level, commands};
 use crate::base::{paths, rescue};
 use crate::pi::protocol::{PiEvent, Reason};
+use crate::pi::session::Session;
 use crate::services::draft_file::DraftFile;
 use crate::services::sessions;
 use crate::services::unfinished::Unfinished;
@@ -60,7 +61,7 @@ impl Feature for Recovery {
                 self.offer_draft(cx);
             }
             Event::Pi(PiEvent::Input { text, source }) if source == "interactive" && !self.is_dismissed => {
-                self.queued.retain(|_| is_queueing(cx));
+                self.queued.retain(|_| is_queueing(cx.session()));
                 self.queued.push(text.clone());
                 self.save_at = Some(cx.clock.now());
             }
@@ -75,7 +76,7 @@ impl Feature for Recovery {
             }
             Event::Facts if !self.queued.is_empty() => self.save_at = Some(cx.clock.now()),
             Event::Dismissed if !self.is_dismissed => {
-                self.queued.retain(|_| is_queueing(cx));
+                self.queued.retain(|_| is_queueing(cx.session()));
                 (self.is_dismissed, self.save_at) = (true, Some(cx.clock.now()));
             }
             Event::Wake => {}
@@ -89,8 +90,8 @@ impl Feature for Recovery {
 }
 
 /// Otherwise a prompt that has not arrived was refused, handled by an extension, or taken back.
-fn is_queueing(cx: &Context) -> bool {
-    cx.session().facts.has_pending_messages || cx.session().waiting_for().is_some()
+fn is_queueing(session: &Session) -> bool {
+    session.facts.has_pending_messages || session.waiting_for().is_some()
 }
 
 /// On its way out, pi may put the prompts in its queue into the conversation.
@@ -200,7 +201,7 @@ impl Recovery {
             origin: cx.env.origin.clone(),
         };
         let mut own = of(&session.draft);
-        if !self.queued.is_empty() && (self.is_dismissed || is_queueing(cx)) {
+        if !self.queued.is_empty() && (self.is_dismissed || is_queueing(cx.session())) {
             own.queued = self.queued.len();
             own.draft = Draft::of(self.queued.join("\n\n"));
             if !session.draft.is_blank() {

@@ -81,7 +81,7 @@ pub fn complete(_: &mut Vibe, typed: &str, cx: &mut Context) -> Vec<Completion> 
 
 fn source(vibe: &Vibe, theme: &str, cx: &Context) -> Result<String> {
     let list = phrases::load(&cx.env.paths.agent, theme)?;
-    Ok(match vibe.writer(!list.is_empty(), cx) {
+    Ok(match vibe.writer(!list.is_empty(), cx.session()) {
         Some(model) => format!("written by {model}"),
         None if list.is_empty() => format!("which has no list yet: `/vibe generate {theme}` writes one"),
         None => format!("from a list of {}", list.len()),
@@ -90,7 +90,7 @@ fn source(vibe: &Vibe, theme: &str, cx: &Context) -> Result<String> {
 
 fn test(vibe: &Vibe, theme: &str, cx: &mut Context) -> Result<()> {
     let mut bag = phrases::ShuffleBag::new(phrases::load(&cx.env.paths.agent, theme)?);
-    let Some(model) = vibe.writer(!bag.is_empty(), cx) else {
+    let Some(model) = vibe.writer(!bag.is_empty(), cx.session()) else {
         ensure!(!bag.is_empty(), "{theme} has no list yet: `/vibe generate {theme}` writes one");
         let samples: Vec<String> =
             (0..3).filter_map(|_| bag.deal().map(|phrase| vibe.shown(phrase))).collect();

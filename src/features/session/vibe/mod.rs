@@ -13,6 +13,7 @@ use crate::api::{Context, Declare, Event, Feature, Level, ModelRequest};
 use crate::base::text;
 use crate::pi::calls;
 use crate::pi::protocol::PiEvent;
+use crate::pi::session::Session;
 
 const PROMPT: &str = "Write one loading message of two to five words, in the theme \"{theme}\", for this task: {task}\n\
     {exclude}\nAnswer with the message alone.";
@@ -101,7 +102,7 @@ impl Vibe {
 
     fn change(&mut self, cx: &mut Context) {
         self.changed = Some(cx.clock.now());
-        let writer = self.writer(!self.bag.is_empty(), cx);
+        let writer = self.writer(!self.bag.is_empty(), cx.session());
         if writer.is_none() || !self.is_showing {
             let phrase = self.bag.deal().unwrap_or(&self.settings.fallback).to_owned();
             self.show(&phrase, cx);
@@ -114,8 +115,8 @@ impl Vibe {
     }
 
     /// The model that writes the messages, if one does.
-    fn writer(&self, has_list: bool, cx: &Context) -> Option<String> {
-        let own = || cx.session().facts.model.as_ref().filter(|_| !has_list).map(|model| model.key());
+    fn writer(&self, has_list: bool, session: &Session) -> Option<String> {
+        let own = || session.facts.model.as_ref().filter(|_| !has_list).map(|model| model.key());
         self.settings.model.clone().or_else(own).filter(|_| self.settings.mode == Mode::Generate)
     }
 
@@ -131,7 +132,7 @@ impl Vibe {
     fn ask(&mut self, cx: &mut Context) {
         self.is_due = false;
         let (Some(model), Some(theme), false) =
-            (self.writer(!self.bag.is_empty(), cx), self.settings.theme(), self.is_asking)
+            (self.writer(!self.bag.is_empty(), cx.session()), self.settings.theme(), self.is_asking)
         else {
             return;
         };

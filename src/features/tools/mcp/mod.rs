@@ -15,6 +15,7 @@ use crate::base::paths;
 use crate::config::{Problem, read_object};
 use crate::pi::calls;
 use crate::pi::protocol::{FileOverride, PiEvent};
+use crate::pi::session::Session;
 
 const PROJECT_FILE: &str = ".pi/agent/mcp.json";
 const NO_SSE: &str = "pi cannot speak legacy SSE. Give its streamable HTTP address, which often ends in /mcp";
@@ -65,7 +66,7 @@ impl Feature for Mcp {
                     self.register(cx);
                 }
             }
-            Event::Facts if !self.has_client && cx.session().is_open && has_client(cx) => {
+            Event::Facts if !self.has_client && cx.session().is_open && has_client(cx.session()) => {
                 self.has_client = true;
                 self.register(cx);
             }
@@ -143,8 +144,8 @@ impl Mcp {
 }
 
 /// Not with `--no-mcp`, or when an extension has replaced pi's own. pi would then report each server as an error.
-fn has_client(cx: &Context) -> bool {
-    cx.session().facts.commands.iter().any(|command| command.name == "mcp" && !command.path.is_absolute())
+fn has_client(session: &Session) -> bool {
+    session.facts.commands.iter().any(|command| command.name == "mcp" && !command.path.is_absolute())
 }
 
 fn servers_in(file: &Path) -> Result<Map<String, Value>, Problem> {

@@ -29,7 +29,7 @@ use serde::Deserialize;
 pub use self::plan::Edit;
 pub use self::rewrite::rewrite;
 use self::seen_files::SeenFiles;
-use crate::api::{Context, Declare, Event, Feature, Finding, Severity, Tool, ToolOutput, ToolUse};
+use crate::api::{Context, Declare, Event, Feature, Finding, Pipeline, Severity, Tool, ToolOutput, ToolUse};
 use crate::base::{paths, runtime};
 use crate::pi::protocol::PiEvent;
 
@@ -80,7 +80,7 @@ impl Feature for Patch {
             Event::Settings => {
                 let was_enabled = std::mem::replace(&mut self.is_enabled, cx.config.is_on(SWITCH));
                 if was_enabled != self.is_enabled {
-                    self.set_step(cx);
+                    self.set_step(&mut cx.pipeline);
                 }
             }
             Event::Facts if cx.session().facts.session_id != self.session => self.enter_session(cx),
@@ -111,11 +111,11 @@ impl Patch {
         self.session.clone_from(&facts.session_id);
         self.seen_files =
             Arc::new(SeenFiles::new(facts.session_file.clone(), cx.env.paths.cache.join("seen")));
-        self.set_step(cx);
+        self.set_step(&mut cx.pipeline);
     }
 
-    fn set_step(&self, cx: &mut Context) {
-        cx.pipeline.set_step(self.is_enabled.then(|| self.seen_files.clone()));
+    fn set_step(&self, pipeline: &mut Pipeline) {
+        pipeline.set_step(self.is_enabled.then(|| self.seen_files.clone()));
     }
 }
 

@@ -248,7 +248,7 @@ fn launch(
     worker.remote.clone().tell(move |feature: &mut Charts, cx| {
         let about = outline.description.as_deref().unwrap_or_default();
         let form = JsonForm::of_arguments(&outline.args, &args).titled(["Run", &outline.id], about, "start");
-        feature.replies.begin_plain(&name, &feature.drafts, cx);
+        feature.replies.begin_plain(&name, &feature.drafts, &cx.env);
         let submit = move |filled: Option<serde_json::Value>| {
             let mut args = args.clone();
             args.extend(filled.as_ref().and_then(Value::as_object).cloned().unwrap_or_default());

@@ -11,7 +11,7 @@ use super::views::form::{Drafts, JsonForm};
 use super::worker::{Worker, has_zod_gate};
 use super::{Charts, TOOL, digest};
 use crate::api::views::Question;
-use crate::api::{Context, Level};
+use crate::api::{Context, Level, Pi};
 use crate::base::runtime::CancellationToken;
 use crate::base::{paths, text};
 use crate::features::agents::charts::folder::now;
@@ -105,7 +105,7 @@ impl Gates {
     }
 
     /// The user may be about to answer in the conversation instead.
-    pub fn brief_model(&mut self, runs: &[RunSummary], cx: &mut Context) {
+    pub fn brief_model(&mut self, runs: &[RunSummary], pi: &mut Pi) {
         let first = due(runs).map(|(_, gate)| gate).min_by_key(|gate| key(gate));
         if let Some(gate) = first.filter(|gate| self.briefed.insert(key(gate))) {
             let content = format!(
@@ -114,7 +114,7 @@ impl Gates {
                 digest::bounded(digest::gate(gate))
             );
             let message = CustomMessage::hidden(TOOL, content);
-            cx.pi.invoke(calls::send_message(message, MessageOptions::WITH_NEXT_PROMPT));
+            pi.invoke(calls::send_message(message, MessageOptions::WITH_NEXT_PROMPT));
         }
     }
 }

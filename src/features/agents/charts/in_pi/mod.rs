@@ -125,12 +125,14 @@ impl Feature for Charts {
                 return claim.into_iter().for_each(|claim| drop(claim.confirm()));
             }
             Event::Pi(PiEvent::Input { text, .. }) => return self.handle_prompt(text, cx),
-            Event::Prompt(prompt) if self.is_offered(cx) => return skill::add(&mut prompt.borrow_mut(), cx),
+            Event::Prompt(prompt) if self.is_offered(cx) => {
+                return skill::add(&mut prompt.borrow_mut(), &cx.env);
+            }
             Event::Click { slot, .. } if *slot == self.slot && !self.gates.recall(self.monitor.runs()) => {
                 cx.ui.show_page(PAGE, "")
             }
             Event::Click { .. } => {}
-            Event::Exit => return self.replies.autosave(&self.drafts, cx),
+            Event::Exit => return self.replies.autosave(&self.drafts, &cx.executor),
             _ => return,
         }
         self.advance(cx);
@@ -163,7 +165,7 @@ impl Charts {
         if !facts.session_id.is_empty() && (facts.cwd != self.place.0 || facts.session_id != self.place.1) {
             self.inspector.take_if(|_| facts.cwd != self.place.0);
             self.place = (facts.cwd.clone(), facts.session_id.clone());
-            self.monitor.restart(cx);
+            self.monitor.restart(&cx.env);
         }
     }
 
@@ -179,7 +181,7 @@ impl Charts {
         if !cx.env.is_interactive {
             self.deliver_notices(cx);
         } else if self.is_offered(cx) {
-            self.gates.brief_model(self.monitor.runs(), cx);
+            self.gates.brief_model(self.monitor.runs(), &mut cx.pi);
         }
     }
 

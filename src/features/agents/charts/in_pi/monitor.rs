@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::caller;
 use super::scan::{AdoptedRuns, RunSummary, Scan};
-use crate::api::Context;
+use crate::api::{Context, Environment, Executor};
 use crate::base::pending::Pending;
 use crate::features::agents::charts::runs::{Run, news_file};
 use crate::services::watch::Watch;
@@ -52,10 +52,10 @@ impl Monitor {
     }
 
     /// For another session or project.
-    pub fn restart(&mut self, cx: &Context) {
+    pub fn restart(&mut self, env: &Environment) {
         (self.entries, self.scan, self.version) = (Vec::new(), Pending::default(), self.version + 1);
         self.followed.clear();
-        if news_file(&cx.env.paths.agent).exists() {
+        if news_file(&env.paths.agent).exists() {
             self.stale = Stale::All;
         }
     }
@@ -92,7 +92,7 @@ impl Monitor {
             std::mem::replace(&mut self.entries, entries)
         });
         if before.is_some() && cx.env.is_interactive {
-            self.watch_live_runs(cx);
+            self.watch_live_runs(&cx.executor);
         }
         if self.logs.as_mut().is_some_and(|(_, watch)| watch.take_changed()) {
             self.stale = self.stale.max(Stale::Steps);
@@ -137,7 +137,7 @@ impl Monitor {
         });
     }
 
-    fn watch_live_runs(&mut self, cx: &Context) {
+    fn watch_live_runs(&mut self, executor: &Executor) {
         let has_page = self.has_page();
         let live = || {
             self.entries
@@ -146,13 +146,13 @@ impl Monitor {
         };
         for entry in live().filter(|entry| self.awaited.insert(entry.status.attempt_id.clone())) {
             let run = entry.run.clone();
-            cx.executor.run(move || run.await_runner());
+            executor.run(move || run.await_runner());
         }
         let logs: Vec<PathBuf> = live().map(|entry| entry.run.log_file()).collect();
         if logs.is_empty() {
             self.logs = None;
         } else if self.logs.as_ref().is_none_or(|(watched, _)| *watched != logs) {
-            let mut watch = Watch::new(cx.executor.waker());
+            let mut watch = Watch::new(executor.waker());
             watch.set_paths(logs.clone());
             // They may have grown since they were read.
             (self.logs, self.stale) = (Some((logs, watch)), self.stale.max(Stale::Steps));

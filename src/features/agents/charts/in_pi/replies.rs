@@ -13,7 +13,7 @@ use super::scan::RunSummary;
 use super::views::form::{Drafts, Typed};
 use super::views::rows::spelled;
 use super::{Charts, closed_gates};
-use crate::api::{BackgroundWriter, Context, Level};
+use crate::api::{BackgroundWriter, Context, Environment, Executor, Level};
 use crate::base::log::LogError;
 use crate::base::runtime::CancellationToken;
 use crate::base::{store, text};
@@ -206,9 +206,9 @@ impl Replies {
     }
 
     /// For a form that answers no gate, and is about to open.
-    pub fn begin_plain(&mut self, name: &str, drafts: &Drafts, cx: &Context) {
+    pub fn begin_plain(&mut self, name: &str, drafts: &Drafts, env: &Environment) {
         let hash = xxhash_rust::xxh3::xxh3_64(name.as_bytes());
-        let file = cx.env.paths.agent.join(format!("wishcraft/unsent-arguments/{hash:016x}.json"));
+        let file = env.paths.agent.join(format!("wishcraft/unsent-arguments/{hash:016x}.json"));
         if self.plain.iter().all(|form| form.name != name) {
             let saved: Typed = read_json(&file).ok().flatten().unwrap_or_default();
             drafts.offer(name, saved.clone());
@@ -217,8 +217,8 @@ impl Replies {
     }
 
     /// Writes what has changed, unless a write is under way: its end brings us here again.
-    pub fn autosave(&mut self, drafts: &Drafts, cx: &Context) {
-        if self.writer.is_busy() && !cx.executor.is_exiting() {
+    pub fn autosave(&mut self, drafts: &Drafts, executor: &Executor) {
+        if self.writer.is_busy() && !executor.is_exiting() {
             return;
         }
         let has_changed = |name: &str, saved: &mut Typed| {
@@ -241,12 +241,12 @@ impl Replies {
                 let saved = replies.iter().map(|(run, unsent)| unsent.save(run));
                 saved.chain(plain.iter().map(PlainForm::save)).fold(Ok(()), Result::and)
             };
-            self.writer.write_then(&cx.executor, save, |saved, _| _ = saved.or_log("cannot save a form"));
+            self.writer.write_then(executor, save, |saved, _| _ = saved.or_log("cannot save a form"));
         }
     }
 
     pub fn advance(&mut self, runs: &mut [RunSummary], drafts: &Drafts, cx: &mut Context) {
-        self.autosave(drafts, cx);
+        self.autosave(drafts, &cx.executor);
         if drafts.has_open_form() {
             return;
         }

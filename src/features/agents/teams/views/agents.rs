@@ -8,7 +8,7 @@ use ratatui::layout::{Position, Rect};
 
 use super::conversation::{self, Conversation};
 use super::{active, panel};
-use crate::api::Context;
+use crate::api::{Context, Executor};
 use crate::base::pending::Pending;
 use crate::features::agents::teams::branches::{self, Branch};
 use crate::features::agents::teams::run::Run;
@@ -35,7 +35,7 @@ impl Agents {
         Self { run, open: open.map(|(run, at)| Conversation::new(run, at)), ..Self::default() }
     }
 
-    fn follow(&mut self, run: &Arc<Run>, has_worktrees: bool, cx: &Context) {
+    fn follow(&mut self, run: &Arc<Run>, has_worktrees: bool, executor: &Executor) {
         if self.run.as_ref().is_none_or(|shown| !Arc::ptr_eq(shown, run)) {
             *self = Self::new(Some(run.clone()), None);
         }
@@ -56,7 +56,7 @@ impl Agents {
             && std::mem::replace(&mut self.listed_at, handoffs) != handoffs
         {
             let run = run.clone();
-            self.listing = cx.executor.run(move || branches::of_run(&run.project, &run.id));
+            self.listing = executor.run(move || branches::of_run(&run.project, &run.id));
         }
     }
 
@@ -80,7 +80,7 @@ impl View<Context> for Agents {
             );
             return None;
         };
-        self.follow(&run, team.has_worktrees, cx);
+        self.follow(&run, team.has_worktrees, &cx.executor);
         if let Some(open) = &mut self.open {
             open.draw(area, buffer, cx);
             return None;

@@ -64,7 +64,7 @@ impl ToolChecks {
         let mut scan = lock(&self.scan);
         let prepared = self.probe(policy).map(|program| (program, scan.places(policy)));
         let health = prepared.as_ref().map(|_| scan.is_partial()).map_err(String::clone);
-        remote.tell(|sandbox: &mut Sandbox, cx| sandbox.learn_health(health, cx));
+        remote.tell(|sandbox: &mut Sandbox, cx| sandbox.learn_health(health, &mut cx.ui));
         prepared
     }
 

@@ -95,7 +95,7 @@ impl Consent {
 /// Adds a refusal to the Deck's list.
 pub fn record(context: &CallContext, refusal: &str) {
     let refusal = refusal.to_owned();
-    context.remote.tell(|sandbox: &mut Sandbox, cx| sandbox.record(refusal, cx));
+    context.remote.tell(|sandbox: &mut Sandbox, cx| sandbox.record(refusal, &cx.clock));
 }
 
 /// The entry that would let `path` be written: its folder, unless that holds far more than was asked for.

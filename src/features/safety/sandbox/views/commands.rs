@@ -62,7 +62,7 @@ fn status(sandbox: &Sandbox, cx: &mut Context) {
     } else {
         Level::Info
     };
-    let lines = [format!("The sandbox is {}.", sandbox.summary(cx))]
+    let lines = [format!("The sandbox is {}.", sandbox.summary(&cx.env))]
         .into_iter()
         .chain(troubles.into_iter().map(|(_, text)| text));
     cx.ui.notify(level, &lines.collect::<Vec<_>>().join("\n"));

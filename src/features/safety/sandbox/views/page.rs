@@ -4,7 +4,7 @@ use ratatui::text::Line;
 
 use crate::api::segment::{Priority, Reading, SegmentSpec};
 use crate::api::views::{self, Report, Tabs};
-use crate::api::{Context, Declare, Finding, Severity};
+use crate::api::{Context, Declare, Environment, Finding, Severity};
 use crate::base::{paths, text};
 use crate::features::safety::sandbox::rules::confirmed::Scope;
 use crate::features::safety::sandbox::rules::patterns::USUAL_SECRETS;
@@ -35,7 +35,7 @@ pub fn declare(declare: &mut Declare<Sandbox>) {
         }
         let troubles = sandbox.troubles(cx);
         let is_well = troubles.iter().all(|(severity, _)| *severity < Severity::Error);
-        let summary = is_well.then(|| (Severity::Ok, sandbox.summary(cx)));
+        let summary = is_well.then(|| (Severity::Ok, sandbox.summary(&cx.env)));
         summary
             .into_iter()
             .chain(troubles)
@@ -61,8 +61,8 @@ impl Sandbox {
         fault.chain(causes.map(|cause| format!("Commands are refused: {cause}"))).collect()
     }
 
-    pub(super) fn summary(&self, cx: &Context) -> String {
-        let by = match (self.switch, cx.env.args.sandbox) {
+    pub(super) fn summary(&self, env: &Environment) -> String {
+        let by = match (self.switch, env.args.sandbox) {
             _ if self.inherited.is_some() => "as in the agent that started this one",
             (Some(true), _) => "by /sandbox on",
             (Some(false), _) => "by /sandbox off",
@@ -132,7 +132,7 @@ fn state(sandbox: &Sandbox, width: u16, cx: &Context) -> Lines {
     let mut fact = |label, value: &str, color| {
         lines.extend(views::fact(label, &text::printable(value), color, width, &look))
     };
-    fact("Sandbox", &sandbox.summary(cx), if sandbox.is_on() { look.success } else { look.warning });
+    fact("Sandbox", &sandbox.summary(&cx.env), if sandbox.is_on() { look.success } else { look.warning });
     let main = sandbox.confirmed.main.as_ref().map(|_| "Main's");
     let labels = ["Yours"].into_iter().chain(main).chain(["Project's"]);
     for (label, file) in labels.zip(sandbox.confirmed.files()).filter(|_| sandbox.inherited.is_none()) {

@@ -125,7 +125,7 @@ pub fn ask_for_steering(
         let schema = json!({ "required": ["message"], "properties": { "message": { "type": "string" } } });
         let form = JsonForm::of_schema(&schema).titled(["Charts", &title], help, "send");
         let (name, worker) = (format!("steer {recipient}"), Worker::new(cx));
-        feature.replies.begin_plain(&name, &feature.drafts, cx);
+        feature.replies.begin_plain(&name, &feature.drafts, &cx.env);
         let submit = move |filled: Option<serde_json::Value>| {
             let message = filled.as_ref().and_then(|filled| filled["message"].as_str()).unwrap_or_default();
             ensure!(!message.trim().is_empty(), "There is nothing to send.");
