@@ -68,3 +68,26 @@ fn a_running_command_ends_with_escape_pi_or_wishcraft_and_what_an_earlier_one_le
         world.sh("kill $(cat left)");
     }
 }
+
+#[test]
+fn what_a_node_program_does_to_one_stream_costs_no_output() {
+    let mut world = World::new();
+    let noisy = r#"node -e "console.error('warn'); console.log('line\n'.repeat(400000) + 'END')""#;
+    let commands = [
+        format!("{noisy} | cat; echo \"status ${{PIPESTATUS[*]}}\""),
+        r#"node -e "console.log('line\n'.repeat(25000) + 'END'); process.exit(0)"; echo status $? 0"#.into(),
+    ];
+    for command in commands {
+        world.model.reply().tool("bash", json!({ "command": command }));
+    }
+    let temporary = world.write("tmp/.keep", "").parent().unwrap().to_owned();
+    world.env("TMPDIR", temporary).configure(json!({ "wishcraft": { "oversize": { "enabled": false } } }));
+    assert!(world.run(&["-p", "go"]).status.success());
+    for result in &world.model.prompts()[1..3] {
+        assert!(
+            result.contains("line\nEND\nstatus 0 0\n"),
+            "{}",
+            &result[result.len().saturating_sub(300)..]
+        );
+    }
+}

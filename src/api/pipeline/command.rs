@@ -5,17 +5,19 @@
 //! its [`Exit`].
 
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use rustix::net::sockopt;
 use rustix::process::Signal;
 use serde_json::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::unix::pipe;
 use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::mpsc;
 use tokio::time::sleep;
 
 use super::{CallContext, Piece};
@@ -26,8 +28,9 @@ use crate::base::runtime;
 use crate::pi::gate::{Exit, Spawn};
 use crate::pi::link;
 
-/// What a pipe holds.
 const LARGEST_PIECE: usize = 64 << 10;
+/// More than pi's streams hold. Node drops what has not fitted when a program calls `process.exit`.
+const STREAM_BUFFER: usize = 256 << 10;
 /// After this long without output, the command may be waiting for someone to read its unfinished line.
 const PAUSE: Duration = Duration::from_millis(150);
 /// Once the shell has exited, pi reads what it left in the background until that is silent for this long.
@@ -41,7 +44,7 @@ pub fn start(mut spawn: Spawn, context: &CallContext) -> Result<PathBuf, String>
     let (socket, context) = (folder.path().join(link::SOCKET), context.clone());
     // Redaction computes and reads files. And bubblewrap dies with the thread that started it.
     runtime::spawn_blocking(move || {
-        runtime::block_on(serve(listener, folder, spawn, &context)).or_log("cannot report a command's end")
+        runtime::block_on(serve(listener, folder, spawn, &context)).or_log("cannot start a command")
     });
     Ok(socket)
 }
@@ -59,7 +62,9 @@ async fn serve(
     let Some(accepted) = context.run_end.run_until_cancelled(accept).await else { return Ok(()) };
     let (output, mut control) = accepted?;
     let exit = run(spawn, output, &mut control, context).await.map_err(|error| format!("{error:#}"));
-    control.write_all(json!(exit).to_string().as_bytes()).await
+    // It fails only if pi has gone.
+    let _ = control.write_all(json!(exit).to_string().as_bytes()).await;
+    Ok(())
 }
 
 async fn run(
@@ -70,12 +75,11 @@ async fn run(
 ) -> Result<Exit> {
     let filter = context.steps.iter().find_map(|step| step.redact_output(&spawn.tool_call_id, context));
     let mut filter = filter.context("nothing can redact the command's output")?;
-    // One pipe for both streams keeps them in the order in which they were written.
-    let (reader, writer) = io::pipe()?;
-    let mut reader = pipe::Receiver::from_owned_fd(reader.into())?;
+    let (sender, mut pieces) = mpsc::channel(2);
+    let (stdout, stderr) = (open_stream(sender.clone())?, open_stream(sender)?);
     let mut command = Command::new(&spawn.shell);
     command.arg("-c").arg(spawn.command).current_dir(spawn.cwd).env_clear().envs(spawn.env);
-    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+    command.stdin(Stdio::null()).stdout(stdout).stderr(stderr);
     let options = Options { cleanup: Cleanup::Group, setup: Setup::AsFromNode, lock: None };
     let child = Child::spawn_with(command, options)
         .with_context(|| format!("cannot run {}", spawn.shell.display()))?;
@@ -83,10 +87,9 @@ async fn run(
     let kill = || [Signal::STOP, Signal::KILL].map(|signal| child.signal(signal));
 
     let (started, mut exiting) = (Instant::now(), std::pin::pin!(child.wait()));
-    let (mut exit, mut piece, mut order) = (None, Vec::with_capacity(LARGEST_PIECE), [0]);
+    let (mut exit, mut order) = (None, [0]);
     let (mut is_open, mut is_killed, mut may_pause) = (true, false, false);
     while is_open || exit.is_none() {
-        piece.clear();
         let shown = tokio::select! {
             biased;
             _ = control.read(&mut order), if !is_killed => {
@@ -99,9 +102,9 @@ async fn run(
                 exit = Some(Exit { code, seconds: (!is_killed).then(|| started.elapsed().as_secs_f64()) });
                 continue;
             }
-            length = reader.read_buf(&mut piece), if is_open => {
-                (is_open, may_pause) = (length? > 0, true);
-                filter(Piece::Output(&piece))
+            piece = pieces.recv(), if is_open => {
+                (is_open, may_pause) = (piece.is_some(), true);
+                filter(Piece::Output(&piece.unwrap_or_default()))
             }
             () = sleep(BACKGROUND_SILENCE), if exit.is_some() => break,
             () = sleep(PAUSE), if may_pause => {
@@ -113,4 +116,30 @@ async fn run(
     }
     output.write_all(&filter(Piece::End)).await?;
     exit.context("the command has not exited")
+}
+
+/// The command's end of a socket, whose output goes to `pieces`.
+///
+/// As under pi, each stream has its own, because Node makes its standard error non-blocking and that would
+/// break whoever shared it. A task for each keeps the pieces in the order in which they arrive.
+fn open_stream(pieces: mpsc::Sender<Vec<u8>>) -> io::Result<OwnedFd> {
+    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    sockopt::set_socket_send_buffer_size(&theirs, STREAM_BUFFER)?;
+    sockopt::set_socket_recv_buffer_size(&ours, STREAM_BUFFER)?;
+    ours.set_nonblocking(true)?;
+    let mut ours = UnixStream::from_std(ours)?;
+    runtime::spawn(async move {
+        let mut buffer = Vec::with_capacity(LARGEST_PIECE);
+        loop {
+            let read = tokio::select! {
+                read = ours.read_buf(&mut buffer) => read,
+                () = pieces.closed() => return,
+            };
+            if !matches!(read, Ok(1..)) || pieces.send(buffer.clone()).await.is_err() {
+                return;
+            }
+            buffer.clear();
+        }
+    });
+    Ok(theirs.into())
 }
