@@ -21,6 +21,8 @@ class Link {
 	private readonly requests = new Map<number, { resolve(reply: never): void; subject?: object }>();
 	private nextId = 0;
 	private unsent = "";
+	/** Whether `unsent` holds more than batched events. */
+	private isDue = false;
 	private isBatching = false;
 	private timer: NodeJS.Timeout | undefined;
 
@@ -40,7 +42,8 @@ class Link {
 	/** Messages that are sent together share one write, and so wake wishcraft once. */
 	send<Name extends keyof Outgoing>(name: Name, body: Outgoing[Name]): void {
 		this.unsent += `${JSON.stringify({ [name]: body })}\n`;
-		queueMicrotask(() => this.flush());
+		this.isDue = true;
+		queueMicrotask(() => this.flushIfDue());
 	}
 
 	/** The first of a series of batched events goes at once, and the rest wait for a timer. */
@@ -54,11 +57,16 @@ class Link {
 		this.isBatching = isBatched;
 	}
 
-	flush(): void {
+	flushIfDue(): void {
+		if (this.isDue) this.flush();
+	}
+
+	private flush(): void {
 		clearTimeout(this.timer);
 		if (this.unsent && this.isOpen) this.socket.write(wellFormed(this.unsent));
 		this.timer = undefined;
 		this.unsent = "";
+		this.isDue = false;
 	}
 
 	/** Resolves to undefined on a null reply, on `signal`, or if wishcraft is gone. Calls can name `subject`. */

@@ -57,7 +57,7 @@ function onFrame(session: Session): void {
 	reportSession();
 	reportDraft();
 	// wishcraft must know of a draft before it sees the frame that shows it.
-	link.flush();
+	link.flushIfDue();
 	// pi's layout must not change while it is being drawn.
 	queueMicrotask(() => {
 		if (currentSession === session) link.attempt(() => claimFooter(session));
