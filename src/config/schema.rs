@@ -1,5 +1,7 @@
 //! The declared settings, from which checking, the JSON schema and the example all derive.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
@@ -22,7 +24,8 @@ const ALIAS: &str = "x-alias";
 pub struct Section {
     /// Dotted. `*` stands for every key of an object, and the empty path is the top level.
     path: String,
-    schema: Value,
+    /// Shared, since a segment's options are declared at several paths.
+    schema: Arc<Value>,
     prune: fn(&mut Value, &str, &mut Validator),
     is_alias: bool,
 }
@@ -37,7 +40,7 @@ impl Section {
         let prune = |value: &mut Value, key: &str, validator: &mut Validator| {
             drop(validate::lenient::<T>(value, key, validator))
         };
-        Self { path: path.into(), schema, prune, is_alias: false }
+        Self { path: path.into(), schema: schema.into(), prune, is_alias: false }
     }
 
     /// The same settings in another place.
