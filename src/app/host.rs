@@ -19,7 +19,6 @@ use super::launch::Launch;
 use super::recovery::{self, Crash};
 use super::signals::{self, Signals};
 use crate::api::{Draft, Output};
-use crate::base::log::LogError;
 use crate::base::outbox::Outbox;
 use crate::base::paths;
 use crate::base::poll::{Interest, wait};
@@ -47,6 +46,7 @@ pub fn run(launch: &Launch, args: &[OsString]) -> Result<ExitStatus> {
             host.driver.engine.context().editor.edit(move |draft, _| draft.append(&Draft::of(rescued)));
         }
         let status = host.serve();
+        tracing::debug!("pi {}", crate::base::process::describe(status));
         let Some(crash) = host.finish(status) else { return Ok(status) };
         let Some(resumed) = recovery::offer(crash, launch, &mut tty, &mut signals) else { return Ok(status) };
         (args, draft) = (resumed.args, resumed.draft);
@@ -260,7 +260,8 @@ impl<'a> Host<'a> {
 
     /// After a stop, during which the shell had the terminal and it may have been resized.
     fn take_terminal(&mut self) {
-        self.tty.enter_raw_mode().or_log("cannot enter raw mode");
+        // It fails when the terminal has closed, which also sends SIGCONT.
+        let _ = self.tty.enter_raw_mode();
         self.resize();
     }
 

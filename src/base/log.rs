@@ -17,8 +17,10 @@ pub trait LogError<T> {
 }
 
 impl<T, E: Display> LogError<T> for Result<T, E> {
+    #[track_caller]
     fn or_log(self, what: &str) -> Option<T> {
-        self.inspect_err(|error| tracing::warn!("{what}: {error:#}")).ok()
+        let place = std::panic::Location::caller();
+        self.inspect_err(|error| tracing::warn!(target: "wishcraft", "{what}: {error:#} ({place})")).ok()
     }
 }
 

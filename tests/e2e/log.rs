@@ -34,10 +34,15 @@ fn the_variable_chooses_the_level_and_a_bad_one_is_named() {
     let run = |level: &str, args: &[&str]| {
         world.command(WISHCRAFT, args).env("WISHCRAFT_LOG", level).output().unwrap()
     };
+    world.model.reply().tool("bash", serde_json::json!({ "command": "echo private words" }));
     let output = run(" Debug ", &["-p", "my private words"]);
     assert_eq!(String::from_utf8_lossy(&output.stderr), "");
     let logged = log(&world);
-    assert!(logged.contains("DEBUG") && !logged.contains("private words"), "{logged}");
+    assert!(
+        ["call of bash", "exited with status 0"].iter().all(|record| logged.contains(record))
+            && !logged.contains("private words"),
+        "{logged}"
+    );
 
     let complaint = "WISHCRAFT_LOG: \"loud\" is not one of off, error, warn, info, debug and trace";
     assert!(run("loud", &["-p", "hello"]).status.success());

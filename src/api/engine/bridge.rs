@@ -26,6 +26,7 @@ impl Engine {
         watch::note_activity();
         match message {
             Ok(FromBridge::Hello { id, protocol, pi_version, package_dir }) => {
+                tracing::debug!(pi_version, protocol, "the bridge has connected");
                 let manifest = self.attach(protocol, Session::of(pi_version, package_dir));
                 // Last, so that the bridge has all that `attach` has sent before pi goes on.
                 self.cx.queue.send(
@@ -175,6 +176,7 @@ impl Engine {
 
     /// Keeps the latest complaint about the bridge, for the doctor.
     fn fail(&mut self, text: String) {
+        tracing::warn!("{text}");
         self.cx.failures.retain(|failure| failure.topic != "bridge");
         self.cx.failures.push(Finding::new(Severity::Error, "bridge", text));
     }
@@ -231,6 +233,7 @@ impl Engine {
 
     /// The bridge has gone, with or without pi.
     pub fn detach(&mut self) {
+        tracing::debug!("the bridge has gone");
         self.is_attached = false;
         self.cx.clock.timers.clear();
         self.cx.pi.calls.clear();

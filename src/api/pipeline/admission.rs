@@ -133,6 +133,7 @@ pub fn admit(call: ToolCall, session: &SessionState, context: &CallContext) -> A
     let mut pending = PendingCall { call, ..PendingCall::default() };
     let verdict = pending.pass_all(session, context);
     let PendingCall { call, notes, unmasked, .. } = pending;
+    tracing::debug!(id = call.tool_call_id, is_admitted = verdict.is_ok(), "call of {}", call.tool_name);
     context.broadcast(StepEvent::Decided { call_id: &call.tool_call_id, is_admitted: verdict.is_ok() });
     if let Err(reason) = verdict {
         return Admission { refusal: Some(context.redact(reason)), ..Admission::default() };

@@ -55,6 +55,7 @@ impl CallContext {
 
     /// Emits a [`Decision`].
     pub fn record(&self, outcome: Outcome, layer: Layer, rule: &str, tool: &str, subject: &str) {
+        tracing::debug!(tool, rule, "{} by {}", outcome.word(), layer.name());
         let subject = format!("{tool} {}", text::headline(text::head(subject, 400)));
         let decision = Decision { at: SystemTime::now(), outcome, layer, rule: rule.into(), subject };
         self.remote.post(|cx| cx.emit(decision));

@@ -89,7 +89,9 @@ impl Child {
             Cleanup::None => None,
             cleanup => Some(Registration::new(&mut command, cleanup)?),
         };
+        let program = command.get_program().to_owned();
         let mut child = tokio::process::Command::from(command).spawn()?;
+        tracing::debug!(id = child.id(), "started {}", program.display());
         let id = child.id().and_then(|id| Pid::from_raw(id as i32)).ok_or(io::ErrorKind::NotFound)?;
         if let Some(registration) = &registration {
             registration.watch(id, options.lock);
@@ -113,6 +115,7 @@ impl Child {
         loop {
             let some_exit = EXITS.notified();
             if let Some(status) = self.status()? {
+                tracing::debug!(id = self.id.as_raw_pid(), "{}", process::describe(status));
                 return Ok(status);
             }
             some_exit.await;
