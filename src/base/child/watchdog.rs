@@ -10,6 +10,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::{Child, ChildStdin, Command, ExitCode, Stdio};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
 use rustix::process::Pid;
@@ -32,9 +33,12 @@ enum Message {
     SweepLeftovers,
 }
 
+static WATCHDOG: Mutex<Option<Child>> = Mutex::new(None);
+/// The children that are registered, and the requests for a sweep.
+static USERS: AtomicUsize = AtomicUsize::new(0);
+
 /// Starts the watchdog if it is not running.
 fn with_pipe(then: impl FnOnce(&ChildStdin) -> io::Result<()>) -> io::Result<()> {
-    static WATCHDOG: Mutex<Option<Child>> = Mutex::new(None);
     let mut watchdog = lock(&WATCHDOG);
     if !watchdog.as_mut().is_some_and(|process| matches!(process.try_wait(), Ok(None))) {
         // In a unit test, this program is the test harness.
@@ -43,6 +47,13 @@ fn with_pipe(then: impl FnOnce(&ChildStdin) -> io::Result<()>) -> io::Result<()>
         *watchdog = Some(process::detach(&mut command).spawn()?);
     }
     watchdog.as_ref().and_then(|process| process.stdin.as_ref()).map_or(Ok(()), then)
+}
+
+/// Gives its memory back before a long wait. The next child that needs it starts another.
+pub fn stop_if_unused() {
+    let unused = lock(&WATCHDOG).take_if(|_| USERS.load(Ordering::SeqCst) == 0);
+    // Waiting closes its input.
+    unused.and_then(|mut process| process.wait().or_log("cannot stop the watchdog"));
 }
 
 fn send(message: &Message) {
@@ -59,12 +70,14 @@ pub(super) struct Registration {
 impl Registration {
     /// Comes before the spawn, so that no child starts without a watchdog.
     pub fn new(command: &mut Command, cleanup: Cleanup) -> io::Result<Self> {
-        with_pipe(|_| Ok(()))?;
         let tag = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))? >> 1;
+        USERS.fetch_add(1, Ordering::SeqCst);
+        let registration = Self { tag, cleanup };
+        with_pipe(|_| Ok(()))?;
         if cleanup == Cleanup::Descendants {
             sys::set_tag(command, tag);
         }
-        Ok(Self { tag, cleanup })
+        Ok(registration)
     }
 
     pub fn watch(&self, child: Pid, lock: Option<PathBuf>) {
@@ -76,11 +89,13 @@ impl Registration {
 impl Drop for Registration {
     fn drop(&mut self) {
         send(&Message::Forget { tag: self.tag });
+        USERS.fetch_sub(1, Ordering::SeqCst);
     }
 }
 
 /// Has [`leftovers`] swept as soon as we have gone, and not only at the next start.
 pub fn sweep_leftovers_at_exit() {
+    USERS.fetch_add(1, Ordering::SeqCst);
     send(&Message::SweepLeftovers);
 }
 

@@ -1,10 +1,11 @@
-//! Starting with macOS's soft limit of 256 descriptors.
+//! What a runner holds: descriptors, under macOS's soft limit of 256, and its watchdog.
 
 use serde_json::json;
 
 use super::Studio;
 use crate::support::terminal::Terminal;
 use crate::support::world::{WISHCRAFT, World};
+use crate::support::{eventually, processes};
 
 const LIMITED: &str = "ulimit -Sn 256; exec";
 
@@ -56,4 +57,26 @@ fn pi_starts_with_the_users_limit() {
     world.sh(&format!("{LIMITED} {WISHCRAFT} -p go"));
     Terminal::start(world.command("sh", &["-c", &format!("{LIMITED} {WISHCRAFT}")]), world.profile).exit();
     assert_eq!(world.read("limits"), "256\n".repeat(3));
+}
+
+#[test]
+fn a_runner_that_waits_at_a_gate_keeps_no_watchdog() {
+    let studio = Studio::new(
+        r#"
+initial: before
+states:
+  before: {script: {command: "true"}, transitions: {OK: ask}}
+  ask: {user: {prompt: Go on}, transitions: {OK: after}}
+  after: {script: {command: "true"}, transitions: {OK: done}}
+  done: {final: complete}
+"#,
+    );
+    let ctl = |args: &str| studio.sh(&format!("{WISHCRAFT} ctl chart {args} || true"));
+    ctl("run c --wait");
+    let status: serde_json::Value = serde_json::from_str(&ctl("status --json")).unwrap();
+    let runner = status["status"]["pid"].as_u64().unwrap() as u32;
+    eventually("the watchdog's end", || (processes::family(runner).len() == 1).then_some(()));
+    let gate = &status["gates"][0];
+    ctl(&format!("respond {} main {} OK", gate["runId"], gate["seqId"]));
+    eventually("the run's end", || ctl("status").contains("complete").then_some(()));
 }

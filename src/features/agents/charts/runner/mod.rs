@@ -219,8 +219,9 @@ impl Runner {
     }
 }
 
-/// A gate can stay open for days, and the heap that replaying the log took need not be kept for that.
+/// A gate can stay open for days, and neither the watchdog nor the heap that replaying the log took is needed then.
 fn shed_memory() {
+    crate::base::child::watchdog::stop_if_unused();
     artifact_cache::forget_json();
     crate::sys::release_free_memory();
 }
