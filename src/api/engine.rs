@@ -137,7 +137,10 @@ impl Engine {
             self.reload_at = Some(now + SETTLE);
             self.cx.clock.timers.extend(self.reload_at);
         }
-        self.cx.executor.writes.clone().report(&mut self.cx);
+        // Once pi has gone, typed text that failed to save could not be shown again. The exit rescues it.
+        if is_woken && (self.is_live() || self.cx.session.opened.is_none()) {
+            self.cx.executor.writes.clone().report(&mut self.cx);
+        }
         if self.reload_at.take_if(|at| *at <= now).is_some() {
             self.reconfigure();
         }

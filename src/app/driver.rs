@@ -15,10 +15,7 @@ pub struct EngineDriver {
 impl EngineDriver {
     /// Gives the engine the time, and whatever has arrived.
     pub fn receive(&mut self, now: Instant, has_messages: bool, was_woken: bool) {
-        if was_woken {
-            self.wake_pipe.drain();
-        }
-        self.engine.advance(now, was_woken);
+        self.engine.advance(now, false);
         if has_messages && !self.link.is_closed() {
             for message in self.link.receive() {
                 self.engine.receive(message);
@@ -26,6 +23,11 @@ impl EngineDriver {
             if self.link.is_closed() {
                 self.engine.detach();
             }
+        }
+        // After the messages, which may say that pi has quit.
+        if was_woken {
+            self.wake_pipe.drain();
+            self.engine.advance(now, true);
         }
     }
 
