@@ -1,5 +1,6 @@
+mod commands;
+
 use std::fs;
-use std::process::Command;
 
 use proptest::prelude::*;
 use serde_json::json;
@@ -56,14 +57,6 @@ impl Talk {
     /// What a tool would write to the file.
     fn restore(&mut self, name: &str, text: &str) -> Result<String, String> {
         Ok(substitute(text, &self.uses(text, Some(&self.path(name)))?, |used| used.value.clone()))
-    }
-
-    /// What bash prints for `command`, with the password's mask for each `@@`.
-    fn run(&mut self, command: &str, password: &str) -> Result<String, String> {
-        let command = command.replace("@@", &self.mask(password));
-        let placed = quoting::place(&command, &self.uses(&command, None)?, true)?;
-        let output = Command::new("bash").args(["-c", &placed.command]).current_dir(&self.folder).output();
-        Ok(String::from_utf8(output.unwrap().stdout).unwrap())
     }
 
     /// Goes on in a new process, from a session file with these entries before ours.
@@ -357,50 +350,6 @@ fn masks_without_tags_are_refused_only_in_the_conversation_that_was_shown_them()
     assert_eq!(talk.restore("file", &old), Ok(old));
 }
 
-/// Commands that print the secret, for `@@`, between `<` and `>`.
-const EXACT: &[&str] = &[
-    "echo '<'@@'>'",
-    "echo '<@@>' | cat",
-    "echo \"<$NOTHING@@>\"",
-    "printf '<%s>\\n' @@",
-    "printf '<@@>\\n'",
-    "printf '%s\\n' $'<@@>'",
-    "P=@@; echo \"<$P>\" # @@",
-    "P='@@' sh -c 'printf \"<%s>\\n\" \"$P\"'",
-    "echo \"$(echo '<@@>')\"",
-    "cat <<'E'\n<@@>\nE",
-    "true && cat > file <<E\n<@@>\nE\ncat file",
-    "echo '<a>' | sed 's/a/@@/'",
-    "echo '<a>' | sed -e 's|b|c|; s|a|@@|'",
-    "printf '<%s>\\n' '@@' | grep -F -- '@@'",
-];
-/// Those in which only some secrets can stand.
-const EXACT_OR_REFUSED: &[&str] = &[
-    "sh -c 'echo \"<@@>\"'",
-    "sh -c \"printf '<%s>\\n' '@@'\"",
-    "sh -c \"echo '<a>' | sed 's/a/@@/'\"",
-    "eval printf \"'<%s>\\n'\" @@",
-    "echo \"`echo '<@@>'`\"",
-    "echo \"<${NOTHING:-@@}>\"",
-    "echo -e '<@@>'",
-    "bash <<E\necho '<@@>'\nE",
-    "echo \"echo '<@@>'\" | bash",
-    "cat <<E\n<$(echo '@@')>\nE",
-    "awk 'BEGIN { print \"<@@>\" }'",
-    "echo '<@@>' | grep -E '^<@@>$'",
-];
-
-#[test]
-fn a_plain_secret_can_stand_anywhere_in_a_command() {
-    for command in EXACT.iter().chain(EXACT_OR_REFUSED) {
-        assert_eq!(
-            Talk::new().run(command, "otter-42_kite").as_deref(),
-            Ok("<otter-42_kite>\n"),
-            "{command}"
-        );
-    }
-}
-
 /// Lines with and without secrets.
 fn document() -> impl Strategy<Value = String> {
     let password = |seed: u64| format!("{}7", random(seed % 5, 7 + seed as usize % 20));
@@ -508,21 +457,5 @@ proptest! {
         let cut = format!("{}{between}{}", &mask[..at], &mask[at..]);
         prop_assume!(!cut.contains(&mask));
         prop_assert!(talk.restore("file", &cut).is_err());
-    }
-}
-
-proptest! {
-    #![proptest_config(seeded(24))]
-
-    #[test]
-    fn bash_gets_a_secret_exactly_whatever_it_holds(password in r#"x[a-c0-9 '"\\$`!&|;<>(){}*?#~%/@.é-]{3,9}y"#) {
-        let (mut talk, expected) = (Talk::new(), format!("<{password}>\n"));
-        for command in EXACT {
-            prop_assert_eq!(talk.run(command, &password), Ok(expected.clone()), "{}", command);
-        }
-        for command in EXACT_OR_REFUSED {
-            let output = talk.run(command, &password);
-            prop_assert!(output.as_ref().map_or_else(|reason| reason.contains("exactly"), |output| *output == expected), "{command}: {output:?}");
-        }
     }
 }
