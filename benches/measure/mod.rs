@@ -50,6 +50,7 @@ pub fn install_peer(package: &str) -> PathBuf {
 pub fn cockpit(world: &World, tag: &MarkerTag, size: Size) -> (Engine, Screen) {
     let environment = Environment {
         briefing: None,
+        registration: None,
         paths: Paths { agent: world.agent.clone(), data: world.home.clone(), cache: world.home.clone() },
         is_interactive: true,
         args: Args::parse(&[]),

@@ -7,11 +7,16 @@ pub struct Clock {
     now: Instant,
     wall: SystemTime,
     pub(super) timers: BTreeSet<Instant>,
+    /// Whether anyone can see the screen, in a terminal or in a preview.
+    pub(super) is_watched: bool,
+    /// When the session last got a terminal.
+    pub(super) attached_at: Instant,
 }
 
 impl Clock {
     pub(super) fn new() -> Self {
-        Self { now: Instant::now(), wall: SystemTime::now(), timers: BTreeSet::new() }
+        let now = Instant::now();
+        Self { now, wall: SystemTime::now(), timers: BTreeSet::new(), is_watched: true, attached_at: now }
     }
 
     /// Returns whether a timer has run out.
@@ -40,11 +45,13 @@ impl Clock {
     }
 
     /// Wakes when the clock next reaches a multiple of `period`, and returns the number of the period
-    /// that is running. All that repeats uses this, so that it shares its wake-ups.
+    /// that is running. All that repeats uses this, so that it shares its wake-ups. With nobody looking there are none.
     pub fn tick(&mut self, period: Duration) -> u64 {
         let elapsed = self.wall.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_micros();
         let period = period.as_micros().max(1_000);
-        self.wake_at(self.now + Duration::from_micros((period - elapsed % period) as u64 + 1_000));
+        if self.is_watched {
+            self.wake_at(self.now + Duration::from_micros((period - elapsed % period) as u64 + 1_000));
+        }
         (elapsed / period) as u64
     }
 }

@@ -9,7 +9,7 @@ use super::queue::{Queue, Request};
 use super::registry::Method;
 use super::{
     Clock, Config, Editor, Environment, Executor, Feature, Finding, Keyboard, Level, Listening, Pi, Pipeline,
-    Registry, Remote, Severity, Ui,
+    Registry, Remote, Severity, Terminal, Ui,
 };
 use crate::config::Settings;
 use crate::pi::session::Session;
@@ -22,6 +22,7 @@ pub struct Context {
     pub ui: Ui,
     pub keyboard: Keyboard,
     pub editor: Editor,
+    pub terminal: Terminal,
     pub pi: Pi,
     pub pipeline: Pipeline,
     pub executor: Executor,
@@ -35,6 +36,7 @@ pub struct Context {
 impl Context {
     pub(super) fn new(registry: Registry, env: Environment, remote: Remote, size: Size) -> Self {
         let (queue, executor) = (Queue::new(env.is_interactive), Executor::new(remote));
+        let registration = env.registration.clone();
         let settings = Settings::load(&env.paths.agent, registry.schema());
         Self {
             env: Rc::new(env),
@@ -43,6 +45,7 @@ impl Context {
             ui: Ui::new(size, queue.clone()),
             keyboard: Keyboard::default(),
             editor: Editor::new(queue.clone()),
+            terminal: Terminal::new(registration, queue.clone()),
             pi: Pi::new(queue.clone()),
             pipeline: Pipeline::new(&registry, queue.clone()),
             executor,

@@ -1,6 +1,8 @@
 //! pi's editor: changing the draft, claiming the editor's own keys, and ghost text.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Rect;
@@ -8,7 +10,7 @@ use ratatui::style::Style;
 
 use super::queue::Queue;
 use super::{Context, Draft, Ui};
-use crate::pi::protocol::{Claim, SUBMIT, ToBridge};
+use crate::pi::protocol::{Claim, Order, SUBMIT, ToBridge};
 use crate::ui::draw;
 
 type Edit = Box<dyn FnOnce(&mut Draft, &mut Context)>;
@@ -16,8 +18,10 @@ type Edit = Box<dyn FnOnce(&mut Draft, &mut Context)>;
 pub struct Editor {
     last_id: u64,
     pub(super) edits: BTreeMap<u64, Edit>,
-    /// While a key is being handled, the edits that it asks for.
-    pub(super) in_band: Option<Vec<u64>>,
+    /// While a key is being handled, what it asks for.
+    pub(super) in_band: Option<Vec<Order>>,
+    /// While pi is starting, the edits that wait for what was typed meanwhile.
+    pub(super) postponed: Option<Vec<Order>>,
     claims: BTreeMap<&'static str, Vec<Claim>>,
     pub(super) ghost: Vec<Cell>,
     queue: Queue,
@@ -25,8 +29,8 @@ pub struct Editor {
 
 impl Editor {
     pub(super) fn new(queue: Queue) -> Self {
-        let (last_id, edits, in_band, claims, ghost) = Default::default();
-        Self { last_id, edits, in_band, claims, ghost, queue }
+        let (last_id, edits, in_band, postponed, claims, ghost) = Default::default();
+        Self { last_id, edits, in_band, postponed, claims, ghost, queue }
     }
 
     /// Runs `edit` on pi's draft, a moment from now. Asked for by a key, it sees every key before that
@@ -34,10 +38,32 @@ impl Editor {
     pub fn edit(&mut self, edit: impl FnOnce(&mut Draft, &mut Context) + 'static) {
         self.last_id += 1;
         self.edits.insert(self.last_id, Box::new(edit));
-        match &mut self.in_band {
-            Some(requests) => requests.push(self.last_id),
+        match self.in_band.as_mut().or(self.postponed.as_mut()) {
+            Some(orders) => orders.push(Order::Edit(self.last_id)),
             None => self.queue.send_if_interactive(ToBridge::Edit(self.last_id)),
         }
+    }
+
+    /// The orders that submit each of `prompts` as if it were typed, and leave `unsent` in the editor.
+    pub(super) fn hand_over(&mut self, prompts: Vec<Draft>, unsent: Draft) -> Vec<Order> {
+        let postponed = self.postponed.replace(Vec::new()).unwrap_or_default();
+        if !prompts.is_empty() || !unsent.text.is_empty() {
+            // What the editor already has must not be sent along.
+            let found = Rc::new(RefCell::new(Draft::default()));
+            let set_aside = found.clone();
+            self.edit(move |draft, _| drop(set_aside.replace(std::mem::take(draft))));
+            for prompt in prompts {
+                self.edit(move |draft, _| draft.append(&prompt));
+                self.postponed.iter_mut().for_each(|orders| orders.push(Order::Submit));
+            }
+            self.edit(move |draft, _| {
+                [unsent, found.take()]
+                    .iter()
+                    .filter(|part| !part.text.is_empty())
+                    .for_each(|part| draft.append(part))
+            });
+        }
+        self.postponed.take().into_iter().flatten().chain(postponed).collect()
     }
 
     /// Has Enter on a draft that starts with `prefix` offered as [`Event::Submit`](super::Event::Submit).

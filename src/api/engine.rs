@@ -2,6 +2,7 @@
 
 mod bridge;
 mod input;
+mod terminal;
 mod tools;
 
 use std::rc::Rc;
@@ -22,6 +23,7 @@ use crate::base::waker::Waker;
 use crate::config::trust::TrustResolver;
 use crate::pi::protocol::{CommandInfo, FromBridge, SlotLayout, ToBridge};
 use crate::pi::session::Session;
+use crate::services::sessions::Release;
 use crate::services::watch::{self, Watch};
 use crate::term::Size;
 use crate::term::color::{Depth, Rgb};
@@ -43,6 +45,10 @@ pub enum Output {
     Hold(&'static str, Option<Override>),
     WatchFocus(bool),
     Depth(Depth),
+    TitlePrefix(String),
+    Release(Release),
+    /// The session is to end.
+    End,
 }
 
 pub struct Engine {
@@ -61,7 +67,9 @@ pub struct Engine {
     /// Those that were first offered while pi was read-only.
     late_tools: Vec<&'static str>,
     callbacks: Receiver<Callback>,
-    is_attached: bool,
+    is_connected: bool,
+    /// The bridge has gone, or was refused.
+    is_disconnected: bool,
     needs_draw: bool,
     has_new_draft: bool,
 }
@@ -85,7 +93,8 @@ impl Engine {
             tools: Vec::new(),
             late_tools: Vec::new(),
             callbacks,
-            is_attached: false,
+            is_connected: false,
+            is_disconnected: false,
             needs_draw: true,
             has_new_draft: false,
         };
@@ -105,7 +114,7 @@ impl Engine {
 
     /// Whether pi has a session open and the bridge is there to serve it.
     pub fn is_live(&self) -> bool {
-        self.is_attached && self.cx.session.opened.is_some() && !self.cx.session.has_quit
+        self.is_connected && self.cx.session.opened.is_some() && !self.cx.session.has_quit
     }
 
     pub fn has_overlay(&self) -> bool {
@@ -124,6 +133,11 @@ impl Engine {
 
     pub fn deadline(&self) -> Option<Instant> {
         self.cx.clock.timers.first().copied()
+    }
+
+    /// Whether [`Engine::finish`] has something to do.
+    pub fn has_work(&self) -> bool {
+        (self.needs_draw || self.cx.queue.has_requests()) && !self.is_disconnected
     }
 
     /// Starts a batch of events. `is_woken` says that another thread has woken the loop.
@@ -241,7 +255,7 @@ impl Engine {
                     self.report(outcome);
                 }
                 Request::Imitate(event) => self.receive(Ok(FromBridge::Event(*event))),
-                Request::RefreshTools if self.is_attached => self.refresh_tools(),
+                Request::RefreshTools if self.is_connected => self.refresh_tools(),
                 Request::RefreshTools => {}
                 Request::RefreshChildRules => guests::update_child_rules(&mut self.cx),
                 Request::Trust => {
@@ -263,7 +277,7 @@ impl Engine {
         self.cx.pi.send_answers(&mut self.cx.clock);
         // Drawing may itself ask for something, such as an overlay, and no later event need come.
         for _ in 0..2 {
-            if self.is_attached && self.cx.env.is_interactive && std::mem::take(&mut self.needs_draw) {
+            if !self.is_disconnected && self.cx.env.is_interactive && std::mem::take(&mut self.needs_draw) {
                 self.draw();
                 self.apply_requests();
             }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use crate::base::paths::Paths;
 use crate::pi::args::Args;
 use crate::pi::briefing::Briefing;
+use crate::services::sessions::Registration;
 
 pub struct Environment {
     pub paths: Paths,
@@ -16,6 +17,8 @@ pub struct Environment {
     pub pi_path: PathBuf,
     /// For an agent, what its parent has told it.
     pub briefing: Option<Briefing>,
+    /// The session's entry in the list. There is none without a terminal.
+    pub registration: Option<Registration>,
 }
 
 impl Environment {

@@ -25,3 +25,15 @@ pub struct SessionMoving(pub bool);
 
 /// [`Pipeline::settings`](super::Pipeline::settings) has changed.
 pub struct GuardrailsChanged;
+
+/// A script, or the command line of an attach, has this prompt for the model.
+pub struct PromptReceived(pub String);
+
+/// The terminal is to show this notification, which is about a detached session.
+pub struct NotificationReceived {
+    pub title: String,
+    pub body: String,
+}
+
+/// pi has died, as this says, while the session had no terminal.
+pub struct Crashed(pub String);

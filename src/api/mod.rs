@@ -25,6 +25,7 @@ mod registry;
 mod remote;
 pub mod reports;
 pub mod segment;
+mod terminal;
 mod tools;
 pub mod trust;
 mod ui;
@@ -32,7 +33,7 @@ pub mod views;
 mod writer;
 
 use std::any::Any;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 pub use self::clock::Clock;
 pub use self::config::Config;
@@ -47,8 +48,9 @@ pub use self::keyboard::{Keyboard, Listening};
 pub use self::models::ModelRequest;
 pub use self::pi::{Pi, Returned};
 pub use self::pipeline::Pipeline;
-pub use self::registry::{Declare, Registry, Slot};
+pub use self::registry::{Declare, Registry, Slot, Work};
 pub use self::remote::{Remote, Responder};
+pub use self::terminal::{Front, Loss, Terminal};
 pub use self::tools::ToolUse;
 pub use self::ui::Ui;
 pub use self::writer::BackgroundWriter;
@@ -147,6 +149,11 @@ pub enum Event<'a> {
         slot: Slot,
         line: u16,
         column: u16,
+    },
+    /// The session ends unless `is_kept` is set.
+    TerminalLost {
+        loss: Loss,
+        is_kept: &'a Cell<bool>,
     },
     /// The terminal has closed, or a signal says to end. pi is about to be told.
     Dismissed,

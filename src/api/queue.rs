@@ -42,6 +42,10 @@ impl Queue {
         self.requests.borrow_mut().push_back(request);
     }
 
+    pub fn has_requests(&self) -> bool {
+        !self.requests.borrow().is_empty()
+    }
+
     /// Reconfiguring, or refreshing the tools, also serves every later request for the same.
     pub fn next_request(&self) -> Option<Request> {
         let mut requests = self.requests.borrow_mut();

@@ -53,7 +53,17 @@ pub struct Shortcut {
     pub name: &'static str,
     pub default: Option<&'static str>,
     pub about: &'static str,
+    /// It works whatever has the keyboard: an overlay, or a program that pi or the shell has started.
+    pub(super) is_global: bool,
     pub(super) run: Method<Result<()>>,
+}
+
+/// Something under way that is not a run of pi's.
+pub enum Work {
+    /// An agent's, in a few words. The session counts as working.
+    Agent(String),
+    /// A command of the user's.
+    Command,
 }
 
 pub struct PageSpec {
@@ -100,6 +110,7 @@ pub struct Registry {
     pub(super) facts: Vec<Named<Option<String>>>,
     pub(super) glances: Vec<Named<Option<String>>>,
     pub(super) statuses: Vec<Named<Option<String>>>,
+    pub(super) work: Vec<Method<Option<Work>>>,
     pub(super) choices: Vec<Named<Vec<String>>>,
     pub(super) checks: Vec<Method<Vec<Finding>>>,
     /// Each adds a new step to the pipeline.
@@ -226,7 +237,12 @@ impl<F: Feature> Declare<'_, F> {
         run: impl Fn(&mut F, &mut Context) -> Result<()> + 'static,
     ) {
         let run = self.method(move |feature, _, cx| run(feature, cx));
-        self.registry.shortcuts.push(Shortcut { name, default, about, run });
+        self.registry.shortcuts.push(Shortcut { name, default, about, is_global: false, run });
+    }
+
+    /// Has the last shortcut work whatever has the keyboard.
+    pub fn global(&mut self) {
+        self.registry.shortcuts.last_mut().into_iter().for_each(|shortcut| shortcut.is_global = true);
     }
 
     /// A command that opens a page of the Deck with its arguments.
@@ -282,6 +298,12 @@ impl<F: Feature> Declare<'_, F> {
     pub fn status(&mut self, key: &'static str, read: Reader<F>) {
         let status = self.reader(key, read);
         self.registry.statuses.push(status);
+    }
+
+    /// What the feature has under way, for which a session is kept when its connection drops.
+    pub fn work(&mut self, read: fn(&mut F) -> Option<Work>) {
+        let read = self.method(move |feature, _, _| read(feature));
+        self.registry.work.push(read);
     }
 
     /// The names that the setting `key` can take.

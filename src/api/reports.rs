@@ -3,7 +3,7 @@
 //! A feature that asks from one of its own methods is left out, since it is busy.
 
 use super::registry::{Method, Named};
-use super::{Context, Finding};
+use super::{Context, Finding, Work};
 
 /// Each feature's line about the session, by label.
 pub fn facts(cx: &mut Context) -> Vec<(&'static str, String)> {
@@ -18,6 +18,10 @@ pub fn glances(cx: &mut Context) -> Vec<(&'static str, String)> {
 /// Each feature's status for other extensions, by key.
 pub fn statuses(cx: &mut Context) -> Vec<(&'static str, String)> {
     read_all(&cx.registry().statuses, cx)
+}
+
+pub fn work(cx: &mut Context) -> Vec<Work> {
+    cx.registry().work.iter().filter_map(|reader| read(reader, cx)?).collect()
 }
 
 pub fn findings(cx: &mut Context) -> Vec<Finding> {

@@ -8,7 +8,7 @@ use ratatui::buffer::Buffer;
 use super::events::ShowPage;
 use super::queue::{Queue, Request};
 use super::{Level, Output, Page, Place, Slot};
-use crate::base::text;
+use crate::base::{terminal_env, text};
 use crate::config::catalog::Catalog;
 use crate::pi::protocol::{PiEvent, ToBridge};
 use crate::term::Size;
@@ -30,7 +30,7 @@ pub struct Ui {
 
 impl Ui {
     pub(super) fn new(size: Size, queue: Queue) -> Self {
-        let display = Display::detect(|name| std::env::var(name).ok());
+        let display = Display::detect(terminal_env::var);
         let look = Rc::new(Look::new(Default::default(), &display, Default::default()));
         let (themes, slots, held, open_questions) = Default::default();
         Self { display, look, themes, size, has_focus: true, slots, held, open_questions, queue }

@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
-use super::{doctor, log, reference};
+use super::{attach, doctor, log, reference};
 use crate::features;
 
 #[derive(Parser)]
@@ -44,6 +44,13 @@ enum Ctl {
         #[arg(long)]
         path: bool,
     },
+    /// Bring a session to this terminal
+    Attach {
+        /// Its id or its name, or the start of either. Without it, the only detached one, or a choice
+        session: Option<String>,
+    },
+    /// List the live sessions, or drive one
+    Sessions(features::session::sessions::SessionsArgs),
     /// Save an idea, or print the inbox
     Ideas(features::editor::ideas::IdeasArgs),
     /// Print this project's team runs: each agent's state, tool, tokens and time, and the branches
@@ -84,6 +91,12 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
         }
         Ctl::Log { path: true } => format!("{}\n", log::file().display()),
         Ctl::Log { path: false } => log::read()?,
+        Ctl::Attach { session } => return attach::run(session.as_deref()),
+        Ctl::Sessions(args) => {
+            let (output, code) = args.run()?;
+            status = code.into();
+            output
+        }
         Ctl::Ideas(args) => args.run()?,
         Ctl::Teams(args) => args.run()?,
         Ctl::Usage(args) => args.run()?,

@@ -21,7 +21,7 @@ impl EngineDriver {
                 self.engine.receive(message);
             }
             if self.link.is_closed() {
-                self.engine.detach();
+                self.engine.disconnect();
             }
         }
         // After the messages, which may say that pi has quit.

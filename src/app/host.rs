@@ -1,32 +1,42 @@
 //! The interactive loop: one thread moves bytes between the terminal and pi, and runs the engine.
 
+mod early_editor;
 mod input;
+mod requests;
+mod stage;
+mod startup;
+mod terminal;
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGWINCH};
+use libc::{SIGCHLD, SIGCONT, SIGHUP, SIGWINCH};
 use rustix::process::Signal;
 
 use self::input::HostInput;
+use self::requests::Watchers;
+use self::stage::Stage;
+use self::startup::Startup;
+use super::attachment::{Attachment, IS_STDERR_TERMINAL};
 use super::driver::EngineDriver;
 use super::launch::Launch;
-use super::recovery::{self, Crash};
-use super::signals::{self, Signals};
-use crate::api::{Draft, Output};
+use super::recovery::Crash;
+use super::session::SessionProcess;
+use crate::api::events::Crashed;
+use crate::api::{Draft, Loss, Output};
 use crate::base::outbox::Outbox;
-use crate::base::paths;
 use crate::base::poll::{Interest, wait};
+use crate::base::process::describe;
 use crate::base::waker::WakePipe;
+use crate::base::{paths, runtime, text};
 use crate::term::input::{InputHandler, Router};
 use crate::term::output::{MarkerTag, Screen};
 use crate::term::pty::{Change, PtyChild};
-use crate::term::tty::{self, Tty};
+use crate::term::tty;
 
 /// The most that one turn of the loop reads from either side, so that a flood cannot starve the keys.
 const TURN: usize = 64 * 1024;
@@ -35,70 +45,78 @@ const FRAME_GAP: Duration = Duration::from_millis(25);
 /// Keys that come this close together are part of one burst of typing.
 pub const TYPING_GAP: Duration = Duration::from_millis(400);
 
-/// Hosts pi until it ends, and again each time the user resumes after a crash.
-pub fn run(launch: &Launch, args: &[OsString]) -> Result<ExitStatus> {
-    let mut signals = Signals::catch()?;
-    let mut tty = Tty::open().context("cannot use the terminal")?;
-    let (mut args, mut draft) = (args.to_vec(), None);
-    loop {
-        let mut host = Host::start(launch, &args, &mut tty, &mut signals)?;
-        if let Some(rescued) = draft.take() {
-            host.driver.engine.context().editor.edit(move |draft, _| draft.append(&Draft::of(rescued)));
-        }
-        let status = host.serve();
-        tracing::debug!("pi {}", crate::base::process::describe(status));
-        let Some(crash) = host.finish(status) else { return Ok(status) };
-        let Some(resumed) = recovery::offer(crash, launch, &mut tty, &mut signals) else { return Ok(status) };
-        (args, draft) = (resumed.args, resumed.draft);
-    }
-}
-
-struct Host<'a> {
-    tty: &'a mut Tty,
-    signals: &'a mut Signals,
+pub struct Host<'a> {
+    session: &'a mut SessionProcess,
     pi: PtyChild,
     screen: Screen,
+    stage: Stage,
     router: Router,
     driver: EngineDriver,
+    /// Until pi's editor has what was typed before it was there.
+    startup: Option<Startup>,
+    watchers: Watchers,
     to_pi: Outbox,
-    buffer: Box<[u8]>,
+    /// Until then, or until pi has drawn, `to_pi` is not written.
+    keys_wait_until: Option<Instant>,
+    typed_after_release: String,
+    buffer: Vec<u8>,
     last_key: Option<Instant>,
     last_output: Option<Instant>,
+    is_pi_stopped: bool,
     /// pi was told to end, so its ending is no crash.
     was_told_to_end: bool,
-    has_terminal: bool,
+    /// And with a signal that it cannot ignore.
+    has_hung_up: bool,
     /// After a panic of ours, bytes are only copied.
     is_plain_relay: bool,
 }
 
 impl<'a> Host<'a> {
-    fn start(launch: &Launch, args: &[OsString], tty: &'a mut Tty, signals: &'a mut Signals) -> Result<Self> {
+    /// `rescued` is the draft of a pi that has crashed.
+    pub fn start(
+        launch: &Launch,
+        args: &[OsString],
+        rescued: Option<String>,
+        session: &'a mut SessionProcess,
+    ) -> Result<Self> {
         let (mut pi, link) = launch.bridged(args)?;
-        tty.enter_raw_mode().context("cannot use the terminal")?;
-        let pi = PtyChild::spawn(&mut pi, tty.cooked(), tty::window())
+        let pi = PtyChild::spawn(&mut pi, &session.modes, session.window, *IS_STDERR_TERMINAL)
             .with_context(|| format!("cannot run {}", paths::display(&launch.program.path)))?;
         // All the rest happens while Node is starting.
         let (wake_pipe, tag) = (WakePipe::new()?, MarkerTag::new(fastrand::u64(..)));
-        let size = tty::size();
-        let engine = launch.engine(true, &wake_pipe, tag.clone(), size);
+        let size = tty::size(session.window);
+        let mut engine = launch.engine(true, &wake_pipe, tag.clone(), size);
+        engine.postpone_edits();
+        if let Some(rescued) = rescued {
+            engine.context().editor.edit(move |draft, _| draft.append(&Draft::of(rescued)));
+        }
+        session.terminal.iter_mut().for_each(|terminal| terminal.follow_directory(&launch.folder));
         Ok(Self {
             screen: Screen::new(size, tag),
-            router: Router::new(escape_timeout()),
+            stage: Stage::default(),
+            router: Router::default(),
+            startup: Some(Startup::new(engine.context())),
             driver: EngineDriver { engine, link, wake_pipe },
+            watchers: Watchers::default(),
             to_pi: Outbox::default(),
-            buffer: vec![0; TURN].into(),
+            keys_wait_until: None,
+            typed_after_release: String::new(),
+            buffer: vec![0; TURN],
             last_key: None,
             last_output: None,
+            is_pi_stopped: false,
             was_told_to_end: false,
-            has_terminal: true,
+            has_hung_up: false,
             is_plain_relay: false,
-            tty,
-            signals,
+            session,
             pi,
         })
     }
 
-    fn serve(&mut self) -> ExitStatus {
+    pub fn serve(&mut self) -> ExitStatus {
+        // A panic here comes again in the loop, which deals with it.
+        let _ = catch_unwind(AssertUnwindSafe(|| self.write_output(Instant::now())));
+        self.session.server.start(&self.session.registration);
         loop {
             match catch_unwind(AssertUnwindSafe(|| self.turn())) {
                 Ok(Some(status)) => return status,
@@ -114,87 +132,131 @@ impl<'a> Host<'a> {
     fn fall_back(&mut self) {
         self.is_plain_relay = true;
         self.driver.link.close();
-        self.driver.engine.detach();
+        self.driver.engine.disconnect();
         // Our copy of the draft would go stale, since pi no longer reports changes.
         self.driver.engine.take_draft();
+        self.stage.lift_at(Instant::now());
         self.screen.stop_painting();
+        self.buffer.resize(TURN, 0);
     }
 
     fn turn(&mut self) -> Option<ExitStatus> {
-        let wants_keys = self.wants_keys();
-        let is_capturing = self.input().is_capturing();
+        let (now, wants_keys, wants_output) = (Instant::now(), self.wants_keys(), !self.is_backed_up());
+        let is_capturing = HostInput::new(self, now).is_capturing();
         let key_deadline = self.router.deadline(is_capturing).filter(|_| wants_keys && !self.is_plain_relay);
-        // While pi is drawing, its next frame will wake us soon enough for a timer of ours.
-        let slack = if self.last_output.is_some_and(|at| at.elapsed() < FRAME_GAP) {
-            FRAME_GAP
-        } else {
-            Duration::ZERO
-        };
-        let [keys, pi, _, signals, link, wake_pipe] = wait(
+        let terminal = self.session.terminal.as_ref();
+        let of_terminal =
+            |interest: &dyn Fn(&Attachment) -> Interest| terminal.map_or(Interest::NONE, interest);
+        let [keys, pi, _, signals, link, wake_pipe, client, requests] = wait(
             [
-                Interest::new(self.tty.input(), wants_keys, false),
-                Interest::new(&self.pi.pty, !self.screen.outbox().is_full(), !self.to_pi.is_empty()),
-                Interest::new(self.tty.output(), false, !self.screen.outbox().is_empty()),
-                Interest::read(&*self.signals),
+                of_terminal(&|terminal| Interest::new(&terminal.tty.input, wants_keys, false)),
+                Interest::new(
+                    &self.pi.pty,
+                    wants_output,
+                    !self.to_pi.is_empty() && self.keys_wait_until.is_none(),
+                ),
+                of_terminal(&Attachment::output_interest),
+                Interest::read(&self.session.signals),
                 self.driver.link.interest(),
                 Interest::new(&self.driver.wake_pipe, !self.is_plain_relay, false),
+                of_terminal(&|terminal| terminal.client.interest()),
+                self.session.server.interest(),
             ],
-            key_deadline.into_iter().chain(self.driver.engine.deadline().map(|at| at + slack)).min(),
+            key_deadline.into_iter().chain(self.deadline(now)).min(),
         );
         let now = Instant::now();
         self.driver.receive(now, link.is_readable(), wake_pipe.is_readable());
+        // Before the keys, which may follow a change of size.
+        if client.is_readable() {
+            self.serve_client(now);
+        }
         if (keys.is_readable() || key_deadline.is_some_and(|deadline| deadline <= now)) && self.wants_keys() {
             self.read_keys(keys.is_readable(), now);
         }
-        if self.to_pi.flush(&self.pi.pty).is_err() {
-            self.to_pi.take();
+        self.keys_wait_until.take_if(|until| *until <= now);
+        if self.keys_wait_until.is_none() && self.to_pi.flush(&self.pi.pty).is_err() {
+            self.to_pi.clear();
+        }
+        if requests.is_readable() {
+            self.session.server.take().into_iter().for_each(|incoming| self.answer(incoming));
         }
         let status = signals.is_readable().then(|| self.handle_signals()).flatten();
         // pi's frame should end with our latest paint, so the engine goes first.
         self.apply_outputs();
-        if pi.is_readable() && !self.screen.outbox().is_full() {
+        if pi.is_readable() && !self.is_backed_up() {
             self.read_pi();
             self.last_output = Some(now);
         }
-        if !self.screen.outbox().is_full() {
-            self.screen.paint();
-        }
-        if !self.has_terminal || self.screen.outbox().flush(self.tty.output()).is_err() {
-            self.hang_up();
+        self.write_output(now);
+        if link.is_readable() && self.driver.engine.is_live() {
+            let directory = &self.driver.engine.session().facts.cwd;
+            self.session.terminal.iter_mut().for_each(|terminal| terminal.follow_directory(directory));
         }
         status
     }
 
-    /// Once pi has quit and put its interface away, what is typed waits in the terminal for the shell.
-    fn wants_keys(&mut self) -> bool {
-        let is_leaving = self.driver.engine.session().has_quit && !self.screen.is_pi_in_front();
-        if is_leaving {
-            self.tty.leave_raw_mode();
-        }
-        self.has_terminal && !self.to_pi.is_full() && !is_leaving
+    fn deadline(&self, now: Instant) -> Option<Instant> {
+        // While pi is drawing, its next frame will wake us soon enough for a timer of ours.
+        let is_drawing = self.last_output.is_some_and(|at| now < at + FRAME_GAP);
+        let deadlines = [
+            self.driver.engine.deadline().map(|at| if is_drawing { at + FRAME_GAP } else { at }),
+            self.driver.engine.has_work().then_some(now),
+            self.session.terminal.as_ref().and_then(Attachment::stall_deadline),
+            self.startup.as_ref().and_then(|startup| startup.deadline(now)),
+            self.stage.deadline(),
+            self.watchers.deadline(),
+            self.keys_wait_until,
+        ];
+        deadlines.into_iter().flatten().min()
     }
 
-    fn input(&mut self) -> HostInput<'_> {
-        HostInput { engine: &mut self.driver.engine, screen: &mut self.screen, to_pi: &mut self.to_pi }
+    fn write_output(&mut self, now: Instant) {
+        if !self.is_backed_up() {
+            self.screen.paint();
+        }
+        self.present(now);
+        self.flush_terminal(now);
+        self.watchers.update(&mut self.screen, now);
+        let is_shown = self.session.terminal.as_ref().is_some_and(Attachment::is_shown);
+        self.driver.engine.set_watched(is_shown || !self.watchers.is_empty());
+    }
+
+    /// Once pi has quit and put its interface away, what is typed waits in the terminal for the shell.
+    fn wants_keys(&mut self) -> bool {
+        let Some(terminal) = &mut self.session.terminal else { return false };
+        if self.driver.engine.session().has_quit && !self.screen.is_pi_in_front() {
+            terminal.leave_keyboard();
+        }
+        terminal.has_keyboard() && !self.to_pi.is_full()
     }
 
     fn read_keys(&mut self, is_readable: bool, now: Instant) {
-        let read = match is_readable.then(|| rustix::io::read(self.tty.input(), &mut *self.buffer)) {
-            None => 0,
-            Some(Ok(read @ 1..)) => read,
-            Some(Err(error)) if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => 0,
-            Some(_) => return self.hang_up(),
+        let Some(terminal) = &mut self.session.terminal else { return };
+        if is_readable && terminal.is_client_stopped(now) {
+            return self.hide();
+        }
+        let Some(read) = (if is_readable { terminal.tty.read(&mut self.buffer) } else { Some(0) }) else {
+            terminal.close();
+            return self.lose_terminal(Loss::HangUp);
         };
-        let bytes = &self.buffer[..read];
-        if bytes.first().is_some_and(|first| *first >= b' ') {
+        let mut buffer = std::mem::take(&mut self.buffer);
+        let typed_ahead = read.min(self.session.typed_ahead);
+        self.session.typed_ahead -= typed_ahead;
+        buffer[..typed_ahead].iter_mut().filter(|byte| **byte == b'\n').for_each(|byte| *byte = b'\r');
+        if buffer[..read].first().is_some_and(|first| *first >= b' ') {
             self.last_key = Some(now);
         }
+        self.route(&buffer[..read], now);
+        self.buffer = buffer;
+    }
+
+    fn route(&mut self, bytes: &[u8], now: Instant) {
         if self.is_plain_relay {
             return self.to_pi.push(bytes);
         }
-        let mut input =
-            HostInput { engine: &mut self.driver.engine, screen: &mut self.screen, to_pi: &mut self.to_pi };
-        self.router.route(bytes, now, &mut input);
+        let mut router = std::mem::replace(&mut self.router, Router::new(Duration::ZERO));
+        router.route(bytes, now, &mut HostInput::new(self, now));
+        self.router = router;
         if self.driver.engine.has_overlay() {
             crate::base::panic::on_request("relay");
         }
@@ -221,68 +283,55 @@ impl<'a> Host<'a> {
     }
 
     fn apply_outputs(&mut self) {
-        let screen = &mut self.screen;
+        let (screen, startup, mut release, mut ends) = (&mut self.screen, &mut self.startup, None, false);
         self.driver.send(|output| match output {
-            Output::Slot(slot, content) => screen.set_slot(slot, content),
+            Output::Slot(slot, content) => {
+                startup
+                    .iter_mut()
+                    .for_each(|startup| drop(startup.editor.slots.insert(slot, content.clone())));
+                screen.set_slot(slot, content)
+            }
             Output::Overlay(layer) => screen.set_overlay(layer),
             Output::Ghost(cells, is_for_next_frame) => screen.set_ghost(cells, is_for_next_frame),
             Output::Announce(sequence) => screen.queue_sequence(sequence.as_bytes()),
             Output::Hold(name, value) => screen.set_override(name, value),
             Output::WatchFocus(watch) => screen.watch_focus(watch),
             Output::Depth(depth) => screen.set_depth(depth),
+            Output::TitlePrefix(prefix) => screen.set_title_prefix(prefix),
+            Output::Release(how) => release = Some(how),
+            Output::End => ends = true,
             Output::Bridge(_) => {}
         });
+        if let Some(release) = release {
+            self.release(release);
+        }
+        if ends {
+            self.end_pi(Signal::HUP);
+        }
     }
 
     fn handle_signals(&mut self) -> Option<ExitStatus> {
-        for signal in self.signals.take() {
-            match signal {
-                SIGCHLD => {}
-                SIGWINCH => self.resize(),
-                SIGCONT => self.take_terminal(),
-                SIGHUP => self.end_pi(Signal::HUP),
-                SIGINT | SIGQUIT | SIGTERM => self.end_pi(Signal::from_named_raw(signal)?),
-                other => self.pi.signal(Signal::from_named_raw(other)?),
+        for signal in self.session.signals.take() {
+            if !matches!(signal, SIGCHLD | SIGCONT | SIGWINCH) {
+                self.pass_signal(signal);
             }
         }
         match self.pi.change()? {
-            Change::Exited(status) => Some(status),
-            Change::Stopped => {
-                self.drain();
-                self.tty.leave_raw_mode();
-                signals::suspend_job();
-                self.take_terminal();
-                self.pi.signal(Signal::CONT);
-                None
-            }
+            Change::Exited(status) => return Some(status),
+            Change::Stopped => self.suspend(),
         }
+        None
     }
 
-    /// After a stop, during which the shell had the terminal and it may have been resized.
-    fn take_terminal(&mut self) {
-        // It fails when the terminal has closed, which also sends SIGCONT.
-        let _ = self.tty.enter_raw_mode();
-        self.resize();
-    }
-
-    fn resize(&mut self) {
-        self.pi.pty.resize(tty::window());
-        let size = tty::size();
-        self.screen.resize(size);
-        self.driver.engine.resize(size);
-    }
-
+    /// pi's output is still read, or it could block instead of leaving.
     fn end_pi(&mut self, signal: Signal) {
         self.was_told_to_end = true;
         self.driver.engine.dismiss();
         self.pi.signal(signal);
-    }
-
-    /// The terminal has closed. pi's output is still read, or it could block instead of leaving.
-    fn hang_up(&mut self) {
-        self.screen.outbox().take();
-        if std::mem::take(&mut self.has_terminal) {
-            self.end_pi(Signal::HUP);
+        self.continue_pi();
+        if signal == Signal::HUP && !std::mem::replace(&mut self.has_hung_up, true) {
+            let registration = self.session.registration.clone();
+            runtime::spawn_blocking(move || registration.withdraw());
         }
     }
 
@@ -291,7 +340,7 @@ impl<'a> Host<'a> {
         const MOST_TURNS: usize = 64;
         for _ in 0..MOST_TURNS {
             let has_more = self.read_pi();
-            self.tty.drain(self.screen.outbox());
+            self.drain_terminal();
             if !has_more {
                 break;
             }
@@ -299,35 +348,33 @@ impl<'a> Host<'a> {
     }
 
     /// Restores the terminal. Returns the crash, if that is how pi ended.
-    fn finish(mut self, status: ExitStatus) -> Option<Crash> {
+    pub fn finish(mut self, status: ExitStatus) -> Option<Crash> {
         self.driver.receive(Instant::now(), true, false);
         self.drain();
+        let engine = &mut self.driver.engine;
+        let was_meant = status.success() || engine.session().has_quit || self.was_told_to_end;
+        let has_crashed = !was_meant && engine.session().opened.is_some();
+        let screen = has_crashed.then(|| self.screen.snapshot(false));
         self.screen.restore();
-        self.tty.drain(self.screen.outbox());
-        let session = self.driver.engine.session();
-        let was_meant = status.success() || session.has_quit || self.was_told_to_end;
-        let (has_crashed, session_file) =
-            (!was_meant && session.opened.is_some(), session.facts.session_file.clone());
-        has_crashed.then(|| Crash {
+        if let Some(mut startup) = self.startup.take().filter(|startup| !startup.editor.is_empty()) {
+            let lines = startup::give_back(startup.editor.take_all(), engine.context());
+            lines.iter().for_each(|line| {
+                self.screen.outbox().push(format!("{}\r\n", text::printable(line)).as_bytes())
+            });
+        }
+        self.drain_terminal();
+        let (screen, engine) = (screen?, &mut self.driver.engine);
+        if self.session.terminal.is_none() {
+            engine.context().emit(Crashed(format!("pi {}", describe(status))));
+            engine.finish();
+        }
+        Some(Crash {
             status,
-            project: self.driver.engine.session().facts.cwd.clone(),
-            session_file: session_file.filter(|file| file.exists()),
-            draft: self.driver.engine.take_draft().expanded(),
+            project: engine.session().facts.cwd.clone(),
+            session_file: engine.session().facts.session_file.clone().filter(|file| file.exists()),
+            draft: engine.take_draft().expanded(),
             is_mid_typing: self.last_key.is_some_and(|at| at.elapsed() < TYPING_GAP),
+            screen,
         })
     }
-}
-
-/// How long pi waits after ESC for the rest of an alt key.
-pub fn escape_timeout() -> Duration {
-    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    let chosen = std::env::var("PI_TUI_ESC_TIMEOUT")
-        .ok()
-        .and_then(|millis| millis.trim().parse().ok())
-        .filter(|millis| *millis > 0);
-    Duration::from_millis(chosen.unwrap_or(if is_set("SSH_CONNECTION") || is_set("SSH_TTY") {
-        100
-    } else {
-        10
-    }))
 }

@@ -6,21 +6,24 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::{headless, host};
+use super::client::{self, Client};
+use super::headless;
 use crate::api::{Engine, Environment};
 use crate::base::leftovers;
 use crate::base::paths::{self, Paths};
 use crate::base::process::exit_like;
-use crate::base::runtime;
 use crate::base::waker::WakePipe;
+use crate::base::{runtime, terminal_env};
 use crate::features;
 use crate::pi::args::{Args, Mode};
 use crate::pi::link::Link;
 use crate::pi::program::Program;
 use crate::services::agent;
 use crate::services::git::worktree::Worktrees;
+use crate::services::sessions::{self, Record, Registration};
+use crate::sys;
 use crate::term::Size;
 use crate::term::output::MarkerTag;
 
@@ -28,8 +31,8 @@ const HELP: &str = "
 wishcraft runs pi with a cockpit around it. Every argument above is pi's.
   --worktree <name>        Start in a git worktree, which is made if there is none
   --sandbox, --no-sandbox  Confine the model's commands, or do not
-  alt+p, /wishcraft        Open the Deck
-  wishcraft ctl --help     wishcraft's own commands, such as doctor
+  alt+p, /wishcraft        Open the Deck, which also lists the live sessions
+  wishcraft ctl --help     wishcraft's own commands, such as attach and doctor
   WISHCRAFT_LOG=debug      Log more; `wishcraft ctl log` prints it
   WISHCRAFT=0              Run bare pi
   WISHCRAFT_PI=<path>      Choose which pi to run
@@ -45,7 +48,9 @@ pub struct Launch {
     /// The directory of the shell that started us.
     pub origin: PathBuf,
     /// Where pi starts, and starts again after a crash.
-    folder: PathBuf,
+    pub folder: PathBuf,
+    /// The session's entry in the list. There is none without a terminal.
+    pub registration: Option<Registration>,
 }
 
 impl Launch {
@@ -57,22 +62,38 @@ impl Launch {
             paths: Paths::discover(args.agent_dir.as_deref()),
             args,
             briefing: None,
+            registration: None,
             folder: origin.clone(),
             origin,
         }
     }
 
-    fn enter_worktree(&mut self, name: &str) -> Result<()> {
-        ensure!(!name.is_empty(), "it needs a name");
-        self.folder = Worktrees::of(&self.origin)?.open(name)?;
-        Ok(std::env::set_current_dir(&self.folder)?)
+    /// Goes to the folder that `--worktree` names, if it was given.
+    pub fn enter_worktree(&mut self) -> Result<()> {
+        let Some(name) = &self.args.worktree else { return Ok(()) };
+        let enter = || {
+            ensure!(!name.is_empty(), "it needs a name");
+            let folder = Worktrees::of(&self.origin)?.open(name)?;
+            std::env::set_current_dir(&folder)?;
+            Ok(folder)
+        };
+        self.folder = enter().context("--worktree")?;
+        Ok(())
+    }
+
+    /// The detached session that has the conversation which the arguments ask for.
+    fn detached_holder(&self) -> Option<Record> {
+        self.args.wanted()?;
+        let records = sessions::list().ok()?;
+        let holder = sessions::continued(&records, &self.args, &self.paths.agent, &self.folder);
+        holder.filter(|holder| !holder.attached).cloned()
     }
 
     /// The command for pi with the bridge in front of `args`, and the link that it will connect to.
     pub fn bridged(&self, args: &[OsString]) -> Result<(Command, Link)> {
         let mut pi = self.program.command();
         let link = Link::open(&self.paths, &mut pi)?;
-        pi.args(args);
+        sys::mark_as_models(terminal_env::apply(&mut pi)).args(args);
         if self.folder != self.origin {
             pi.env("PWD", &self.folder);
         }
@@ -92,6 +113,7 @@ impl Launch {
             origin: self.origin.clone(),
             pi_path: self.program.path.clone(),
             briefing: self.briefing.as_deref().map(agent::take_briefing),
+            registration: self.registration.clone(),
         };
         Engine::new(features::registry(), environment, &wake_pipe.waker(), tag, size)
     }
@@ -115,13 +137,22 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
         exit_like(status);
     }
     launch.program.check_version()?;
-    if let Some(name) = launch.args.worktree.clone()
-        && let Err(error) = launch.enter_worktree(&name)
-    {
-        return Ok(super::print_error(&error.context("--worktree"), 1));
-    }
     if launch.args.mode == Mode::Session && io::stdin().is_terminal() && io::stdout().is_terminal() {
-        exit_like(host::run(&launch, args)?);
+        // What cannot be told here, such as the choice in `-r`, is caught once pi has opened the conversation.
+        return match launch.detached_holder().filter(|_| launch.args.worktree.is_none()) {
+            Some(holder) => Client::new()?.attach(&holder.id, sessions::arrival(&holder, &launch.args)),
+            None => client::start(launch, args),
+        };
+    }
+    if let Err(error) = launch.enter_worktree() {
+        return Ok(super::print_error(&error, 1));
+    }
+    if let Some(Record { id, .. }) = launch.detached_holder() {
+        let refusal = anyhow!(
+            "this conversation is open in the detached session {id}, and two writers would split it. \
+             Prompt it with `wishcraft ctl sessions send {id} <text>`, or end it with `wishcraft ctl sessions stop {id}`"
+        );
+        return Ok(super::print_error(&refusal, 1));
     }
     run_headless(&launch, args)
 }

@@ -1,5 +1,8 @@
 //! Start-up: deciding how to run pi, and the loops that then serve it.
 
+mod attach;
+mod attachment;
+mod client;
 mod ctl;
 mod doctor;
 mod driver;
@@ -9,6 +12,7 @@ mod launch;
 mod log;
 mod recovery;
 mod reference;
+mod session;
 mod signals;
 
 use std::ffi::OsString;

@@ -17,6 +17,7 @@ pub mod runtime;
 pub mod staged;
 pub mod stamp;
 pub mod store;
+pub mod terminal_env;
 pub mod text;
 pub mod waker;
 pub mod yaml;

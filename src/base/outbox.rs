@@ -2,8 +2,11 @@
 
 use std::io;
 use std::os::fd::AsFd;
+use std::time::{Duration, Instant};
 
 use rustix::io::Errno;
+
+use super::poll::{Interest, wait};
 
 /// Above this, whoever fills an outbox stops reading its source, so memory stays bounded.
 const HIGH_WATER: usize = 256 * 1024;
@@ -24,12 +27,31 @@ impl Outbox {
         self.bytes.extend_from_slice(bytes);
     }
 
+    /// Moves all of `other` to the end, with no copy if this is empty.
+    pub fn append(&mut self, other: &mut Self) {
+        if self.is_empty() {
+            std::mem::swap(self, other);
+        } else {
+            self.push(&other.bytes[other.sent..]);
+        }
+        other.clear();
+    }
+
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.sent = 0;
+    }
+
+    pub fn len(&self) -> usize {
+        self.bytes.len() - self.sent
+    }
+
     pub fn is_empty(&self) -> bool {
         self.sent == self.bytes.len()
     }
 
     pub fn is_full(&self) -> bool {
-        self.bytes.len() - self.sent >= HIGH_WATER
+        self.len() >= HIGH_WATER
     }
 
     /// Removes and returns all that is unsent.
@@ -55,5 +77,20 @@ impl Outbox {
             self.sent = 0;
         }
         Ok(())
+    }
+
+    /// Blocks until all is written, or `fd` has taken nothing for `patience`.
+    pub fn drain(&mut self, fd: impl AsFd, patience: Duration) -> io::Result<()> {
+        loop {
+            self.flush(&fd)?;
+            if self.is_empty() {
+                return Ok(());
+            }
+            let deadline = Instant::now() + patience;
+            wait([Interest::new(&fd, false, true)], Some(deadline));
+            if Instant::now() >= deadline {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+        }
     }
 }

@@ -43,6 +43,12 @@ impl Paths {
     }
 }
 
+/// Where live sessions are listed. The runtime folder would not do: it is removed when the user logs out.
+pub fn live_sessions() -> PathBuf {
+    let of = |dirs: ProjectDirs| dirs.state_dir().unwrap_or(dirs.data_local_dir()).join("sessions");
+    ProjectDirs::from("", "", "wishcraft").map_or_else(|| home().join(".wishcraft/sessions"), of)
+}
+
 /// Whether `folder` is where a chart's actions work. It lies in the agent directory, but is theirs to write.
 pub fn is_chart_workspace(agent: &Path, folder: &Path) -> bool {
     let below =

@@ -19,6 +19,7 @@ pub fn registry() -> Registry {
         .with::<agents::teams::Teams>()
         .with::<agents::charts::Charts>()
         .with::<editor::shell::Shell>()
+        .with::<session::sessions::Sessions>()
         .with::<cockpit::signal::Signal>()
         .with::<cockpit::notifications::Notifications>()
         .with::<cockpit::segments::Segments>()

@@ -3,6 +3,8 @@
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+use crate::base::text;
+
 const SUBCOMMANDS: [&str; 8] = ["install", "remove", "uninstall", "update", "list", "config", "auth", "mcp"];
 
 /// Options that take the next argument whatever it looks like, and whether a resumed run keeps them.
@@ -63,6 +65,18 @@ pub enum Mode {
     Session,
 }
 
+/// An earlier conversation that the arguments ask for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Wanted<'a> {
+    Latest,
+    Picked,
+    File(&'a str),
+    IdStart(&'a str),
+    Id(&'a str),
+}
+
+const CHOOSE_CONVERSATION: &str = "--continue -c --resume -r --session --session-id --session-dir";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Args {
     pub mode: Mode,
@@ -79,6 +93,10 @@ pub struct Args {
     pub worktree: Option<String>,
     /// `--sandbox` or `--no-sandbox`.
     pub sandbox: Option<bool>,
+    /// Every option of pi's, with its value.
+    options: Vec<(String, Option<String>)>,
+    /// The prompts, and the files that go with the first.
+    pub messages: Vec<String>,
     /// What pi is given.
     pub for_pi: Vec<OsString>,
 }
@@ -94,10 +112,13 @@ impl Args {
             (is_subcommand, false, false, false, false, false);
         let mut rest = args.into_iter().take_while(|_| !is_subcommand).peekable();
         let (mut starts_blank, mut has_context_files) = (true, true);
+        let (mut options, mut messages) = (Vec::new(), Vec::new());
+        let text = |arg: &OsStr| arg.to_string_lossy().into_owned();
         while let Some(arg) = rest.next() {
             let name = arg.to_string_lossy();
             if name == "--" {
-                starts_blank &= rest.next().is_none();
+                starts_blank &= rest.peek().is_none();
+                messages.extend(rest.map(text));
                 break;
             }
             let valued = VALUED.iter().find(|(option, _)| *option == name);
@@ -125,6 +146,11 @@ impl Args {
                 "--no-approve" | "-na" => is_approved = false,
                 _ => {}
             }
+            if name.starts_with('-') {
+                options.push((text(arg), value.map(text)));
+            } else {
+                messages.push(text(arg));
+            }
             let picks_session =
                 matches!(&*name, "--continue" | "-c" | "--resume" | "-r" | "--session" | "--fork");
             starts_blank &= name.starts_with('-') && !picks_session;
@@ -148,8 +174,46 @@ impl Args {
             has_context_files,
             worktree,
             sandbox,
+            options,
+            messages,
             for_pi,
         }
+    }
+
+    pub fn value_of(&self, option: &str) -> Option<&str> {
+        self.options.iter().rfind(|(name, _)| name == option)?.1.as_deref()
+    }
+
+    /// In pi's order of precedence. A fork is a new conversation.
+    pub fn wanted(&self) -> Option<Wanted<'_>> {
+        let has = |names| self.options.iter().any(|(name, _)| text::is_among(name, names));
+        match self.value_of("--session") {
+            _ if has("--no-session --fork") => None,
+            Some(file) if file.contains(['/', '\\']) || file.ends_with(".jsonl") => Some(Wanted::File(file)),
+            Some(start) if !start.is_empty() => Some(Wanted::IdStart(start)),
+            _ if has("--resume -r") => Some(Wanted::Picked),
+            _ if has("--continue -c") => Some(Wanted::Latest),
+            _ => self.value_of("--session-id").map(Wanted::Id),
+        }
+    }
+
+    fn sandbox_flag(&self) -> Option<String> {
+        self.sandbox.map(|is_on| if is_on { "--sandbox" } else { "--no-sandbox" }.into())
+    }
+
+    /// The options that shape a run, each with a hash of it and its value.
+    pub fn option_hashes(&self) -> Vec<(String, u32)> {
+        let shaping = self.options.iter().filter(|(name, _)| !text::is_among(name, CHOOSE_CONVERSATION));
+        let hash = |option: (String, Option<String>)| {
+            let hash = xxhash_rust::xxh3::xxh3_64(format!("{option:?}").as_bytes());
+            (option.0, hash as u32)
+        };
+        shaping.cloned().chain(self.sandbox_flag().map(|flag| (flag, None))).map(hash).collect()
+    }
+
+    /// The arguments for a new session under the same rules.
+    pub fn for_another_session(&self) -> Vec<String> {
+        self.lasting.iter().map(|arg| arg.to_string_lossy().into()).chain(self.sandbox_flag()).collect()
     }
 
     pub fn has_skills(&self) -> bool {
@@ -262,6 +326,25 @@ mod tests {
         assert_eq!(parse("mcp add x server --no-sandbox").for_pi.len(), 5);
     }
 
+    #[test]
+    fn the_conversation_is_the_one_pi_would_open() {
+        let cases = [
+            ("hello", None),
+            ("-c hello", Some(Wanted::Latest)),
+            ("-c -r", Some(Wanted::Picked)),
+            ("-c --session 01a", Some(Wanted::IdStart("01a"))),
+            ("--session a.jsonl", Some(Wanted::File("a.jsonl"))),
+            ("--session-id mine", Some(Wanted::Id("mine"))),
+            ("--name -c", None),
+            ("--fork 01a --session-id mine", None),
+            ("--no-session -c", None),
+        ];
+        for (line, wanted) in cases {
+            assert_eq!(parse(line).wanted(), wanted, "pi {line}");
+        }
+        assert_eq!(parse("-c one --model m @two -- -x").messages, ["one", "@two", "-x"]);
+    }
+
     proptest! {
         #![proptest_config(seeded(500))]
 
@@ -269,7 +352,7 @@ mod tests {
         fn nothing_after_a_double_dash_counts(
             tail in prop::collection::vec(prop::sample::select(&["-p", "-v", "list", "--agent-dir", "x", "-a", "--", "--sandbox", "--worktree"][..]), 0..6),
         ) {
-            let [with, without] = [format!("-t read hi -- {}", tail.join(" ")), "-t read hi".into()].map(|line| Args { for_pi: Vec::new(), ..parse(&line) });
+            let [with, without] = [format!("-t read hi -- {}", tail.join(" ")), "-t read hi".into()].map(|line| Args { for_pi: Vec::new(), messages: Vec::new(), ..parse(&line) });
             prop_assert_eq!(with, without);
         }
     }

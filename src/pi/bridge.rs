@@ -8,6 +8,7 @@ const PARTS: &[&str] = &[
     include_str!("bridge/session.ts"),
     include_str!("bridge/facts.ts"),
     include_str!("bridge/draft.ts"),
+    include_str!("bridge/terminal.ts"),
     include_str!("bridge/keys.ts"),
     include_str!("bridge/screen.ts"),
     include_str!("bridge/calls.ts"),

@@ -46,6 +46,23 @@ impl Draft {
         self.splice(self.cursor()..self.cursor(), new);
     }
 
+    /// Inserts a paste as pi's editor would: a large one as a marker.
+    pub fn paste(&mut self, pasted: &str) {
+        let text = crate::base::text::printable_paste(pasted, "    ");
+        let size = match (text.split('\n').count(), text.encode_utf16().count()) {
+            (lines @ 11.., _) => format!("+{lines} lines"),
+            (_, length @ 1001..) => format!("{length} chars"),
+            _ => return self.insert(&text),
+        };
+        let id = self.last_paste() + 1;
+        self.pastes.insert(id.to_string(), text);
+        self.insert(&format!("{MARKER}{id} {size}]"));
+    }
+
+    fn last_paste(&self) -> u64 {
+        self.pastes.keys().filter_map(|id| id.parse().ok()).max().unwrap_or(0)
+    }
+
     /// Brings back the markers and the cursor of `before`, which pi has expanded. Later typing stays.
     pub fn refold(&mut self, before: Self) {
         let Some(rest) = self.text.strip_prefix(&before.expanded()) else { return };
@@ -60,7 +77,7 @@ impl Draft {
         if self.is_blank() {
             return self.clone_from(other);
         }
-        let mut next = self.pastes.keys().filter_map(|id| id.parse::<u64>().ok()).max().unwrap_or(0);
+        let mut next = self.last_paste();
         let renumbered = other.rewrite(|marker, paste| {
             next += 1;
             self.pastes.insert(next.to_string(), paste.into());

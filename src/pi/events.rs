@@ -1,5 +1,7 @@
 //! pi's events and session entries, and which of their fields the bridge forwards.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -53,7 +55,9 @@ pub const SESSION_EVENTS: [Subscription; 10] = [
 ];
 
 /// Sent only when there is a screen to show them on.
-pub const ACTIVITY_EVENTS: [Subscription; 9] = [
+pub const ACTIVITY_EVENTS: [Subscription; 11] = [
+    Subscription { delivery: Delivery::Awaited, ..on("session_before_switch", &["targetSessionFile"]) },
+    on("user_bash", &[]),
     on("before_agent_start", &["prompt:512"]),
     on("agent_start", &[]),
     Subscription {
@@ -98,6 +102,12 @@ pub enum PiEvent {
     SessionShutdown {
         reason: Reason,
     },
+    /// `/new` has no file.
+    SessionBeforeSwitch {
+        target_session_file: Option<PathBuf>,
+    },
+    /// A `!` command starts. It has ended once it has an [`Entry`].
+    UserBash,
     BeforeAgentStart {
         prompt: Option<String>,
     },
@@ -155,6 +165,10 @@ pub enum EventResult {
     #[serde(untagged)]
     #[cfg_attr(test, ts(type = "{ skillPaths: string[] }"))]
     Resources { skill_paths: Vec<String> },
+    /// For [`PiEvent::SessionBeforeSwitch`].
+    #[serde(untagged)]
+    #[cfg_attr(test, ts(type = "{ cancel: boolean }"))]
+    Cancel { cancel: bool },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]

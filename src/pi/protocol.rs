@@ -19,7 +19,7 @@ use super::tool::{Tool, ToolOutput};
 use crate::base::text::{headline, printable};
 
 /// Raised whenever a message changes shape.
-pub const VERSION: u32 = 7;
+pub const VERSION: u32 = 8;
 
 /// Marks a message that the bridge waits on. The reply is a `T`, or null.
 #[derive(Debug, Deserialize)]
@@ -161,8 +161,14 @@ pub enum ToBridge {
         level: Level,
     },
     ClaimKeys(Vec<Claim>),
-    /// Asks for the editor. Written to pi's input as `APC tag;number ST` instead, it keeps its place among the keys.
+    /// Asks for the editor, as [`Order::Edit`] does among the keys.
     Edit(u64),
+    /// pi has a terminal again, perhaps another.
+    Terminal {
+        env: BTreeMap<String, Option<String>>,
+        /// The bridge's cues go before and after it.
+        redraw: Option<Redraw>,
+    },
     /// All the tools that are on offer now.
     Tools(Vec<Tool>),
     Progress {
@@ -178,6 +184,38 @@ pub enum ToBridge {
     },
 }
 
+/// How pi is to draw its whole interface again in regular mode. In fullscreen they are the same.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub enum Redraw {
+    /// From the cursor on, as at its start.
+    Append,
+    /// In the place of an earlier copy, as after a resize.
+    Replace,
+}
+
+/// Something for the bridge to do at its place among the keys. It is written to pi's input.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Order {
+    Edit(u64),
+    /// Press Enter, but only in the editor.
+    Submit,
+    /// Draw a frame, and then give the cue that it is drawn.
+    Draw,
+}
+
+impl Order {
+    pub fn sequence(self, tag: &str) -> String {
+        let order = match self {
+            Self::Edit(request) => &request.to_string(),
+            Self::Submit => "submit",
+            Self::Draw => "draw",
+        };
+        format!("\x1b_{tag};{order}\x1b\\")
+    }
+}
+
 /// What the bridge does only while some feature wants it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
@@ -191,6 +229,8 @@ pub struct Wants {
     pub real_cursor: bool,
     /// Tools that are new to a conversation join it in alphabetical order.
     pub sorted_tools: bool,
+    /// [`PiEvent::SessionBeforeSwitch`] also for the conversation that pi starts with. If that is cancelled, pi exits.
+    pub first_switch: bool,
     pub children: Option<ChildRules>,
     /// [`FromBridge::Sync`] at the start of each session, and then this.
     pub file_override: Option<FileOverride>,

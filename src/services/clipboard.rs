@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use tokio::io::AsyncReadExt;
 use tokio::sync::Mutex;
 
-use crate::base::{process, runtime, store};
+use crate::base::{process, runtime, store, terminal_env};
 use crate::sys;
 
 pub const ROLE: &str = "wishcraft-clipboard";
@@ -23,7 +23,7 @@ pub async fn set(text: &str) -> Result<()> {
     let _turn = TURN.lock().await;
     let mut command = process::this_program(ROLE)?;
     command.current_dir("/").stdin(store::unnamed(text.as_bytes())?).stdout(Stdio::piped());
-    process::detach(command.stderr(Stdio::null()));
+    terminal_env::apply(process::detach(command.stderr(Stdio::null())));
     let mut owner = tokio::process::Command::from(command).spawn()?;
     let mut stdout = owner.stdout.take().context("no pipe")?;
     let confirmed = tokio::time::timeout(TIMEOUT, stdout.read_u8()).await;

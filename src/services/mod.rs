@@ -9,6 +9,7 @@ pub mod git;
 pub mod packages;
 pub mod pattern;
 pub mod programs;
+pub mod session_files;
 pub mod sessions;
 pub mod shell;
 pub mod tree;

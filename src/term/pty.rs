@@ -1,6 +1,6 @@
 //! PTYs, and pi on one of its own.
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
@@ -115,12 +115,12 @@ pub struct PtyChild {
 }
 
 impl PtyChild {
-    /// Runs `command` with our directory and descriptors. A redirected standard error stays redirected.
-    pub fn spawn(command: &mut Command, modes: &Termios, size: PtySize) -> Result<Self> {
+    /// Runs `command` with our directory and descriptors. Without `has_stderr`, it shares our standard error.
+    pub fn spawn(command: &mut Command, modes: &Termios, size: PtySize, has_stderr: bool) -> Result<Self> {
         let pty = Pty::open(size)?;
         termios::tcsetattr(&pty.slave, OptionalActions::Now, modes)?;
         leader::interpose(command).stdin(pty.slave.try_clone()?).stdout(pty.slave.try_clone()?);
-        if io::stderr().is_terminal() {
+        if has_stderr {
             command.stderr(pty.slave.try_clone()?);
         }
         Ok(Self { leader: Pid::from_child(&command.spawn()?), pty })

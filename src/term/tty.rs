@@ -1,42 +1,65 @@
-//! The user's terminal: raw mode, size, and a descriptor that never blocks.
+//! The user's terminal: raw mode, size, and descriptors that never block.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::time::{Duration, Instant};
 
 use crossterm::terminal;
 use portable_pty::PtySize;
 use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 use rustix::stdio::{stdin, stdout};
 use rustix::termios::{self, OptionalActions, OutputModes, Termios};
 
 use super::Size;
-use crate::base::outbox::Outbox;
-use crate::base::poll::{Interest, wait};
 
-/// Goes back to the modes it found when dropped.
+/// A terminal's descriptors. Any process can use them, whatever its own terminal is.
 pub struct Tty {
-    output: OwnedFd,
-    cooked: Termios,
+    pub input: OwnedFd,
+    pub output: OwnedFd,
 }
 
 impl Tty {
+    /// That of standard input and output.
     pub fn open() -> io::Result<Self> {
-        // Standard output shares its flags with the shell, so it is opened anew to be non-blocking.
-        // After `su` that is not allowed, and writes block as pi's own would.
-        let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let reopened = termios::ttyname(stdout(), Vec::new())
-            .and_then(|name| rustix::fs::open(name, flags, Mode::empty()));
-        let output = reopened.or_else(|_| stdout().try_clone_to_owned())?;
-        Ok(Self { output, cooked: termios::tcgetattr(stdin())? })
+        Ok(Self { input: reopen(stdin(), OFlags::RDONLY)?, output: reopen(stdout(), OFlags::WRONLY)? })
     }
 
-    pub fn input(&self) -> BorrowedFd<'static> {
-        stdin()
+    /// `None` once the terminal has closed.
+    pub fn read(&self, buffer: &mut [u8]) -> Option<usize> {
+        match rustix::io::read(&self.input, buffer) {
+            Ok(read @ 1..) => Some(read),
+            Err(Errno::INTR | Errno::AGAIN) => Some(0),
+            _ => None,
+        }
     }
 
-    pub fn output(&self) -> BorrowedFd<'_> {
-        self.output.as_fd()
+    pub fn has_closed(&self) -> bool {
+        termios::tcgetattr(&self.input).is_err()
+    }
+}
+
+/// A standard stream shares its flags with the shell, so it is opened anew to be non-blocking.
+fn reopen(stream: BorrowedFd, access: OFlags) -> io::Result<OwnedFd> {
+    let flags = access | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let by_name =
+        termios::ttyname(stream, Vec::new()).and_then(|name| rustix::fs::open(name, flags, Mode::empty()));
+    // After `su` the device is another user's. On macOS a descriptor of /dev/tty cannot be passed on.
+    let is_controlling = || cfg!(target_os = "linux") && termios::tcgetpgrp(stream).is_ok();
+    let opened = by_name.or_else(|error| match is_controlling() {
+        true => rustix::fs::open("/dev/tty", flags, Mode::empty()),
+        false => Err(error),
+    });
+    opened.or_else(|_| stream.as_fd().try_clone_to_owned())
+}
+
+/// The modes of standard input's terminal. It goes back to those it found when dropped.
+pub struct RawMode {
+    cooked: Termios,
+}
+
+impl RawMode {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self { cooked: termios::tcgetattr(stdin())? })
     }
 
     /// The modes that the shell handed us, which pi's PTY starts with.
@@ -44,8 +67,8 @@ impl Tty {
         &self.cooked
     }
 
-    /// Keys that are already waiting are kept.
-    pub fn enter_raw_mode(&mut self) -> io::Result<()> {
+    /// Keys that are already waiting are kept. In the background, it stops until the job has the terminal.
+    pub fn enter(&mut self) -> io::Result<()> {
         // While we were stopped the shell may have set modes of its own. crossterm would not notice that
         // raw mode is gone, or would later restore the shell's modes, so it starts from the first ones.
         if termios::tcgetattr(stdin())?.output_modes.contains(OutputModes::OPOST) {
@@ -55,45 +78,35 @@ impl Tty {
         terminal::enable_raw_mode()
     }
 
-    pub fn leave_raw_mode(&mut self) {
+    pub fn leave(&mut self) {
         // It fails only when the terminal has closed.
         let _ = terminal::disable_raw_mode();
     }
-
-    /// Writes all of `outbox`, unless the terminal is gone or takes nothing for a long time.
-    pub fn drain(&self, outbox: &mut Outbox) {
-        const STUCK: Duration = Duration::from_secs(30);
-        while outbox.flush(&self.output).is_ok() && !outbox.is_empty() {
-            let deadline = Instant::now() + STUCK;
-            wait([Interest::new(&self.output, false, true)], Some(deadline));
-            if Instant::now() >= deadline {
-                break;
-            }
-        }
-    }
 }
 
-impl Drop for Tty {
+impl Drop for RawMode {
     fn drop(&mut self) {
-        self.leave_raw_mode();
+        self.leave();
     }
 }
 
-/// The size of standard output's terminal in cells and pixels, or zeroes.
-pub fn window() -> PtySize {
+/// Whether another job has the terminal of standard input.
+pub fn is_in_background() -> bool {
+    termios::tcgetpgrp(stdin()).is_ok_and(|foreground| foreground != rustix::process::getpgrp())
+}
+
+/// The size of standard output's terminal in cells and pixels. `None` once it has closed.
+pub fn window() -> Option<PtySize> {
     // crossterm measures the controlling terminal, and standard output may be another.
     let size = match termios::tcgetpgrp(stdout()) {
-        Ok(_) => terminal::window_size().ok(),
-        Err(_) => termios::tcgetwinsize(stdout()).ok().map(Into::into),
+        Ok(_) => terminal::window_size().ok()?,
+        Err(_) => termios::tcgetwinsize(stdout()).ok()?.into(),
     };
-    let (rows, cols, pixel_width, pixel_height) =
-        size.map(|size| (size.rows, size.columns, size.width, size.height)).unwrap_or_default();
-    PtySize { rows, cols, pixel_width, pixel_height }
+    Some(PtySize { rows: size.rows, cols: size.columns, pixel_width: size.width, pixel_height: size.height })
 }
 
 /// The size that pi works with, which has fallbacks for a terminal that reports none.
-pub fn size() -> Size {
-    let window = window();
+pub fn size(window: PtySize) -> Size {
     let or = |reported: u16, variable: &str, default: u16| match reported {
         0 => std::env::var(variable).ok().and_then(|value| value.parse().ok()).unwrap_or(default),
         _ => reported,

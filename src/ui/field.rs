@@ -44,6 +44,21 @@ impl Field {
         self.text.value()
     }
 
+    /// How many characters follow the cursor.
+    pub fn tail(&self) -> usize {
+        self.split().1.chars().count()
+    }
+
+    pub fn set(&mut self, value: String, tail: usize) {
+        let cursor = value.chars().count().saturating_sub(tail);
+        self.text = std::mem::take(&mut self.text).with_value(value).with_cursor(cursor);
+    }
+
+    /// How many rows [`Field::draw_rows`] needs to show it all.
+    pub fn height(&self, width: u16) -> usize {
+        Rows::of(self.value(), width).ranges.len()
+    }
+
     fn split(&self) -> (&str, &str) {
         let value = self.value();
         value.split_at(value.char_indices().nth(self.text.cursor()).map_or(value.len(), |(at, _)| at))
@@ -176,7 +191,8 @@ impl Field {
         Some(Position::new(cursor, area.y))
     }
 
-    fn draw_rows(&mut self, area: Rect, buffer: &mut Buffer, look: &Look) -> Option<Position> {
+    /// Draws a field of several rows with no pointer before it.
+    pub fn draw_rows(&mut self, area: Rect, buffer: &mut Buffer, look: &Look) -> Option<Position> {
         let (rows, height) = (Rows::of(self.value(), area.width), usize::from(area.height));
         let (row, column) = rows.place_of(self.split().0.len());
         let top = self.window?.top.min(rows.ranges.len().saturating_sub(height));

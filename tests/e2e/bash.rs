@@ -62,7 +62,7 @@ fn a_running_command_ends_with_escape_pi_or_wishcraft_and_what_an_earlier_one_le
         match end {
             "escape" => _ = pi.escape().see("Command aborted"),
             "pi" => processes::signal(pi.pi_id(), Signal::TERM),
-            _ => processes::signal(pi.id(), Signal::KILL),
+            _ => processes::signal(pi.session_id(), Signal::KILL),
         }
         processes::await_end(&[running]);
         world.sh("kill $(cat left)");

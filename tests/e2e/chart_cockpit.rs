@@ -104,7 +104,7 @@ fn choose(terminal: &Terminal, title: &str, place: usize) {
 }
 
 fn hang_up(mut terminal: Terminal) {
-    let host: Vec<_> = processes::all().into_iter().filter(|process| process.id == terminal.id()).collect();
+    let host = [processes::family(terminal.session_id()).remove(0)];
     terminal.close();
     processes::await_end(&host);
 }

@@ -12,7 +12,8 @@ fn pages() -> Vec<(&'static str, char)> {
 }
 
 fn keys_and_the_mouse_reach_every_page(mode: Mode) {
-    let world = World::in_mode(mode);
+    let mut world = World::in_mode(mode);
+    world.profile.rows = 36;
     let pi = world.start(&[]);
     pi.send("\x1bp");
     for (title, jump) in pages() {

@@ -133,10 +133,12 @@ fn closing_the_terminal_leaves_nothing_running(mode: Mode) {
 fn killing_wishcraft_ends_even_a_pi_that_is_stuck() {
     let world = World::new();
     world.extension("stuck", r#"pi.registerCommand("spin", { handler: async () => { require("fs").writeFileSync("spinning", ""); for (;;); } });"#);
-    let pi = world.start(&[]);
-    pi.submit("/spin ");
-    eventually("pi to hang", || world.project.join("spinning").exists().then_some(()));
-    assert_all_end(|| processes::signal(pi.id(), Signal::KILL), pi.id());
+    for victim in [Terminal::id, Terminal::session_id] {
+        let pi = world.start(&[]);
+        pi.submit("/spin ");
+        eventually("pi to hang", || std::fs::remove_file(world.project.join("spinning")).ok());
+        assert_all_end(|| processes::signal(victim(&pi), Signal::KILL), pi.id());
+    }
 }
 
 #[test]

@@ -21,7 +21,7 @@ fn an_error_is_logged_privately_with_secrets_masked_and_a_quiet_run_logs_nothing
     let pi = world.start(&[]);
     pi.command(&format!("/wishcraft {secret}")).see("The Deck has no page");
     let logged = eventually("the record", || Some(log(&world)).filter(|log| log.contains("has no page")));
-    assert!(logged.contains(&format!("[{}]  WARN", pi.id())), "{logged}");
+    assert!(logged.contains(&format!("[{}]  WARN", pi.session_id())), "{logged}");
     assert!(!world.read(FILE).contains(&secret[4..30]), "{logged}");
     let file = world.home.join(FILE);
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);

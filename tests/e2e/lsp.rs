@@ -352,7 +352,10 @@ fn a_projects_own_server_needs_trust_and_esc_or_a_kill_leaves_nothing_behind() {
         processes::family(terminal.id()).into_iter().find(|each| each.command.ends_with("stand-in.js silent"))
     });
     terminal.escape().see("Operation aborted");
-    processes::signal(terminal.id(), if cfg!(target_os = "linux") { Signal::KILL } else { Signal::TERM });
+    processes::signal(
+        terminal.session_id(),
+        if cfg!(target_os = "linux") { Signal::KILL } else { Signal::TERM },
+    );
     processes::await_end(&[server]);
 }
 

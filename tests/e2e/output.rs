@@ -87,13 +87,25 @@ fn every_byte_of_pis_arrives(mode: Mode) {
     // Each of pi's sequences and runs of text comes through whole and in order. Only markers do not.
     let [arrived, written] =
         [&screen.raw, &recording].map(|bytes| text(bytes).replace('\r', "").into_bytes());
-    let mut rest = &arrived[..];
+    let (mut rest, mut is_starting) = (&arrived[..], true);
     for piece in written.split(|byte| *byte == 0x1b) {
+        is_starting &= !(piece.starts_with(b"]7719;") && contains(piece, ";ready\x07"));
         let piece = if piece.starts_with(b"]7719;") {
             &piece[piece.iter().position(|byte| *byte == 7).unwrap() + 1..]
         } else {
             piece
         };
+        // While the early editor shows, pi's queries go ahead of its drawing, and its frames become one.
+        if is_starting {
+            let (sequence, drawn) =
+                piece.split_at(piece.iter().position(u8::is_ascii_alphabetic).map_or(0, |at| at + 1));
+            assert!(
+                [sequence, drawn].iter().all(|part| contains(&arrived, &text(part))),
+                "{:?} was lost",
+                text(piece)
+            );
+            continue;
+        }
         let at = memchr::memmem::find(rest, piece).unwrap_or_else(|| panic!("{:?} was lost", text(piece)));
         rest = &rest[at + piece.len()..];
     }
@@ -131,6 +143,8 @@ fn a_recording_gives_the_same_screen_however_it_is_cut(mode: Mode) {
             let longest = [8, 200, 5000][random.usize(0..3)];
             (piece, rest) = rest.split_at(random.usize(1..longest).min(rest.len()));
             screen.relay(piece);
+            // There is no early editor here, and so no curtain.
+            screen.set_covered(false);
             let area = Rect::new(random.u16(0..20), random.u16(0..10), random.u16(1..80), random.u16(1..20));
             match random.u8(0..12) {
                 0 => screen.set_overlay(Some(OverlayFrame {

@@ -60,8 +60,9 @@ fn however_it_ends_the_draft_is_back_at_the_next_start_there() {
     let log = "a pasted line\n".repeat(50);
     let mut pi = world.start(&[]);
     pi.send("look: ").paste(&log).see("[paste #1");
+    let family = processes::family(pi.id());
     pi.close();
-    eventually("the end", || processes::family(pi.id()).len().le(&1).then_some(()));
+    processes::await_end(&family);
 
     let project = std::mem::replace(&mut world.project, world.home.clone());
     world.start(&[]).submit("elsewhere").see("done").see_draft("");
@@ -159,8 +160,9 @@ fn kill_9_during_a_write_or_in_bash_mode_leaves_nothing() {
     pi.command("/bash-mode off").see_no("esc leave");
     world.model.reply().tool("patch", serde_json::json!({ "path": "big.txt", "edits": edits }));
     pi.submit("go");
+    let session = pi.session_id();
     let is_writing = || {
-        let open = std::fs::read_dir(format!("/proc/{}/fd", pi.id())).unwrap().flatten();
+        let open = std::fs::read_dir(format!("/proc/{session}/fd")).unwrap().flatten();
         let mut files = open.filter_map(|fd| std::fs::read_link(fd.path()).ok());
         files.any(|file| file.parent() == Some(&world.project) && !file.ends_with("big.txt"))
     };

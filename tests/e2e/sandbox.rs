@@ -442,7 +442,7 @@ fn placeholders_last_only_while_some_command_needs_them_even_after_kill_9() {
     first.see("Answer to");
     assert_eq!(present(), 3);
     let family = crate::support::processes::family(second.id());
-    crate::support::processes::signal(second.id(), rustix::process::Signal::KILL);
+    crate::support::processes::signal(second.session_id(), rustix::process::Signal::KILL);
     eventually("the watchdog", || (present() == 0).then_some(()));
     // Its pi could otherwise take the next scripted reply.
     crate::support::processes::await_end(&family);

@@ -150,11 +150,11 @@ fn keys_that_meet_the_end_of_a_command_keep_their_order() {
     pi.paste(&format!("{}; touch over", waiting("go"))).send("\r").see("\nfor-go");
     pi.send("echo").see("for-go\necho");
     // When wishcraft goes on, it finds both the command's end and the keys.
-    processes::signal(pi.id(), Signal::STOP);
+    processes::signal(pi.session_id(), Signal::STOP);
     world.write("project/go", "");
     eventually("the command's end", || world.project.join("over").exists().then_some(()));
     pi.send(" one two");
-    processes::signal(pi.id(), Signal::CONT);
+    processes::signal(pi.session_id(), Signal::CONT);
     pi.see_draft("echo one two").send("\x03").see_draft("");
 
     pi.send(format!("{}; exit\recho first\recho second\recho thi", waiting("leave"))).see_draft("echo thi");
@@ -245,7 +245,7 @@ fn a_flood_leaves_the_keys_working_and_keeps_the_latest_lines() {
         .see("wishcraft › Shell")
         .send("777")
         .see("1 of 1")
-        .see_row(&["│  776"])
+        .see_row(&["  776 "])
         .send("\x15555")
         .see("no match");
 }

@@ -106,7 +106,7 @@ fn the_screen_and_every_prompt_are_bare_pis(mode: Mode) {
         if (round + 1) % ROUNDS_IN_A_SESSION == 0 {
             pis.iter().for_each(|pi| pi.command("/new").see("New session").screen().raw.clear());
         }
-        memory.push(private_kibibytes(pis[0].id()));
+        memory.push(private_kibibytes(pis[0].session_id()));
     }
     let (early, late) = (memory[memory.len() / 4], memory[memory.len() - 1]);
     println!("{events} events: {early} KiB of private memory after a quarter of them, {late} at the end");

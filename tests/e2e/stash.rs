@@ -66,7 +66,7 @@ fn a_stash_outlives_a_crash_and_stays_with_its_own_instance_until_then() {
         .see("Nothing is stashed.");
     eventually("both in the history", || (history(&world).as_array()?.len() == 2).then_some(()));
     let family = processes::family(first.id());
-    processes::signal(first.id(), Signal::KILL);
+    processes::signal(first.session_id(), Signal::KILL);
     processes::await_end(&family);
 
     let heir = world.start(&[]);

@@ -328,7 +328,7 @@ fn after_a_crash_nothing_is_left_running_and_the_run_resumes_from_its_conversati
     drop(other);
 
     let family = processes::family(pi.id());
-    processes::signal(pi.id(), Signal::KILL);
+    processes::signal(pi.session_id(), Signal::KILL);
     pi.exit();
     processes::await_end(&family);
     let run = latest_run(&world);
@@ -363,7 +363,7 @@ fn after_a_crash_nothing_is_left_running_and_the_run_resumes_from_its_conversati
     pi.see_row(&["maker-1", "writing"]).escape().see_row(&["maker-1", "stopped"]).see("The user stopped");
     pi.command("/new").see("New session").see_no("maker-1");
     let family = processes::family(pi.id());
-    processes::signal(pi.id(), Signal::KILL);
+    processes::signal(pi.session_id(), Signal::KILL);
     pi.exit();
     processes::await_end(&family);
 

@@ -89,7 +89,7 @@ fn the_page_charts_the_stream_and_then_rests() {
 
     #[cfg(target_os = "linux")]
     {
-        let status = format!("/proc/{}/status", pi.id());
+        let status = format!("/proc/{}/status", pi.session_id());
         let wake_ups = || {
             std::fs::read_to_string(&status)
                 .unwrap()

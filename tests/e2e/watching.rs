@@ -57,7 +57,7 @@ fn repository(width: usize) -> World {
 
 /// How many watches each of the process's inotify instances has.
 fn watches(pi: &Terminal) -> Vec<usize> {
-    let infos = fs::read_dir(format!("/proc/{}/fdinfo", pi.id())).unwrap().flatten();
+    let infos = fs::read_dir(format!("/proc/{}/fdinfo", pi.session_id())).unwrap().flatten();
     let counts =
         infos.filter_map(|info| Some(fs::read_to_string(info.path()).ok()?.matches("inotify wd:").count()));
     counts.filter(|count| *count > 0).collect()
@@ -142,7 +142,7 @@ fn with_few_watches_or_none_changes_show_and_idle_is_still() {
         pi.see("Added elsewhere").escape().see_no("Added elsewhere");
 
         let wake_ups = || {
-            let threads = fs::read_dir(format!("/proc/{}/task", pi.id())).unwrap().flatten();
+            let threads = fs::read_dir(format!("/proc/{}/task", pi.session_id())).unwrap().flatten();
             let statuses = threads.filter_map(|thread| fs::read_to_string(thread.path().join("status")).ok());
             String::from_iter(statuses)
                 .lines()
@@ -167,8 +167,10 @@ fn nothing_is_missed_when_the_kernels_queue_overflows() {
     assert_hidden(&world, &pi, "first.vault");
     let queue: usize =
         fs::read_to_string("/proc/sys/fs/inotify/max_queued_events").unwrap().trim().parse().unwrap();
-    let (id, logs) =
-        (Pid::from_raw(pi.id() as i32).unwrap(), ["x.log", "y.log"].map(|name| world.project.join(name)));
+    let (id, logs) = (
+        Pid::from_raw(pi.session_id() as i32).unwrap(),
+        ["x.log", "y.log"].map(|name| world.project.join(name)),
+    );
     kill_process(id, Signal::STOP).unwrap();
     (0..=queue).for_each(|index| fs::write(&logs[index % 2], "x").unwrap());
     world.sh("rm first.vault; mv d2 moved; touch moved/e0/fresh.txt; echo 2 > a");

@@ -44,6 +44,17 @@ pub fn signal(id: u32, signal: Signal) {
     kill_process(Pid::from_raw(id as i32).unwrap(), signal).unwrap();
 }
 
+/// Returns once they have all gone, and so let go of their locks.
+pub fn kill_family(root: u32) {
+    let family = family(root);
+    for process in &family {
+        let _ = kill_process(Pid::from_raw(process.id as i32).unwrap(), Signal::KILL);
+    }
+    if !std::thread::panicking() {
+        await_end(&family);
+    }
+}
+
 #[track_caller]
 pub fn await_end(family: &[Process]) {
     let is_ours = |process: &Process| family.iter().any(|ours| ours.id == process.id);

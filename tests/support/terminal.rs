@@ -9,7 +9,6 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use portable_pty::PtySize;
-use rustix::process::Signal;
 use rustix::termios;
 use wishcraft::base::poll::{Interest, wait};
 use wishcraft::base::waker::{WakePipe, Waker};
@@ -82,6 +81,11 @@ impl Terminal {
 
     pub fn id(&self) -> u32 {
         self.child.id()
+    }
+
+    /// The id of the session's process, which does the work. [`Terminal::id`] is its client.
+    pub fn session_id(&self) -> u32 {
+        eventually("the session's process", || Some(processes::family(self.id()).get(1)?.id))
     }
 
     /// The id of pi's process, which names itself.
@@ -231,7 +235,11 @@ impl Terminal {
         for (set, reset) in
             [("\x1b[>4;2m", "\x1b[>4;0m"), ("\x1b[?2031h", "\x1b[?2031l"), ("\x1b[?2026h", "\x1b[?2026l")]
         {
-            assert!(last(set) <= last(reset), "{set:?} is still in force");
+            // vim leaves the 0 out.
+            assert!(
+                last(set) <= last(reset).max(last(&reset.replace(";0m", ";m"))),
+                "{set:?} is still in force"
+            );
         }
     }
 
@@ -248,12 +256,7 @@ impl Terminal {
 impl Drop for Terminal {
     fn drop(&mut self) {
         if self.child.try_wait().is_ok_and(|status| status.is_none()) {
-            for process in processes::family(self.id()) {
-                let _ = rustix::process::kill_process(
-                    rustix::process::Pid::from_raw(process.id as i32).unwrap(),
-                    Signal::KILL,
-                );
-            }
+            processes::kill_family(self.id());
             let _ = self.child.wait();
         }
         self.close();

@@ -194,6 +194,23 @@ impl World {
         files
     }
 
+    /// What `ctl sessions --json` prints.
+    pub fn live_sessions(&self) -> Vec<Value> {
+        let listed = self.command(WISHCRAFT, &["ctl", "sessions", "--json"]).current_dir("/").output();
+        listed.ok().and_then(|output| serde_json::from_slice(&output.stdout).ok()).unwrap_or_default()
+    }
+
+    /// Waits for a live session that has all the fields of `wanted`, and returns its id.
+    #[track_caller]
+    pub fn await_session(&self, wanted: Value) -> String {
+        let fits =
+            |session: &Value| wanted.as_object().unwrap().iter().all(|(key, value)| session[key] == *value);
+        let found = super::eventually(&format!("a session with {wanted}"), || {
+            self.live_sessions().into_iter().find(fits)
+        });
+        found["id"].as_str().unwrap().into()
+    }
+
     /// Runs wishcraft without a terminal.
     pub fn run(&self, args: &[&str]) -> Output {
         self.command(WISHCRAFT, args).output().unwrap()
@@ -268,8 +285,11 @@ impl World {
 }
 
 impl Drop for World {
-    /// A chart's run outlives whoever started it.
+    /// A detached session and a chart's run outlive whoever started them.
     fn drop(&mut self) {
+        for session in self.live_sessions().iter().filter_map(|session| session["pid"].as_u64()) {
+            super::processes::kill_family(session as u32);
+        }
         if self.agent.join("hypercharts/runs").exists() {
             let _ = self.command(WISHCRAFT, &["ctl", "chart", "stop", "--all"]).output();
         }

@@ -27,8 +27,8 @@ impl Engine {
         match message {
             Ok(FromBridge::Hello { id, protocol, pi_version, package_dir }) => {
                 tracing::debug!(pi_version, protocol, "the bridge has connected");
-                let manifest = self.attach(protocol, Session::of(pi_version, package_dir));
-                // Last, so that the bridge has all that `attach` has sent before pi goes on.
+                let manifest = self.connect(protocol, Session::of(pi_version, package_dir));
+                // Last, so that the bridge has all that `connect` has sent before pi goes on.
                 self.cx.queue.send(
                     manifest.map_or_else(
                         |reason| ToBridge::Refuse { reason },
@@ -123,6 +123,9 @@ impl Engine {
             }
             Ok(FromBridge::TypedAhead { id, mut keys }) => {
                 self.apply_requests();
+                // Behind `/detach` they were meant for the shell. The draft keeps the text, and nothing sends it.
+                let has_left = self.is_released() || !self.cx.terminal.is_attached;
+                keys.retain(|key| !has_left || Input::parse(key).is_some_and(|key| key.is_typing()));
                 keys.retain(|key| {
                     !(self.is_capturing() && Input::parse(key).is_some_and(|key| self.dispatch(&key)))
                 });
@@ -181,7 +184,7 @@ impl Engine {
         self.cx.failures.push(Finding::new(Severity::Error, "bridge", text));
     }
 
-    fn attach(&mut self, version: u32, session: Session) -> Result<Manifest, String> {
+    fn connect(&mut self, version: u32, session: Session) -> Result<Manifest, String> {
         let refusal = match check_version(&session.pi_version) {
             Err(error) => Some(error.to_string()),
             Ok(()) if version != protocol::VERSION => {
@@ -190,7 +193,7 @@ impl Engine {
             Ok(()) => None,
         };
         self.cx.session = session;
-        self.is_attached = refusal.is_none();
+        (self.is_connected, self.is_disconnected) = (refusal.is_none(), refusal.is_some());
         if let Some(reason) = refusal {
             self.fail(reason.clone());
             return Err(reason);
@@ -232,9 +235,9 @@ impl Engine {
     }
 
     /// The bridge has gone, with or without pi.
-    pub fn detach(&mut self) {
+    pub fn disconnect(&mut self) {
         tracing::debug!("the bridge has gone");
-        self.is_attached = false;
+        (self.is_connected, self.is_disconnected) = (false, true);
         self.cx.clock.timers.clear();
         self.cx.pi.calls.clear();
         self.cx.pipeline.cancel_all();

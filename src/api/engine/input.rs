@@ -1,8 +1,10 @@
 //! Who gets a key or a click: an overlay, a shortcut, a feature that listens, or pi.
 
 use super::Engine;
+use crate::api::registry::Shortcut;
 use crate::api::{Event, Listening, Slot};
 use crate::base::outbox::Outbox;
+use crate::pi::protocol::Order;
 use crate::services::watch;
 use crate::term::input::Input;
 
@@ -13,10 +15,24 @@ impl Engine {
         watch::note_activity();
         self.cx.editor.in_band = Some(Vec::new());
         let is_taken = self.dispatch(input);
-        for request in self.cx.editor.in_band.take().into_iter().flatten() {
-            to_pi.push(format!("\x1b_{};{request}\x1b\\", self.tag.as_str()).as_bytes());
-        }
+        let orders = self.cx.editor.in_band.take().unwrap_or_default();
+        self.write_orders(orders, to_pi);
         is_taken
+    }
+
+    pub(super) fn write_orders(&self, orders: impl IntoIterator<Item = Order>, to_pi: &mut Outbox) {
+        orders.into_iter().for_each(|order| to_pi.push(order.sequence(self.tag.as_str()).as_bytes()));
+    }
+
+    /// Offers a key to the shortcuts that work whatever has the keyboard. Returns whether it was taken.
+    pub fn offer_global(&mut self, input: &Input) -> bool {
+        let is_meant =
+            |shortcut: &&Shortcut| shortcut.is_global && self.cx.keyboard.is_shortcut(shortcut.name, input);
+        let registry = self.cx.registry();
+        let Some(shortcut) = registry.shortcuts.iter().find(is_meant) else { return false };
+        let outcome = self.cx.call(&shortcut.run, "");
+        self.report(outcome);
+        true
     }
 
     pub(super) fn dispatch(&mut self, input: &Input) -> bool {

@@ -23,6 +23,7 @@ impl Bridge {
         let (pipe, home) = (WakePipe::new().unwrap(), tempfile::tempdir().unwrap());
         let env = Environment {
             briefing: None,
+            registration: None,
             paths: Paths { agent: home.path().into(), data: home.path().into(), cache: home.path().into() },
             is_interactive: false,
             args: Args::parse(&[]),

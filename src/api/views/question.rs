@@ -98,7 +98,7 @@ pub struct TypingGuard {
 
 impl TypingGuard {
     /// An answer is taken only once the keyboard has been still for this long.
-    const PAUSE: Duration = Duration::from_millis(700);
+    pub const PAUSE: Duration = Duration::from_millis(700);
 
     pub fn new(cx: &Context) -> Self {
         Self { armed_at: cx.clock.now() + Self::PAUSE, has_absorbed: false }
@@ -106,10 +106,16 @@ impl TypingGuard {
 
     /// If not, the overlay is drawn again once it is.
     pub fn is_armed(&self, clock: &mut Clock) -> bool {
-        if clock.now() < self.armed_at {
-            clock.wake_at(self.armed_at);
+        let armed_at = self.armed_at(clock);
+        if clock.now() < armed_at {
+            clock.wake_at(armed_at);
         }
-        clock.now() >= self.armed_at
+        clock.now() >= armed_at
+    }
+
+    /// To someone who has just attached, a question is new however long it has waited.
+    fn armed_at(&self, clock: &Clock) -> Instant {
+        self.armed_at.max(clock.attached_at + Self::PAUSE)
     }
 
     /// `keys` once they count. Until then, whoever has pressed one is told why nothing happened.
@@ -125,7 +131,7 @@ impl TypingGuard {
     pub fn absorb(&mut self, input: &Input, cx: &Context) -> Option<Outcome> {
         let is_typing =
             input.is_typing() || ["backspace", "ctrl+j", "shift+enter"].iter().any(|key| input.is(key));
-        if !is_typing && cx.clock.now() >= self.armed_at {
+        if !is_typing && cx.clock.now() >= self.armed_at(&cx.clock) {
             return None;
         }
         *self = Self { has_absorbed: true, ..Self::new(cx) };

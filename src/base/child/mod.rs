@@ -82,7 +82,9 @@ impl Child {
         listen_for_exits()?;
         match options.setup {
             Setup::NewSession => process::detach(&mut command),
-            Setup::AsFromNode => sys::inherit_as_from_node(process::detach(&mut command)),
+            Setup::AsFromNode => {
+                sys::mark_as_models(sys::inherit_as_from_node(process::detach(&mut command)))
+            }
             Setup::SameSession => sys::restore_descriptor_limit(&mut command).process_group(0),
         };
         let registration = match options.cleanup {

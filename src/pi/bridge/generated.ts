@@ -7,7 +7,7 @@ import type { KeyId } from "@earendil-works/pi-tui";
 import type { Roots } from "./calls.ts";
 import type { Changes, RequestId, Returns } from "./protocol.ts";
 
-export type Version = 7;
+export type Version = 8;
 export type Abridgement = { whole: Array<string>, text: string };
 export type Admission = { refusal: string | null, input: JsonValue | null, command: string | null };
 export type Answer = { notices: Array<Notice> } & ({ "gate": "repair", "value": Array<JsonValue> }
@@ -31,7 +31,7 @@ export type EditCause = { "request": number }
 	| { "key": string }
 	| { "tabbedPaste": string } | "pasted";
 export type EventResult = { "action": "handled" }
-	| { "action": "transform", text: string } | { skillPaths: string[] };
+	| { "action": "transform", text: string } | { skillPaths: string[] } | { cancel: boolean };
 export type Exit = { code: number, seconds: number | null };
 export type Facts = { cwd: string, isTrusted: boolean, sessionId: string, sessionFile: string | null, sessionDir: string, sessionName: string | null, model: Model | null, providerCount: number | null, thinking: string | null, context: ContextUsage | null, isIdle: boolean, hasPendingMessages: boolean, tuiMode: string | null, statuses: { [key in string]: string }, theme: PiTheme | null, keys: { [key in string]: Array<string> }, commands: Array<PiCommand>, extensions: Array<string>, toolOwners: { [key in string]: string }, activeTools: Array<string>, inheritedTools: Array<string> };
 export type FileOverride = { file: string, reader: string, text: string | null };
@@ -88,6 +88,7 @@ export type PiCommand = { name: string, description?: string, kind: string, sour
 export type PiTheme = { isLight: boolean, hasTrueColor: boolean, colors: { [key in string]: string } };
 export type Place = "aboveEditor" | "belowEditor" | "footer";
 export type PromptOptions = { deliverAs: Timing, expandPromptTemplates: boolean };
+export type Redraw = "append" | "replace";
 export type RequestText = { "kind": "message", "value": string }
 	| { "kind": "result", "value": string }
 	| { "kind": "own", "value": JsonValue };
@@ -111,6 +112,7 @@ export type ToBridge = { "refuse": { reason: string } }
 	| { "notify": { text: string, level: Level } }
 	| { "claimKeys": Array<Claim> }
 	| { "edit": number }
+	| { "terminal": { env: { [key in string]: string | null }, redraw: Redraw | null } }
 	| { "tools": Array<Tool> }
 	| { "progress": { callId: string, partial: ToolOutput } }
 	| { "wants": Wants }
@@ -121,9 +123,9 @@ export type ToolOutput = { content: (TextContent | ImageContent)[], details: Jso
 export type ToolResult = { call: ToolCall, content: JsonValue, details: JsonValue, structuredContent: JsonValue, isError: boolean };
 export type UncheckedCall = { name: string, arguments: JsonValue, schema: JsonValue };
 export type UsageRecord = { kind: string, provider: string, model: string, usage: Usage };
-export type Wants = { suggest: string | null, compact: boolean, attached: boolean, realCursor: boolean, sortedTools: boolean, children: ChildRules | null, fileOverride: FileOverride | null };
+export type Wants = { suggest: string | null, compact: boolean, attached: boolean, realCursor: boolean, sortedTools: boolean, firstSwitch: boolean, children: ChildRules | null, fileOverride: FileOverride | null };
 
-export const events: ExtensionEvent["type"][] = ["resources_discover", "input", "session_start", "turn_start", "tool_execution_start", "tool_execution_end", "agent_end", "session_compact", "session_tree", "session_shutdown", "before_agent_start", "agent_start", "message_update", "message_end", "agent_settled", "session_before_compact", "session_compact_failed", "ui_prompt_start", "ui_prompt_end"];
+export const events: ExtensionEvent["type"][] = ["resources_discover", "input", "session_start", "turn_start", "tool_execution_start", "tool_execution_end", "agent_end", "session_compact", "session_tree", "session_shutdown", "session_before_switch", "user_bash", "before_agent_start", "agent_start", "message_update", "message_end", "agent_settled", "session_before_compact", "session_compact_failed", "ui_prompt_start", "ui_prompt_end"];
 
 export const calls = [
 	(roots: Roots, message: CustomMessage, options: MessageOptions): Returns<null> => roots.pi.sendMessage(message, options),

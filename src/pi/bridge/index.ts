@@ -26,6 +26,7 @@ import type { Handlers } from "./protocol.ts";
 import { forgetRequests } from "./requests.ts";
 import { openScreen, setRealCursor, setSlots } from "./screen.ts";
 import { currentSession, type Session, setSession } from "./session.ts";
+import { changeTerminal, limitOpening, watchOpening } from "./terminal.ts";
 import { keepToolOrder } from "./tool_order.ts";
 import { Tools } from "./tools.ts";
 
@@ -91,6 +92,7 @@ async function attach(pi: ExtensionAPI, guests: Guests): Promise<void> {
 
 /** pi runs the handlers of an event in the order in which they are added here. */
 function register(pi: ExtensionAPI, manifest: Manifest, tools: Tools): void {
+	watchOpening(manifest.markerTag);
 	registerCommands(pi, manifest);
 	pi.on("session_start", (_event, ctx) => link.attempt(() => startSession({ pi, ctx, manifest, tools })));
 	overrideFileAtStart(pi);
@@ -111,11 +113,13 @@ function startSession(session: Session): void {
 	keepToolOrder(session);
 	if (session.ctx.mode === "tui") openScreen(session);
 	reportStart(session);
+	limitOpening();
 	deferred.splice(0).forEach(receive);
 }
 
 const handlersAtAnyTime: Handlers = {
 	claimKeys,
+	terminal: changeTerminal,
 	slots: (slots) => setSlots(slots, currentSession),
 	progress: ({ callId, partial }) => currentSession?.tools.onUpdate.get(callId)?.(partial),
 	tools: (tools) => {
@@ -130,7 +134,7 @@ const handlersAtAnyTime: Handlers = {
 
 const handlersInSession = (session: Session): Handlers => ({
 	invoke: (call) => void invoke(call, session),
-	edit: takeInput,
+	edit: (request) => void takeInput({ order: String(request) }),
 	notify: ({ text, level }) => {
 		session.ctx.ui.notify(text, level);
 		drawSoon(session.tui);

@@ -8,17 +8,20 @@ import type { Claim, EditCause } from "./generated.ts";
 import { link } from "./link.ts";
 import type { Json } from "./protocol.ts";
 import type { Session } from "./session.ts";
+import { cue } from "./terminal.ts";
 
 const PASTE_START = "\x1b[200~";
 const PASTE_END = "\x1b[201~";
+
+/** A key, or one of the orders that src/pi/protocol.rs describes. */
+type Input = string | { order: string };
 
 let claims: Claim[] = [];
 /** The latest, even if it has ended. */
 let keySession: Session | undefined;
 /** The editor that has the focus, or else the one behind the dialog that has it. */
 let lastEditor: Editor | undefined;
-/** Keys, and the numbers of wishcraft's requests for the draft. */
-const heldInput: (string | number)[] = [];
+const heldInput: Input[] = [];
 let isHolding = false;
 let isReplaying = false;
 let reportedDraft = { state: {}, pastes: {} };
@@ -29,21 +32,32 @@ export function claimKeys(wanted: Claim[]): void {
 
 export function watchKeys(session: Session): void {
 	keySession = session;
-	const requestPrefix = `\x1b_${session.manifest.markerTag};`;
+	const orderPrefix = `\x1b_${session.manifest.markerTag};`;
 	session.ctx.ui.onTerminalInput((data) => {
-		const input = data.startsWith(requestPrefix) ? parseInt(data.slice(requestPrefix.length)) : data;
+		const input = data.startsWith(orderPrefix) ? { order: data.slice(orderPrefix.length, -2) } : data;
 		return { consume: !isReplaying && !!link.attempt(() => takeInput(input)) };
 	});
 }
 
 /** Returns false if pi is to handle this input as usual. */
-export function takeInput(input: string | number): boolean {
+export function takeInput(input: Input): boolean {
 	const editor = focusedEditor();
 	if (isHolding) heldInput.push(input);
-	else if (typeof input === "number") offerDraft({ request: input });
+	else if (typeof input !== "string") obey(input.order, editor);
 	else if (!editor || toolkit.isKeyRelease(input)) return false;
 	else return input.startsWith(PASTE_START) ? takePaste(input, editor) : takeKey(input, editor);
 	return true;
+}
+
+function obey(order: string, editor: Editor | undefined): void {
+	if (order === "submit") {
+		if (editor && !takeKey("\r", editor)) replayKey("\r");
+	} else if (order === "draw") {
+		keySession?.tui?.renderNow();
+		cue("drawn");
+	} else {
+		offerDraft({ request: Number(order) });
+	}
 }
 
 /** pi has no event for a change in the editor, but it draws after each one. */
@@ -115,8 +129,8 @@ function deliverKey(key: string): void {
 }
 
 async function offerHeldKeys(): Promise<void> {
-	const request = heldInput.findIndex((input) => typeof input === "number");
-	const keys = heldInput.splice(0, request < 0 ? heldInput.length : request) as string[];
+	const order = heldInput.findIndex((input) => typeof input !== "string");
+	const keys = heldInput.splice(0, order < 0 ? heldInput.length : order) as string[];
 	const left = keys.length > 0 ? await link.ask("typedAhead", { keys }) : undefined;
 	heldInput.unshift(...(left ?? keys));
 	isHolding = false;

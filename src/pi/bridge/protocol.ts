@@ -2,7 +2,7 @@
 
 import type { Answer, FromBridge, Gate, ToBridge, Version } from "./generated.ts";
 
-export const PROTOCOL: Version = 7;
+export const PROTOCOL: Version = 8;
 
 /** The id of a message whose reply is a `T`. */
 export type RequestId<T> = number & { reply: T };

@@ -23,7 +23,7 @@ use crate::base::child::{self, Child, Cleanup, Options};
 use crate::base::leftovers::Temporary;
 use crate::base::pid_lock::PidLock;
 use crate::base::runtime::{self, CancellationToken, run_blocking};
-use crate::base::{paths, process, store, text};
+use crate::base::{paths, process, store, terminal_env, text};
 use crate::pi::briefing::Briefing;
 
 /// Its arguments are the briefing's file and then pi's. It goes on to become pi.
@@ -69,6 +69,7 @@ impl Agent {
         session_lock.share()?;
         let mut command = process::this_program(ROLE)?;
         command.arg(briefing.path()).args(spec.args(inherited)).current_dir(&spec.directory);
+        terminal_env::apply_lasting(&mut command);
         command.env("PWD", &spec.directory).envs(&inherited.env).envs(&spec.env);
         command.envs(inherited.pi.iter().map(|pi| ("WISHCRAFT_PI", pi)));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -6,5 +6,5 @@ mod status;
 pub mod worktree;
 
 pub use self::folders::Folders;
-pub use self::repository::Repository;
+pub use self::repository::{Repository, branch_of};
 pub use self::status::Status;

@@ -41,6 +41,18 @@ fn paths(listing: &[u8], separator: u8) -> impl Iterator<Item = &Path> {
         .map(|path| Path::new(OsStr::from_bytes(path)))
 }
 
+/// The branch that `folder` is on. It starts git only for a repository that has no files for its refs.
+pub fn branch_of(folder: &Path) -> Option<String> {
+    let read = |file: PathBuf| store::read_text(&file, 1 << 16).ok()?.map(|text| text.trim().to_owned());
+    let top = folder.ancestors().find(|above| above.join(".git").exists())?;
+    let head = read(top.join(".git/HEAD"))
+        .or_else(|| read(top.join(read(top.join(".git"))?.strip_prefix("gitdir: ")?).join("HEAD")))?;
+    match head.strip_prefix("ref: refs/heads/")? {
+        ".invalid" => Some(Repository::discover(folder, false)?.head().branch),
+        branch => Some(branch.into()),
+    }
+}
+
 impl Repository {
     pub fn discover(folder: &Path, is_trusted: bool) -> Option<Self> {
         Self::open(folder, is_trusted).ok().flatten()

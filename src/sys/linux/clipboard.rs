@@ -1,13 +1,13 @@
 //! X11 and Wayland ask the program that copied for the text at each paste.
 
 use std::time::Duration;
-use std::{env, process, thread};
+use std::{process, thread};
 
 use arboard::{Clipboard, Error, SetExtLinux};
 
 /// Whether there is a desktop, and so a clipboard.
-pub fn has_desktop() -> bool {
-    ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| env::var_os(name).is_some_and(|value| !value.is_empty()))
+pub fn has_desktop(is_any_set: fn(&[&str]) -> bool) -> bool {
+    is_any_set(&["DISPLAY", "WAYLAND_DISPLAY"])
 }
 
 /// Blocks until something else is copied.

@@ -45,3 +45,10 @@ pub fn is_on_local_disk(folder: &File) -> bool {
         [0xef53, 0x5846_5342, 0x9123_683e, 0x2fc1_2fc1, 0xf2f5_2010, 0xca45_1a4e, 0x0102_1994, 0x794c_7630];
     rustix::fs::fstatfs(folder).is_ok_and(|system| KINDS.contains(&(system.f_type as u32)))
 }
+
+/// Runs `action` with another name for `socket` that fits in an address, however long its folder's path is.
+pub fn with_short_path<T>(socket: &Path, action: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    let (folder, name) = socket.parent().zip(socket.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+    let folder = File::open(folder)?;
+    action(&Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string()).join(name))
+}

@@ -1,6 +1,8 @@
 //! The process table, from /proc.
 
+use std::fs::File;
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -53,4 +55,43 @@ impl Process {
             Err(_) => Ok(system::kill_process(self.id, signal)?),
         }
     }
+}
+
+/// Marks `command` and all that it starts as being under a model's control, one level further than we are.
+///
+/// The mark is a lower hard limit on the resident set, which Linux has ignored since 2.6. Only root can take it off.
+pub fn mark_as_models(command: &mut Command) -> &mut Command {
+    let Rlimit { current, maximum } = system::getrlimit(Resource::Rss);
+    let lower = maximum.unwrap_or(1 << 62).saturating_sub(1);
+    let limit = Rlimit { current: Some(current.unwrap_or(lower).min(lower)), maximum: Some(lower) };
+    // SAFETY: `setrlimit` is a bare system call.
+    unsafe { command.pre_exec(move || Ok(system::setrlimit(Resource::Rss, limit)?)) }
+}
+
+/// Whether a process is [marked](mark_as_models) further than we are. `None` if it cannot be seen.
+pub fn is_models(id: Pid) -> Option<bool> {
+    let limits = procfs::process::Process::new(id.as_raw_pid()).ok()?.limits().ok()?;
+    let ours = system::getrlimit(Resource::Rss).maximum.unwrap_or(u64::MAX);
+    Some(matches!(limits.max_resident_set.hard_limit, LimitValue::Value(its) if its < ours))
+}
+
+/// Tells whether one process is stopped, in a few microseconds.
+pub struct StopProbe(Option<File>);
+
+impl StopProbe {
+    pub fn new(id: Pid) -> Self {
+        Self(File::open(format!("/proc/{}/stat", id.as_raw_pid())).ok())
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        // The state follows the name, which is short, and is the last field that can hold a bracket.
+        let mut start = [0; 64];
+        let read = self.0.as_ref().and_then(|stat| stat.read_at(&mut start, 0).ok()).unwrap_or(0);
+        memchr::memrchr(b')', &start[..read]).is_some_and(|at| start.get(at + 2) == Some(&b'T'))
+    }
+}
+
+/// Differs between machines that share a home folder.
+pub fn boot_id() -> String {
+    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().into()
 }

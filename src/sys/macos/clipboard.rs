@@ -2,7 +2,7 @@
 
 use arboard::{Clipboard, Error};
 
-pub fn has_desktop() -> bool {
+pub fn has_desktop(_is_any_set: fn(&[&str]) -> bool) -> bool {
     true
 }
 

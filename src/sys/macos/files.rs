@@ -27,3 +27,8 @@ pub fn running_program() -> Option<PathBuf> {
 pub fn is_on_local_disk(folder: &File) -> bool {
     rustix::fs::fstatfs(folder).is_ok_and(|system| system.f_flags & libc::MNT_LOCAL as u32 != 0)
 }
+
+/// macOS has no shorter name for a socket.
+pub fn with_short_path<T>(socket: &Path, action: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    action(socket)
+}

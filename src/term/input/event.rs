@@ -40,6 +40,16 @@ impl Input {
         if let Self::Key(key) = self { key.text() } else { None }
     }
 
+    /// Types it at the end of `text`, for input that has nowhere else to go.
+    pub fn type_into(&self, text: &mut String) {
+        match self {
+            Self::Paste(pasted) => text.push_str(pasted),
+            _ if self.is("backspace") => drop(text.pop()),
+            _ if self.is("enter") => text.push('\n'),
+            _ => text.extend(self.text()),
+        }
+    }
+
     /// Where the left button went down.
     pub fn click(&self) -> Option<Position> {
         match self {

@@ -8,6 +8,7 @@ use super::decode::{Decoded, decode};
 use super::event::Input;
 use super::framer::{Frame, Framer, Kind, PASTE_END, PASTE_START};
 use super::key::Key;
+use crate::base::terminal_env;
 use crate::term::color::Rgb;
 use crate::term::sequence::string_content;
 
@@ -20,6 +21,8 @@ pub enum Report {
     Focus(bool),
     CursorRow(u16),
     Background(Rgb),
+    /// The answer to [`ATTRIBUTES_QUERY`](crate::term::ansi::ATTRIBUTES_QUERY).
+    Attributes,
 }
 
 /// What the router hands input to.
@@ -48,6 +51,15 @@ struct State {
     captured_paste: Option<Vec<u8>>,
 }
 
+/// Waits as long as pi does after ESC for the rest of an alt key.
+impl Default for Router {
+    fn default() -> Self {
+        let chosen = terminal_env::var("PI_TUI_ESC_TIMEOUT").and_then(|millis| millis.trim().parse().ok());
+        let usual = if terminal_env::is_any_set(&["SSH_CONNECTION", "SSH_TTY"]) { 100 } else { 10 };
+        Self::new(Duration::from_millis(chosen.filter(|millis| *millis > 0).unwrap_or(usual)))
+    }
+}
+
 impl Router {
     pub fn new(escape_timeout: Duration) -> Self {
         Self { framer: Framer::new(escape_timeout), state: State::default() }
@@ -71,6 +83,13 @@ impl Router {
 
     pub fn deadline(&self, is_capturing: bool) -> Option<Instant> {
         self.framer.deadline(is_capturing)
+    }
+
+    /// Ends whatever is unfinished, such as a paste, because its terminal has gone.
+    pub fn finish(mut self, handler: &mut impl InputHandler) {
+        if let Some(deadline) = self.deadline(handler.is_capturing()) {
+            self.route(&[], deadline, handler);
+        }
     }
 }
 
@@ -104,6 +123,9 @@ impl State {
                 Decoded::Mouse(mouse) => self.take_mouse(mouse, handler),
                 Decoded::Focus(has_focus) => handler.report(Report::Focus(has_focus)),
                 Decoded::CursorReport(row) => handler.report(Report::CursorRow(row)),
+                Decoded::Other if frame.bytes.starts_with(b"\x1b[?") && frame.bytes.ends_with(b"c") => {
+                    handler.report(Report::Attributes)
+                }
                 Decoded::Other => {
                     background(frame.bytes).is_some_and(|color| handler.report(Report::Background(color)))
                 }

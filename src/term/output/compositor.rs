@@ -5,9 +5,7 @@
 //! them. In regular mode the screen also holds the shell's earlier output and feeds the scrollback,
 //! so the overlay goes on the alternate screen, and pi's drawing waits to be relayed afterwards.
 
-use crossterm::cursor::MoveTo;
 use crossterm::style::ResetColor;
-use crossterm::terminal::{Clear, ClearType};
 use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Position;
 
@@ -16,7 +14,7 @@ use super::modes::{self, ALT_SCREEN, AUTOWRAP, CURSOR, MOUSE_BUTTONS, Modes};
 use super::painter::paint_row;
 use super::shadow::{Row, Shadow};
 use super::slots::{self, Slots};
-use crate::term::ansi::{self, END_LINK};
+use crate::term::ansi::{self, move_to};
 use crate::term::color::Depth;
 
 /// When this much drawing has waited, it is relayed and the overlay opened again.
@@ -31,7 +29,7 @@ pub struct OverlayFrame {
 }
 
 impl OverlayFrame {
-    fn row(&self, y: usize) -> &[Cell] {
+    pub(super) fn row(&self, y: usize) -> &[Cell] {
         let area = self.cells.area;
         let row = y
             .checked_sub(area.y.into())
@@ -170,17 +168,7 @@ fn set_overlay_modes(out: &mut Vec<u8>, modes: &Modes, is_open: bool) {
 
 fn replay(out: &mut Vec<u8>, y: usize, row: &mut Row) {
     move_to(out, y, 0);
-    ansi::push(out, ResetColor);
-    ansi::push(out, Clear(ClearType::CurrentLine));
-    if !row.bytes.is_empty() {
-        out.extend(&row.bytes);
-        ansi::push(out, ResetColor);
-        out.extend(END_LINK.bytes());
-    }
+    row.replay(out);
     row.painted = None;
     row.is_stale = false;
-}
-
-fn move_to(out: &mut Vec<u8>, y: usize, x: usize) {
-    ansi::push(out, MoveTo(ansi::coordinate(x), ansi::coordinate(y)));
 }

@@ -1,9 +1,12 @@
 //! From pi to the terminal: relay every byte, and add only our own paint.
 
+mod canvas;
 mod compositor;
+mod curtain;
 mod ghost;
 mod kitty;
 mod marker;
+mod mirror;
 mod modes;
 mod overrides;
 mod painter;
@@ -11,10 +14,15 @@ mod screen;
 mod shadow;
 mod slots;
 mod styled;
+mod title;
 mod tokenizer;
 
+pub use self::canvas::Canvas;
 pub use self::compositor::OverlayFrame;
-pub use self::marker::MarkerTag;
+pub use self::curtain::Curtain;
+pub use self::marker::{Cue, MarkerTag};
+pub use self::mirror::Snapshot;
+pub use self::modes::reset_all;
 pub use self::overrides::Override;
 pub use self::screen::Screen;
 pub use self::styled::colored_runs;

@@ -1,11 +1,11 @@
-//! The terminal modes that the child has changed, so that they can be put back if it dies.
+//! The terminal modes that the child has changed, so that they can be undone, or set in another terminal.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use crossterm::{cursor, terminal};
 
 use crate::term::ansi;
-use crate::term::sequence::Csi;
+use crate::term::sequence::{Csi, string_content};
 
 pub const AUTOWRAP: u32 = 7;
 pub const CURSOR: u32 = 25;
@@ -45,8 +45,8 @@ pub struct Modes {
     changed: u32,
     /// Pushed kitty keyboard flags. The main and the alternate screen each have a stack.
     keyboard: [Vec<u32>; 2],
-    /// The sequences that undo everything else that is in force.
-    undo: BTreeSet<&'static str>,
+    /// The sequences of everything else that is in force, by the one that undoes each.
+    others: BTreeMap<&'static str, Vec<u8>>,
 }
 
 impl Modes {
@@ -58,7 +58,8 @@ impl Modes {
         self.keyboard[usize::from(self.is_set(ALT_SCREEN))].last().copied()
     }
 
-    pub fn follow_csi(&mut self, csi: Csi) {
+    pub fn follow_csi(&mut self, bytes: &[u8]) {
+        let csi = Csi::new(bytes);
         let screen = usize::from(self.is_set(ALT_SCREEN));
         let keyboard = &mut self.keyboard[screen];
         match (csi.prefix, csi.intermediate, csi.action) {
@@ -74,51 +75,75 @@ impl Modes {
             }
             (Some(b'<'), None, b'u') => keyboard.truncate(keyboard.len().saturating_sub(csi.count(0))),
             (Some(b'>'), None, b'm') if csi.param(0) == Some(4) => {
-                self.note("\x1b[>4;0m", csi.param(1).unwrap_or(0) != 0);
+                self.note(bytes, "\x1b[>4;0m", csi.param(1).unwrap_or(0) != 0);
             }
-            (None, Some(b' '), b'q') => self.note("\x1b[0 q", csi.param(0).unwrap_or(0) != 0),
-            (None, None, b'r') => self.note("\x1b7\x1b[r\x1b8", csi.count(0) > 1),
+            (None, Some(b' '), b'q') => self.note(bytes, "\x1b[0 q", csi.param(0).unwrap_or(0) != 0),
+            (None, None, b'r') => self.note(bytes, "\x1b7\x1b[r\x1b8", csi.count(0) > 1),
             _ => {}
         }
     }
 
     pub fn follow_escape(&mut self, bytes: &[u8]) {
         match bytes {
-            b"\x1b=" | b"\x1b>" => self.note("\x1b>", bytes[1] == b'='),
+            b"\x1b=" | b"\x1b>" => self.note(bytes, "\x1b>", bytes[1] == b'='),
             b"\x1bc" => *self = Self::default(),
             _ => {}
         }
     }
 
-    pub fn follow_osc(&mut self, content: &[u8]) {
+    pub fn follow_osc(&mut self, bytes: &[u8]) {
+        let content = string_content(bytes);
         if let Some(progress) = content.strip_prefix(b"9;4;") {
-            self.note("\x1b]9;4;0\x07", !progress.starts_with(b"0"));
+            self.note(bytes, "\x1b]9;4;0\x07", !progress.starts_with(b"0"));
         } else if let Some(status) = content.strip_prefix(b"7501;state=") {
-            self.note("\x1b]7501;state=clear\x1b\\", !status.starts_with(b"clear"));
+            self.note(bytes, "\x1b]7501;state=clear\x1b\\", !status.starts_with(b"clear"));
         }
     }
 
-    fn note(&mut self, undo: &'static str, in_force: bool) {
+    fn note(&mut self, sequence: &[u8], undo: &'static str, in_force: bool) {
         if in_force {
-            self.undo.insert(undo);
+            self.others.insert(undo, sequence.into());
         } else {
-            self.undo.remove(undo);
+            self.others.remove(undo);
         }
+    }
+
+    fn changed(&self) -> impl DoubleEndedIterator<Item = u32> {
+        TRACKED.into_iter().filter(|mode| self.changed & bit(*mode) != 0)
     }
 
     /// Undoes what is still in force: nothing, after a child that tidied up.
-    pub fn restore(&mut self, out: &mut Vec<u8>) {
-        let Self { changed, keyboard: [main, alternate], undo } = std::mem::take(self);
-        let pop = |stack: &[u32], out: &mut Vec<u8>| out.extend(b"\x1b[<u".repeat(stack.len()));
-        out.extend(undo.into_iter().flat_map(str::bytes));
-        if changed & bit(ALT_SCREEN) != 0 {
-            pop(&alternate, out);
+    pub fn undo(&self, out: &mut Vec<u8>) {
+        let pop =
+            |screen: usize, out: &mut Vec<u8>| out.extend(b"\x1b[<u".repeat(self.keyboard[screen].len()));
+        out.extend(self.others.keys().flat_map(|undo| undo.bytes()));
+        if self.is_set(ALT_SCREEN) {
+            pop(1, out);
         }
-        for mode in TRACKED.into_iter().filter(|mode| changed & bit(*mode) != 0) {
-            set(out, mode, is_on_by_default(mode));
-        }
-        pop(&main, out);
+        self.changed().for_each(|mode| set(out, mode, is_on_by_default(mode)));
+        pop(0, out);
     }
+
+    /// Sets it all in a terminal that has none of it.
+    pub fn redo(&self, out: &mut Vec<u8>) {
+        let push = |screen: usize, out: &mut Vec<u8>| {
+            self.keyboard[screen].iter().for_each(|flags| out.extend(format!("\x1b[>{flags}u").bytes()))
+        };
+        push(0, out);
+        self.changed().rev().for_each(|mode| set(out, mode, !is_on_by_default(mode)));
+        if self.is_set(ALT_SCREEN) {
+            push(1, out);
+        }
+        out.extend(self.others.values().flatten());
+    }
+}
+
+/// Undoes all that a child could have set, for a terminal whose state is not known. It may be inside a sequence.
+pub fn reset_all() -> Vec<u8> {
+    let others = ["\x1b[>4;0m", "\x1b[0 q", "\x1b>", "\x1b[0m"].map(|undo| (undo, Vec::new())).into();
+    let mut out = b"\x18\x1b\\".to_vec();
+    Modes { changed: u32::MAX, keyboard: [vec![0], vec![0]], others }.undo(&mut out);
+    out
 }
 
 pub fn set(out: &mut Vec<u8>, mode: u32, on: bool) {

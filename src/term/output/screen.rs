@@ -1,20 +1,25 @@
 //! Decides, token by token, what reaches the terminal and when we may paint.
 
-use crossterm::style::ResetColor;
+mod transfer;
+
+use std::collections::VecDeque;
+
 use ratatui::buffer::{Buffer, Cell};
 
 use super::compositor::{Compositor, OverlayFrame};
 use super::ghost::Ghost;
 use super::kitty::Graphics;
-use super::marker::MarkerTag;
+use super::marker::{Cue, Marker, MarkerTag};
+use super::mirror::Mirror;
 use super::modes::{self, ALT_SCREEN, AUTOWRAP, BRACKETED_PASTE, CURSOR, FOCUS, Modes, SYNC};
 use super::overrides::{Override, Overrides};
 use super::shadow::Shadow;
 use super::slots::{self, Slots};
+use super::title::Title;
 use super::tokenizer::{Kind, Tokenizer};
 use crate::base::outbox::Outbox;
 use crate::term::Size;
-use crate::term::ansi::{self, END_LINK};
+use crate::term::ansi::ATTRIBUTES_QUERY;
 use crate::term::color::Depth;
 use crate::term::sequence::{BEL, Csi, string_content, unfinished_char};
 
@@ -49,12 +54,21 @@ pub struct Screen {
     foreground: Foreground,
     /// The main screen's and the alternate screen's.
     shadows: [Shadow; 2],
+    /// Has the output while pi is not in front.
+    mirror: Mirror,
     slots: Slots,
     ghost: Ghost,
     overlay: Option<OverlayFrame>,
     compositor: Option<Compositor>,
     queued_sequences: Vec<u8>,
     overrides: Overrides,
+    title: Title,
+    /// Each with the length of the output before it.
+    cues: VecDeque<(usize, Cue)>,
+    /// A [curtain](super::Curtain) is down, so nothing is painted.
+    is_covered: bool,
+    /// How many times [`ATTRIBUTES_QUERY`] awaits its answer.
+    pub unanswered_queries: usize,
     /// Something may need painting.
     is_dirty: bool,
     is_mid_char: bool,
@@ -77,12 +91,17 @@ impl Screen {
             modes: Modes::default(),
             foreground: Foreground::Other,
             shadows: [Shadow::new(size), Shadow::new(size)],
+            mirror: Mirror::new(size),
             slots: Slots::default(),
             ghost: Ghost::default(),
             overlay: None,
             compositor: None,
             queued_sequences: Vec::new(),
             overrides: Overrides::default(),
+            title: Title::default(),
+            cues: VecDeque::new(),
+            is_covered: false,
+            unanswered_queries: 0,
             is_dirty: false,
             is_mid_char: false,
             long_string_draws: false,
@@ -119,6 +138,17 @@ impl Screen {
         &mut self.out
     }
 
+    pub fn has_cue(&self) -> bool {
+        !self.cues.is_empty()
+    }
+
+    /// The next cue, with the output before it. Take them all before taking from the outbox.
+    pub fn take_cue(&mut self) -> Option<(Vec<u8>, Cue)> {
+        let (length, cue) = self.cues.pop_front()?;
+        self.cues.iter_mut().for_each(|(later, _)| *later -= length);
+        Some((self.out.tail().drain(..length).collect(), cue))
+    }
+
     /// Passes on what pi wrote, painting at the end of each of its frames.
     pub fn relay(&mut self, bytes: &[u8]) {
         let mut tokenizer = std::mem::take(&mut self.tokenizer);
@@ -131,8 +161,10 @@ impl Screen {
         if kind == Kind::String
             && let Some(marker) = self.tag.parse(string_content(bytes))
         {
-            if self.is_pi_in_front() {
-                self.shadow().marker(marker);
+            match marker {
+                Marker::Cue(cue) => self.cue(cue),
+                _ if self.is_pi_in_front() => self.shadow().marker(marker),
+                _ => {}
             }
             return;
         }
@@ -144,14 +176,26 @@ impl Screen {
         }
     }
 
+    fn cue(&mut self, cue: Cue) {
+        self.cues.push_back((self.out.len(), cue));
+        self.is_covered |= matches!(cue, Cue::Opening { .. } | Cue::Restarting);
+        if cue == Cue::Restarting {
+            // pi will draw from wherever the cursor is.
+            self.clear_paint();
+            (self.shadows[0], self.cursor_query) = (Shadow::new(self.size), CursorQuery::Unasked);
+        }
+    }
+
     fn await_pi(&mut self, kind: Kind, bytes: &[u8]) {
         self.pass(kind, bytes);
+        self.mirror.push(bytes);
         self.foreground = match self.foreground {
             Foreground::Disabled => Foreground::Disabled,
             Foreground::Handshake if bytes == b"\x1b[?u" => {
                 // pi redraws the alternate screen whole. It comes back to the main one as it left it.
                 self.shadows[1] = Shadow::new(self.size);
                 self.shadows[1].origin = Some(0);
+                self.mirror = Mirror::new(self.size);
                 Foreground::Pi
             }
             _ if bytes.starts_with(b"\x1b[>") && bytes.ends_with(b"u") => Foreground::Handshake,
@@ -162,9 +206,15 @@ impl Screen {
     /// Relays a token at once, whether or not an overlay is open.
     fn pass(&mut self, kind: Kind, bytes: &[u8]) {
         match kind {
-            Kind::Csi => self.modes.follow_csi(Csi::new(bytes)),
+            Kind::Csi if bytes == ATTRIBUTES_QUERY => self.unanswered_queries += 1,
+            Kind::Csi => self.modes.follow_csi(bytes),
             Kind::Escape => self.modes.follow_escape(bytes),
-            Kind::String if bytes[1] == b']' => self.modes.follow_osc(string_content(bytes)),
+            Kind::String if bytes[1] == b']' => {
+                self.modes.follow_osc(bytes);
+                if self.is_pi_in_front() {
+                    self.title.follow(bytes);
+                }
+            }
             _ => {}
         }
         self.out.push(bytes);
@@ -256,7 +306,7 @@ impl Screen {
                 self.shadow().settle_cursor();
                 self.ghost.frame_drawn();
                 if self.compositor.is_some() {
-                    return self.modes.follow_csi(csi);
+                    return self.modes.follow_csi(bytes);
                 }
             }
             _ if !is_on && csi.params().any(|mode| mode == BRACKETED_PASTE) => self.release_terminal(),
@@ -299,6 +349,7 @@ impl Screen {
     fn release_terminal(&mut self) {
         self.clear_paint();
         self.overrides.release(self.out.tail());
+        self.title.release(self.out.tail());
         self.foreground = Foreground::Other;
         self.sync_focus_reports();
     }
@@ -336,9 +387,13 @@ impl Screen {
     }
 
     fn paint_changes(&mut self) {
+        if self.is_covered {
+            return;
+        }
         self.is_dirty = false;
         self.out.tail().append(&mut self.queued_sequences);
         self.overrides.apply(self.out.tail());
+        self.title.apply(self.out.tail());
         self.sync_focus_reports();
         if self.overlay.is_none() {
             self.close_overlay();
@@ -398,6 +453,7 @@ impl Screen {
 
     pub fn resize(&mut self, size: Size) {
         (self.size, self.is_dirty) = (size, true);
+        self.mirror.resize(size);
         self.compositor.iter_mut().for_each(Compositor::invalidate);
     }
 
@@ -435,6 +491,10 @@ impl Screen {
         self.is_dirty = true;
     }
 
+    pub fn set_title_prefix(&mut self, prefix: String) {
+        (self.title.prefix, self.is_dirty) = (prefix, true);
+    }
+
     /// Asks for focus reports even where pi does not.
     pub fn watch_focus(&mut self, watch: bool) {
         self.wants_focus = watch;
@@ -446,28 +506,6 @@ impl Screen {
             self.release_terminal();
         }
         self.foreground = Foreground::Disabled;
-    }
-
-    /// Returns the terminal to how pi found it, whatever state pi ended in.
-    pub fn restore(&mut self) {
-        if std::mem::take(&mut self.tokenizer).is_inside_string() {
-            self.token(Kind::StringRest, b"\x1b\\");
-        }
-        if self.is_pi_in_front() {
-            self.release_terminal();
-            ansi::push(self.out.tail(), ResetColor);
-            self.out.push(END_LINK.as_bytes());
-            if self.screen() == 0 {
-                // Step past pi's editor, as pi does when it exits in good order.
-                let shadow = &self.shadows[0];
-                let last = shadow.rows.iter().rposition(|row| !row.bytes.is_empty()).unwrap_or(0);
-                let down = last.saturating_sub(shadow.row) + 1;
-                self.out.push(&b"\r\n".repeat(down));
-            }
-        }
-        self.modes.restore(self.out.tail());
-        self.shadows = [Shadow::new(self.size), Shadow::new(self.size)];
-        self.cursor_query = CursorQuery::Unasked;
     }
 }
 

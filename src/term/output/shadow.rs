@@ -7,6 +7,8 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use crossterm::cursor::MoveToColumn;
+use crossterm::style::ResetColor;
+use crossterm::terminal::{Clear, ClearType};
 
 use super::marker::{Marker, SlotLine};
 use super::slots::SlotContent;
@@ -33,6 +35,17 @@ pub struct Row {
 }
 
 impl Row {
+    /// Draws it on the cursor's row, from its first column.
+    pub fn replay(&self, out: &mut Vec<u8>) {
+        ansi::push(out, ResetColor);
+        ansi::push(out, Clear(ClearType::CurrentLine));
+        if !self.bytes.is_empty() {
+            out.extend(&self.bytes);
+            ansi::push(out, ResetColor);
+            out.extend(ansi::END_LINK.bytes());
+        }
+    }
+
     fn erase(&mut self) {
         self.bytes.clear();
         self.painted = None;
@@ -100,6 +113,11 @@ impl Shadow {
         self.origin.unwrap_or(usize::MAX).min(self.last_row() - self.reach)
     }
 
+    /// The lowest row that has anything on it, or the cursor.
+    pub fn last_used_row(&self) -> usize {
+        self.rows.iter().rposition(|row| !row.bytes.is_empty()).unwrap_or(0).max(self.row)
+    }
+
     fn last_row(&self) -> usize {
         self.rows.len() - 1
     }
@@ -147,6 +165,7 @@ impl Shadow {
         match marker {
             Marker::Start(line) => self.opened = Some(line),
             Marker::End => self.rows[self.row].slot = self.opened.take(),
+            Marker::Cue(_) => {}
         }
     }
 

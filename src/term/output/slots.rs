@@ -46,6 +46,10 @@ impl Slots {
             .filter(|content| content.cells.len() == usize::from(line.width))
     }
 
+    pub fn cells(&self, row: &Row) -> &[Cell] {
+        self.wanted(row).map_or(&[], |content| &content.cells)
+    }
+
     pub fn is_outdated(&self, row: &Row) -> bool {
         row.slot.is_some() && self.wanted(row).map(Rc::as_ptr) != row.painted.as_ref().map(Rc::as_ptr)
     }

@@ -20,7 +20,7 @@ fn kill(mut terminal: Terminal) {
     let runner = family.iter().find(|process| process.command.starts_with("wishcraft-chart")).map(|it| it.id);
     // The runner goes on, and so does its watchdog.
     family.retain(|process| runner.is_none_or(|id| process.id != id && process.parent != id));
-    processes::signal(terminal.id(), rustix::process::Signal::KILL);
+    processes::signal(terminal.session_id(), rustix::process::Signal::KILL);
     terminal.exit();
     processes::await_end(&family);
 }

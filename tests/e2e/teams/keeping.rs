@@ -67,7 +67,7 @@ fn steering_outlasts_a_crash_and_reaches_an_agent_that_is_still_queued() {
     pi.send("\x7f").see("enter transcript").send(format!("{DOWN}s")).see("Steer waiter").send("no rush\r");
     pi.see("Yet to read: no rush");
     let family = processes::family(pi.id());
-    processes::signal(pi.id(), Signal::KILL);
+    processes::signal(pi.session_id(), Signal::KILL);
     pi.exit();
     processes::await_end(&family);
     assert!(text(&world.run(&["ctl", "teams"]).stdout).contains("maker has yet to read: /use oak"));

@@ -35,7 +35,7 @@ use self::run::Run;
 use crate::api::events::TeamChanged;
 use crate::api::pipeline::{CallContext, PendingCall, Phase, Step};
 use crate::api::{
-    Completion, Context, Declare, Event, EventResult, Feature, Slot, Tool, ToolOutput, ToolUse, agents,
+    Completion, Context, Declare, Event, EventResult, Feature, Slot, Tool, ToolOutput, ToolUse, Work, agents,
 };
 use crate::base::pending::Pending;
 use crate::base::runtime::{self, CancellationToken, run_blocking};
@@ -129,6 +129,10 @@ impl Feature for Teams {
             Self::offer,
             Self::dispatch,
         );
+        declare.work(|teams| {
+            let count = teams.active.as_ref()?.run.roster().live().count();
+            (count > 0).then(|| Work::Agent(format!("{} at work", crate::base::text::plural(count, "agent"))))
+        });
         declare.fact("Team", |teams, _| {
             let Active { team, run, .. } = teams.active.as_ref()?;
             Some(format!("{}, {} at work", team.name, run.roster().live().count()))

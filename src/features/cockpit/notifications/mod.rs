@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::api::events::NotificationReceived;
 use crate::api::{Context, Declare, Event, Feature};
+use crate::base::terminal_env;
 use crate::base::text;
 use crate::pi::activity::Phase;
 use crate::pi::protocol::PiEvent;
@@ -24,6 +26,11 @@ impl Default for Notifications {
 impl Feature for Notifications {
     fn declare(declare: &mut Declare<Self>) {
         declare.settings::<Self>("wishcraft");
+        declare.on(|this, NotificationReceived { title, body }, cx| {
+            if this.notifications {
+                notify(title, body, cx);
+            }
+        });
     }
 
     fn handle(&mut self, event: &Event, cx: &mut Context) {
@@ -33,21 +40,23 @@ impl Feature for Notifications {
                 cx.ui.watch_focus(self.notifications);
             }
             Event::Pi(PiEvent::AgentSettled { .. } | PiEvent::UiPromptStart { .. })
-                if self.notifications && !cx.ui.has_focus() =>
+                if self.notifications && !cx.ui.has_focus() && cx.terminal.is_attached() =>
             {
                 let phase = cx.session().activity.phase();
                 if phase != Phase::Stopped {
                     let (label, detail) = phase.words();
                     let folder = cx.session().facts.cwd.file_name().unwrap_or_default().to_string_lossy();
                     let body = if detail.is_empty() { label } else { format!("{label}: {detail}") };
-                    cx.ui.announce(sequence(&format!("pi in {folder}"), &body, |name| {
-                        std::env::var(name).unwrap_or_default()
-                    }));
+                    notify(&format!("pi in {folder}"), &body, cx);
                 }
             }
             _ => {}
         }
     }
+}
+
+fn notify(title: &str, body: &str, cx: &mut Context) {
+    cx.ui.announce(sequence(title, body, |name| terminal_env::var(name).unwrap_or_default()));
 }
 
 /// Terminals agree on no sequence for this, and some act on two of them.

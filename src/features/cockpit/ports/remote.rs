@@ -1,5 +1,6 @@
 //! Another machine's sockets, asked for over `ssh`.
 
+use crate::base::terminal_env;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -15,7 +16,7 @@ pub fn sockets(host: &str, with_owners: bool) -> Result<Vec<Socket>> {
     check_host(host)?;
     let script = if with_owners { "ss -lntup || netstat -an" } else { "ss -lntu || netstat -an" };
     let mut ssh = Command::new("ssh");
-    ssh.args(OPTIONS).args(["--", host, script]);
+    terminal_env::apply(&mut ssh).args(OPTIONS).args(["--", host, script]);
     listing::run(ssh).with_context(|| {
         format!(
             "cannot list the ports of {host}. `ssh {host}` must work without a prompt, and find ss or netstat"

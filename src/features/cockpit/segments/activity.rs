@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use crate::api::segment::{Priority, Reading, SegmentSpec};
-use crate::api::{Clock, Context};
+use crate::api::{Clock, Context, Front};
 use crate::base::text;
 use crate::pi::activity::Phase;
 use crate::ui::look::{Look, MotionLevel};
@@ -18,6 +18,9 @@ pub fn segments() -> Vec<SegmentSpec> {
 }
 
 fn activity(look: &Look, cx: &mut Context) -> Option<Reading> {
+    if cx.session().opened.is_none() || matches!(cx.terminal.front(), Front::EarlyEditor { .. }) {
+        return Some(Reading::of(format!("{} starting", look.glyphs().idle.at(0)), look.muted));
+    }
     let activity = &cx.session().activity;
     let (phase, started, last_run) = (activity.phase(), activity.run_started(), activity.last_run);
     let (glyphs, is_busy, waiting_for) = (look.glyphs(), phase.is_busy(), cx.session().waiting_for());

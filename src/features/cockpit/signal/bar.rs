@@ -114,9 +114,12 @@ impl Bar {
     }
 
     pub fn items(&mut self, renderer: &Renderer, cx: &mut Context) -> Vec<Item> {
+        // Until pi has started a session, the others have nothing to read.
+        let has_session = cx.session().opened.is_some();
         self.segments
             .iter_mut()
             .enumerate()
+            .filter(|(_, live)| has_session || live.entry.group.is_none())
             .filter_map(|(index, live)| live.item(index, renderer, cx))
             .collect()
     }

@@ -9,6 +9,7 @@ use crate::api::segment::{Priority, Reading, Segment, Tone};
 use crate::api::{Context, Event};
 use crate::base::child::Exec;
 use crate::base::pending::Pending;
+use crate::base::terminal_env;
 use crate::base::text;
 use crate::term::output::colored_runs;
 use crate::ui::look::Look;
@@ -80,6 +81,7 @@ impl Custom {
         }
         self.ran = Some((tick, cwd.clone()));
         let mut shell = Command::new("sh");
+        terminal_env::apply(&mut shell);
         shell.arg("-c").arg(command).current_dir(cwd);
         self.run = cx.executor.spawn(async {
             let output = Exec::new(shell).timeout(COMMAND_TIMEOUT).stdout(MOST_COMMAND_OUTPUT).await;

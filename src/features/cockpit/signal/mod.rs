@@ -119,7 +119,7 @@ impl Feature for Signal {
             return cx.ui.hide(self.footer_slot);
         };
         let (width, has_session) = (cx.ui.size().width, cx.session().opened.is_some());
-        let items = if has_session { self.bar.items(renderer, cx) } else { Vec::new() };
+        let items = self.bar.items(renderer, cx);
         // Until there is something to measure, a guess saves pi from laying itself out twice.
         let guess = (!has_session).then(|| {
             u16::from(

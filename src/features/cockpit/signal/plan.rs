@@ -21,6 +21,7 @@ static PRESETS: Dir = include_dir!("$CARGO_MANIFEST_DIR/presets");
 
 pub const STATUSES: &str = "extension_statuses";
 pub const ACTIVITY: &str = "activity";
+const SESSIONS: &str = "sessions";
 /// No terminal has room for more.
 const MOST_SEGMENTS: usize = 100;
 
@@ -156,6 +157,11 @@ impl Plan {
             if placed.iter().all(|(other, _)| *other != id) {
                 placed.push((id, Some(item.position)));
             }
+        }
+        // It shows only while another session needs the user, who must see that in any layout.
+        if placed.iter().all(|(other, _)| other != SESSIONS) {
+            let first = placed.iter().position(|(_, group)| *group == Some(Group::Right));
+            placed.insert(first.unwrap_or(placed.len()), (SESSIONS.into(), Some(Group::Right)));
         }
         if is_auto || settings.custom_items_auto {
             placed.retain(|(id, _)| id != STATUSES);

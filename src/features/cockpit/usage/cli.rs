@@ -106,7 +106,7 @@ fn table(report: &Report, budget: Option<Budget>, paths: &Paths) -> String {
     let theme = themes.get(theme::DEFAULT).map(|(_, theme)| theme.clone()).unwrap_or_default();
     let look = Look::new(theme, &Display::detect(|name| std::env::var(name).ok()), Default::default());
     let look = if io::stdout().is_terminal() { look } else { look.in_ascii() };
-    let columns = crate::term::tty::window().cols;
+    let columns = crate::term::tty::window().map_or(0, |window| window.cols);
     let width = if columns == 0 { WIDEST } else { columns.min(WIDEST) }.into();
     let tables = Tables {
         report,

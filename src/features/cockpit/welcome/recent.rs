@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use crate::base::text;
-use crate::services::sessions::{self, Ends};
+use crate::services::session_files::{self, Ends};
 
 const SHOWN: usize = 3;
 /// The first prompt is near the start of a file, and a name is usually near one end.
@@ -20,5 +20,5 @@ pub fn find(folder: &Path) -> Vec<Recent> {
         let ends = Ends::read(&path, END_BYTES)?;
         Some(Recent { title: text::headline(&ends.name().or_else(|| ends.prompts().next())?), modified })
     };
-    sessions::newest_first(folder).into_iter().take(4 * SHOWN).filter_map(recent).take(SHOWN).collect()
+    session_files::newest_first(folder).into_iter().take(4 * SHOWN).filter_map(recent).take(SHOWN).collect()
 }

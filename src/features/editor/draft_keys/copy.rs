@@ -6,6 +6,7 @@ use crossterm::clipboard::CopyToClipboard;
 use crate::api::{Context, Draft, Level};
 use crate::base::log::LogError;
 use crate::base::runtime;
+use crate::base::terminal_env;
 use crate::pi::calls;
 use crate::services::clipboard;
 use crate::sys;
@@ -20,7 +21,7 @@ pub fn copy_draft(is_cut: bool, cx: &mut Context) -> Result<()> {
             return cx.ui.notify(Level::Info, "The draft is empty.");
         }
         let (text, cut) = (draft.expanded(), is_cut.then(|| std::mem::take(draft)));
-        match (is_remote(), sys::has_desktop()) {
+        match (is_remote(), sys::has_desktop(terminal_env::is_any_set)) {
             (false, true) => copy_to_desktop(text, cut, cx),
             (true, false) if text.len() <= LONGEST_OSC52_TEXT => {
                 cx.ui.announce(ansi::sequence(CopyToClipboard::to_clipboard_from(text)));
@@ -35,9 +36,8 @@ pub fn copy_draft(is_cut: bool, cx: &mut Context) -> Result<()> {
 
 /// The same signs that pi goes by.
 fn is_remote() -> bool {
-    let variable = |name| std::env::var(name).unwrap_or_default();
-    ["SSH_CONNECTION", "SSH_CLIENT", "MOSH_CONNECTION"].into_iter().any(|name| !variable(name).is_empty())
-        || variable("PI_CLIPBOARD_OSC52") == "1"
+    terminal_env::is_any_set(&["SSH_CONNECTION", "SSH_CLIENT", "MOSH_CONNECTION"])
+        || terminal_env::var("PI_CLIPBOARD_OSC52").is_some_and(|value| value == "1")
 }
 
 fn copy_to_desktop(text: String, cut: Option<Draft>, cx: &Context) {

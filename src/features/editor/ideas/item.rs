@@ -207,7 +207,10 @@ impl Item {
     pub fn is_on_its_way(&self) -> bool {
         let is_running = |id: u32| {
             let pid = i32::try_from(id).ok().and_then(Pid::from_raw);
-            pid.is_some_and(|pid| test_kill_process(pid) != Err(Errno::SRCH))
+            // One that has ended takes signals until its parent reaps it, and another user's may be hidden.
+            pid.is_some_and(|pid| {
+                crate::sys::process(pid).is_some() || test_kill_process(pid) == Err(Errno::PERM)
+            })
         };
         self.status == Status::Delivering
             && self.claimed_by.map_or_else(|| !self.is_older_than(FOREIGN_DELIVERY), is_running)

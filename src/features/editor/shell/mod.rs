@@ -30,6 +30,7 @@ use self::unread::Unread;
 use crate::api::segment::{Priority, Reading, SegmentSpec};
 use crate::api::{
     Completion, Context, Declare, Draft, Event, Feature, Finding, Keyboard, Level, Place, Severity, Slot,
+    Work,
 };
 use crate::base::{paths, text};
 use crate::pi::protocol::{Entry, PiEvent};
@@ -63,6 +64,7 @@ impl Feature for Shell {
     fn declare(declare: &mut Declare<Self>) {
         declare.slot(|shell, slot| shell.slot = slot);
         declare.settings::<ShellSettings>(settings::KEY);
+        declare.work(|shell| shell.session.as_ref()?.is_busy().then_some(Work::Command));
         declare
             .command("bash-mode [on|off|toggle]", "Use your own shell from the editor", Self::switch)
             .completion(|_, typed, _| {

@@ -27,7 +27,7 @@ use crate::base::leftovers::Temporary;
 use crate::base::log::LogError;
 use crate::base::outbox::Outbox;
 use crate::base::waker::Waker;
-use crate::base::{paths, runtime, store};
+use crate::base::{paths, runtime, store, terminal_env};
 use crate::term::Size;
 use crate::term::pty::Pty;
 
@@ -86,7 +86,9 @@ impl Process {
             "COLUMNS",
             "LINES",
         ];
-        foreign.iter().fold(&mut command, |command, name| command.env_remove(name));
+        foreign
+            .iter()
+            .fold(terminal_env::apply_lasting(&mut command), |command, name| command.env_remove(name));
         command
             .current_dir(cwd)
             .env("TERM", "xterm-256color")

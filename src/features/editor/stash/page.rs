@@ -15,7 +15,7 @@ use crate::api::views::Choice;
 use crate::api::{Context, Draft};
 use crate::base::pending::Pending;
 use crate::base::text;
-use crate::services::sessions::{self, Ends};
+use crate::services::session_files::{self, Ends};
 use crate::term::input::Input;
 use crate::ui::draw;
 use crate::ui::picker::Picker;
@@ -57,7 +57,7 @@ pub struct StashPage {
 }
 
 fn recent_prompts(folder: &Path) -> Vec<String> {
-    let files = sessions::newest_first(folder)
+    let files = session_files::newest_first(folder)
         .into_iter()
         .take(MOST_SESSIONS)
         .filter_map(|(_, path)| Ends::read(&path, SESSION_END_BYTES));

@@ -20,7 +20,7 @@ use crate::api::pipeline::{
 };
 use crate::base::child::{Exec, Failure};
 use crate::base::process::describe;
-use crate::base::{runtime, text};
+use crate::base::{runtime, terminal_env, text};
 use crate::config::validate;
 use crate::pi::gate::{ToolCall, ToolResult};
 use crate::services::pattern::Pattern;
@@ -119,7 +119,10 @@ impl Hook {
         let mut command = Command::new("sh");
         // pi goes on in a directory that has been deleted. In the one above, a relative name could find another script.
         let cwd = if context.cwd.is_dir() { &context.cwd } else { Path::new("/") };
-        command.args(["-c", &self.command]).current_dir(cwd).env("WISHCRAFT_HOOK_EVENT", event);
+        terminal_env::apply(&mut command)
+            .args(["-c", &self.command])
+            .current_dir(cwd)
+            .env("WISHCRAFT_HOOK_EVENT", event);
         let listing = Listing::new(event, &name, &context.remote);
         // A hook that is part of no call has no run to end with.
         let stop =

@@ -16,7 +16,7 @@ use self::record::Record;
 use self::request::{PROMISE, Request};
 use crate::api::events::SessionMoving;
 use crate::api::segment::{Priority, Reading, SegmentSpec};
-use crate::api::{Completion, Context, Declare, Event, Feature, Level, Timing, trust};
+use crate::api::{Completion, Context, Declare, Event, Feature, Level, Timing, Work, trust};
 use crate::base::{store, text};
 use crate::pi::activity::Phase;
 use crate::pi::calls::{self, CustomMessage, MessageOptions};
@@ -80,6 +80,11 @@ impl Feature for Looping {
             Some(cx.state::<Self>().borrow_mut().current.as_ref()?.reading(look))
         });
         declare.segment(segment.icon("\u{f01e}", "↻", "loop").priority(Priority::Vital));
+        declare.work(|looping| {
+            let current =
+                looping.current.as_ref().filter(|current| !matches!(current.state, State::Paused(_)))?;
+            Some(Work::Agent(format!("loop {}", current.status())))
+        });
         declare.fact("Loop", |looping, _| Some(looping.current.as_ref()?.status()));
     }
 

@@ -11,7 +11,7 @@ use crate::base::{paths, rescue};
 use crate::pi::protocol::{PiEvent, Reason};
 use crate::pi::session::Session;
 use crate::services::draft_file::DraftFile;
-use crate::services::sessions;
+use crate::services::session_files;
 use crate::services::unfinished::Unfinished;
 
 /// Typing is saved this often at most. It is what a power cut or `kill -9` can cost.
@@ -96,7 +96,7 @@ fn is_queueing(session: &Session) -> bool {
 
 /// On its way out, pi may put the prompts in its queue into the conversation.
 fn drop_delivered(draft: &mut Draft, queued: usize, session: &Path) {
-    let Some(ends) = sessions::Ends::read(session, SESSION_END) else { return };
+    let Some(ends) = session_files::Ends::read(session, SESSION_END) else { return };
     let latest: Vec<String> = ends.prompts().rev().take(queued).collect();
     for count in (1..=latest.len()).rev() {
         let sent = latest[..count].iter().rev().map(String::as_str).collect::<Vec<_>>().join("\n\n");

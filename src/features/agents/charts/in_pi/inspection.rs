@@ -11,6 +11,7 @@ use crate::api::{Context, Level};
 use crate::base::child::{Child, Cleanup};
 use crate::base::log::LogError;
 use crate::base::runtime;
+use crate::base::terminal_env;
 use crate::features::agents::charts::inspector;
 use crate::features::agents::charts::runs::{Outline, Run};
 use crate::sys;
@@ -54,11 +55,15 @@ impl Charts {
         let (run, tail) = (run.as_deref(), tail.as_str());
         cx.ui.notify(Level::Info, &format!("Inspector: {}{tail}", inspector.answering_url(run)));
         // Over SSH a browser would open on the wrong machine.
-        if opens && std::env::var_os("SSH_CONNECTION").is_none() {
+        if opens && terminal_env::var("SSH_CONNECTION").is_none() {
             let (url, programs) = (inspector.browser_url(run)? + tail, cx.config.programs());
             runtime::spawn(async move {
                 let mut command = Command::new(programs.find(sys::OPENER)?);
-                command.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+                terminal_env::apply(&mut command)
+                    .arg(url)
+                    .stdin(Stdio::null())
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null());
                 Child::spawn(command, Cleanup::None).or_log("cannot open the browser")?.wait().await.ok()
             });
         }

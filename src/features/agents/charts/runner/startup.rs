@@ -17,7 +17,7 @@ use super::branch::Branch;
 use super::{Message, ROLE, Runner, Shared, mailbox, script};
 use crate::base::log::LogError;
 use crate::base::pid_lock::PidLock;
-use crate::base::{paths, process, runtime, store};
+use crate::base::{paths, process, runtime, store, terminal_env};
 use crate::features::agents::charts::chart::Chart;
 use crate::features::agents::charts::engine::journal::Writer;
 use crate::features::agents::charts::engine::{Finding, Machine, Severity};
@@ -42,7 +42,8 @@ pub fn launch(launch: &Launch) -> Result<()> {
     let mut command = process::this_program(ROLE)?;
     command.current_dir(&launch.folder).stdin(Stdio::piped()).stdout(Stdio::piped());
     command.stderr(File::options().append(true).create(true).mode(0o600).open(&stderr)?);
-    process::detach(&mut command);
+    // The model can write a chart, and so its scripts.
+    crate::sys::mark_as_models(terminal_env::apply(process::detach(&mut command)));
     let (request, mut answer) = (serde_json::to_vec(launch)?, String::new());
     runtime::block_on(async {
         // It must outlive us, which a `Child` would not.

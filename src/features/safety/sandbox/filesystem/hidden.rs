@@ -41,8 +41,9 @@ impl<'a> Hidden<'a> {
         let mirrored =
             inner.flat_map(|entry| policy.counterparts.iter().map(|other| trace(&anchor(other, entry))));
         let allowed = allowed.chain(mirrored.filter(|(_, links)| links.is_empty()).map(|(place, _)| place));
+        let ours = [policy.paths.mask_key(), paths::live_sessions()];
         Self {
-            credentials: credentials.chain([resolve(&policy.paths.mask_key())]).collect(),
+            credentials: credentials.chain(ours.map(|path| resolve(&path))).collect(),
             patterns,
             denied: patterns.paths.iter().map(|path| resolve(path)).collect(),
             allowed: allowed.collect(),
