@@ -14,6 +14,7 @@ mod pipeline;
 mod redact;
 mod sandbox;
 mod search;
+mod sessions;
 mod shell;
 mod signal;
 mod skills;
@@ -27,8 +28,9 @@ use std::process::ExitCode;
 
 type Parts = &'static [(&'static str, fn())];
 
-const MODULES: [(&str, Parts); 16] = [
+const MODULES: [(&str, Parts); 17] = [
     ("host", host::PARTS),
+    ("sessions", sessions::PARTS),
     ("tour", tour::PARTS),
     ("signal", signal::PARTS),
     ("ideas", ideas::PARTS),

@@ -24,9 +24,13 @@ pub struct Wire {
 }
 
 impl Wire {
-    pub fn start(command: &mut Command, ready: &[u8]) -> Self {
+    pub fn spawn(command: &mut Command) -> Self {
         let (child, terminal, _) = spawn_on_pty(command, 120, 40);
-        let mut wire = Self { child, terminal };
+        Self { child, terminal }
+    }
+
+    pub fn start(command: &mut Command, ready: &[u8]) -> Self {
+        let mut wire = Self::spawn(command);
         wire.read_until(ready);
         wire.drain(Duration::from_millis(200));
         wire

@@ -8,14 +8,14 @@ use ratatui::layout::Rect;
 
 use super::client::Client;
 use super::signals;
+use crate::base::paths::Paths;
 use crate::base::poll::Interest;
-use crate::base::terminal_env;
 use crate::features::session::sessions::row;
 use crate::services::sessions::{self, Arrival, Record};
 use crate::term::input::KeyReader;
 use crate::term::output::{Canvas, OverlayFrame};
 use crate::term::tty;
-use crate::ui::look::{Display, Look};
+use crate::ui::look::Look;
 use crate::ui::picker::{Pick, Picker};
 use crate::ui::{draw, frame};
 
@@ -42,7 +42,7 @@ pub fn run(wanted: Option<&str>) -> Result<ExitCode> {
 
 fn pick(records: &[Record], client: &mut Client) -> Result<Option<String>> {
     client.raw_mode.enter()?;
-    let look = Look::new(Default::default(), &Display::detect(terminal_env::var), Default::default());
+    let look = Look::outside_pi(&Paths::discover(None).agent);
     let mut picker = Picker::new(records.iter().map(row::searched).collect()).filtering("");
     let (mut keys, mut out) = (KeyReader::default(), Vec::new());
     let mut canvas = Canvas::open(&mut out, false);

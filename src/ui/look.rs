@@ -211,6 +211,13 @@ impl Look {
         look
     }
 
+    /// For a `ctl` command, which reads no settings.
+    pub fn outside_pi(agent_dir: &std::path::Path) -> Self {
+        let themes = super::theme::load(&agent_dir.join("wishcraft/themes"));
+        let theme = themes.get(super::theme::DEFAULT).map(|(_, theme)| theme.clone()).unwrap_or_default();
+        Self::new(theme, &Display::detect(crate::base::terminal_env::var), MotionLevel::default())
+    }
+
     /// The same look in pure ASCII.
     pub fn in_ascii(&self) -> Self {
         let mut look = Self { charset: Charset::Ascii, ..self.clone() };

@@ -139,6 +139,8 @@ fn the_model_can_neither_read_nor_drive_a_session() {
         .map(|command| (("bash", json!({ "command": command })), "cannot read or drive a session"))
         .collect();
     world.expect_calls(&[], &cases);
+    let killing = format!("kill {}", world.live_sessions()[0]["pid"]);
+    assert!(text(&world.run(&["ctl", "guard", "explain", &killing]).stdout).contains("kill-session"));
     // The user's own shell can.
     let pi = world.start(&[]);
     pi.command("/bash-mode on").see("esc leave").submit(&format!("'{WISHCRAFT}' ctl sessions read {id}"));

@@ -18,8 +18,7 @@ use super::summary::FileSummary;
 use super::tables::Tables;
 use crate::base::paths::{self, Paths};
 use crate::config;
-use crate::ui::look::{Display, Look};
-use crate::ui::theme;
+use crate::ui::look::Look;
 
 const WIDEST: u16 = 80;
 
@@ -102,9 +101,7 @@ fn limit(settings: &[Value]) -> Option<u64> {
 }
 
 fn table(report: &Report, budget: Option<Budget>, paths: &Paths) -> String {
-    let themes = theme::load(&paths.agent.join("wishcraft/themes"));
-    let theme = themes.get(theme::DEFAULT).map(|(_, theme)| theme.clone()).unwrap_or_default();
-    let look = Look::new(theme, &Display::detect(|name| std::env::var(name).ok()), Default::default());
+    let look = Look::outside_pi(&paths.agent);
     let look = if io::stdout().is_terminal() { look } else { look.in_ascii() };
     let columns = crate::term::tty::window().map_or(0, |window| window.cols);
     let width = if columns == 0 { WIDEST } else { columns.min(WIDEST) }.into();

@@ -14,7 +14,7 @@ const DEEPEST: usize = 64;
 pub struct Ancestors(OnceCell<Vec<u32>>);
 
 impl Ancestors {
-    /// Whether `pid` is one of them, or a pi that wishcraft runs.
+    /// Whether `pid` is one of them, any other wishcraft, such as the client of a session, or our pi.
     pub fn is_vital(&self, pid: u32) -> bool {
         let above = |&pid: &u32| parent_and_name(pid).map(|(parent, _)| parent).filter(|&parent| parent > 0);
         let line =
@@ -23,13 +23,11 @@ impl Ancestors {
     }
 }
 
-/// Whether `pid` is the fork of wishcraft that leads pi's terminal, or the pi below it.
 fn is_hosted(pid: u32) -> Option<bool> {
-    let (parent, name) = parent_and_name(pid)?;
-    let is_leader = |(parent, name): (u32, String)| {
-        parent == process::id() && parent_and_name(parent).is_some_and(|(_, ours)| ours == name)
-    };
-    Some(is_leader((parent, name)) || is_leader(parent_and_name(parent)?))
+    let ((_, ours), (parent, name)) = (parent_and_name(process::id())?, parent_and_name(pid)?);
+    // pi is the child of its terminal's leader, which is a fork of the session.
+    let is_leader = |(session, name): (u32, String)| name == ours && session == process::id();
+    Some(name == ours || is_leader(parent_and_name(parent)?))
 }
 
 fn parent_and_name(pid: u32) -> Option<(u32, String)> {

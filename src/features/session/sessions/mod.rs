@@ -41,7 +41,7 @@ enum Keep {
     Never,
 }
 
-#[derive(Default, Deserialize, Serialize, JsonSchema)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct Settings {
     /// Whether a session goes on when its terminal is lost. `auto` keeps it if SSH drops while something is under way.
@@ -50,6 +50,14 @@ struct Settings {
     /// A shell command to run when a detached session ends its run or needs you. It gets the session as JSON.
     #[schemars(extend("x-global" = true))]
     notify_command: Option<String>,
+    /// Start the terminal's title with the session's state.
+    title: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { keep: Keep::Auto, notify_command: None, title: true }
+    }
 }
 
 #[derive(Default)]
@@ -123,9 +131,12 @@ impl Feature for Sessions {
         let status = self.tracker.status(&self.prompts, cx);
         self.publish(&status, &registration, cx);
         self.others.follow(cx);
-        let prefix =
-            if status.state == State::Idle { String::new() } else { format!("[{}] ", status.state.label()) };
-        cx.terminal.set_title_prefix(prefix);
+        let is_in_title = self.settings.title && status.state != State::Idle;
+        cx.terminal.set_title_prefix(if is_in_title {
+            format!("[{}] ", status.state.label())
+        } else {
+            String::new()
+        });
         self.expire(&status, cx);
     }
 }

@@ -42,7 +42,7 @@ pub fn searched(record: &Record) -> String {
 
 /// `all` decides how wide the columns are. `own_id` is marked.
 pub fn line(record: &Record, all: &[Record], own_id: &str, width: u16, look: &Look) -> Line<'static> {
-    const STATE: usize = 12;
+    const STATE: usize = 13;
     const AGE: usize = 6;
     let widest =
         |of: &dyn Fn(&Record) -> String| all.iter().map(|each| text::width(&of(each))).max().unwrap_or(0);
@@ -55,7 +55,7 @@ pub fn line(record: &Record, all: &[Record], own_id: &str, width: u16, look: &Lo
         false => String::new(),
     };
     let (costs, tags) = (widest(&cost), widest(&whereabouts));
-    let room = usize::from(width).saturating_sub(STATE + AGE + costs + tags + 3);
+    let room = usize::from(width).saturating_sub(STATE + AGE + costs + tags + 5);
     let places = widest(&place).min((room * 2 / 5).max(12)).min(room);
     let details = widest(&|record| text::headline(&record.detail));
     let topics = widest(&topic).min((room - places).saturating_sub(details).max((room - places) * 2 / 5));
@@ -64,9 +64,9 @@ pub fn line(record: &Record, all: &[Record], own_id: &str, width: u16, look: &Lo
         column(&format!("{mark} {}", record.state.label()), STATE, ellipsis, color),
         column(&age(record), AGE, ellipsis, look.dim),
         column(&place(record), places, ellipsis, look.secondary),
-        Span::raw(" "),
+        Span::raw("  "),
         column(&topic(record), topics, ellipsis, look.text),
-        Span::raw(" "),
+        Span::raw("  "),
         column(&text::headline(&record.detail), room - places - topics, ellipsis, look.muted),
         Span::styled(format!("{:>costs$}", cost(record)), look.muted),
         column(&whereabouts(record), tags, ellipsis, look.dim),

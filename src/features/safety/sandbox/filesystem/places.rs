@@ -69,7 +69,9 @@ impl<'a> Places<'a> {
             compiled,
             protected: compiled.unwritable.paths.iter().map(|path| resolve(path)).collect(),
             ordinary: BTreeSet::new(),
-            fences: [agent, data, cache].map(|folder| (resolve(folder), Access::Protected)).into(),
+            fences: [agent, data, cache, &paths::live_sessions()]
+                .map(|folder| (resolve(folder), Access::Protected))
+                .into(),
             roots: BTreeSet::new(),
             workspaces: Vec::new(),
             repository: Repository::around(&policy.project),
