@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::detaching::{attach, detach};
+use crate::detaching::attach;
 use crate::support::world::{Mode, World};
 use crate::support::{eventually, processes};
 
