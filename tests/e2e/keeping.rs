@@ -111,7 +111,7 @@ fn after_a_day_with_nothing_under_way_it_ends_and_its_draft_is_saved() {
     let pi = world.start(&[]);
     pi.send("my draft").see_draft("my draft");
     let family = processes::family(pi.session_id());
-    detach(pi);
+    crate::detaching::detach(pi);
     let id = world.await_session(json!({ "attached": false }));
     // The kernel's timer knows nothing of the jump, so a request wakes the session.
     let is_there_after = |hours: &str| {
