@@ -202,12 +202,13 @@ fn a_skill_that_cannot_be_read_or_counted_costs_no_prompt() {
     std::fs::remove_file(world.agent.join("skills/folded/SKILL.md")).unwrap();
     pi.submit("try $folded now").see_words("$folded was not expanded").see("Answer to try $folded now.");
     pi.submit("/skill:good-skill go").see_words("use was not counted: ~/.pi/agent/skill-usage.json");
+    pi.see("Answer to <skill");
     assert_eq!(world.read(LEDGER), "{ torn");
 
-    // Reading a pipe blocks, as a dead network mount would.
+    // Reading a pipe would block.
     world.sh("mkfifo ~/.pi/agent/skills/folded/SKILL.md");
-    pi.submit("first $folded now").see_draft("").submit("second").see_draft("");
-    pi.send(OPEN_PAGE).see("Library").escape();
+    pi.submit("first $folded now").see_words("it is not a file").see("Answer to first $folded now.");
+    pi.submit("second").see_draft("").send(OPEN_PAGE).see("Library").escape();
     assert_eq!([prompt(&world, 2), prompt(&world, 3)], ["first $folded now", "second"]);
 }
 
