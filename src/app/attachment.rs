@@ -43,8 +43,6 @@ pub struct Attachment {
     pub out: Outbox,
     /// What the client has brought, until it first resumes.
     pub greeting: Option<(Variables, Arrival)>,
-    /// The terminal has answered a query for its attributes.
-    pub has_answered: bool,
     probe: StopProbe,
     probed_at: Instant,
     /// Since when the outbox has been full with nothing taken.
@@ -64,7 +62,6 @@ impl Attachment {
             state: State::Hidden,
             out: Outbox::default(),
             greeting: None,
-            has_answered: false,
             probe: StopProbe::new(client_id),
             probed_at: Instant::now(),
             blocked_since: None,

@@ -28,7 +28,7 @@ use crate::term::input::KeyReader;
 use crate::term::output::reset_all;
 use crate::term::tty::{self, RawMode, Tty};
 
-/// How long to wait for the answer of a terminal that has answered before, and of one that has not.
+/// How long to wait for the answer of a terminal that gives them, and of one that seems not to.
 const ANSWER_WAIT: [Duration; 2] = [Duration::from_millis(1000), Duration::from_millis(50)];
 const WRITE_PATIENCE: Duration = Duration::from_secs(2);
 
@@ -231,8 +231,7 @@ impl Client {
     /// The session has died without a word, so nothing is known of the terminal's modes.
     fn report_loss(mut self) -> Result<ExitCode> {
         if self.has_lent_terminal {
-            let answers_due = None;
-            self.take_back(Leftover { is_dirty: true, answers_due, typed: String::new() });
+            self.take_back(Leftover { is_dirty: true, answers_due: Some(0), typed: String::new() });
         }
         self.raw_mode.leave();
         let Some(status) = self.reap(WaitOptions::empty()) else { bail!("the session has ended") };

@@ -21,6 +21,7 @@ use self::input::HostInput;
 use self::requests::Watchers;
 use self::stage::Stage;
 use self::startup::Startup;
+use self::terminal::KeyHold;
 use super::attachment::{Attachment, IS_STDERR_TERMINAL};
 use super::driver::EngineDriver;
 use super::launch::Launch;
@@ -56,8 +57,10 @@ pub struct Host<'a> {
     startup: Option<Startup>,
     watchers: Watchers,
     to_pi: Outbox,
-    /// Until then, or until pi has drawn, `to_pi` is not written.
-    keys_wait_until: Option<Instant>,
+    /// While there is one, `to_pi` is not written.
+    key_hold: Option<KeyHold>,
+    /// A terminal of this session has answered a query, so later ones are expected to.
+    has_answers: bool,
     typed_after_release: String,
     buffer: Vec<u8>,
     last_key: Option<Instant>,
@@ -99,7 +102,8 @@ impl<'a> Host<'a> {
             driver: EngineDriver { engine, link, wake_pipe },
             watchers: Watchers::default(),
             to_pi: Outbox::default(),
-            keys_wait_until: None,
+            key_hold: None,
+            has_answers: false,
             typed_after_release: String::new(),
             buffer: vec![0; TURN],
             last_key: None,
@@ -150,11 +154,7 @@ impl<'a> Host<'a> {
         let [keys, pi, _, signals, link, wake_pipe, client, requests] = wait(
             [
                 of_terminal(&|terminal| Interest::new(&terminal.tty.input, wants_keys, false)),
-                Interest::new(
-                    &self.pi.pty,
-                    wants_output,
-                    !self.to_pi.is_empty() && self.keys_wait_until.is_none(),
-                ),
+                Interest::new(&self.pi.pty, wants_output, !self.to_pi.is_empty() && self.key_hold.is_none()),
                 of_terminal(&Attachment::output_interest),
                 Interest::read(&self.session.signals),
                 self.driver.link.interest(),
@@ -173,8 +173,8 @@ impl<'a> Host<'a> {
         if (keys.is_readable() || key_deadline.is_some_and(|deadline| deadline <= now)) && self.wants_keys() {
             self.read_keys(keys.is_readable(), now);
         }
-        self.keys_wait_until.take_if(|until| *until <= now);
-        if self.keys_wait_until.is_none() && self.to_pi.flush(&self.pi.pty).is_err() {
+        self.end_key_hold(now);
+        if self.key_hold.is_none() && self.to_pi.flush(&self.pi.pty).is_err() {
             self.to_pi.clear();
         }
         if requests.is_readable() {
@@ -205,7 +205,7 @@ impl<'a> Host<'a> {
             self.startup.as_ref().and_then(|startup| startup.deadline(now)),
             self.stage.deadline(),
             self.watchers.deadline(),
-            self.keys_wait_until,
+            self.key_hold.as_ref().map(|hold| hold.until),
         ];
         deadlines.into_iter().flatten().min()
     }

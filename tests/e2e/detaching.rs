@@ -112,6 +112,25 @@ fn nothing_leaks_into_the_shell(mode: Mode) {
     shell.send("\x04").until("the prompt", is_at_prompt).send("echo status $?\r").see("status 0");
 }
 
+#[test]
+fn a_slow_terminals_replies_never_reach_the_shell() {
+    let mut world = World::new();
+    world.profile.latency = std::time::Duration::from_millis(120);
+    let shell = world.shell();
+    let is_clean = |number: u8| {
+        shell.until("the prompt", is_at_prompt).send(format!("echo clean$((0 + {number}))\r"));
+        shell.see(&format!("\nclean{number}"));
+    };
+    let attach = || shell.send("clear; pi ctl attach\r").see_no("clean");
+    shell.send("pi\r").see("────").send(DETACH).see("Detached");
+    is_clean(1);
+    world.await_session(json!({ "attached": false }));
+    attach().see(" ready").send(DETACH).see("Detached");
+    is_clean(2);
+    attach().see(" ready").send("\x1a").see("Stopped");
+    is_clean(3);
+}
+
 fn links_and_images_follow_the_new_terminal(mode: Mode) {
     let mut world = World::in_mode(mode);
     world.profile.has_kitty_keys = false;
@@ -158,9 +177,13 @@ fn attaching_takes_a_session_over_even_from_a_stopped_client() {
 fn a_stopped_clients_terminal_is_the_shells() {
     let world = World::new();
     let shell = world.shell();
+    let modes = shell.screen().mode();
     shell.send("pi\r").see(" ready").send("draft").see_draft("draft");
     processes::signal(processes::family(shell.id())[1].id, Signal::STOP);
-    shell.see("Stopped").send("echo $((6 * 7))\r").see("42").send("fg\r").see_draft("draft");
+    // The session notices when a key wakes it, and the shell may take the key first.
+    shell.see("Stopped");
+    eventually("the shell's modes", || (shell.send(" ").screen().mode() == modes).then_some(()));
+    shell.send("echo $((6 * 7))\r").see("42").send("fg\r").see_draft("draft");
     shell.send("s").see_draft("drafts");
 }
 

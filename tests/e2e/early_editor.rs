@@ -82,10 +82,10 @@ fn early_keys_never_answer_the_trust_prompt(mode: Mode) {
     pi.see("Do not trust");
     assert_eq!((&*world.read(".pi/agent/trust.json"), world.model.request_count()), ("", 0));
     // For a moment, keys still count as typing that was meant for the editor.
-    let before = pi.see("cancel").screen().text();
+    pi.see("→ Trust\n").see("cancel");
     eventually("the prompt to take keys", || {
         pi.send_apart(&[b"\x1b[B"]);
-        (pi.screen().text() != before).then_some(())
+        (!pi.screen().text().contains("→ Trust\n")).then_some(())
     });
     pi.send("\r").see("Answer to yes.").see_draft("more");
 }

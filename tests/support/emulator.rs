@@ -1,6 +1,7 @@
 //! Alacritty's terminal, as a judge that shares no code with ours.
 
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
 
 use alacritty_terminal::event::{Event, EventListener};
 use alacritty_terminal::grid::Dimensions;
@@ -17,11 +18,13 @@ pub struct Profile {
     pub rows: u16,
     pub has_kitty_keys: bool,
     pub is_light: bool,
+    /// How long its replies take, as over a network.
+    pub latency: Duration,
 }
 
 impl Default for Profile {
     fn default() -> Self {
-        Self { columns: 100, rows: 30, has_kitty_keys: true, is_light: false }
+        Self { columns: 100, rows: 30, has_kitty_keys: true, is_light: false, latency: Duration::ZERO }
     }
 }
 

@@ -64,6 +64,10 @@ impl Terminal {
                 }
                 let reply =
                     screen.0.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).feed(&buffer[..read]);
+                if !reply.is_empty() && !profile.latency.is_zero() {
+                    screen.1.notify_all();
+                    std::thread::sleep(profile.latency);
+                }
                 let _ = replies.send(reply.into());
                 screen.1.notify_all();
             }

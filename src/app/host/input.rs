@@ -52,7 +52,7 @@ impl InputHandler for HostInput<'_, '_> {
     }
 
     fn report(&mut self, report: Report) -> bool {
-        let Host { driver, screen, session, .. } = &mut *self.host;
+        let Host { driver, screen, has_answers, .. } = &mut *self.host;
         match report {
             Report::CursorRow(row) => return screen.claim_cursor_report(row),
             Report::Focus(has_focus) => {
@@ -62,7 +62,7 @@ impl InputHandler for HostInput<'_, '_> {
             Report::Background(color) => driver.engine.set_background(color),
             Report::Attributes => {
                 screen.unanswered_queries = screen.unanswered_queries.saturating_sub(1);
-                session.terminal.iter_mut().for_each(|terminal| terminal.has_answered = true);
+                *has_answers = true;
             }
         }
         false

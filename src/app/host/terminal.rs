@@ -26,7 +26,19 @@ const ATTRIBUTES: &[u8] = b"\x1b[?62c";
 /// How long a terminal may take nothing of pi's last output.
 const LAST_OUTPUT_PATIENCE: Duration = Duration::from_secs(30);
 
+/// Keys wait while pi restarts its interface, since its PTY would echo them. They also wait for the terminal's
+/// answers to pi, which ctrl+z or ctrl+g would otherwise hand to the shell or the editor.
+pub struct KeyHold {
+    pub until: Instant,
+    has_drawn: bool,
+}
+
 impl Host<'_> {
+    pub(super) fn end_key_hold(&mut self, now: Instant) {
+        let awaits_answers = self.has_answers && self.screen.unanswered_queries > 0;
+        self.key_hold.take_if(|hold| hold.until <= now || hold.has_drawn && !awaits_answers);
+    }
+
     fn state(&self) -> Option<State> {
         self.session.terminal.as_ref().map(|terminal| terminal.state)
     }
@@ -80,7 +92,10 @@ impl Host<'_> {
                     self.driver.receive(now, true, false);
                 }
                 (Cue::Ready, None) => self.stage.lift_at(now),
-                (Cue::Drawn, _) => self.keys_wait_until = None,
+                (Cue::Drawn, _) if self.key_hold.is_some() => {
+                    self.key_hold = Some(KeyHold { until: now + REDRAW_WAIT, has_drawn: true });
+                    self.end_key_hold(now);
+                }
                 _ => {}
             }
         }
@@ -149,8 +164,7 @@ impl Host<'_> {
                 stage.await_redraw(screen, now);
             }
         });
-        // While pi restarts its interface, its terminal would echo keys.
-        self.keys_wait_until = can_redraw.then_some(now + REDRAW_WAIT);
+        self.key_hold = can_redraw.then_some(KeyHold { until: now + REDRAW_WAIT, has_drawn: false });
         self.driver.link.send(&ToBridge::Terminal { env, redraw: can_redraw.then_some(redraw) });
         self.driver.link.flush();
     }
@@ -269,7 +283,8 @@ impl Host<'_> {
         let Some(terminal) = self.session.terminal.take() else { return };
         let leftover = Leftover {
             is_dirty: false,
-            answers_due: terminal.has_answered.then_some(self.screen.unanswered_queries),
+            answers_due: (self.has_answers || self.startup.is_some())
+                .then_some(self.screen.unanswered_queries),
             typed: std::mem::take(&mut self.typed_after_release),
         };
         point_stderr(None);

@@ -142,7 +142,7 @@ pub enum Release {
 pub struct Leftover {
     /// The terminal did not take all the output, so some of pi's modes may be in force.
     pub is_dirty: bool,
-    /// How many answers to a query for its attributes the terminal owes. `None` if it has never given one.
+    /// How many answers to a query for its attributes the terminal owes. `None` if it seems to give none.
     pub answers_due: Option<usize>,
     /// What was typed after the key that let go of the terminal.
     pub typed: String,

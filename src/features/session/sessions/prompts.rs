@@ -16,6 +16,8 @@ pub struct Prompts {
     queued: VecDeque<String>,
     /// pi has a prompt, and refuses another until it has started the run.
     starting_until: Option<Instant>,
+    /// How many pi has been given and has not added to the conversation.
+    unread: usize,
 }
 
 impl Prompts {
@@ -30,6 +32,13 @@ impl Prompts {
                 self.expect_run(cx)
             }
             Event::Pi(PiEvent::AgentStart) => self.starting_until = None,
+            Event::Pi(PiEvent::MessageEnd { message }) if message.role == "user" => {
+                self.unread = self.unread.saturating_sub(1)
+            }
+            // Esc puts pi's queue back into the editor.
+            Event::Pi(PiEvent::AgentSettled { aborted: true }) => self.unread = 0,
+            // The prompt came too late for this run, and starts another.
+            Event::Pi(PiEvent::AgentSettled { .. }) if self.unread > 0 => self.expect_run(cx),
             Event::Exit => {
                 self.queued.drain(..).for_each(|text| drop(rescue::keep("prompt", &text, &cx.env.paths)))
             }
@@ -51,7 +60,9 @@ impl Prompts {
     }
 
     fn deliver(&mut self, cx: &mut Context) {
-        self.starting_until.take_if(|until| *until <= cx.clock.now());
+        if self.starting_until.take_if(|until| *until <= cx.clock.now()).is_some() {
+            self.unread = 0;
+        }
         while !self.queued.is_empty()
             && self.starting_until.is_none()
             && cx.session().is_open
@@ -59,6 +70,7 @@ impl Prompts {
             && let Some(text) = self.queued.pop_front()
         {
             cx.pi.prompt(text, Timing::FollowUp);
+            self.unread += 1;
             if cx.session().activity.run_started().is_none() {
                 self.expect_run(cx);
             }
