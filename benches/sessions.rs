@@ -61,7 +61,6 @@ fn detach(mut wire: Wire) {
 
 fn attach() {
     let shpool = install_shpool();
-    let mut small = 0.0;
     for (what, mode, bytes) in [
         ("attach, fullscreen", Mode::Fullscreen, 100 << 10),
         ("the same with 50 MB", Mode::Fullscreen, 50 << 20),
@@ -81,19 +80,25 @@ fn attach() {
             &mut world.tmux(&["-u", "-f", "/dev/null", "new-session", "pi", "--session", &tmux_file]),
             ANSWER,
         ));
-        detach(Wire::start(&mut world.command(WISHCRAFT, &["--session", &our_file]), ANSWER));
+        let short_file = talk(&world, "short", 100 << 10);
+        for file in [&our_file, &short_file] {
+            detach(Wire::start(&mut world.command(WISHCRAFT, &["--session", file]), ANSWER));
+        }
+        // A process that holds the model's large requests is slow to fork.
+        world.model.take_prompts();
 
-        let [ours, bare, tmux, shpool] = race(if bytes > 1 << 20 { 5 } else { 15 }, |contestant| {
+        let [ours, short, bare, tmux, shpool] = race(11, |contestant| {
             let mut command = match contestant {
                 0 => world.command(WISHCRAFT, &["--session", &our_file]),
-                1 => world.command("pi", &["--session", &bare_file]),
-                2 => world.tmux(&["-u", "attach"]),
+                1 => world.command(WISHCRAFT, &["--session", &short_file]),
+                2 => world.command("pi", &["--session", &bare_file]),
+                3 => world.tmux(&["-u", "attach"]),
                 _ => pool(&["attach", "--force", "pi"]),
             };
             let mut wire = None;
             let time = milliseconds(|| wire.insert(Wire::spawn(&mut command)).read_until(ANSWER));
             match wire {
-                Some(wire) if contestant == 0 => detach(wire),
+                Some(wire) if contestant < 2 => detach(wire),
                 wire => drop(wire),
             }
             sleep(Duration::from_millis(200));
@@ -104,10 +109,11 @@ fn attach() {
             bare / ours
         );
         match bytes > 1 << 20 {
-            true => report(what, figure, "as fast as a short one", ours <= 1.25 * small),
+            true => {
+                report(what, format!("{figure}; a short one {short:.1}"), "no slower", ours <= 1.1 * short)
+            }
             false => report(what, figure, "20x pi", bare / ours >= 20.0),
         }
-        small = ours;
         world.tmux(&["kill-server"]).status().unwrap();
         processes::kill_family(daemon.id());
         daemon.wait().unwrap();
