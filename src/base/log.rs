@@ -34,7 +34,7 @@ pub fn append(path: &Path, record: &str) -> io::Result<()> {
     store::create_parent(path)?;
     let mut file = File::options().append(true).create(true).mode(0o600).open(path)?;
     file.write_all(record.as_bytes())?;
-    // Whoever holds the lock is already moving it.
+    // Whoever holds the lock is already moving it. Waiting would let a stopped process hold up the rest.
     if file.metadata()?.len() >= LARGEST_FILE && file.try_lock().is_ok() && store::is_at(&file, path) {
         fs::rename(path, &files(path)[0])?;
     }
@@ -56,8 +56,12 @@ mod tests {
                 scope.spawn(move || (0..300).for_each(|_| append(path, &record).unwrap()));
             }
         });
-        let kept: String = files(&path).map(|file| fs::read_to_string(file).unwrap_or_default()).concat();
-        assert!((LARGEST_FILE..3 * LARGEST_FILE).contains(&(kept.len() as u64)));
-        assert!(kept.split_inclusive('\n').all(|line| (0..4).any(|writer| line == record(writer))));
+        let kept = || files(&path).map(|file| fs::read_to_string(file).unwrap_or_default()).concat();
+        assert!(kept().len() as u64 >= LARGEST_FILE);
+        assert!(kept().split_inclusive('\n').all(|line| (0..4).any(|writer| line == record(writer))));
+
+        // The file grows past its size while the writer that moves it is paused. Later moves mend that.
+        (0..600).for_each(|_| append(&path, &record(0)).unwrap());
+        assert!((LARGEST_FILE..2 * LARGEST_FILE).contains(&(kept().len() as u64)));
     }
 }
