@@ -9,6 +9,7 @@ use crate::support::emulator::{Emulator, Profile};
 use crate::support::terminal::Terminal;
 use crate::support::world::{Mode, WISHCRAFT, World};
 use crate::support::{contains, eventually, processes, text};
+use crate::teams;
 
 pub const DETACH: &str = "\x1b\x1a";
 const BASH_MODE: &str = "\x1b[98;7u";
@@ -60,6 +61,56 @@ fn a_run_and_its_draft_go_on_and_come_back_in_another_terminal(mode: Mode) {
     pi.assert_restored();
     assert_eq!((world.live_sessions().len(), world.sessions().len()), (0, 1));
     assert!(text(&world.run(&["ctl", "attach"]).stderr).contains("no session is running"));
+}
+
+#[test]
+fn a_loop_takes_its_next_turns_with_no_terminal() {
+    let world = World::new();
+    let (pi, first) = (world.start(&[]), world.model.reply());
+    first.text("Begun.");
+    pi.command("/loop mend it").see("Begun.");
+    detach(pi);
+    let id = world.await_session(json!({ "attached": false, "state": "working" }));
+    world.model.reply().text("Nearly.");
+    world.model.reply().text("<promise>DONE</promise>");
+    drop(first);
+    assert_eq!(text(&world.run(&["ctl", "sessions", "wait", &id]).stdout), "done\n");
+    assert_eq!(world.model.prompts(), ["mend it"; 3]);
+    attach(&world).see("Loop done, after 3 iterations.");
+}
+
+#[test]
+fn a_team_reports_with_no_terminal() {
+    let world = teams::crew("", &[("maker", "")]);
+    let pi = teams::start_team(&world);
+    teams::plan(&world, &["One"]);
+    let maker = teams::agent(&world, "maker");
+    teams::dispatch(teams::dispatcher(&world), &[("maker", "t0")]);
+    teams::dispatcher(&world).text("The team has finished.");
+    pi.submit("go");
+    eventually("the agent", || teams::requests_of(&world, "maker").pop());
+    detach(pi);
+    let id = world.await_session(json!({ "attached": false, "state": "working" }));
+    maker.text("Made in the dark.");
+    drop(maker);
+    assert_eq!(text(&world.run(&["ctl", "sessions", "wait", &id]).stdout), "done\n");
+    assert!(world.model.prompts().last().unwrap().contains("Made in the dark."));
+    attach(&world).see("The team has finished.");
+}
+
+#[test]
+fn a_pane_takes_the_path_of_the_session_that_it_attaches() {
+    let world = World::new();
+    world.write("project/sub/a", "");
+    let pi = world.start(&[]);
+    pi.command("/cd sub").see("Now in ~/project/sub.");
+    detach(pi);
+    let (_server, tmux) = world.start_in_tmux(&["ctl", "attach"]);
+    tmux.see("Now in ~/project/sub.");
+    eventually("the pane's path", || {
+        let pane = world.tmux(&["display", "-p", "#{pane_current_path}"]).output().unwrap();
+        (text(&pane.stdout).trim() == world.project.join("sub").to_str().unwrap()).then_some(())
+    });
 }
 
 fn the_deck_a_question_and_vim_come_back_as_they_were(mode: Mode) {

@@ -104,7 +104,7 @@ fn nothing_is_saved_that_pi_would_not_have_saved() {
 fn the_trust_check_and_tmux_follow() {
     let world = World::new();
     world.write("project/sub/.pi/settings.json", "{}");
-    let (_server, tmux) = world.start_in_tmux();
+    let (_server, tmux) = world.start_in_tmux(&[]);
     tmux.see(" ready").send("/cd sub \r").see("Trust").send("\r").see("Now in ~/project/sub.");
     let pane = world.tmux(&["display", "-p", "#{pane_current_path}"]).output().unwrap();
     assert_eq!(text(&pane.stdout).trim(), world.project.join("sub").to_str().unwrap());

@@ -188,7 +188,7 @@ fn two_instances_in_one_folder_never_cross() {
 
 fn inside_tmux(mode: Mode) {
     let world = World::in_mode(mode);
-    let (_server, tmux) = world.start_in_tmux();
+    let (_server, tmux) = world.start_in_tmux(&[]);
     world.model.reply().text(&"A line.\n\n".repeat(40)).text("The end.");
     tmux.see(" ready").send("go\r").see("The end.").see_row(&["scripted-1", "done"]).see_no("Working");
     let capture = || text(&world.tmux(&["capture-pane", "-p", "-e", "-S", "-"]).output().unwrap().stdout);

@@ -258,11 +258,11 @@ impl World {
     }
 
     /// Starts wishcraft in a tmux of its own. Returns the server, which ends with its terminal, and the client.
-    pub fn start_in_tmux(&self) -> (Terminal, Terminal) {
+    pub fn start_in_tmux(&self, args: &[&str]) -> (Terminal, Terminal) {
         let start = |args: &[&str]| Terminal::start(self.tmux(args), self.profile);
         let server = start(&["-D", "-f", "/dev/null"]);
         super::eventually("tmux", || self.home.join("tmux.socket").exists().then_some(()));
-        (server, start(&["-u", "new-session", "env", WISHCRAFT]))
+        (server, start(&[&["-u", "new-session", "env", WISHCRAFT], args].concat()))
     }
 
     pub fn tmux(&self, args: &[&str]) -> Command {
