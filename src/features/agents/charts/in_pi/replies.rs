@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 use super::gates::{Key, key};
 use super::scan::RunSummary;
 use super::views::form::{Drafts, Typed};
-use super::views::rows::spelled;
 use super::{Charts, closed_gates};
 use crate::api::{BackgroundWriter, Context, Environment, Executor, Level};
 use crate::base::log::LogError;
@@ -71,9 +70,9 @@ impl Unsent {
             Some((Try { rejection: Some(reason), output: Some(output), .. }, true)) => {
                 self.typed = match output.as_object() {
                     Some(fields) => {
-                        fields.iter().map(|(name, value)| (name.clone(), spelled(value))).collect()
+                        fields.iter().map(|(name, value)| (name.clone(), text::of_json(value))).collect()
                     }
-                    None => [("reply".into(), spelled(output))].into(),
+                    None => [("reply".into(), text::of_json(output))].into(),
                 };
                 Some((
                     self,

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::latest::Latest;
+use crate::base::text;
 use crate::base::text::head;
 use crate::features::agents::charts::chart::Kind;
 use crate::features::agents::charts::engine::Exit;
@@ -85,7 +86,7 @@ fn gist(text: &str) -> &str {
 }
 
 fn item_text(at: &Occurrence) -> Option<String> {
-    at.item.as_ref().map(|item| item.as_str().map_or_else(|| item.to_string(), String::from))
+    at.item.as_ref().map(text::of_json)
 }
 
 pub fn tries(snapshot: &Snapshot) -> impl Iterator<Item = (&Occurrence, &Visit, &Try)> {

@@ -126,7 +126,7 @@ fn conclude(task: &Task, ended: &Ended) -> Result<Record> {
             "{}",
             said.get("error")
                 .or(output.as_ref())
-                .map_or_else(|| format!("{name} reported a failure"), as_text)
+                .map_or_else(|| format!("{name} reported a failure"), text::of_json)
         ),
         event => task.complete(event, output),
     }
@@ -156,10 +156,6 @@ fn verdict(task: &Task, ended: &Ended) -> Result<Vec<Pin>, String> {
         task.pin_deliverables()
     };
     accept().map_err(|error| format!("the guard itself: {error:#}"))
-}
-
-fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
 fn shell_hint(command: &str) -> String {
@@ -203,7 +199,7 @@ fn command(task: &Task) -> Result<Command> {
     for (name, supply) in &task.env {
         match supply {
             Supply::Text(text) => command.env(name, text),
-            Supply::Part(pin, path) => command.env(name, as_text(&task.part(pin, path)?)),
+            Supply::Part(pin, path) => command.env(name, text::of_json(&task.part(pin, path)?)),
         };
     }
     command.env("PWD", workspace).env("HYPERCHART_BRANCH_WORKSPACE", workspace);

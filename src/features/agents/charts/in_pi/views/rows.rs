@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
 use crate::api::views::form::{Control, Entry};
+use crate::base::text;
 use crate::features::agents::charts::chart::load::typed_json;
 use crate::features::agents::charts::chart::source::Argument;
 
@@ -26,11 +27,6 @@ pub struct Row {
     initial: String,
     /// What a required row comes to while it is blank. Without it, it must be filled in.
     blank: Option<Value>,
-}
-
-/// As one would type it.
-pub fn spelled(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
 /// A schema of "something or null" as that something, and whether it was one.
@@ -69,7 +65,7 @@ impl Row {
         match self.kind {
             _ if value.is_null() && self.blank == Some(Value::Null) => String::new(),
             Kind::Json(_) => value.to_string(),
-            _ => spelled(value),
+            _ => text::of_json(value),
         }
     }
 
@@ -133,15 +129,18 @@ impl Row {
                 Some(number(typed).with_context(|| format!("{} must be {wanted}", self.name))?)
             }
             Kind::Json(_) => Some(typed_json(&self.name, typed)?),
-            Kind::OneOf(values) => values.iter().find(|value| spelled(value) == typed).cloned(),
+            Kind::OneOf(values) => values.iter().find(|value| text::of_json(value) == typed).cloned(),
         })
     }
 
     pub fn entry(&self) -> Entry {
         let mut entry = match &self.kind {
-            Kind::OneOf(values) => {
-                Entry::new(&self.name, Control::Single, values.iter().map(spelled).collect(), &self.initial)
-            }
+            Kind::OneOf(values) => Entry::new(
+                &self.name,
+                Control::Single,
+                values.iter().map(text::of_json).collect(),
+                &self.initial,
+            ),
             _ => Entry::new(&self.name, Control::Text, Vec::new(), &self.initial),
         };
         let expected = if let Kind::Json(name) = &self.kind { name } else { "text" };
