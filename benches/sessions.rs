@@ -63,8 +63,9 @@ fn attach() {
     let shpool = install_shpool();
     for (what, mode, bytes) in [
         ("attach, fullscreen", Mode::Fullscreen, 100 << 10),
-        ("the same with 50 MB", Mode::Fullscreen, 50 << 20),
         ("attach, regular mode", Mode::Regular, 100 << 10),
+        // Last, since every launch is slower from this round on.
+        ("attach, fullscreen with 50 MB", Mode::Fullscreen, 50 << 20),
     ] {
         let world = World::in_mode(mode);
         let [our_file, bare_file, tmux_file, shpool_file] =
@@ -84,8 +85,6 @@ fn attach() {
         for file in [&our_file, &short_file] {
             detach(Wire::start(&mut world.command(WISHCRAFT, &["--session", file]), ANSWER));
         }
-        // A process that holds the model's large requests is slow to fork.
-        world.model.take_prompts();
 
         let [ours, short, bare, tmux, shpool] = race(11, |contestant| {
             let mut command = match contestant {
