@@ -69,6 +69,7 @@ pub type Page = Box<dyn View<Context>>;
 /// The pages of the Deck that features other than their own open.
 pub mod pages {
     pub const HOME: &str = "home";
+    pub const CHANGES: &str = "changes";
     pub const DIAGNOSTICS: &str = "diagnostics";
     pub const USAGE: &str = "usage";
 }

@@ -26,6 +26,8 @@ pub struct Pi {
     pub(super) calls: BTreeMap<u64, Continuation>,
     /// The answer to the event that is being handled.
     answer: Pending<EventResult>,
+    /// What that answer waits for.
+    delay: Pending<()>,
     owed: VecDeque<OwedAnswer>,
     pub(super) wants: Wants,
     queue: Queue,
@@ -34,13 +36,14 @@ pub struct Pi {
 struct OwedAnswer {
     id: RequestId<EventResult>,
     answer: Pending<EventResult>,
+    delay: Pending<()>,
     deadline: Instant,
 }
 
 impl Pi {
     pub(super) fn new(queue: Queue) -> Self {
-        let (last_id, calls, answer, owed, wants) = Default::default();
-        Self { last_id, calls, answer, owed, wants, queue }
+        let (last_id, calls, answer, delay, owed, wants) = Default::default();
+        Self { last_id, calls, answer, delay, owed, wants, queue }
     }
 
     /// Publishes a status for other extensions to read.
@@ -104,6 +107,11 @@ impl Pi {
         sender
     }
 
+    /// Keeps pi waiting until `work` is done, and leaves the answer to other features.
+    pub fn delay_answer(&mut self, work: Pending<()>) {
+        self.delay = work;
+    }
+
     /// Changes which requests pi sends us.
     pub fn want(&mut self, change: impl FnOnce(&mut Wants)) {
         let before = self.wants.clone();
@@ -121,14 +129,15 @@ impl Pi {
     /// Notes that every feature has seen the event that pi asked about as `id`.
     pub(super) fn owe_answer(&mut self, id: RequestId<EventResult>, clock: &Clock) {
         let (answer, deadline) = (std::mem::take(&mut self.answer), clock.now() + ANSWER_TIMEOUT);
-        self.owed.push_back(OwedAnswer { id, answer, deadline });
+        self.owed.push_back(OwedAnswer { id, answer, delay: std::mem::take(&mut self.delay), deadline });
     }
 
     /// Answers leave in the order of their questions, so that no prompt overtakes another.
     pub(super) fn send_answers(&mut self, clock: &mut Clock) {
-        while let Some(OwedAnswer { id, answer, deadline }) = self.owed.front_mut() {
-            let value = answer.take();
-            if answer.is_running() && clock.now() < *deadline {
+        while let Some(OwedAnswer { id, answer, delay, deadline }) = self.owed.front_mut() {
+            delay.take();
+            let value = if delay.is_running() { None } else { answer.take() };
+            if (delay.is_running() || answer.is_running()) && clock.now() < *deadline {
                 clock.timers.insert(*deadline);
                 return;
             }

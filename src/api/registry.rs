@@ -72,6 +72,8 @@ pub struct PageSpec {
     /// The letter that follows `g`.
     pub jump: char,
     pub about: &'static str,
+    /// It takes the whole screen.
+    pub is_wide: bool,
     pub(super) open: Method<Page>,
 }
 
@@ -275,7 +277,19 @@ impl<F: Feature> Declare<'_, F> {
         about: &'static str,
         open: fn(&mut F, &str, &mut Context) -> Page,
     ) {
-        self.registry.pages.push(PageSpec { id, title, jump, about, open: self.method(open) });
+        self.registry.pages.push(PageSpec {
+            id,
+            title,
+            jump,
+            about,
+            is_wide: false,
+            open: self.method(open),
+        });
+    }
+
+    /// Gives the last page the whole screen.
+    pub fn wide(&mut self) {
+        self.registry.pages.last_mut().into_iter().for_each(|page| page.is_wide = true);
     }
 
     /// One line about the session, for the Deck's home page.

@@ -51,6 +51,12 @@ enum Ctl {
     },
     /// List the live sessions, or drive one
     Sessions(features::session::sessions::SessionsArgs),
+    /// Print the files that the latest run in this folder changed
+    Changes(features::session::checkpoints::ChangesArgs),
+    /// Take back what the latest run in this folder did to its files
+    Undo(features::session::checkpoints::UndoArgs),
+    /// Reverse the latest undo in this folder
+    Redo(features::session::checkpoints::RedoArgs),
     /// Save an idea, or print the inbox
     Ideas(features::editor::ideas::IdeasArgs),
     /// Print this project's team runs: each agent's state, tool, tokens and time, and the branches
@@ -83,6 +89,10 @@ enum Ctl {
 pub fn run(args: &[OsString]) -> Result<ExitCode> {
     let Top::Ctl(command) = Cli::parse_from(["wishcraft".into(), "ctl".into()].iter().chain(args)).top;
     let mut status = ExitCode::SUCCESS;
+    let mut with_status = |(output, is_success): (String, bool)| {
+        status = ExitCode::from(u8::from(!is_success));
+        output
+    };
     let output = match command {
         Ctl::Doctor { json } => {
             let findings = doctor::findings();
@@ -97,14 +107,13 @@ pub fn run(args: &[OsString]) -> Result<ExitCode> {
             status = code.into();
             output
         }
+        Ctl::Changes(args) => args.run()?,
+        Ctl::Undo(args) => with_status(args.run()?),
+        Ctl::Redo(args) => with_status(args.run()?),
         Ctl::Ideas(args) => args.run()?,
         Ctl::Teams(args) => args.run()?,
         Ctl::Usage(args) => args.run()?,
-        Ctl::Find(args) => {
-            let (output, has_found) = args.run()?;
-            status = ExitCode::from(u8::from(!has_found));
-            output
-        }
+        Ctl::Find(args) => with_status(args.run()?),
         Ctl::Chart(args) => {
             let (output, code) = args.run(features::safety::sandbox::inherited_env);
             status = code.into();

@@ -87,9 +87,14 @@ fn settle(note: &Path) -> bool {
     true
 }
 
+/// Whether a [`Temporary`] could have this name.
+pub fn is_temporary(name: &std::ffi::OsStr) -> bool {
+    name.as_bytes().starts_with(PREFIX.as_bytes())
+}
+
 fn remove(path: &Path) {
     let Ok(meta) = path.symlink_metadata() else { return };
-    let is_temporary = path.file_name().is_some_and(|name| name.as_bytes().starts_with(PREFIX.as_bytes()));
+    let is_temporary = path.file_name().is_some_and(is_temporary);
     let is_untouched = meta.len() == 0 && meta.modified().ok() == Some(SystemTime::UNIX_EPOCH);
     let _ = match (meta.is_dir(), is_temporary) {
         (true, true) => fs::remove_dir_all(path),

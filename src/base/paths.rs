@@ -12,6 +12,9 @@ use url::Url;
 
 use super::text;
 
+/// Below a project.
+pub const TEAM_RUNS: &str = ".pi/agent-teams/runs";
+
 /// The folders of one run, resolved once at start-up.
 #[derive(Clone, Debug)]
 pub struct Paths {
@@ -41,6 +44,11 @@ impl Paths {
     pub fn mask_key(&self) -> PathBuf {
         self.data.join("masks.key")
     }
+
+    /// It holds copies of the user's files, secrets included.
+    pub fn checkpoints(&self) -> PathBuf {
+        self.data.join("checkpoints")
+    }
 }
 
 /// Where live sessions are listed. The runtime folder would not do: it is removed when the user logs out.
@@ -63,6 +71,12 @@ pub fn home() -> PathBuf {
 /// Whether a folder, with no links in its path, is the home directory or lies above it.
 pub fn holds_home(folder: &Path) -> bool {
     home().canonicalize().unwrap_or_else(|_| home()).starts_with(folder)
+}
+
+/// With their links resolved.
+pub fn temporary_folders() -> Vec<PathBuf> {
+    let usual = ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from);
+    usual.into_iter().chain([env::temp_dir()]).map(|folder| super::links::resolve(&folder)).collect()
 }
 
 pub fn expand_tilde(path: &Path) -> PathBuf {

@@ -3,6 +3,7 @@
 //! It starts on first use, so nothing may use it before a fork that does not `exec`.
 
 use std::future;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
@@ -87,4 +88,19 @@ pub fn on_all_cores<T: Send>(most_threads: usize, work: impl Fn() -> Vec<T> + Sy
         }
         all
     })
+}
+
+/// Maps `items` in their order, with a thread for every `per_thread` of them.
+pub fn map_on_all_cores<T: Sync, U: Send>(
+    items: &[T],
+    per_thread: usize,
+    map: impl Fn(&T) -> U + Sync,
+) -> Vec<U> {
+    let next = AtomicUsize::new(0);
+    let mut mapped = on_all_cores(items.len().div_ceil(per_thread), || {
+        let claimed = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        claimed.map_while(|at| Some((at, map(items.get(at)?)))).collect()
+    });
+    mapped.sort_by_key(|(at, _)| *at);
+    mapped.into_iter().map(|(_, item)| item).collect()
 }

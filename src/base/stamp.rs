@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 /// The coarsest clock that a file system keeps.
-const CLOCK_STEP: Duration = Duration::from_secs(2);
+pub const CLOCK_STEP: Duration = Duration::from_secs(2);
 
 /// `None` while there is no file. It has the inode's time, which `tar` and `rsync` cannot put back.
 pub type Stamp = Option<(u64, u64, i64, i64)>;

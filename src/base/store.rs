@@ -217,7 +217,7 @@ impl Drop for Lock {
     }
 }
 
-pub(super) fn is_at(file: &File, path: &Path) -> bool {
+pub fn is_at(file: &File, path: &Path) -> bool {
     let identity = |meta: io::Result<fs::Metadata>| meta.ok().map(|meta| (meta.dev(), meta.ino()));
     identity(file.metadata()) == identity(fs::metadata(path))
 }

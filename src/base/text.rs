@@ -16,7 +16,7 @@ pub fn width(text: &str) -> usize {
 }
 
 /// Controls, and the marks that reorder or break the text around them.
-fn is_unprintable(c: char) -> bool {
+pub fn is_unprintable(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

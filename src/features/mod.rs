@@ -14,6 +14,7 @@ pub fn registry() -> Registry {
     Registry::default()
         .with::<cockpit::deck::Deck>()
         .with::<cockpit::welcome::Welcome>()
+        .with::<session::checkpoints::Checkpoints>()
         .with::<editor::ideas::Ideas>()
         .with::<agents::tasks::Tasks>()
         .with::<agents::teams::Teams>()

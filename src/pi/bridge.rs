@@ -11,6 +11,7 @@ const PARTS: &[&str] = &[
     include_str!("bridge/terminal.ts"),
     include_str!("bridge/keys.ts"),
     include_str!("bridge/screen.ts"),
+    include_str!("bridge/outline.ts"),
     include_str!("bridge/calls.ts"),
     include_str!("bridge/handlers.ts"),
     include_str!("bridge/file_override.ts"),

@@ -15,6 +15,8 @@ pub struct Briefing {
     pub appended_prompt: String,
     /// The parent has a user to pass questions on to.
     pub can_ask: bool,
+    /// It works inside a run of its parent's, whose checkpoint gets its changes.
+    pub is_within_run: bool,
     /// For the agent's features, each under a key of its own.
     pub notes: Map<String, Value>,
 }

@@ -50,12 +50,13 @@ pub const SESSION_EVENTS: [Subscription; 10] = [
     on("tool_execution_end", &["toolCallId", "isError"]),
     on("agent_end", &[]),
     on("session_compact", &[]),
-    on("session_tree", &[]),
+    on("session_tree", &["oldLeafId"]),
     on("session_shutdown", &["reason"]),
 ];
 
 /// Sent only when there is a screen to show them on.
-pub const ACTIVITY_EVENTS: [Subscription; 11] = [
+pub const ACTIVITY_EVENTS: [Subscription; 12] = [
+    Subscription { delivery: Delivery::Awaited, ..on("session_before_fork", &[]) },
     Subscription { delivery: Delivery::Awaited, ..on("session_before_switch", &["targetSessionFile"]) },
     on("user_bash", &[]),
     on("before_agent_start", &["prompt:512"]),
@@ -145,7 +146,10 @@ pub enum PiEvent {
     SessionCompact,
     SessionCompactFailed,
     /// The conversation has gone to another place in its tree.
-    SessionTree,
+    SessionTree {
+        old_leaf_id: Option<String>,
+    },
+    SessionBeforeFork,
     UiPromptStart {
         title: Option<String>,
     },

@@ -31,6 +31,9 @@ pub trait View<C> {
         Vec::new()
     }
 
+    /// An overlay takes in finished work here, before its area is asked for.
+    fn update(&mut self) {}
+
     /// Lets an overlay close without a key, once what it shows has ended.
     fn is_over(&self, _cx: &C) -> bool {
         false
@@ -99,6 +102,7 @@ impl<C> Stack<C> {
 
     pub fn draw(&mut self, screen: Rect, cx: &mut C) -> Option<OverlayFrame> {
         self.0.retain(|overlay| !overlay.view.is_over(cx));
+        self.0.iter_mut().for_each(|overlay| overlay.view.update());
         let area = self.0.iter().map(|overlay| overlay.view.area(screen)).reduce(Rect::union)?;
         let mut layer = OverlayFrame { cells: Buffer::empty(area), cursor: None };
         for Overlay { view, takes_text } in &mut self.0 {

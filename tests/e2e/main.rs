@@ -28,6 +28,8 @@ mod cache;
 mod chart_cockpit;
 mod charts;
 #[cfg(target_os = "linux")]
+mod checkpoints;
+#[cfg(target_os = "linux")]
 mod clipboard;
 mod crossings;
 mod ctl;

@@ -62,7 +62,8 @@ impl PendingCall {
             self.pass(|phase| phase == Phase::Rewrite, context)?;
             if self.call.input != judged {
                 self.read_scripts(context);
-                self.pass(|phase| matches!(phase, Phase::Prepare | Phase::Policy | Phase::Guard), context)?;
+                let again = [Phase::Prepare, Phase::Policy, Phase::Guard, Phase::Preserve];
+                self.pass(|phase| again.contains(&phase), context)?;
             }
         }
         self.confirm(session, context)?;

@@ -71,7 +71,7 @@ impl CallContext {
         analysis
     }
 
-    pub(super) fn redact(&self, mut text: String) -> String {
+    pub fn redact(&self, mut text: String) -> String {
         self.steps.iter().for_each(|step| step.redact(&mut text, self));
         text
     }

@@ -6,6 +6,8 @@ use std::time::SystemTime;
 pub const COMMIT_SECRET: &str = "commit-secret";
 pub const SHARE_SECRET: &str = "share-secret";
 pub const SHARE_REASON: &str = "This hands a secret to another extension's tool";
+/// The guard's rule that checkpoints raise, since they alone know what they hold.
+pub const LOSE_WORK: &str = "lose-work";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Layer {

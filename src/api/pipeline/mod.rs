@@ -16,7 +16,9 @@ use std::sync::{Arc, OnceLock};
 
 pub use self::admission::PendingCall;
 pub use self::context::CallContext;
-pub use self::decision::{COMMIT_SECRET, Decision, Layer, Objection, Outcome, SHARE_REASON, SHARE_SECRET};
+pub use self::decision::{
+    COMMIT_SECRET, Decision, LOSE_WORK, Layer, Objection, Outcome, SHARE_REASON, SHARE_SECRET,
+};
 use self::gates::SessionState;
 pub use self::settings::GuardrailSettings;
 pub use self::step::{Analysis, Files, OutputFilter, Phase, Piece, SECRET, Step, StepEvent};

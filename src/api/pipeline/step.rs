@@ -17,6 +17,8 @@ pub enum Phase {
     Policy,
     PreHooks,
     Guard,
+    /// What the call would destroy is saved, or else objected to.
+    Preserve,
     /// What a team's agent may do in its role.
     Role,
     /// Masks in the input become their secrets.
@@ -28,8 +30,12 @@ pub enum Phase {
     /// A file that has changed since the model saw it is not overwritten.
     Staleness,
     Sandbox,
+    /// From here on, a change to a file may be the call's.
+    Start,
     /// The tool runs.
     Tool,
+    /// The tool itself changes no more files.
+    End,
     /// The secrets in the input become masks again, for hooks and the log.
     Remask,
     /// What the model has now seen of a file is noted.
@@ -77,11 +83,15 @@ pub enum StepEvent<'a> {
 }
 
 /// Absolute paths, each once, in the order in which a command comes to them.
-#[derive(Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Files {
     /// Whatever could be a path, whether or not there is such a file.
     pub named: Vec<PathBuf>,
     pub written: Vec<PathBuf>,
+    /// What is removed or overwritten. A folder stands for all that is in it.
+    pub destroyed: Vec<PathBuf>,
+    /// The sources of moves.
+    pub moved: Vec<PathBuf>,
 }
 
 /// What shell commands would do.

@@ -1,5 +1,6 @@
-//! What acts on the whole conversation: its directory, loops, effort, recovery and terminal.
+//! What acts on the whole conversation: its checkpoints, directory, loops, effort, recovery and terminal.
 
+pub mod checkpoints;
 pub mod directory;
 pub mod effort;
 pub mod looping;

@@ -5,8 +5,10 @@ import * as agent from "@earendil-works/pi-coding-agent";
 import type { ExtensionAPI, ExtensionCommandContext, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { ModelPrompt, SkillSummary } from "./generated.ts";
 import { link } from "./link.ts";
+import { outlineOf, positionOf, promptOf } from "./outline.ts";
 import { type Incoming, messageOf, valueAt } from "./protocol.ts";
 import { commandContextOf, type Session } from "./session.ts";
+import { runInTerminal } from "./terminal.ts";
 
 /** Where the path of a call starts. */
 export interface Roots {
@@ -21,7 +23,7 @@ export interface Roots {
 export async function invoke({ id, path, args }: Incoming["invoke"], session: Session): Promise<void> {
 	try {
 		const command = path.startsWith("command.") ? await commandContextOf(session) : undefined;
-		const roots = { pi: session.pi, ctx: session.ctx, command, agent, process, adapters: adaptersFor(session.ctx) };
+		const roots = { pi: session.pi, ctx: session.ctx, command, agent, process, adapters: adaptersFor(session) };
 		const keys = path.split(".");
 		const target = valueAt(roots, keys);
 		if (typeof target !== "function") throw new Error(`pi has no ${path}`);
@@ -34,7 +36,7 @@ export async function invoke({ id, path, args }: Incoming["invoke"], session: Se
 
 /** What pi offers only through classes, callbacks and fields. */
 // oxlint-disable-next-line explicit-function-return-type -- Roots takes its type from this
-function adaptersFor(ctx: ExtensionContext) {
+function adaptersFor({ ctx, pi, tui }: Session) {
 	return {
 		model: () => ctx.model,
 		setEnv: (name: string, value: string) => void (process.env[name] = value),
@@ -42,9 +44,20 @@ function adaptersFor(ctx: ExtensionContext) {
 		// pi reads no other field of a skill for this.
 		formatSkills: (skills: SkillSummary[]) => agent.formatSkillsForPrompt(skills as agent.Skill[]),
 		resolveResources,
+		position: () => positionOf(ctx),
+		outline: () => outlineOf(ctx),
+		promptText: (id: string) => promptOf(ctx.sessionManager.getEntry(id)),
+		editorCommand: () => agent.SettingsManager.inMemory(pi.getSettings()).getExternalEditorCommand(),
+		runInTerminal: (program: string, args: string[]) => runInTerminal(tui, program, args),
+		highlight,
 		complete: completeWith.bind(undefined, ctx),
 		compact: compactWith.bind(undefined, ctx),
 	};
+}
+
+function highlight(code: string, file: string): string | null {
+	const language = agent.getLanguageFromPath(file);
+	return language ? agent.highlightCode(code, language).join("\n") : null;
 }
 
 function resolveResources(cwd: string, agentDir: string, projectTrusted: boolean): Promise<agent.ResolvedPaths> {

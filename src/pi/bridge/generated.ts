@@ -30,6 +30,7 @@ export type Draft = { text: string, pastes: { [key in string]: string }, tail: n
 export type EditCause = { "request": number }
 	| { "key": string }
 	| { "tabbedPaste": string } | "pasted";
+export type EntryOutline = { id: string, parentId: string | null, timestamp: string, prompt: string | null };
 export type EventResult = { "action": "handled" }
 	| { "action": "transform", text: string } | { skillPaths: string[] } | { cancel: boolean };
 export type Exit = { code: number, seconds: number | null };
@@ -84,9 +85,11 @@ export type Model = { id: string, name: string, provider: string, api: string, r
 export type ModelAnswer = { provider: string, model: string, content: Array<ContentBlock>, usage: JsonValue, stopReason: string, errorMessage?: string };
 export type ModelPrompt = { text: string, image: HeldImage | null, maxTokens: number, timeoutMs: number };
 export type Notice = { level: Level, text: string };
+export type Outline = { leaf: string | null, entries: Array<EntryOutline> };
 export type PiCommand = { name: string, description?: string, kind: string, source: string, path: string };
 export type PiTheme = { isLight: boolean, hasTrueColor: boolean, colors: { [key in string]: string } };
 export type Place = "aboveEditor" | "belowEditor" | "footer";
+export type Position = { leaf: EntryOutline, prompt: EntryOutline | null };
 export type PromptOptions = { deliverAs: Timing, expandPromptTemplates: boolean };
 export type Redraw = "append" | "replace";
 export type RequestText = { "kind": "message", "value": string }
@@ -125,7 +128,7 @@ export type UncheckedCall = { name: string, arguments: JsonValue, schema: JsonVa
 export type UsageRecord = { kind: string, provider: string, model: string, usage: Usage };
 export type Wants = { suggest: string | null, compact: boolean, attached: boolean, realCursor: boolean, sortedTools: boolean, firstSwitch: boolean, children: ChildRules | null, fileOverride: FileOverride | null };
 
-export const events: ExtensionEvent["type"][] = ["resources_discover", "input", "session_start", "turn_start", "tool_execution_start", "tool_execution_end", "agent_end", "session_compact", "session_tree", "session_shutdown", "session_before_switch", "user_bash", "before_agent_start", "agent_start", "message_update", "message_end", "agent_settled", "session_before_compact", "session_compact_failed", "ui_prompt_start", "ui_prompt_end"];
+export const events: ExtensionEvent["type"][] = ["resources_discover", "input", "session_start", "turn_start", "tool_execution_start", "tool_execution_end", "agent_end", "session_compact", "session_tree", "session_shutdown", "session_before_fork", "session_before_switch", "user_bash", "before_agent_start", "agent_start", "message_update", "message_end", "agent_settled", "session_before_compact", "session_compact_failed", "ui_prompt_start", "ui_prompt_end"];
 
 export const calls = [
 	(roots: Roots, message: CustomMessage, options: MessageOptions): Returns<null> => roots.pi.sendMessage(message, options),
@@ -144,6 +147,10 @@ export const calls = [
 	(roots: Roots): Returns<boolean> => roots.ctx.isIdle(),
 	(roots: Roots): Returns<null> => roots.command.waitForIdle(),
 	(roots: Roots, file: string): Returns<SwitchOutcome> => roots.command.switchSession(file),
+	(roots: Roots, entry: string): Returns<SwitchOutcome> => roots.command.navigateTree(entry),
+	(roots: Roots): Returns<Position | null> => roots.adapters.position(),
+	(roots: Roots): Returns<Outline> => roots.adapters.outline(),
+	(roots: Roots, entry: string): Returns<string | null> => roots.adapters.promptText(entry),
 	(roots: Roots): Returns<string | null> => roots.ctx.sessionManager.getLeafId(),
 	(roots: Roots): Returns<JsonValue> => roots.ctx.sessionManager.getHeader(),
 	(roots: Roots): Returns<Array<JsonValue>> => roots.ctx.sessionManager.getEntries(),
@@ -155,6 +162,9 @@ export const calls = [
 	(roots: Roots, text: string | undefined): Returns<null> => roots.ctx.ui.setWorkingMessage(text),
 	(roots: Roots, title: string, options: Array<string>): Returns<string | null> => roots.ctx.ui.select(title, options),
 	(roots: Roots, title: string, text: string): Returns<string | null> => roots.ctx.ui.editor(title, text),
+	(roots: Roots): Returns<string> => roots.adapters.editorCommand(),
+	(roots: Roots, program: string, args: Array<string>): Returns<number | null> => roots.adapters.runInTerminal(program, args),
+	(roots: Roots, code: string, file: string): Returns<string | null> => roots.adapters.highlight(code, file),
 	(roots: Roots, text: string): Returns<null> => roots.agent.copyToClipboard(text),
 	(roots: Roots): Returns<Array<Model>> => roots.ctx.modelRegistry.getAvailable(),
 	(roots: Roots, model: string, prompt: ModelPrompt): Returns<ModelAnswer> => roots.adapters.complete(model, prompt),

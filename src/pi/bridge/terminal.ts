@@ -1,5 +1,7 @@
-// Tells wishcraft when pi's interface opens, and starts that interface again for another terminal.
+// Tells wishcraft when pi's interface opens, and starts that interface again for another terminal, or after
+// another program.
 
+import { spawn as spawnProcess } from "node:child_process";
 import * as agent from "@earendil-works/pi-coding-agent";
 import * as toolkit from "@earendil-works/pi-tui";
 import { checker } from "./checker.ts";
@@ -71,6 +73,17 @@ export function changeTerminal({ env, redraw }: Incoming["terminal"]): void {
 	if (mode && redraw && !mode.ui.stopped) restartInterface(mode, redraw, isOther);
 	else if (isOther) detectTerminal(mode);
 	if (redraw) cue("drawn");
+}
+
+export function runInTerminal(tui: toolkit.TUI | undefined, program: string, args: string[]): Promise<number | null> {
+	if (!tui) throw new Error("there is no terminal");
+	tui.stop({ preserveScreen: tui.mode !== "regular" });
+	return new Promise<number | null>((resolve, reject) => {
+		spawnProcess(program, args, { stdio: "inherit" }).on("error", reject).on("close", resolve);
+	}).finally(() => {
+		tui.start();
+		tui.requestRender(true);
+	});
 }
 
 /** pi then repeats its keyboard handshake, and draws links and images for the terminal that it has now. */

@@ -80,7 +80,13 @@ calls! {
     is_idle() -> bool = "ctx.isIdle";
     wait_for_idle() -> () = "command.waitForIdle";
     switch_session(file: &Path) -> SwitchOutcome = "command.switchSession";
+    /// At a prompt, the conversation goes to the entry before it, and a blank editor gets its text.
+    navigate_tree(entry: &str) -> SwitchOutcome = "command.navigateTree";
 
+    /// `None` while the conversation is empty.
+    position() -> Option<Position> = "adapters.position";
+    outline() -> Outline = "adapters.outline";
+    prompt_text(entry: &str) -> Option<String> = "adapters.promptText";
     leaf_id() -> Option<String> = "ctx.sessionManager.getLeafId";
     session_header() -> Value = "ctx.sessionManager.getHeader";
     session_entries() -> Vec<Value> = "ctx.sessionManager.getEntries";
@@ -94,6 +100,12 @@ calls! {
     set_working_message(text: Option<String>) -> () = "ctx.ui.setWorkingMessage";
     select(title: &str, options: Vec<String>) -> Option<String> = "ctx.ui.select";
     editor(title: &str, text: &str) -> Option<String> = "ctx.ui.editor";
+    /// pi's `externalEditor`, or else `$VISUAL` or `$EDITOR`.
+    editor_command() -> String = "adapters.editorCommand";
+    /// Lends a program the terminal. Its exit code is `None` after a signal.
+    run_in_terminal(program: &str, args: Vec<String>) -> Option<i32> = "adapters.runInTerminal";
+    /// In the colours of pi's theme. `None` if pi does not know the file's language.
+    highlight(code: &str, file: &str) -> Option<String> = "adapters.highlight";
     copy_to_clipboard(text: &str) -> () = "agent.copyToClipboard";
 
     /// Those that have a key.

@@ -191,3 +191,31 @@ pub struct SkillSummary {
     pub description: String,
     pub file_path: String,
 }
+
+/// An entry of the conversation, without its content.
+#[derive(Clone, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct EntryOutline {
+    pub id: String,
+    pub parent_id: Option<String>,
+    pub timestamp: String,
+    /// How it starts, if it is a message of the user's.
+    pub prompt: Option<String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Outline {
+    pub leaf: Option<String>,
+    /// Of every branch.
+    pub entries: Vec<EntryOutline>,
+}
+
+/// The latest entry, and the latest prompt on the way to it.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Position {
+    pub leaf: EntryOutline,
+    pub prompt: Option<EntryOutline>,
+}

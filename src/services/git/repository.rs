@@ -1,19 +1,20 @@
 //! Asking the `git` program about a repository, without taking its locks or running its code.
 
-use std::ffi::OsStr;
+use std::collections::HashMap;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::status::Status;
 use crate::base::child::Exec;
 use crate::base::runtime::block_on;
 use crate::base::{store, text};
 
-const TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(30);
 const MOST_OUTPUT: usize = 64 * 1024 * 1024;
 
 pub struct Repository {
@@ -25,7 +26,7 @@ pub struct Repository {
     is_trusted: bool,
 }
 
-fn git(folder: &Path) -> Command {
+pub(super) fn git(folder: &Path) -> Command {
     let mut git = Command::new("git");
     // Before 2.36, `false` would be the name of a program to run.
     git.arg("-C").arg(folder).args(["--no-optional-locks", "-c", "core.fsmonitor="]);
@@ -101,7 +102,7 @@ impl Repository {
         block_on(Exec::new(command).timeout(TIMEOUT).stdout(MOST_OUTPUT))
     }
 
-    fn text(&self, args: &[&str]) -> String {
+    pub(super) fn text(&self, args: &[&str]) -> String {
         String::from_utf8_lossy(&self.run(args).unwrap_or_default()).trim().into()
     }
 
@@ -162,9 +163,19 @@ impl Repository {
 
     /// Files that are staged, changed or untracked.
     pub fn changed_files(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.file_states()?.into_iter().map(|(file, _)| file).collect())
+    }
+
+    /// [`Self::changed_files`], each with git's two letters for its state.
+    pub fn file_states(&self) -> Result<Vec<(PathBuf, [u8; 2])>> {
         let (listing, _) = self.run_status(&["--porcelain=v1", "--no-renames", "--untracked-files=all"])?;
-        let names = listing.split(|byte| *byte == 0).filter_map(|record| record.get("XY ".len()..));
-        Ok(names.map(|name| self.root.join(OsStr::from_bytes(name))).collect())
+        let file = |record: &[u8]| match record {
+            [index, tree, b' ', name @ ..] => {
+                Some((self.root.join(OsStr::from_bytes(name)), [*index, *tree]))
+            }
+            _ => None,
+        };
+        Ok(listing.split(|byte| *byte == 0).filter_map(file).collect())
     }
 
     /// The files of the last commits, newest first.
@@ -176,6 +187,53 @@ impl Repository {
 
     /// What `git status -z` prints, and the address of the remote.
     fn run_status(&self, options: &[&str]) -> Result<(Vec<u8>, String)> {
+        let (mut args, remote) = self.safe_options()?;
+        args.extend(["status", "-z"].iter().chain(options).map(|&arg| arg.into()));
+        // Looking into a submodule would run the filters of its config too.
+        args.extend((!self.is_trusted).then(|| "--ignore-submodules=dirty".into()));
+        Ok((self.run(&args)?, remote))
+    }
+
+    /// The commit that is checked out. `None` before the first.
+    pub fn commit(&self) -> Option<String> {
+        Some(self.text(&["rev-parse", "--quiet", "--verify", "HEAD"])).filter(|commit| !commit.is_empty())
+    }
+
+    /// A file of the last commit as a checkout would write it, with git's mode for it. `None` if it has none.
+    pub fn committed(&self, file: &Path) -> Result<Option<(u32, Vec<u8>)>> {
+        let (Some(commit), file) = (self.commit(), file.strip_prefix(&self.root)?) else { return Ok(None) };
+        let list = ["--literal-pathspecs", "ls-tree", &commit, "--"].map(OsStr::new);
+        let listed = self.run(&[&list[..], &[file.as_os_str()]].concat())?;
+        let listed = String::from_utf8_lossy(&listed);
+        let [mode, "blob", blob] = listed.split_whitespace().take(3).collect::<Vec<_>>()[..] else {
+            return Ok(None);
+        };
+        let mut args: Vec<OsString> = self.safe_options()?.0.into_iter().map(OsString::from).collect();
+        ensure!(
+            args.is_empty() || self.filtered([file].into_iter())?.is_empty(),
+            "only the repository's own filter can read its committed content, and the project is not trusted"
+        );
+        let mut path = OsString::from("--path=");
+        path.push(file);
+        args.extend(["cat-file".into(), "--filters".into(), path, blob.into()]);
+        Ok(Some((u32::from_str_radix(mode, 8)?, self.run(&args)?)))
+    }
+
+    /// The lines added to and removed from each tracked text file since the last commit.
+    pub fn line_counts(&self) -> Result<HashMap<PathBuf, [usize; 2]>> {
+        let (mut args, _) = self.safe_options()?;
+        args.extend(["diff-index", "--numstat", "-z", "--ignore-submodules", "HEAD", "--"].map(String::from));
+        let count = |record: &[u8]| {
+            let mut fields = record.splitn(3, |byte| *byte == b'\t');
+            let mut number = || str::from_utf8(fields.next()?).ok()?.parse().ok();
+            let counts = [number()?, number()?];
+            Some((self.root.join(OsStr::from_bytes(fields.next()?)), counts))
+        };
+        Ok(self.run(&args)?.split(|byte| *byte == 0).filter_map(count).collect())
+    }
+
+    /// The options that switch off an untrusted repository's filters, and the address of the remote.
+    fn safe_options(&self) -> Result<(Vec<String>, String)> {
         let (mut args, mut remote) = (Vec::<String>::new(), String::new());
         let config = self.text(&[
             "config",
@@ -190,19 +248,13 @@ impl Repository {
                 ("remote.origin.url", url) => remote = url.into(),
                 // `git status` runs the filters that a repository's own config names.
                 (key, _) if !self.is_trusted && matches!(scope, "local" | "worktree") => {
-                    anyhow::ensure!(
-                        !key.contains('='),
-                        "the repository's filter {key:?} cannot be switched off"
-                    );
+                    ensure!(!key.contains('='), "the repository's filter {key:?} cannot be switched off");
                     args.extend(["-c".into(), format!("{key}=")]);
                 }
                 _ => {}
             }
         }
-        args.extend(["status", "-z"].iter().chain(options).map(|&arg| arg.into()));
-        // Looking into a submodule would run the filters of its config too.
-        args.extend((!self.is_trusted).then(|| "--ignore-submodules=dirty".into()));
-        Ok((self.run(&args)?, remote))
+        Ok((args, remote))
     }
 
     /// The files in the index, or only those that an ignore rule covers.

@@ -1,6 +1,7 @@
 //! Reading shell commands without running them.
 
 pub mod options;
+pub mod reach;
 pub mod syntax;
 
 /// No argument makes one of these programs write a file or start a program.

@@ -7,5 +7,5 @@ mod scan;
 
 pub use self::folder::{Entry, Folder, fold, letters};
 pub use self::live::LiveTree;
-pub use self::rules::Rules;
+pub use self::rules::{FolderRules, Rules};
 pub use self::scan::{ScanLimits, Tree};

@@ -1,5 +1,6 @@
 //! The ignore files that apply in a folder: those that git and fd read.
 
+use std::collections::HashMap;
 use std::fs;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -10,6 +11,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 const GIT_FILES: [&str; 2] = [".git/info/exclude", ".gitignore"];
 const OTHER_FILES: [&str; 2] = [".ignore", ".fdignore"];
+const MOST_CACHED: usize = 1024;
 const LARGEST_FILE: u64 = 1024 * 1024;
 
 /// Changes when the rules of `folder` do. Never zero.
@@ -78,6 +80,46 @@ impl Rules {
         let by_rank = self.other.iter().rev().chain(self.git.iter().rev()).chain(&self.global);
         let mut verdicts = by_rank.map(|rules| rules.matched(path, is_folder));
         verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    }
+}
+
+/// The rules in the folders of a tree, each read when it is first asked for.
+pub struct FolderRules {
+    root: PathBuf,
+    at_root: Arc<Rules>,
+    /// `None` for an ignored folder.
+    below: HashMap<PathBuf, Option<Arc<Rules>>>,
+}
+
+impl FolderRules {
+    pub fn new(root: &Path, at_root: Arc<Rules>) -> Self {
+        Self { root: root.into(), at_root, below: HashMap::new() }
+    }
+
+    /// `None` if the folder is ignored, or not in the tree.
+    pub fn of(&mut self, folder: &Path) -> Option<Arc<Rules>> {
+        if folder == self.root {
+            return Some(self.at_root.clone());
+        }
+        if !self.below.contains_key(folder) {
+            let above = self.of(folder.parent()?).filter(|rules| !rules.ignores(folder, true));
+            if self.below.len() > MOST_CACHED {
+                self.below.clear();
+            }
+            self.below.insert(folder.into(), above.map(|rules| rules.within(folder).into()));
+        }
+        self.below[folder].clone()
+    }
+
+    pub fn ignores(&mut self, path: &Path, is_folder: bool) -> bool {
+        path.parent().and_then(|folder| self.of(folder)).is_none_or(|rules| rules.ignores(path, is_folder))
+    }
+
+    /// For a folder that has been replaced.
+    pub fn forget(&mut self, folder: &Path) {
+        if self.below.contains_key(folder) {
+            self.below.clear();
+        }
     }
 }
 

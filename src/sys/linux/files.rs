@@ -52,3 +52,13 @@ pub fn with_short_path<T>(socket: &Path, action: impl FnOnce(&Path) -> io::Resul
     let folder = File::open(folder)?;
     action(&Path::new("/proc/self/fd").join(folder.as_raw_fd().to_string()).join(name))
 }
+
+/// When a file's inode was made. No program can set that here.
+pub fn birth_time(meta: &std::fs::Metadata) -> Option<std::time::SystemTime> {
+    meta.created().ok()
+}
+
+/// Syncs every file on the disk of `folder`. Returns false where the system cannot.
+pub fn sync_disk(folder: &File) -> io::Result<bool> {
+    Ok(rustix::fs::syncfs(folder).map(|()| true)?)
+}

@@ -32,3 +32,13 @@ pub fn is_on_local_disk(folder: &File) -> bool {
 pub fn with_short_path<T>(socket: &Path, action: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     action(socket)
 }
+
+/// `None`, since copying or unpacking a file can give it an old one here.
+pub fn birth_time(_: &std::fs::Metadata) -> Option<std::time::SystemTime> {
+    None
+}
+
+/// Returns false, since there is no call that syncs one whole disk and waits.
+pub fn sync_disk(_: &File) -> io::Result<bool> {
+    Ok(false)
+}

@@ -39,7 +39,8 @@ impl Watcher {
         let mut flags = WatchFlags::ONLYDIR | WatchFlags::MASK_ADD | WatchFlags::EXCL_UNLINK;
         flags |= WatchFlags::CREATE | WatchFlags::DELETE | WatchFlags::MOVE;
         flags |= WatchFlags::DELETE_SELF | WatchFlags::MOVE_SELF;
-        flags.set(WatchFlags::MODIFY | WatchFlags::ATTRIB, with_edits);
+        // A write through a memory map is reported only when the file is closed.
+        flags.set(WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CLOSE_WRITE, with_edits);
         let id = inotify::add_watch(&self.fd, &**folder, flags)?;
         if self.folders.entry(id).or_insert_with(|| folder.clone()) != folder {
             return Err(io::Error::other("the folder is already watched under another name"));
@@ -79,7 +80,9 @@ impl Watcher {
             let (flags, name) =
                 (event.events(), event.file_name().map(|name| OsStr::from_bytes(name.to_bytes())));
             let kind = match name {
-                _ if flags.intersects(ReadFlags::MODIFY | ReadFlags::ATTRIB) => ChangeKind::Edit,
+                _ if flags.intersects(ReadFlags::MODIFY | ReadFlags::ATTRIB | ReadFlags::CLOSE_WRITE) => {
+                    ChangeKind::Edit
+                }
                 Some(_) if !flags.contains(ReadFlags::ISDIR) => ChangeKind::File,
                 _ => ChangeKind::Folder,
             };

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 
 use super::roster::{Assignment, State};
-use super::run::RUNS;
 use super::saved_runs::{self, SavedRun};
+use crate::base::paths::TEAM_RUNS;
 use crate::base::{paths, text};
 
 #[derive(clap::Args)]
@@ -20,7 +20,7 @@ pub struct TeamsArgs {
 impl TeamsArgs {
     pub fn run(&self) -> Result<String> {
         let here = std::env::current_dir().context("cannot find the current directory")?;
-        let project = here.ancestors().find(|folder| folder.join(RUNS).is_dir()).unwrap_or(&here);
+        let project = here.ancestors().find(|folder| folder.join(TEAM_RUNS).is_dir()).unwrap_or(&here);
         let is_shown = |(at, run): &(usize, SavedRun)| {
             self.all || *at == 0 || run.status == "running" || run.is_resumable()
         };

@@ -20,7 +20,6 @@ use crate::base::waker::Waker;
 use crate::base::{paths, store};
 use crate::services::board::{self, Board, Change, Status};
 
-pub const RUNS: &str = ".pi/agent-teams/runs";
 pub const LARGEST_FILE: u64 = 128 << 20;
 pub const LOCK_FILE: &str = "run.alive";
 const MOST_AGENTS_SAVED: usize = 200;
@@ -62,12 +61,12 @@ pub fn read_agents(folder: &Path) -> Vec<Assignment> {
 impl Run {
     pub fn begin(project: &Path, team: &str, waker: &Waker) -> Result<Arc<Self>> {
         let id = format!("run-{}-{:08x}", super::roster::now(), fastrand::u32(..));
-        let ignore = project.join(RUNS).with_file_name(".gitignore");
+        let ignore = project.join(paths::TEAM_RUNS).with_file_name(".gitignore");
         store::refuse_links(&project.join(".pi"), &ignore)?;
         if ignore.symlink_metadata().is_err() {
             store::write(&ignore, b"*\n")?;
         }
-        let run = Self::open(project, &project.join(RUNS).join(team).join(&id), waker)?;
+        let run = Self::open(project, &project.join(paths::TEAM_RUNS).join(team).join(&id), waker)?;
         run.record(json!({ "runId": id, "team": team, "goal": "", "status": "running", "createdAt": board::now(), "project": project.to_string_lossy() }))?;
         Ok(run)
     }

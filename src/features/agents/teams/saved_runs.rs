@@ -9,7 +9,8 @@ use serde::Serialize;
 use super::branches::{self, Branch};
 use super::handoffs::{self, Handoff};
 use super::roster::Assignment;
-use super::run::{self, LOCK_FILE, RUNS};
+use super::run::{self, LOCK_FILE};
+use crate::base::paths::TEAM_RUNS;
 use crate::base::pid_lock::PidLock;
 use crate::base::text;
 use crate::services::agent::Steer;
@@ -99,7 +100,7 @@ impl SavedRun {
 fn folders(project: &Path) -> Vec<PathBuf> {
     let inside =
         |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut folders: Vec<_> = inside(project.join(RUNS))
+    let mut folders: Vec<_> = inside(project.join(TEAM_RUNS))
         .flat_map(inside)
         .filter(|folder| folder.join("run.json").is_file())
         .collect();

@@ -18,6 +18,7 @@ const ROOMY: u16 = 70;
 
 pub struct Window {
     current: usize,
+    is_wide: bool,
     /// Opened when first needed, because the feature that asked for it is busy until then.
     page: Option<Page>,
     argument: String,
@@ -36,6 +37,7 @@ impl Window {
         let current = cx.registry().pages.iter().position(|page| page.id == id).unwrap_or(0);
         Self {
             current,
+            is_wide: cx.registry().pages[current].is_wide,
             page: None,
             search: None,
             argument: argument.into(),
@@ -53,7 +55,8 @@ impl Window {
         self.search.as_mut().or(self.page.as_mut())
     }
 
-    fn turn_to(&mut self, index: usize) -> Outcome {
+    fn turn_to(&mut self, index: usize, cx: &Context) -> Outcome {
+        self.is_wide = cx.registry().pages[index].is_wide;
         (self.current, self.page, self.search) = (index, None, None);
         Outcome::Handled
     }
@@ -88,6 +91,9 @@ impl Window {
 
 impl View<Context> for Window {
     fn area(&self, screen: Rect) -> Rect {
+        if self.is_wide {
+            return screen;
+        }
         // Where there is room, Signal and the editor stay in sight below.
         let room =
             if screen.height >= 27 { Rect { y: 1, height: screen.height - 7, ..screen } } else { screen };
@@ -103,7 +109,8 @@ impl View<Context> for Window {
         }
         // A sidebar that is too low scrolls, and gives way to the whole menu while a jump is pending.
         let (count, rows) = (registry.pages.len(), usize::from(inner.height));
-        let has_sidebar = area.width >= ROOMY && has_margin && (rows >= count || !self.is_jumping);
+        let has_sidebar =
+            !self.is_wide && area.width >= ROOMY && has_margin && (rows >= count || !self.is_jumping);
         let last_top = if has_sidebar { count.saturating_sub(rows) } else { 0 };
         self.menu_top =
             self.menu_top.clamp((self.current + 1).saturating_sub(rows.max(1)), self.current).min(last_top);
@@ -147,14 +154,14 @@ impl View<Context> for Window {
         let was_jumping = std::mem::take(&mut self.is_jumping);
         if let Some(click) = input.click() {
             if let Some(index) = (0..count).find(|index| self.menu_entry(*index).contains(click)) {
-                return self.turn_to(index);
+                return self.turn_to(index, cx);
             } else if !self.area.contains(click) {
                 return Outcome::Close;
             }
         }
         if was_jumping {
             let chosen = registry.pages.iter().position(|page| Some(page.jump) == input.text());
-            return chosen.map_or(Outcome::Handled, |index| self.turn_to(index));
+            return chosen.map_or(Outcome::Handled, |index| self.turn_to(index, cx));
         }
         match self.page(cx).map_or(Outcome::Ignored, |page| page.input(input, cx)) {
             Outcome::Close if self.search.take().is_some() => Outcome::Handled,
@@ -165,8 +172,8 @@ impl View<Context> for Window {
                 self.search = Some(Box::new(Search::new(cx)));
                 Outcome::Handled
             }
-            Outcome::Ignored if input.is("tab") => self.turn_to((self.current + 1) % count),
-            Outcome::Ignored if input.is("shift+tab") => self.turn_to((self.current + count - 1) % count),
+            Outcome::Ignored if input.is("tab") => self.turn_to((self.current + 1) % count, cx),
+            Outcome::Ignored if input.is("shift+tab") => self.turn_to((self.current + count - 1) % count, cx),
             Outcome::Ignored if input.is("g") => {
                 self.is_jumping = true;
                 Outcome::Handled

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use self::monitor::{Monitor, Snapshot};
 use crate::api::segment::{Icon, Priority, Reading, Segment, SegmentSpec};
-use crate::api::{Context, Declare, Event, Feature, Finding, Severity};
+use crate::api::{Context, Declare, Event, Feature, Finding, Severity, pages};
 use crate::base::text;
 use crate::pi::protocol::PiEvent;
 use crate::services::git::{Repository, Status};
@@ -77,7 +77,10 @@ impl Feature for Git {
         let about = "The branch, any rebase or merge, and staged (+), unstaged (~), untracked (?) and conflicted (!) files";
         let build = |options| GitSegment { options, monitor: None, latest: Rc::default() };
         declare.segment(
-            SegmentSpec::new("git", about, build).icon("\u{e0a0}", "⎇", "").priority(Priority::Vital),
+            SegmentSpec::new("git", about, build)
+                .icon("\u{e0a0}", "⎇", "")
+                .priority(Priority::Vital)
+                .page(pages::CHANGES),
         );
         declare.fact("Git", |git, cx| {
             let options = Options { max_commit_subject_length: 50, ..Options::default() };

@@ -1,16 +1,14 @@
 //! Which folders of a repository are watched, and which of their changes git would show.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::base::paths;
 use crate::services::git::Repository;
-use crate::services::tree::Rules;
+use crate::services::tree::{FolderRules, Rules};
 use crate::services::watch::{Change, ChangeKind, Subscription};
-
-const MOST_CACHED_RULES: usize = 1024;
 
 /// What must be read again. Each includes those before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,10 +23,8 @@ pub struct WatchedRepository {
     pub repository: Repository,
     /// The work tree is a home directory, where only the folders of tracked files are watched.
     is_home: bool,
-    /// The ignore rules at the root. `None` while the work tree is not watched.
-    root_rules: Option<Arc<Rules>>,
-    /// Those in the folders that have changed. `None` for an ignored folder.
-    rules: HashMap<PathBuf, Option<Arc<Rules>>>,
+    /// `None` while the work tree is not watched.
+    rules: Option<FolderRules>,
     /// The files that count whatever the rules say.
     tracked: BTreeSet<PathBuf>,
 }
@@ -37,7 +33,7 @@ impl WatchedRepository {
     pub fn new(repository: Repository, subscription: &mut Subscription) -> Self {
         watch_git_folders(&repository, subscription);
         let is_home = paths::holds_home(&repository.root);
-        Self { repository, is_home, root_rules: None, rules: HashMap::new(), tracked: BTreeSet::new() }
+        Self { repository, is_home, rules: None, tracked: BTreeSet::new() }
     }
 
     pub fn watch_work_tree(&mut self, subscription: &mut Subscription) {
@@ -48,7 +44,7 @@ impl WatchedRepository {
         } else {
             watch_tree(root, rules.clone(), subscription);
         }
-        self.root_rules = Some(rules);
+        self.rules = Some(FolderRules::new(root, rules));
         self.watch_tracked(subscription);
     }
 
@@ -63,9 +59,6 @@ impl WatchedRepository {
 
     /// Watches the folders that have appeared.
     pub fn apply(&mut self, changes: &BTreeSet<Change>, subscription: &mut Subscription) -> Outdated {
-        if self.rules.len() > MOST_CACHED_RULES {
-            self.rules.clear();
-        }
         let (mut outdated, mut is_tracked_stale) = (Outdated::Nothing, false);
         for Change { path, kind } in changes {
             let Repository { root, git_dir, common_dir, .. } = &self.repository;
@@ -84,7 +77,7 @@ impl WatchedRepository {
             let is_folder = *kind == ChangeKind::Folder;
             let is_tracked =
                 self.tracked.range(path.clone()..).next().is_some_and(|file| file.starts_with(path));
-            let rules = path.parent().and_then(|folder| self.rules_in(folder));
+            let rules = path.parent().and_then(|folder| self.rules.as_mut()?.of(folder));
             if rules.is_some()
                 && (path.ends_with(".gitignore") || path.ends_with(".git") && *kind != ChangeKind::Edit)
             {
@@ -97,9 +90,7 @@ impl WatchedRepository {
             }
             if is_folder {
                 is_tracked_stale |= is_tracked;
-                if self.rules.contains_key(path) {
-                    self.rules.clear();
-                }
+                self.rules.iter_mut().for_each(|rules| rules.forget(path));
                 if let Some(rules) =
                     rules.filter(|_| !self.is_home && !path.is_symlink() && !subscription.is_watching(path))
                 {
@@ -110,21 +101,10 @@ impl WatchedRepository {
         if outdated == Outdated::Head {
             watch_git_folders(&self.repository, subscription);
         }
-        if is_tracked_stale && self.root_rules.is_some() {
+        if is_tracked_stale && self.rules.is_some() {
             self.watch_tracked(subscription);
         }
         outdated
-    }
-
-    fn rules_in(&mut self, folder: &Path) -> Option<Arc<Rules>> {
-        if folder == self.repository.root {
-            return self.root_rules.clone();
-        }
-        if !self.rules.contains_key(folder) {
-            let above = self.rules_in(folder.parent()?).filter(|rules| !rules.ignores(folder, true));
-            self.rules.insert(folder.into(), above.map(|rules| rules.within(folder).into()));
-        }
-        self.rules[folder].clone()
     }
 }
 

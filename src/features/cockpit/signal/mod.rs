@@ -23,7 +23,7 @@ use self::pulse::Pulse;
 use self::renderer::{Hit, Renderer};
 use self::settings::{Placement, SignalSettings, Switch, TopLevel};
 use crate::api::segment::{Priority, SegmentSpec};
-use crate::api::{Context, Declare, Event, Feature, Finding, Place, Severity, Slot, reports};
+use crate::api::{Context, Declare, Event, Feature, Finding, Place, Severity, Slot, pages, reports};
 use crate::base::text;
 use crate::pi::protocol::{PiEvent, Reason};
 use crate::ui::draw;
@@ -104,7 +104,8 @@ impl Feature for Signal {
                     .flat_map(|(_, hits)| hits)
                     .find(|hit| hit.line == *line && hit.columns.contains(column));
                 if let Some(live) = hit.and_then(|hit| self.bar.segments.get(hit.entry)) {
-                    cx.ui.show_page(live.page, if live.page == "signal" { &live.entry.id } else { "" });
+                    let is_named = ["signal", pages::CHANGES].contains(&live.page);
+                    cx.ui.show_page(live.page, if is_named { &live.entry.id } else { "" });
                 }
             }
             _ => {}

@@ -74,6 +74,7 @@ impl Simulator<'_> {
     }
 
     pub fn remove(&mut self, word: &str, is_recursive: bool) {
+        self.log_destroyed(word);
         // One file at a time from `find` takes a tree all the same.
         let is_recursive = is_recursive || word.contains(BELOW);
         let (map, cwd) = (self.map, self.position.cwd.clone());
@@ -97,6 +98,7 @@ impl Simulator<'_> {
 
     /// The source of a move. Nothing is lost, but much stops working.
     pub fn displace(&mut self, word: &str) {
+        self.log_moved(word);
         let Some(target) = Target::new(word, self.position.cwd.as_deref(), self.map) else { return };
         match target.wipes(self.map) {
             Some(Id::WipeProject) => {}
@@ -127,6 +129,7 @@ impl Simulator<'_> {
     /// A write that loses what the file held.
     pub fn write(&mut self, word: &str) {
         if let Some((written, real)) = self.add_to(word) {
+            self.log_overwritten(word);
             self.findings.add_if(self.map.overwrites_users(&written, &real), Id::OverwriteUserFile);
         }
     }

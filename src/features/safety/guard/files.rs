@@ -1,4 +1,4 @@
-//! The files that a command names, and those that it writes.
+//! The files that a command names, and those that it writes, destroys or moves.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -17,11 +17,15 @@ const LONGEST_PATH: usize = 4096;
 pub struct FileLog {
     named: IndexSet<PathBuf>,
     written: IndexSet<PathBuf>,
+    destroyed: IndexSet<PathBuf>,
+    moved: IndexSet<PathBuf>,
 }
 
 impl From<FileLog> for Files {
     fn from(log: FileLog) -> Self {
-        Self { named: log.named.into_iter().collect(), written: log.written.into_iter().collect() }
+        let [named, written, destroyed, moved] =
+            [log.named, log.written, log.destroyed, log.moved].map(Vec::from_iter);
+        Self { named, written, destroyed, moved }
     }
 }
 
@@ -50,9 +54,29 @@ impl Simulator<'_> {
     }
 
     pub fn log_written(&mut self, word: &str) {
+        self.log_in(word, |log| &mut log.written);
+    }
+
+    pub fn log_destroyed(&mut self, word: &str) {
+        self.log_in(word, |log| &mut log.destroyed);
+    }
+
+    /// What is written to a folder goes into it.
+    pub fn log_overwritten(&mut self, word: &str) {
+        if self.log.is_some() {
+            let files = self.paths(word).into_iter().filter(|path| !path.is_dir());
+            self.log.get_or_insert_default().destroyed.extend(files);
+        }
+    }
+
+    pub fn log_moved(&mut self, word: &str) {
+        self.log_in(word, |log| &mut log.moved);
+    }
+
+    fn log_in(&mut self, word: &str, list: fn(&mut FileLog) -> &mut IndexSet<PathBuf>) {
         if self.log.is_some() {
             let paths = self.paths(word);
-            self.log.get_or_insert_default().written.extend(paths);
+            list(self.log.get_or_insert_default()).extend(paths);
         }
     }
 

@@ -94,10 +94,7 @@ impl Map {
     /// Whether `path` is within the project or a temporary folder, where work is expected to happen.
     pub fn is_workspace(&self, path: &Path) -> bool {
         let Places { home, project, .. } = self.real();
-        let temporary = self.temporary.get_or_init(|| {
-            let usual = ["/tmp", "/var/tmp", "/dev/shm"].map(PathBuf::from);
-            usual.into_iter().chain([env::temp_dir()]).map(|folder| resolve(&folder)).collect()
-        });
+        let temporary = self.temporary.get_or_init(crate::base::paths::temporary_folders);
         // A folder that holds the home folder does not make that a workspace.
         let shelters = |folder: &Path| {
             path.starts_with(folder)

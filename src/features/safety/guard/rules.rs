@@ -5,7 +5,7 @@
 use serde::Serialize;
 
 use super::word::is_among;
-use crate::api::pipeline::{COMMIT_SECRET, SHARE_REASON, SHARE_SECRET};
+use crate::api::pipeline::{COMMIT_SECRET, LOSE_WORK, SHARE_REASON, SHARE_SECRET};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -103,6 +103,10 @@ rules! {
 
     CommitSecret COMMIT_SECRET Ask
     "This puts a secret from an ignored or outside file into a file that Git would commit; refer to an environment variable instead"
+    [];
+
+    LoseWork LOSE_WORK Ask
+    "This removes or overwrites uncommitted work that no checkpoint can hold"
     [];
 
     ShareSecret SHARE_SECRET Ask

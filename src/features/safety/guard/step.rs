@@ -72,5 +72,7 @@ impl Step for GuardStep {
         analysis.objections.extend(rules.into_iter().map(objection));
         analysis.files.named.extend(files.named);
         analysis.files.written.extend(files.written);
+        analysis.files.destroyed.extend(files.destroyed);
+        analysis.files.moved.extend(files.moved);
     }
 }

@@ -50,7 +50,7 @@ impl Redaction {
 
     /// Masks from before redaction was switched off are still in the conversation, so this runs even then.
     fn unmask(&self, pending: &mut PendingCall, context: &CallContext) -> Result<(), String> {
-        let mut origin = origin_of(&pending.call, std::mem::take(&mut pending.files), context);
+        let mut origin = origin_of(&pending.call, pending.files.clone(), context);
         self.if_on(context, |redactor| {
             redactor.prepare(&mut origin, &paths::home());
             strings(&pending.call.input).for_each(|text| redactor.note_own(text, &origin.written));
@@ -68,7 +68,7 @@ impl Redaction {
                 .iter()
                 .map(|command| context.analyze(&command.text, &context.folder_of(command)).files);
             let (named, written): (Vec<_>, Vec<_>) = files.map(|files| (files.named, files.written)).unzip();
-            let files = Files { named: named.concat(), written: written.concat() };
+            let files = Files { named: named.concat(), written: written.concat(), ..Files::default() };
             OpenCall { origin: origin_of(call, files, context), uses: Vec::new() }
         });
         self.if_on(context, |redactor| {

@@ -12,8 +12,8 @@ mod loose;
 mod mapped;
 mod near;
 mod plan;
-mod readers;
 mod rewrite;
+mod rewriters;
 mod seen_files;
 #[cfg(test)]
 mod tests;

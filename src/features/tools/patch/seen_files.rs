@@ -14,11 +14,12 @@ use std::time::Duration;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::disk::{self, Stamp};
-use super::readers;
+use super::rewriters;
 use crate::api::pipeline::{CallContext, PendingCall, Phase, Step, StepEvent};
 use crate::base::runtime::lock;
 use crate::base::store;
 use crate::pi::gate::ToolResult;
+use crate::services::shell::reach;
 
 pub const STALE: &str = "It has changed on disk since you last read or wrote it. Read it again first.";
 /// How long the journal of a session that is not resumed is kept.
@@ -190,7 +191,7 @@ impl Hashes {
                 if self.seen.get_mut(&file).is_some_and(|seen| !seen.is_current(&file)) {
                     self.note_as_it_is(&file);
                     let is_unexplained =
-                        command.as_ref().is_some_and(|command| !readers::accounts_for(command, &file));
+                        command.as_ref().is_some_and(|command| !rewriters::accounts_for(command, &file));
                     self.unseen.extend(is_unexplained.then_some(file));
                 }
             }
@@ -216,7 +217,7 @@ impl Step for SeenFiles {
     ) -> Result<(), String> {
         let work = Work::Call(call.tool_call_id.clone());
         let commands: Vec<_> = call.commands().iter().map(|command| &*command.text).collect();
-        if commands.iter().any(|command| !readers::only_reads(command)) {
+        if commands.iter().any(|command| !reach::only_reads(command)) {
             let mut hashes = self.open();
             hashes.commands.insert(work.clone(), commands.join("\n"));
             hashes.claim_fresh(work);

@@ -57,7 +57,7 @@ impl Feature for Prompt {
                 self.settings = cx.config.settings().get("wishcraft.prompt");
                 cx.pi.want(|wants| wants.sorted_tools = self.settings.sorted);
             }
-            Event::Pi(PiEvent::SessionStart { .. } | PiEvent::SessionTree) => {
+            Event::Pi(PiEvent::SessionStart { .. } | PiEvent::SessionTree { .. }) => {
                 self.subfolders = Subfolders::after(cx.session().facts.session_file.clone()).into()
             }
             Event::Pi(PiEvent::SessionCompact) => self.subfolders = Arc::default(),

@@ -123,6 +123,7 @@ fn spec(task: &Task, resolved: &ResolvedAgent, session: &Path) -> Spec {
             format!("{}\n\n{place}", resolved.system_prompt).trim().into()
         },
         can_ask: false,
+        is_within_run: false,
         notes: finish::notes(&task.events, task.state().reply()),
     };
     let folders = [("HYPERCHART_PROJECT_DIR", project), ("HYPERCHART_BRANCH_WORKSPACE", workspace)];

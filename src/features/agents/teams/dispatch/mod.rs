@@ -239,6 +239,7 @@ impl Dispatch {
         );
         let mut briefing = Briefing {
             can_ask: dispatcher.can_ask,
+            is_within_run: true,
             appended_prompt: format!("{situation}{skills}"),
             ..Briefing::default()
         };

@@ -69,6 +69,7 @@ pub fn judge(sim: &mut Simulator, name: &str, args: &[String]) {
         if deletes {
             sim.mirror(&within);
         } else if is_folder && !keeps {
+            sim.log_overwritten(target);
             let collides = collides(sim, source, destination, inside);
             sim.findings.add_if(collides, Id::OverwriteUserFile);
         }

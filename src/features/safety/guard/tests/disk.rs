@@ -187,9 +187,11 @@ fn the_files_of_a_command_are_found_as_its_verdict_is() {
     let within = |names: &str| names.split(' ').map(|name| project.join(name)).collect::<Vec<_>>();
     let files =
         guard.analyze(". ./.env; f=a; run -v --file=b $f $(x) *.rs < c; cd docs; cat ../a d", &project).1;
-    assert_eq!(files, Files { named: within(".env c b a main.rs docs docs/d"), written: Vec::new() });
+    assert_eq!(files, Files { named: within(".env c b a main.rs docs docs/d"), ..Files::default() });
     let command = "sh -c 'echo > a' 2>/dev/null | tee -a b a; sed -i 1d *.rs; cp a docs; chmod +x c";
     assert_eq!(guard.analyze(command, &project).1.written, within("a b main.rs docs/a"));
+    let files = guard.analyze("rm -r docs; echo >> a; echo > b; mv c *.rs; cp d docs", &project).1;
+    assert_eq!((files.destroyed, files.moved), (within("docs b main.rs docs/d"), within("c")));
     assert_eq!(guard.analyze("cat {a,b,c}{a,b,c}{a,b,c}{a,b,c}{a,b,c}{a,b,c}", &project).1.named.len(), 256);
 }
 

@@ -41,7 +41,7 @@ impl<'a> Hidden<'a> {
         let mirrored =
             inner.flat_map(|entry| policy.counterparts.iter().map(|other| trace(&anchor(other, entry))));
         let allowed = allowed.chain(mirrored.filter(|(_, links)| links.is_empty()).map(|(place, _)| place));
-        let ours = [policy.paths.mask_key(), paths::live_sessions()];
+        let ours = [policy.paths.mask_key(), policy.paths.checkpoints(), paths::live_sessions()];
         Self {
             credentials: credentials.chain(ours.map(|path| resolve(&path))).collect(),
             patterns,
