@@ -4,6 +4,7 @@
 //! It ends with status 1 if a target was missed. An unoptimised build uses small sizes.
 
 mod charts;
+mod checkpoints;
 mod directory;
 mod guard;
 mod host;
@@ -28,9 +29,10 @@ use std::process::ExitCode;
 
 type Parts = &'static [(&'static str, fn())];
 
-const MODULES: [(&str, Parts); 17] = [
+const MODULES: [(&str, Parts); 18] = [
     ("host", host::PARTS),
     ("sessions", sessions::PARTS),
+    ("checkpoints", checkpoints::PARTS),
     ("tour", tour::PARTS),
     ("signal", signal::PARTS),
     ("ideas", ideas::PARTS),

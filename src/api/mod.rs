@@ -48,7 +48,7 @@ pub use self::keyboard::{Keyboard, Listening};
 pub use self::models::ModelRequest;
 pub use self::pi::{Pi, Returned};
 pub use self::pipeline::Pipeline;
-pub use self::registry::{Declare, Registry, Slot, Work};
+pub use self::registry::{Declare, PageSpec, Registry, Slot, Work};
 pub use self::remote::{Remote, Responder};
 pub use self::terminal::{Front, Loss, Terminal};
 pub use self::tools::ToolUse;

@@ -21,7 +21,10 @@ fn keys_and_the_mouse_reach_every_page(mode: Mode) {
     }
     pi.send("\t").see("wishcraft › Home").send("\x1b[Z").see("wishcraft › Diagnostics");
     for (title, jump) in pages() {
-        pi.click(&format!("{jump} {title}")).see(&format!("wishcraft › {title} "));
+        pi.send("gh")
+            .see("wishcraft › Home")
+            .click(&format!("{jump} {title}"))
+            .see(&format!("wishcraft › {title} "));
     }
     pi.send("\x1b[<0;1;1M\x1b[<0;1;1m").see_no("wishcraft ›").send("x").see_draft("x");
 }

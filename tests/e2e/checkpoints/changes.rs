@@ -62,7 +62,7 @@ fn comments_outlast_the_page_and_pi_and_go_into_the_draft_and_the_editor_opens_a
     run(&world, &pi, "first", "sed -i 's/^19$/nineteen/' a.txt", "1 file, +1 -1");
     world.sh("sed -i '1i zero' a.txt");
     pi.command("/diff")
-        .see("nineteen")
+        .see("hunk 1 of 1")
         .send("c")
         .see("a.txt:20 (removed line)")
         .send("Keep this\r")
@@ -90,7 +90,7 @@ fn comments_outlast_the_page_and_pi_and_go_into_the_draft_and_the_editor_opens_a
         world.model.last_prompt(),
         "Look: \na.txt:20 (removed line)\n> 19\nKeep this\n\na.txt:20\n> nineteen\nWhy\nin words?"
     );
-    pi.command("/diff").see("nineteen").send("s").see("There are no comments");
+    pi.command("/diff").see("hunk 1 of 1").send("s").see("There are no comments");
 }
 
 #[test]

@@ -118,7 +118,7 @@ fn tree_and_fork_offer_the_files_of_that_point() {
     let becomes =
         |wanted: &str| crate::support::eventually(wanted, || (status(&world) == wanted).then_some(()));
 
-    pi.command("/tree").see("Session Tree").send("second").see("Search: second").send(UP).send("\r");
+    pi.command("/tree").see("Session Tree").send("second").see("search: second").send(UP).send("\r");
     pi.see("No summary").send("\r");
     accept(&pi);
     becomes(" M a.txt");

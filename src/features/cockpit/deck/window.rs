@@ -6,7 +6,7 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
 use super::search::Search;
-use crate::api::{Context, Page};
+use crate::api::{Context, Page, PageSpec};
 use crate::term::input::Input;
 use crate::ui::look::Look;
 use crate::ui::view::{Hint, Outcome, View};
@@ -62,12 +62,14 @@ impl Window {
     }
 
     fn draw_menu(&self, buffer: &mut Buffer, cx: &Context, look: &Look) {
-        for (index, page) in cx.registry().pages.iter().enumerate() {
+        let pages = &cx.registry().pages;
+        for (index, page) in pages.iter().enumerate() {
             let is_current = index == self.current;
+            let pointer = format!("{} ", if is_current { look.pointer() } else { " " });
             let line = Line::from(vec![
-                Span::styled(if is_current { look.pointer() } else { " " }, look.primary),
+                Span::styled(if self.is_menu_tight(pages) { "" } else { &pointer }, look.primary),
                 Span::styled(
-                    format!(" {} ", page.jump),
+                    format!("{} ", page.jump),
                     if self.is_jumping { Style::new().fg(look.secondary).bold() } else { look.dim.into() },
                 ),
                 if is_current {
@@ -76,16 +78,27 @@ impl Window {
                     Span::styled(page.title, look.muted)
                 },
             ]);
-            draw::line(buffer, self.menu_entry(index), &line, look.ellipsis());
+            draw::line(buffer, self.menu_entry(index, pages), &line, look.ellipsis());
         }
     }
 
-    /// Entries go on in a second column where the menu is wide enough for one.
-    fn menu_entry(&self, index: usize) -> Rect {
+    /// Entries go on in further columns. Where those are tight, each is only as wide as its titles.
+    fn menu_entry(&self, index: usize, pages: &[PageSpec]) -> Rect {
         let Some(index) = index.checked_sub(self.menu_top) else { return Rect::ZERO };
         let height = usize::from(self.menu.height.max(1));
-        let column = draw::after(self.menu, MENU_WIDTH.saturating_mul((index / height) as u16));
-        draw::row(Rect { width: column.width.min(MENU_WIDTH), ..column }, index % height)
+        let is_tight = self.is_menu_tight(pages);
+        let width = |column: &[PageSpec]| match column.iter().map(|page| page.title.len() as u16).max() {
+            Some(longest) if is_tight => longest + 3,
+            _ => MENU_WIDTH,
+        };
+        let mut widths = pages[self.menu_top..].chunks(height).map(width);
+        let column = draw::after(self.menu, widths.by_ref().take(index / height).sum());
+        draw::row(Rect { width: column.width.min(widths.next().unwrap_or(0)), ..column }, index % height)
+    }
+
+    fn is_menu_tight(&self, pages: &[PageSpec]) -> bool {
+        let columns = pages.len().div_ceil(self.menu.height.max(1).into());
+        self.menu.width > MENU_WIDTH && columns * usize::from(MENU_WIDTH) > usize::from(self.menu.width)
     }
 }
 
@@ -153,7 +166,9 @@ impl View<Context> for Window {
         let count = registry.pages.len();
         let was_jumping = std::mem::take(&mut self.is_jumping);
         if let Some(click) = input.click() {
-            if let Some(index) = (0..count).find(|index| self.menu_entry(*index).contains(click)) {
+            if let Some(index) =
+                (0..count).find(|index| self.menu_entry(*index, &registry.pages).contains(click))
+            {
                 return self.turn_to(index, cx);
             } else if !self.area.contains(click) {
                 return Outcome::Close;

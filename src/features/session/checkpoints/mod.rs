@@ -113,7 +113,7 @@ impl Feature for Checkpoints {
         declare.page(
             pages::CHANGES,
             "Changes",
-            'd',
+            'v',
             "What each run changed, to review and revert",
             |checkpoints, view, _| {
                 Box::new(ChangesPage::new(
@@ -123,7 +123,7 @@ impl Feature for Checkpoints {
         );
         declare.wide();
         declare
-            .command("diff [run|conversation|uncommitted]", "Review what has changed", |_, view, cx| {
+            .command("diff [run|conversation|uncommitted]", "Review changes", |_, view, cx| {
                 cx.ui.show_page(pages::CHANGES, changes::View::parse(view)?.map_or("", changes::View::name));
                 Ok(())
             })
@@ -134,7 +134,7 @@ impl Feature for Checkpoints {
             undo::undo(cx)
         });
         declare.command("redo", "Reverse the last undo", |_, _, cx| undo::redo(cx));
-        declare.page_shortcut("changes", Some("alt+c"), pages::CHANGES, "Review what has changed");
+        declare.page_shortcut("changes", Some("alt+c"), pages::CHANGES, "Review changes");
         declare.shortcut("undo", Some("alt+u"), "Undo the last run", |_, cx| undo::undo(cx));
     }
 

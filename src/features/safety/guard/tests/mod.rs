@@ -8,7 +8,7 @@ use std::path::Path;
 use proptest::prelude::*;
 
 use super::*;
-use crate::api::pipeline::{COMMIT_SECRET, SECRET, SHARE_SECRET};
+use crate::api::pipeline::{COMMIT_SECRET, LOSE_WORK, SECRET, SHARE_SECRET};
 use crate::testing::seeded;
 
 const PROJECT: &str = "/home/dev/work/app";
@@ -42,7 +42,7 @@ fn the_table_is_in_order_and_its_examples_meet_their_rules() {
         assert!(!rule.reason.ends_with('.'), "{}", rule.name);
         assert_eq!(
             rule.examples.is_empty(),
-            [COMMIT_SECRET, SHARE_SECRET].contains(&rule.name),
+            [COMMIT_SECRET, LOSE_WORK, SHARE_SECRET].contains(&rule.name),
             "{}",
             rule.name
         );
