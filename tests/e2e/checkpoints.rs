@@ -265,3 +265,31 @@ fn an_undo_that_is_killed_can_be_finished_or_reversed() {
     assert!(ctl(&world, "redo --yes").1);
     assert_eq!(digest(), after);
 }
+
+#[test]
+fn the_changes_of_a_teams_agents_are_their_runs() {
+    use crate::teams::{agent, crew, dispatch, dispatcher, plan, start_team};
+    let world = crew("", &[("builder", "")]);
+    world.sh("echo out/ >> .git/info/exclude && mkdir out && echo old > out/kept");
+    let pi = start_team(&world);
+    plan(&world, &["Build"]);
+    let calls = agent(&world, "builder");
+    calls.tool("bash", json!({ "command": "echo made | xargs touch" }));
+    calls.tool("write", json!({ "path": "out/kept", "content": "new\n" }));
+    drop(calls);
+    dispatch(dispatcher(&world), &[("builder", "t0")]);
+    dispatcher(&world).text("All reported");
+    pi.submit("go").see("All reported").see("2 files, +1 -1");
+    assert!(ctl(&world, "undo --yes").1);
+    assert_eq!(world.sh("cat out/kept; test ! -e made"), "old\n");
+}
+
+#[test]
+fn the_sandbox_hides_the_store_and_leaves_no_trace_in_a_checkpoint() {
+    let world = project();
+    world.sh("echo PLAIN=value > .env");
+    let store = world.sh("printf %s \"$XDG_DATA_HOME/wishcraft/checkpoints\"");
+    let list = format!("echo made | xargs touch; echo found $(ls {store}/objects 2>/dev/null | wc -l)");
+    world.expect_calls(&["--sandbox"], &[(bash(&list), "found 0")]);
+    assert_eq!(changes(&world), ["added made"]);
+}

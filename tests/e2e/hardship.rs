@@ -146,6 +146,27 @@ fn on_a_full_disk_tools_change_nothing_and_say_why() {
 }
 
 #[test]
+fn on_a_full_disk_uncommitted_work_is_not_destroyed_unasked_and_an_undo_waits_for_room() {
+    let world = World::new();
+    world.write("project/notes", "first\n");
+    let disk = Disk::new(world);
+    disk.call("bash", json!({ "command": "echo second > notes" }));
+    disk.run(&["sh", "-c", "echo unsaved > more"]);
+    disk.fill();
+    let refusal = disk.call("bash", json!({ "command": "rm more" }));
+    assert!(refusal.contains("as on a full disk") && refusal.contains("lose-work"), "{refusal}");
+    disk.world.model.reply().tool("bash", json!({ "command": "echo more | xargs chmod +x" }));
+    let said = disk.run(&[WISHCRAFT, "--no-session", "-p", "go"]);
+    assert!(said.contains("This run changed 1 file and has no checkpoint") && said.contains(FULL), "{said}");
+    let said = disk.run(&[WISHCRAFT, "ctl", "undo", "--yes"]);
+    assert!(said.contains("No file was changed") && said.contains(FULL), "{said}");
+    assert_eq!(disk.read("project/notes"), "second\n");
+    disk.free();
+    disk.run(&[WISHCRAFT, "ctl", "undo", "--yes"]);
+    assert_eq!(disk.read("project/notes"), "first\n");
+}
+
+#[test]
 fn what_a_full_disk_refuses_is_given_back_or_written_later() {
     let disk = Disk::new(World::new());
     let pi = disk.start(&["--no-session"]);

@@ -26,6 +26,8 @@ pub struct Window {
     search: Option<Page>,
     /// `g` was pressed, and the next letter picks a page.
     is_jumping: bool,
+    /// The page has a field, which gets every letter.
+    takes_text: bool,
     area: Rect,
     menu: Rect,
     /// The first entry that shows.
@@ -42,6 +44,7 @@ impl Window {
             search: None,
             argument: argument.into(),
             is_jumping: false,
+            takes_text: false,
             area: Rect::ZERO,
             menu: Rect::ZERO,
             menu_top: 0,
@@ -82,18 +85,23 @@ impl Window {
         }
     }
 
-    /// Entries go on in further columns. Where those are tight, each is only as wide as its titles.
+    /// Entries go on in further columns. Where those would not fit, they follow each other like words.
     fn menu_entry(&self, index: usize, pages: &[PageSpec]) -> Rect {
+        if self.is_menu_tight(pages) {
+            return pages[..=index]
+                .iter()
+                .fold(Rect { width: 0, height: 1, ..self.menu }, |last, page| {
+                    let (width, x) = (page.title.len() as u16 + 2, last.right() + 2 * last.width.min(1));
+                    let (x, y) =
+                        if x + width <= self.menu.right() { (x, last.y) } else { (self.menu.x, last.y + 1) };
+                    Rect::new(x, y, width, 1)
+                })
+                .intersection(self.menu);
+        }
         let Some(index) = index.checked_sub(self.menu_top) else { return Rect::ZERO };
         let height = usize::from(self.menu.height.max(1));
-        let is_tight = self.is_menu_tight(pages);
-        let width = |column: &[PageSpec]| match column.iter().map(|page| page.title.len() as u16).max() {
-            Some(longest) if is_tight => longest + 3,
-            _ => MENU_WIDTH,
-        };
-        let mut widths = pages[self.menu_top..].chunks(height).map(width);
-        let column = draw::after(self.menu, widths.by_ref().take(index / height).sum());
-        draw::row(Rect { width: column.width.min(widths.next().unwrap_or(0)), ..column }, index % height)
+        let column = draw::after(self.menu, MENU_WIDTH.saturating_mul((index / height) as u16));
+        draw::row(Rect { width: column.width.min(MENU_WIDTH), ..column }, index % height)
     }
 
     fn is_menu_tight(&self, pages: &[PageSpec]) -> bool {
@@ -148,6 +156,7 @@ impl View<Context> for Window {
             );
         }
         let cursor = self.page(cx).filter(|_| !body.is_empty()).and_then(|page| page.draw(body, buffer, cx));
+        self.takes_text = cursor.is_some();
         let title = if self.search.is_some() { "Search" } else { registry.pages.get(self.current)?.title };
         let mut hints = self.hints();
         if has_margin && frame::fitting(&hints, inner.width) < hints.len() {
@@ -205,6 +214,7 @@ impl View<Context> for Window {
             return search.hints();
         }
         let of_page = self.page.iter().flat_map(|page| page.hints());
-        of_page.chain([("g", "go to"), ("/", "search"), ("tab", "next page"), ("esc", "close")]).collect()
+        let letters = [("g", "go to"), ("/", "search")].into_iter().filter(|_| !self.takes_text);
+        of_page.chain(letters).chain([("tab", "next page"), ("esc", "close")]).collect()
     }
 }

@@ -256,11 +256,12 @@ impl ChangesPage {
         let state = cx.state::<Checkpoints>();
         let comments = &mut state.borrow_mut().comments;
         let Some(typing) = &mut comments.typing else { return false };
-        match ["enter", "escape", "ctrl+c"].iter().any(|key| input.is(key)) {
+        let is_leaving = ["escape", "ctrl+c", "tab"].iter().any(|key| input.is(key));
+        match is_leaving || input.is("enter") {
             true => comments.stop_typing(cx),
             false => _ = typing.field.input(input),
         }
-        true
+        !input.is("tab")
     }
 
     fn is_loading(&self) -> bool {

@@ -56,7 +56,7 @@ impl Tint {
     }
 }
 
-/// Line `number` of `version`, wrapped at `width`. `syntax` has each colour with the byte at which it ends.
+/// Line `number` of `version`, wrapped at `width`, with a span for each symbol. `syntax` has each colour with the byte at which it ends.
 pub fn code(
     version: &Text,
     number: usize,
@@ -121,17 +121,20 @@ struct Rows {
 }
 
 impl Rows {
+    /// A word that does not fit goes to the next row whole, unless it is long.
     fn push(&mut self, symbol: &str, style: Style) {
-        let width = text::width(symbol);
+        let (width, last) = (text::width(symbol), self.rows.len() - 1);
         if self.used + width > self.width {
-            self.rows.push(Vec::new());
-            self.used = 0;
+            let cells = &mut self.rows[last];
+            let space = cells
+                .iter()
+                .rposition(|cell| cell.content == " ")
+                .filter(|at| symbol != " " && *at * 3 > cells.len() * 2);
+            let word = space.map(|at| cells.split_off(at + 1)).unwrap_or_default();
+            self.used = word.iter().map(|cell| text::width(&cell.content)).sum();
+            self.rows.push(word);
         }
         self.used += width;
-        let row = self.rows.last_mut().expect("there is always a row");
-        match row.last_mut().filter(|last| last.style == style) {
-            Some(last) => last.content.to_mut().push_str(symbol),
-            None => row.push(Span::styled(symbol.to_owned(), style)),
-        }
+        self.rows.last_mut().expect("there is always a row").push(Span::styled(symbol.to_owned(), style));
     }
 }

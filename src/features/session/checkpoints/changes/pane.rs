@@ -18,7 +18,7 @@ use crate::ui::look::Look;
 use crate::ui::{draw, pager};
 
 /// From this width on, the versions stand side by side.
-const SPLIT_WIDTH: u16 = 120;
+const SPLIT_WIDTH: u16 = 106;
 const LONGEST_EXCERPT: usize = 200;
 
 pub struct Pane {

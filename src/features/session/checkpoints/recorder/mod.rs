@@ -41,6 +41,7 @@ pub struct Recorder {
     is_current: AtomicBool,
     /// Hooks that start now belong to a run.
     is_turn_ending: AtomicBool,
+    has_warned: AtomicBool,
     state: Mutex<State>,
 }
 
@@ -60,13 +61,14 @@ enum Starter {
 
 impl Recorder {
     pub fn new(paths: &Paths) -> Self {
-        let (session, is_running, is_current, is_turn_ending, state) = Default::default();
+        let (session, is_running, is_current, is_turn_ending, has_warned, state) = Default::default();
         Self {
             store: Store::new(paths.checkpoints()),
             session,
             is_running,
             is_current,
             is_turn_ending,
+            has_warned,
             state,
         }
     }
@@ -188,8 +190,12 @@ impl Recorder {
             Ok(Some(checkpoint)) => checkpoint,
             Err(error) => return context.notify(Level::Warning, &format!("{error:#}.")),
         };
-        if checkpoint.name.role != Role::Agent {
-            report::warnings(&checkpoint).iter().for_each(|warning| context.notify(Level::Warning, warning));
+        // A run with no known change has only the caveats of its place, and those need saying once.
+        let warnings = report::warnings(&checkpoint);
+        let is_news = !warnings.is_empty()
+            && (!self.has_warned.swap(true, Ordering::Relaxed) || !checkpoint.changes.is_empty());
+        if is_news && checkpoint.name.role != Role::Agent {
+            warnings.iter().for_each(|warning| context.notify(Level::Warning, warning));
         }
         let (files, store) = (checkpoint.files(), self.store.clone());
         context.remote.tell(move |feature: &mut Checkpoints, cx| feature.end_run(&files, store, cx));
@@ -206,6 +212,9 @@ impl Recorder {
 
     fn preserve(&self, pending: &mut PendingCall, context: &CallContext) {
         let targets = Targets::of(pending, context);
+        if targets.paths.is_empty() {
+            return;
+        }
         let unheld = self.with_run(starter(context), context, |_, project| {
             let _hold = self.store.hold();
             let (mut unheld, root) = (Vec::new(), project.snapshot.scope().root().to_path_buf());

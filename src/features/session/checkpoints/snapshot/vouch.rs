@@ -15,6 +15,7 @@ use crate::base::log::LogError;
 use crate::base::runtime::map_on_all_cores;
 use crate::base::stamp::{Stamp, stamp};
 use crate::services::git::{Filter, Folders, Index, ObjectId, Objects, Repository, Tracked, is_original};
+use crate::sys;
 
 /// A blob is read into memory.
 const LARGEST_BLOB: u64 = 256 << 20;
@@ -69,6 +70,7 @@ impl Snapshot {
                     self.withdraw(number as u16, |_| false);
                 }
                 self.unwritten = None;
+                sys::release_free_memory();
             }
             number += 1;
         }
