@@ -58,7 +58,7 @@ pub const SESSION_EVENTS: [Subscription; 10] = [
 pub const ACTIVITY_EVENTS: [Subscription; 12] = [
     Subscription { delivery: Delivery::Awaited, ..on("session_before_fork", &[]) },
     Subscription { delivery: Delivery::Awaited, ..on("session_before_switch", &["targetSessionFile"]) },
-    on("user_bash", &[]),
+    on("user_bash", &["command:8192"]),
     on("before_agent_start", &["prompt:512"]),
     on("agent_start", &[]),
     Subscription {
@@ -108,7 +108,10 @@ pub enum PiEvent {
         target_session_file: Option<PathBuf>,
     },
     /// A `!` command starts. It has ended once it has an [`Entry`].
-    UserBash,
+    UserBash {
+        #[serde(default)]
+        command: String,
+    },
     BeforeAgentStart {
         prompt: Option<String>,
     },

@@ -43,6 +43,8 @@ pub enum Gate {
     Stop {},
     /// Such a run has ended, in whatever way.
     RunEnd {},
+    /// pi will not try it again, and every extension has acted on its end.
+    Settled {},
 }
 
 /// An agent that another extension has started, with runs and a folder of its own.

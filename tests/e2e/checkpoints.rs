@@ -54,7 +54,7 @@ fn every_tool_command_and_hook_is_covered_and_the_repository_is_never_written() 
     );
     world.extension(
         "late",
-        r#"pi.on("tool_result", () => require("fs").writeFileSync("extension.txt", "late\n"));"#,
+        r#"for (const event of ["tool_result", "turn_end", "agent_end"]) pi.on(event, () => require("fs").appendFileSync("extension.txt", "."));"#,
     );
     let (before, git) = (tree(&world), repository(&world));
     let calls = [
@@ -174,11 +174,12 @@ fn work_that_no_checkpoint_can_hold_is_asked_about_or_else_named() {
         &[
             (bash("rm -r data"), lose),
             (bash("echo > data/large.bin"), lose),
+            (bash("find data -name '*.bin' -delete"), lose),
             (("write", json!({ "path": "data/large.bin", "content": "" })), "guard: lose-work"),
             (bash("rm -r build tracked.bin && echo removed"), "removed"),
         ],
     );
-    assert!(ctl(&world, "undo --yes").0.contains("leave   build (ignored by git)"));
+    assert!(ctl(&world, "undo --yes").0.contains("leave   build (an ignored folder"));
     assert_eq!(world.project.join("tracked.bin").metadata().unwrap().len(), 40 << 20);
 
     world.model.reply().tool("bash", json!({ "command": "node -e 'fs.truncateSync(process.argv[1] + \".bin\")' data/large; echo > a.txt" }));

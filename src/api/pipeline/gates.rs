@@ -32,7 +32,7 @@ impl Context {
         let agent = guest.as_ref().map(|guest| guest.id);
         let run = match &gate {
             Gate::Stop {} => return self.pipeline.runs.get(&agent).iter().for_each(|run| run.abort.cancel()),
-            Gate::RunEnd {} => self.pipeline.runs.remove(&agent).unwrap_or_default(),
+            Gate::RunEnd {} | Gate::Settled {} => self.pipeline.runs.remove(&agent).unwrap_or_default(),
             _ => self.pipeline.runs.entry(agent).or_default().clone(),
         };
         if matches!(&gate, Gate::SessionStart { source } if !["startup", "reload"].contains(&&**source)) {
@@ -97,6 +97,10 @@ fn answer(gate: Gate, run: &Run, session: &SessionState, context: &CallContext) 
         Gate::RunEnd {} => {
             run.end.cancel();
             context.broadcast(StepEvent::RunEnd);
+            GateReply::Done
+        }
+        Gate::Settled {} => {
+            context.broadcast(StepEvent::Settled);
             GateReply::Done
         }
         Gate::Stop {} => GateReply::Done,

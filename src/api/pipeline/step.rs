@@ -80,6 +80,8 @@ pub enum StepEvent<'a> {
     TurnEnd,
     /// A run with calls has ended or was aborted. pi waits until this is handled.
     RunEnd,
+    /// The same for the user's own run, once pi has no more to try and every extension has seen its end.
+    Settled,
 }
 
 /// Absolute paths, each once, in the order in which a command comes to them.

@@ -20,6 +20,8 @@ export class Gates {
 	private readonly admitted = new Map<string, { written: unknown; command?: string | null; parentToolCallId: string | undefined }>();
 	private readonly abridgements = new Abridgements();
 	private opening: Promise<string | undefined> | undefined;
+	/** A tool has been called since pi was last idle. */
+	private isUnsettled = false;
 	/** The file that pi names as the source of our bash. */
 	private bashSource: string | undefined;
 
@@ -52,6 +54,14 @@ export class Gates {
 	/** The `edit` that a stand-in makes is judged in the stand-in's place. */
 	private asCalled<Event extends { parentToolCallId?: string }>(event: Event): Event & Json {
 		return { ...event, ...this.tools?.standingIn.get(event.parentToolCallId ?? "") };
+	}
+
+	/** It must be the first handler, so that the run is not reported as over before this is. */
+	watchSettling(): void {
+		this.pi.on("agent_settled", async () => {
+			if (this.isUnsettled) await this.pass("settled", {});
+			this.isUnsettled = false;
+		});
 	}
 
 	/** For the conversation that the user is in. */
@@ -103,7 +113,7 @@ export class Gates {
 		});
 		const stop = (): void => void this.pass("stop", {});
 		pi.on("tool_call", async (event, { signal }) => {
-			hasCalls = true;
+			hasCalls = this.isUnsettled = true;
 			signal?.addEventListener("abort", stop);
 			if (tools?.standsIn(event.toolName)) {
 				tools.standingIn.set(event.toolCallId, { calledAs: event.toolName, parentToolCallId: event.parentToolCallId });

@@ -67,7 +67,8 @@ export type Gate = { "repair": { calls: Array<UncheckedCall> } }
 	| { "sessionStart": { source: string } }
 	| { "turnEnd": Record<symbol, never> }
 	| { "stop": Record<symbol, never> }
-	| { "runEnd": Record<symbol, never> };
+	| { "runEnd": Record<symbol, never> }
+	| { "settled": Record<symbol, never> };
 export type Guest = { id: number, cwd: string };
 export type GuestLaunch = { program: string, role: string, args: Array<string>, facts: Changes<Facts> };
 export type HeldImage = { requestId: number, index: number };

@@ -76,9 +76,10 @@ async function attach(pi: ExtensionAPI, guests: Guests): Promise<void> {
 	pi.on("session_start", (_event, ctx) => showCloseWarning(ctx));
 	if (!manifest) return;
 	const tools = new Tools(pi);
+	const gates = new Gates(pi, { tools });
+	gates.watchSettling();
 	link.attempt(() => register(pi, manifest, tools));
 	// Also once wishcraft has gone, or a reload would silently lift the guardrails.
-	const gates = new Gates(pi, { tools });
 	gates.watchSession();
 	gates.watchCalls();
 	guests.watch(agent, Agent);

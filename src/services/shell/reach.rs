@@ -1,5 +1,7 @@
 //! Which files a command could change, judged by its words. Quotes are not read, so doubt means any file.
 
+use std::path::Path;
+
 use super::{GIT_READERS, READERS};
 use crate::base::text::is_among;
 
@@ -26,10 +28,24 @@ pub fn only_reads(command: &str) -> bool {
 /// Whether each path that the command changes is written out in it.
 pub fn writes_only_named(command: &str) -> bool {
     let command = without_harmless_redirections(command);
-    let is_vague = |word: &str| word.ends_with("cd") || word.contains('[') && !is_among(word, WAITERS);
+    let is_vague = |word: &str| {
+        word.ends_with("cd")
+            || word.starts_with('-') && word.contains(['b', 'S'])
+            || word.contains('[') && !is_among(word, WAITERS)
+    };
     !command.contains(['$', '*', '?', '{', '\\'])
         && !command.split_whitespace().any(is_vague)
         && runs_only(&command, WRITERS)
+}
+
+/// Its words, with paths cut at each slash.
+pub fn words(command: &str) -> impl Iterator<Item = &str> {
+    command.split(|c: char| c.is_whitespace() || "'\"<>;|&()=/:".contains(c))
+}
+
+/// Whether the file's name is one of the command's [`words`].
+pub fn names(command: &str, file: &Path) -> bool {
+    words(command).any(|word| file.file_name().is_some_and(|name| name == word))
 }
 
 fn without_harmless_redirections(command: &str) -> String {
@@ -85,6 +101,7 @@ mod tests {
             "touch a{1,2}",
             "touch a; make",
             "cd a; touch b",
+            "cp -b a c",
             "ls | xargs rm",
         ] {
             assert!(!writes_only_named(command), "{command}");

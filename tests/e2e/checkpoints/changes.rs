@@ -106,3 +106,25 @@ fn odd_content_stays_text_and_a_failing_git_is_no_clean_tree() {
     world.sh("echo noise > .git/index");
     pi.send("3").see("cannot list the uncommitted changes");
 }
+
+#[test]
+fn the_users_own_edits_are_neither_shown_as_a_runs_nor_reverted_with_it() {
+    let world = project();
+    let pi = world.start(&[]);
+    run(&world, &pi, "first", "sed -i 2s/.*/first/ a.txt", "1 file, +1 -1");
+    world.sh("sed -i 10s/.*/MINE/ a.txt");
+    let script = "sed -i 18s/.*/second/ a.txt; until test -e typed.txt; do sleep 0.02; done";
+    world.model.reply().tool("bash", json!({ "command": script }));
+    pi.submit("second");
+    crate::support::eventually("the command", || {
+        world.read("project/a.txt").contains("second").then_some(())
+    });
+    pi.submit("!echo typed > typed.txt").see_row(&["1 file, +1 -1", "1 by others"]);
+    pi.send("\x1bc2")
+        .see("hunk 2 of 2")
+        .see("1 file, +2 -2")
+        .see_row(&["!", "typed.txt"])
+        .send("R")
+        .see("Reverted a.txt");
+    assert_eq!(world.sh("grep -i '[a-z]' a.txt"), "MINE\n");
+}

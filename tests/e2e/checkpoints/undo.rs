@@ -36,25 +36,25 @@ fn undo_goes_back_run_by_run_and_redo_returns(mode: Mode) {
     pi.command("/undo")
         .see_row(&["remove", "new.txt"])
         .send("\r")
-        .see("Undid 1 file and the conversation")
+        .see("Undone: 1 file and the conversation")
         .see_draft("second");
     assert_eq!(status(&world), " M a.txt M b.txt");
     clear_draft(&pi);
     pi.send("mine\x1bu")
         .see_row(&["restore", "b.txt"])
         .send("\r")
-        .see("Undid 2 files and the conversation")
+        .see("Undone: 2 files and the conversation")
         .see_draft("mine\nfirst");
     assert_eq!(status(&world), "");
     pi.send("\x03").see_draft("");
 
-    pi.command("/redo").see("Redid 2 files and the conversation").see("Did first.");
-    pi.command("/redo").see("Redid 1 file and the conversation").see("Did second.").see_draft("");
+    pi.command("/redo").see("Redone: 2 files and the conversation").see("Did first.");
+    pi.command("/redo").see("Redone: 1 file and the conversation").see("Did second.").see_draft("");
     assert_eq!(status(&world), " M a.txt M b.txt?? new.txt");
     pi.command("/redo").see("There is nothing to redo");
 
     pi.command("/undo").see("Files only").send(LEFT).see("2 prompts").see_row(&["restore", "a.txt"]);
-    pi.send(DOWN).send("\r").see("Undid 3 files.");
+    pi.send(DOWN).send("\r").see("Undone: 3 files.");
     assert_eq!(status(&world), "");
     pi.submit("third").see("Answer to third");
     let request = world.model.requests().pop().unwrap().to_string();
@@ -73,11 +73,11 @@ fn checkpoints_outlast_a_resume_a_compaction_and_a_move_and_so_does_an_undo() {
     run(&world, &pi, "first", "echo one >> a.txt", "1 file, +1 -0");
     run(&world, &pi, "second", "echo two >> b.txt; git commit -qm made b.txt", "1 file, +1 -0");
     pi.command("/undo")
-        .see("The run made commits")
+        .see("Commits were made")
         .send(DOWN)
         .send(DOWN)
         .send("\r")
-        .see("Undid the conversation")
+        .see("Undone: the conversation")
         .see_draft("second");
     assert_eq!(status(&world), " M a.txt");
     clear_draft(&pi);
@@ -92,7 +92,7 @@ fn checkpoints_outlast_a_resume_a_compaction_and_a_move_and_so_does_an_undo() {
     pi.command("/undo")
         .see_row(&["restore", "~/project/a.txt"])
         .send("\r")
-        .see("Undid 1 file and the conversation")
+        .see("Undone: 1 file and the conversation")
         .see_draft("first");
     assert_eq!(status(&world), "");
 }

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use globset::Glob;
+use ignore::{DirEntry, WalkBuilder};
 use indexmap::IndexSet;
 
 use super::simulator::Simulator;
@@ -11,6 +13,8 @@ use crate::api::pipeline::Files;
 use crate::base::paths::normalize;
 
 const MOST_NAMED: usize = 256;
+const MOST_SEARCHED: usize = 20_000;
+const LARGE_FILE: u64 = 1 << 20;
 const LONGEST_PATH: usize = 4096;
 
 #[derive(Default)]
@@ -66,6 +70,28 @@ impl Simulator<'_> {
         if self.log.is_some() {
             let files = self.paths(word).into_iter().filter(|path| !path.is_dir());
             self.log.get_or_insert_default().destroyed.extend(files);
+        }
+    }
+
+    /// For a search that removes what it finds. Only large files are at stake, since small ones have copies.
+    pub fn log_destroyed_below(&mut self, root: &str, name: &str) {
+        let Some(glob) = self.log.as_ref().and_then(|_| Glob::new(&name.replace(word::STAR, "*")).ok())
+        else {
+            return;
+        };
+        let glob = glob.compile_matcher();
+        for root in self.paths(root) {
+            let mut walk = WalkBuilder::new(root);
+            let entries =
+                walk.standard_filters(false).filter_entry(|entry| entry.file_name() != ".git").build();
+            let named =
+                entries.take(MOST_SEARCHED).flatten().filter(|entry| glob.is_match(entry.file_name()));
+            let large = named
+                .filter(|entry| entry.metadata().is_ok_and(|meta| meta.is_file() && meta.len() > LARGE_FILE));
+            self.log
+                .get_or_insert_default()
+                .destroyed
+                .extend(large.map(DirEntry::into_path).take(MOST_NAMED));
         }
     }
 

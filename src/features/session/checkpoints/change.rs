@@ -1,7 +1,7 @@
 //! What a path held before and after, as a checkpoint keeps it.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -27,7 +27,7 @@ pub enum Kind {
     Folder,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Content {
     /// Each thing in a folder has its own change.
@@ -36,10 +36,12 @@ pub enum Content {
     Saved(#[serde(with = "hex")] Hash),
     /// The stamp tells whether it is still the same.
     Unsaved { cause: Cause, stamp: u64 },
+    /// It has no copy, and needs none: it was only renamed. Its other name's change has the same stamp.
+    Moved(u64),
 }
 
 /// Why there is no copy.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Cause {
     TooLarge,
@@ -57,7 +59,7 @@ impl Cause {
         match self {
             Self::TooLarge => "too large for a checkpoint",
             Self::TooMany => "past the limit of what a checkpoint copies",
-            Self::Ignored => "ignored by git",
+            Self::Ignored => "an ignored folder, or a large ignored file",
             Self::Repository => "a repository's history",
             Self::Unreadable => "could not be read",
             Self::StoreFailed => "could not be copied, as on a full disk",
@@ -75,6 +77,10 @@ impl Version {
     pub fn unsaved(&self) -> Option<Cause> {
         if let Content::Unsaved { cause, .. } = self.content { Some(cause) } else { None }
     }
+}
+
+pub fn is_moved(state: State) -> bool {
+    state.is_some_and(|version| matches!(version.content, Content::Moved(_)))
 }
 
 pub fn is_folder(state: State) -> bool {
@@ -138,11 +144,24 @@ pub fn condense(changes: impl IntoIterator<Item = Change>) -> Vec<Change> {
     for change in changes {
         let series = by_path.entry(change.path.clone()).or_default();
         match series.last_mut() {
-            Some(last) if last.author == change.author => last.after = change.after,
+            // A renamed file that then changes has no copy of what it held, which must stay known.
+            Some(last)
+                if last.author == change.author && (!is_moved(last.after) || last.after == change.before) =>
+            {
+                last.after = change.after
+            }
             _ => series.push(change),
         }
     }
     by_path.into_values().flatten().filter(|change| change.before != change.after).collect()
+}
+
+/// Adds a change to those of one path, as part of the last if it starts where that ends.
+pub fn extend_series(series: &mut Vec<Change>, change: &Change) {
+    match series.last_mut().filter(|last| last.after == change.before) {
+        Some(last) => last.after = change.after,
+        None => series.push(change.clone()),
+    }
 }
 
 /// Lines added and removed.
@@ -156,55 +175,80 @@ pub struct ChangedFile {
     pub renamed_from: Option<PathBuf>,
     /// `None` if it is no text, or has yet to be counted.
     pub counts: Option<Counts>,
+    /// If someone else changed the file in between, the separate changes that `change` spans.
+    pub parts: Vec<Change>,
 }
 
 impl ChangedFile {
+    pub fn of(change: Change) -> Self {
+        Self { change, renamed_from: None, counts: None, parts: Vec::new() }
+    }
+
     /// The files among `changes`, with the run's own first. A folder is listed only if nothing in it is.
     pub fn list(changes: &[Change]) -> Vec<Self> {
-        let (own, others): (Vec<_>, Vec<_>) =
-            changes.iter().cloned().partition(|each| each.author == Author::Run);
-        [own, others].into_iter().flat_map(|changes| Self::list_of_author(condense(changes))).collect()
+        let mut by_path = BTreeMap::<(bool, &Path), Vec<Change>>::new();
+        for change in changes {
+            extend_series(by_path.entry((change.author != Author::Run, &change.path)).or_default(), change);
+        }
+        let file = |parts: Vec<Change>| {
+            let change = Change { before: parts[0].before, ..parts[parts.len() - 1].clone() };
+            (change.before != change.after)
+                .then(|| Self { parts: if parts.len() > 1 { parts } else { Vec::new() }, ..Self::of(change) })
+        };
+        let mut files: Vec<_> = by_path.into_values().filter_map(file).collect();
+        let others = files.split_off(files.partition_point(|file| file.change.author == Author::Run));
+        [files, others].into_iter().flat_map(Self::join_renames).collect()
     }
 
-    fn list_of_author(changes: Vec<Change>) -> Vec<Self> {
-        let has_listed_entry =
-            |at: usize| changes.get(at + 1).is_some_and(|next| next.path.starts_with(&changes[at].path));
+    fn join_renames(mut files: Vec<Self>) -> impl Iterator<Item = Self> {
         // One empty file is no sign of another.
-        let content = |state: State| state.filter(|version| version.size > 0)?.hash();
-        let mut removed = HashMap::<Hash, Vec<usize>>::new();
-        for (at, change) in changes.iter().enumerate().rev().filter(|(_, change)| change.after.is_none()) {
-            content(change.before).into_iter().for_each(|hash| removed.entry(hash).or_default().push(at));
+        let content = |state: State| {
+            state
+                .filter(|version| version.size > 0 && version.hash().is_some() || is_moved(state))
+                .map(|version| version.content)
+        };
+        let (mut removed, mut is_listed) = (HashMap::<Content, Vec<usize>>::new(), vec![true; files.len()]);
+        for (at, Self { change, .. }) in
+            files.iter().enumerate().rev().filter(|(_, file)| file.change.after.is_none())
+        {
+            content(change.before)
+                .into_iter()
+                .for_each(|content| removed.entry(content).or_default().push(at));
         }
-        let file = |change: &Change| Some(Self { change: change.clone(), renamed_from: None, counts: None });
-        let mut files: Vec<_> = changes.iter().map(file).collect();
-        for (at, change) in changes.iter().enumerate() {
+        for at in 0..files.len() {
+            let change = &files[at].change;
+            let has_listed_entry =
+                files.get(at + 1).is_some_and(|next| next.change.path.starts_with(&change.path));
             let source = || removed.get_mut(&content(change.after)?)?.pop();
-            if change.is_of_folder() && change.uncovered().is_none() && has_listed_entry(at) {
-                files[at] = None;
+            if change.is_of_folder() && change.uncovered().is_none() && has_listed_entry {
+                is_listed[at] = false;
             } else if let Some(source) = change.before.is_none().then(source).flatten() {
-                let Change { path, before, .. } = changes[source].clone();
-                files[source] = None;
-                files[at] = Some(Self {
-                    change: Change { before, ..change.clone() },
-                    renamed_from: Some(path),
-                    counts: None,
-                });
+                let Change { path, before, .. } = files[source].change.clone();
+                files[at] =
+                    Self { renamed_from: Some(path), ..Self::of(Change { before, ..change.clone() }) };
+                is_listed[source] = false;
             }
         }
-        files.into_iter().flatten().collect()
+        files.into_iter().zip(is_listed).filter_map(|(file, is_listed)| is_listed.then_some(file))
     }
 
-    /// One change, or two for a rename.
+    /// In their order.
     pub fn changes(&self) -> Vec<Change> {
-        let Some(source) = self.renamed_from.clone() else { return vec![self.change.clone()] };
         let change = self.change.clone();
-        vec![Change { path: source, after: None, ..change }, Change { before: None, ..change }]
+        match self.renamed_from.clone() {
+            Some(source) => {
+                vec![Change { path: source, after: None, ..change }, Change { before: None, ..change }]
+            }
+            None if self.parts.is_empty() => vec![change],
+            None => self.parts.clone(),
+        }
     }
 
     pub fn status(&self) -> &'static str {
         match (self.change.before, self.change.after) {
             _ if self.renamed_from.is_some() => "renamed",
             (None, _) => "added",
+            _ if self.change.uncovered() == Some(Cause::MovedIn) => "added",
             (_, None) => "deleted",
             _ => "modified",
         }

@@ -58,9 +58,10 @@ impl Here {
     }
 
     /// The latest that is in force.
-    fn run(&self) -> Option<Run> {
-        Run::group(self.history.checkpoints.iter().filter(|name| !self.history.is_undone(name)).cloned())
-            .pop()
+    fn run(&mut self, includes_others: bool) -> Result<Option<Run>> {
+        let checkpoints = self.history.checkpoints.clone();
+        self.history.reconsider(&checkpoints, includes_others, &self.store)?;
+        Ok(Run::group(checkpoints.into_iter().filter(|name| !self.history.is_undone(name))).pop())
     }
 
     fn header(&self, action: Action, title: String) -> Header {
@@ -99,12 +100,12 @@ impl Here {
 
 impl UndoArgs {
     pub fn run(&self) -> Result<(String, bool)> {
-        let here = Here::find()?;
+        let mut here = Here::find()?;
         let request = match here.history.unfinished(&here.root)? {
             Some(request) => request,
             None => {
                 let Run { names, .. } = here
-                    .run()
+                    .run(self.all)?
                     .with_context(|| format!("there is no run to undo in {}", paths::display(&here.root)))?;
                 here.history.travel(&names, &[], here.header(Action::Undo, names[0].header()?.title))?
             }
@@ -129,8 +130,12 @@ impl RedoArgs {
 
 impl ChangesArgs {
     pub fn run(&self) -> Result<String> {
-        let here = Here::find()?;
-        let Some(Run { names, .. }) = here.run() else {
+        let mut here = Here::find()?;
+        ensure!(
+            here.history.unfinished(&here.root)?.is_none(),
+            "an undo was cut short here. Finish it with `wishcraft ctl undo --yes`, or reverse it with `redo`"
+        );
+        let Some(Run { names, .. }) = here.run(false)? else {
             let place = paths::display(&here.root);
             return Ok(match self.json {
                 true => format!(

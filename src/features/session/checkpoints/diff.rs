@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use similar::{Algorithm, DiffOp, DiffTag, TextMerge};
 
-use super::change::{ChangedFile, Counts, Kind, State};
+use super::change::{Change, ChangedFile, Counts, Kind, State};
 use super::store::Store;
 use crate::base::runtime::map_on_all_cores;
 
@@ -40,16 +40,31 @@ pub fn text(state: State, store: &Store) -> anyhow::Result<Option<Vec<u8>>> {
     Ok(bytes.transpose()?.filter(|bytes| !is_binary(bytes)))
 }
 
+/// The two [texts](text) whose difference is the file's change. What others changed in between is in both,
+/// unless that touched the same lines, which the flag tells.
+pub fn texts(file: &ChangedFile, store: &Store) -> anyhow::Result<([Option<Vec<u8>>; 2], bool)> {
+    let new = text(file.change.after, store)?;
+    let take_back = |later: Vec<u8>, part: &Change| {
+        merge(&text(part.after, store).ok()??, &later, &text(part.before, store).ok()??)
+    };
+    let own = new
+        .as_ref()
+        .filter(|_| !file.parts.is_empty())
+        .and_then(|new| file.parts.iter().rev().try_fold(new.clone(), take_back));
+    let is_mixed = own.is_none() && !file.parts.is_empty();
+    Ok(([if own.is_some() { own } else { text(file.change.before, store)? }, new], is_mixed))
+}
+
 pub fn count_all(files: &[ChangedFile], store: &Store) -> Vec<Option<Counts>> {
-    map_on_all_cores(files, 16, |ChangedFile { change, counts, .. }| {
-        counts.or_else(|| {
-            let (old, new) = (text(change.before, store).ok()??, text(change.after, store).ok()??);
-            Some(count(&compare(&lines(&old), &lines(&new))))
+    map_on_all_cores(files, 16, |file| {
+        file.counts.or_else(|| {
+            let ([old, new], _) = texts(file, store).ok()?;
+            Some(count(&compare(&lines(&old?), &lines(&new?))))
         })
     })
 }
 
-/// `current` with the change from `from` to `to`, unless it has changed the same lines.
+/// `current` with the change from `from` to `to`, unless it has changed the same lines or their neighbours.
 pub fn merge(from: &[u8], current: &[u8], to: &[u8]) -> Option<Vec<u8>> {
     let (merge, mut merged) = (TextMerge::from_lines(from, current, to), Vec::new());
     (!merge.is_conflicted() && merge.to_writer(&mut merged).is_ok()).then_some(merged)

@@ -70,11 +70,14 @@ impl Stat {
         Version { kind: self.kind, mode: self.mode, size: self.size, content }
     }
 
-    /// A change of its mode or its name leaves the stamp as it is.
-    pub fn unsaved(&self, cause: Cause) -> Content {
+    /// A change of its mode or its name leaves it as it is.
+    pub fn stamp(&self) -> u64 {
         let modified = if self.kind == Kind::Folder { 0 } else { self.modified as u64 };
-        let parts = [self.inode, self.size, modified].map(u64::to_le_bytes);
-        Content::Unsaved { cause, stamp: xxhash_rust::xxh3::xxh3_64(parts.as_flattened()) }
+        xxhash_rust::xxh3::xxh3_64([self.inode, self.size, modified].map(u64::to_le_bytes).as_flattened())
+    }
+
+    pub fn unsaved(&self, cause: Cause) -> Content {
+        Content::Unsaved { cause, stamp: self.stamp() }
     }
 }
 

@@ -95,6 +95,8 @@ pub struct Checkpoints {
     /// `None` while checkpoints are off.
     recorder: Option<Arc<Recorder>>,
     preparation: Preparation,
+    /// The model's last answer was an error.
+    has_failed: bool,
     writer: BackgroundWriter,
     slot: Slot,
     summary: Option<Summary>,
@@ -139,6 +141,9 @@ impl Feature for Checkpoints {
     }
 
     fn handle(&mut self, event: &Event, cx: &mut Context) {
+        if matches!(event, Event::Pi(PiEvent::TurnStart | PiEvent::SessionBeforeCompact)) {
+            self.recorder.iter().for_each(Recorder::rest);
+        }
         match event {
             Event::Settings => self.configure(cx),
             Event::Facts => self.follow_session(cx),
@@ -153,7 +158,17 @@ impl Feature for Checkpoints {
             {
                 self.prepare(Preparation::Copying, cx)
             }
-            Event::Pi(PiEvent::AgentEnd) => self.preparation = Preparation::None,
+            Event::Pi(PiEvent::MessageEnd { message }) => {
+                self.has_failed = message.stop_reason.as_deref() == Some("error")
+            }
+            Event::Pi(PiEvent::UserBash { command }) => {
+                self.recorder.iter().for_each(|recorder| recorder.note_user_command(command))
+            }
+            Event::Pi(PiEvent::AgentEnd) => {
+                self.preparation = Preparation::None;
+                // pi may wait long before it tries again.
+                self.recorder.iter().filter(|_| self.has_failed).for_each(Recorder::rest);
+            }
             Event::Pi(event) => {
                 if matches!(event, PiEvent::SessionStart { .. } | PiEvent::SessionTree { .. }) {
                     self.summary = None;

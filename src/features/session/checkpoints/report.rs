@@ -89,9 +89,9 @@ pub fn outcome(action: Action, plan: &Plan, with_conversation: bool) -> String {
         files.into_iter().chain(with_conversation.then(|| "the conversation".into())).collect();
     match (action, parts.join(" and ")) {
         _ if parts.is_empty() => "No file was changed.".into(),
-        (Action::Undo, what) => format!("Undid {what}. /redo reverses this."),
-        (Action::Redo, what) => format!("Redid {what}."),
-        (Action::Revert | Action::Restore, what) => format!("Restored {what}. /redo reverses this."),
+        (Action::Undo, what) => format!("Undone: {what}. /redo reverses this."),
+        (Action::Redo, what) => format!("Redone: {what}."),
+        (Action::Revert | Action::Restore, what) => format!("Restored: {what}. /redo reverses this."),
     }
 }
 

@@ -32,7 +32,7 @@ impl Tracker {
                 self.prompt = text::headline(prompt)
             }
             Event::Pi(PiEvent::AgentSettled { aborted }) => self.is_unseen = !aborted && !cx.ui.has_focus(),
-            Event::Pi(PiEvent::UserBash) => self.has_user_command = true,
+            Event::Pi(PiEvent::UserBash { .. }) => self.has_user_command = true,
             Event::Entries(entries) => {
                 let mut messages = entries.iter().filter_map(|entry| entry.message.as_ref());
                 self.has_user_command &= !messages.any(|message| message.role == "bashExecution");

@@ -23,6 +23,12 @@ pub fn find(sim: &mut Simulator, args: &[String]) -> String {
     };
     // Order matters: an action before a test acts on everything.
     let (mut is_narrowed, mut output) = (false, String::new());
+    let name = expression.windows(2).find(|pair| pair[0] == "-name").map(|pair| pair[1].as_str());
+    let removes = |pair: &[String]| pair[0].starts_with("-exec") && pair[1] == "rm";
+    if expression.iter().any(|arg| arg == "-delete") || expression.windows(2).any(removes) {
+        let roots = roots.iter().map(String::as_str).chain(roots.is_empty().then_some("."));
+        roots.for_each(|root| sim.log_destroyed_below(root, name.unwrap_or("*")));
+    }
     while let Some(part) = expression.split_off_first() {
         let value = expression.first().map_or("", String::as_str);
         match part.as_str() {

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use similar::{DiffOp, DiffTag};
 
-use super::super::change::{Author, Cause, Change, ChangedFile, Content, Kind, State, Version};
+use super::super::change::{Author, Cause, Change, ChangedFile, Content, Kind, State, Version, is_moved};
 use super::super::diff::{self, LARGEST_TEXT};
 use super::super::disk::{self, Stat};
 use super::super::store::Store;
@@ -98,13 +98,13 @@ impl FileDiff {
     pub fn read(listing: &Listing, index: usize) -> Result<Self> {
         let (mut file, store) = (listing.files[index].clone(), &listing.situation.store);
         let (current, current_bytes) = on_disk(&file.change.path)?;
-        let bytes = match &listing.repository {
+        let (bytes, is_mixed) = match &listing.repository {
             Some(repository) => {
                 let (before, committed) = committed(repository, &file.change.path)?;
                 (file.change.before, file.change.after) = (before, current);
-                [Some(committed), current_bytes.clone()]
+                ([Some(committed), current_bytes.clone()], false)
             }
-            None => [diff::text(file.change.before, store)?, diff::text(file.change.after, store)?],
+            None => diff::texts(&file, store)?,
         };
         let (texts, hunks, drift) = Default::default();
         let is_reverted = match &file.renamed_from {
@@ -114,6 +114,7 @@ impl FileDiff {
         let mut found = Self { notes: Vec::new(), file, bytes, texts, hunks, is_reverted, drift };
         let has_text = found.compare(current_bytes.as_deref().filter(|_| current != found.file.change.after));
         found.notes = notes(&found.file, has_text);
+        found.notes.extend(is_mixed.then(|| "This includes what someone else changed in between.".into()));
         Ok(found)
     }
 
@@ -187,23 +188,20 @@ impl FileDiff {
         for bytes in self.bytes.iter().flatten() {
             store.put(bytes)?;
         }
-        let file = ChangedFile {
-            change: Change { author: Author::Run, ..self.file.change.clone() },
-            ..self.file.clone()
-        };
+        let (file, as_own) = (&self.file, |change: Change| Change { author: Author::Run, ..change });
         let (Some(hunk), [Some(old), Some(new)], Some(after), Some(Version { kind: Kind::File, .. })) = (
             hunk,
             &self.bytes,
             file.change.after.filter(|after| after.kind == Kind::File),
             file.change.before,
         ) else {
-            return Ok(file.changes().iter().map(Change::reversed).collect());
+            return Ok(file.changes().iter().rev().map(Change::reversed).map(as_own).collect());
         };
         let ([from, to], old, new) = (self.hunks[hunk].lines(), diff::lines(old), diff::lines(new));
         let bytes = [&new[..to.start], &old[from], &new[to.end..]].concat().concat();
         let reverted =
             Version { size: bytes.len() as u64, content: Content::Saved(store.put(&bytes)?), ..after };
-        Ok(vec![Change { before: Some(after), after: Some(reverted), ..file.change }])
+        Ok(vec![as_own(Change { before: Some(after), after: Some(reverted), ..file.change.clone() })])
     }
 }
 
@@ -255,7 +253,7 @@ fn notes(file: &ChangedFile, has_text: bool) -> Vec<String> {
         _ => {}
     }
     let sizes: Vec<_> = [before, after].iter().flatten().map(|version| version.size).collect();
-    if !has_text && !file.change.is_of_folder() {
+    if !has_text && !file.change.is_of_folder() && !is_moved(after) {
         let is_large = sizes.iter().any(|size| *size > LARGEST_TEXT);
         let what = if is_large {
             "Too large to show"

@@ -92,6 +92,11 @@ impl ChangesPage {
         }
         if comments > 0 {
             let words = format!("{}{}s to draft", text::plural(comments, "comment"), look.dot());
+            let words = if usize::from(x) + text::width(&words) > usize::from(area.right()) {
+                "s to draft".into()
+            } else {
+                words
+            };
             let start = area.right().saturating_sub(text::width(&words) as u16).max(x);
             draw::put(buffer, start, area.y, area.right(), &words, look.secondary);
         }

@@ -121,11 +121,7 @@ impl Listing {
             let before = (!letters.iter().any(|letter| b"?A".contains(letter))).then_some(unread);
             let after = path.symlink_metadata().is_ok().then_some(unread);
             let change = Change { path: path.components().collect(), before, after, author: Author::Run };
-            (before.is_some() || after.is_some()).then_some(ChangedFile {
-                change,
-                renamed_from: None,
-                counts: None,
-            })
+            (before.is_some() || after.is_some()).then_some(ChangedFile::of(change))
         };
         self.files = repository
             .file_states()

@@ -389,6 +389,6 @@ impl view::View<Context> for ChangesPage {
             ("f", "find"),
         ];
         let of_files = of_files.into_iter().filter(|_| !self.files.is_empty());
-        of_files.chain([("v", "view")]).chain(has_runs.then_some(("[ ]", "run"))).collect()
+        has_runs.then_some(("[ ]", "run")).into_iter().chain(of_files).chain([("v", "view")]).collect()
     }
 }

@@ -8,8 +8,8 @@ mod tests;
 mod timeline;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 
@@ -26,11 +26,13 @@ use crate::api::Level;
 use crate::api::pipeline::{CallContext, LOSE_WORK, Layer, Objection, PendingCall, Phase, Step, StepEvent};
 use crate::base::log::LogError;
 use crate::base::paths::Paths;
-use crate::base::runtime::lock;
+use crate::base::runtime::{self, lock};
 use crate::base::{links, panic, text};
 use crate::pi::calls;
 use crate::pi::gate::ToolResult;
+use crate::services::shell::reach;
 
+#[derive(Default)]
 pub struct Recorder {
     store: Store,
     /// pi's id for the conversation. An agent within another's run has none, and covers only what it names.
@@ -42,6 +44,8 @@ pub struct Recorder {
     /// Hooks that start now belong to a run.
     is_turn_ending: AtomicBool,
     has_warned: AtomicBool,
+    /// How many have ended.
+    turns: AtomicU64,
     state: Mutex<State>,
 }
 
@@ -61,15 +65,27 @@ enum Starter {
 
 impl Recorder {
     pub fn new(paths: &Paths) -> Self {
-        let (session, is_running, is_current, is_turn_ending, has_warned, state) = Default::default();
-        Self {
-            store: Store::new(paths.checkpoints()),
-            session,
-            is_running,
-            is_current,
-            is_turn_ending,
-            has_warned,
-            state,
+        Self { store: Store::new(paths.checkpoints()), ..Self::default() }
+    }
+
+    /// pi waits for a model now, so no extension is at work. It does not block.
+    pub fn rest(self: &Arc<Self>) {
+        let (recorder, turns) = (self.clone(), self.turns.load(Ordering::Relaxed));
+        if self.is_running() {
+            runtime::spawn_blocking(move || {
+                recorder
+                    .change_work(|work| work.is_handling &= turns != recorder.turns.load(Ordering::Relaxed))
+            });
+        }
+    }
+
+    /// What a `!` command names during a run is the user's change. It does not block.
+    pub fn note_user_command(self: &Arc<Self>, command: &str) {
+        let (recorder, command) = (self.clone(), command.to_owned());
+        if self.is_running() && !reach::only_reads(&command) {
+            runtime::spawn_blocking(move || {
+                lock(&recorder.state).run.as_mut().map(|(run, _)| run.user_commands.push(command))
+            });
         }
     }
 
@@ -278,7 +294,7 @@ impl Step for Recorder {
         self.contain(context, || {
             self.change_work(|work| {
                 work.calls.remove(&call.tool_call_id);
-                work.has_results = true;
+                work.is_handling = true;
             })
         });
     }
@@ -299,9 +315,13 @@ impl Step for Recorder {
             }
             StepEvent::CallsOver => {
                 self.is_turn_ending.store(true, Ordering::Relaxed);
-                self.change_work(|work| *work = Work { hooks: work.hooks, ..Work::default() });
+                self.turns.fetch_add(1, Ordering::Relaxed);
+                self.change_work(|work| {
+                    *work = Work { hooks: work.hooks, is_handling: true, ..Work::default() }
+                });
             }
-            StepEvent::RunEnd => self.end_run(context.is_guest.then_some(Starter::Guest), context),
+            StepEvent::RunEnd if context.is_guest => self.end_run(Some(Starter::Guest), context),
+            StepEvent::Settled => self.end_run(None, context),
             _ => {}
         });
     }

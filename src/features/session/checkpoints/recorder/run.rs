@@ -17,6 +17,7 @@ use super::timeline::{Reach, Timeline, Work};
 use crate::base::log::LogError;
 use crate::base::runtime::{self, CancellationToken};
 use crate::base::{paths, text};
+use crate::services::shell::reach;
 
 /// While the run may be writing, its baseline is touched this often. After a kill, that tells its changes from later ones.
 const HEARTBEAT: Duration = Duration::from_millis(200);
@@ -32,6 +33,8 @@ pub struct Run {
     pub work: Work,
     /// Some call could write files that it did not name.
     pub has_unnamed_writes: bool,
+    /// The `!` commands that the user has run meanwhile.
+    pub user_commands: Vec<String>,
     heartbeat: Option<DropGuard>,
 }
 
@@ -44,9 +47,9 @@ impl Run {
         let header = Header { root, head: project.head(), baseline: project.baseline.name(), ..header };
         let mut journal = Journal::new(store, role, header.clone());
         journal.flush().or_log("cannot start a checkpoint");
-        let (changes, work, has_unnamed_writes, heartbeat) = Default::default();
+        let (changes, work, has_unnamed_writes, user_commands, heartbeat) = Default::default();
         let timeline = Timeline::new(project.snapshot.compared_at, Reach::NOTHING);
-        Self { journal, header, changes, start, timeline, work, has_unnamed_writes, heartbeat }
+        Self { journal, header, changes, start, timeline, work, has_unnamed_writes, user_commands, heartbeat }
     }
 
     pub fn claim(&mut self, paths: impl Iterator<Item = PathBuf>) {
@@ -84,11 +87,13 @@ impl Run {
         let _hold = store.hold();
         let timeline = &self.timeline;
         let mut found = project.snapshot.look(is_quick, self.start, store, |difference| {
-            Some(if timeline.could_change(&difference.path, difference.time) {
-                Author::Run
-            } else {
-                Author::Outside
-            })
+            let path = &difference.path;
+            let is_users = || {
+                !timeline.names(path) && self.user_commands.iter().any(|command| reach::names(command, path))
+            };
+            let is_own = timeline.could_change(path, difference.time)
+                || difference.has_other_names() && timeline.has_writes();
+            if is_own && !is_users() { Author::Run } else { Author::Outside }
         });
         if found.changes.iter().any(|change| !timeline.names(&change.path)) {
             let since = Timestamp::from_nanosecond(timeline.start().into()).unwrap_or_default()
@@ -151,20 +156,21 @@ impl Run {
             }
         }
         let footer = Footer { head: project.head(), caveats, ..Footer::default() };
-        close(self.journal, self.header, self.changes, footer, store)
+        close(self.journal, self.header, self.changes, footer, false, store)
     }
 }
 
-/// It is kept only if the run has changed something, and otherwise comes back with no changes.
+/// It is kept only if the run may have changed something, and otherwise comes back with no changes.
 fn close(
     mut journal: Journal,
     header: Header,
     changes: Vec<Change>,
     mut footer: Footer,
+    is_cut_off: bool,
     store: &Store,
 ) -> Result<Checkpoint> {
     let (name, changes) = (journal.name.clone(), condense(changes));
-    if changes.iter().all(|change| change.author != Author::Run) {
+    if changes.iter().all(|change| change.author != Author::Run) && (!is_cut_off || changes.is_empty()) {
         journal.discard();
         return Ok(Checkpoint {
             name,
@@ -214,19 +220,17 @@ fn complete(checkpoint: Checkpoint, baseline: Option<(Snapshot, i64)>, store: &S
     if let Some((mut snapshot, last_alive)) = baseline.filter(|_| header.root.is_dir()) {
         let (start, end) =
             (header.time.as_nanosecond() as i64, last_alive + HEARTBEAT.as_nanos() as i64 + disk::CLOCK_LAG);
-        let found =
-            snapshot.look(false, start, store, |difference| (difference.time <= end).then_some(Author::Run));
+        let found = snapshot.look(false, start, store, |difference| {
+            if difference.time <= end { Author::Run } else { Author::Outside }
+        });
         journal.add(found.changes.iter().cloned().map(Line::Change));
         changes.extend(found.changes);
     }
-    let caveat = "The run was cut off. If its last command changed a file that has changed again since, that is not covered.";
+    let caveats = vec![
+        "The run was cut off. A file that has changed since then is left, even if the run changed it too."
+            .into(),
+    ];
     let head = header.head.as_ref().and_then(|_| project::commit(&header.root));
-    close(
-        journal,
-        header,
-        changes,
-        Footer { head, caveats: vec![caveat.into()], ..Footer::default() },
-        store,
-    )?;
+    close(journal, header, changes, Footer { head, caveats, ..Footer::default() }, true, store)?;
     Ok(store.sync()?)
 }

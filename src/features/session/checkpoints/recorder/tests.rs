@@ -130,7 +130,8 @@ impl Scene {
     }
 
     fn undo(&self) -> anyhow::Result<Plan> {
-        let history = History::read(&self.store, Some(&self.root))?;
+        let mut history = History::read(&self.store, Some(&self.root))?;
+        history.reconsider(&history.checkpoints.clone(), false, &self.store)?;
         let latest = history.checkpoints.iter().rfind(|name| !history.is_undone(name)).cloned();
         history.travel(latest.as_slice(), &[], self.header())?.apply(&self.store)
     }
@@ -265,7 +266,7 @@ fn a_checkpoint_needs_nothing_of_the_repository_once_its_run_has_ended() {
     scene.sh("git checkout -q --orphan new && git commit -qm new && git branch -qD $(git branch --format='%(refname:short)' | grep -v new)
         git reflog expire --expire=now --all && git gc -q --prune=now");
     let head = scene.sh("git rev-parse HEAD && git ls-files --stage");
-    assert!(scene.undo().unwrap().notes[0].contains("made commits"));
+    assert!(scene.undo().unwrap().notes[0].contains("Commits were made"));
     assert_eq!((scene.tree(), scene.sh("git rev-parse HEAD && git ls-files --stage")), (before, head));
 }
 
@@ -306,7 +307,10 @@ fn small_ignored_files_are_covered_and_a_change_of_the_rules_is_no_change_of_fil
     scene.round_trip("echo again > build/out");
     let lost = scene.run("rm data.db");
     assert_eq!(lost.changes[0].uncovered(), Some(Cause::Ignored));
-    assert_eq!(scene.left(&scene.undo().unwrap()), "Left as it is: data.db (ignored by git).");
+    assert_eq!(
+        scene.left(&scene.undo().unwrap()),
+        "Left as it is: data.db (an ignored folder, or a large ignored file)."
+    );
 }
 
 #[test]
@@ -314,7 +318,7 @@ fn what_was_moved_from_a_place_that_is_not_covered_is_never_removed() {
     let mut scene = Scene::new(
         "git init -q && echo cache/ > .gitignore && mkdir cache && echo only > cache/copy && truncate -s 40M large && sleep 0.05",
     );
-    scene.run("mv cache kept && mv large renamed && truncate -s 50M made");
+    scene.run("mv cache kept && mv large renamed && echo more >> renamed && truncate -s 50M made");
     let left = scene.left(&scene.undo().unwrap());
     assert!(left.contains("large (too large") && left.contains("renamed (moved here"), "{left}");
     assert_eq!(scene.sh("cat kept/copy; ls"), "only\nkept\nrenamed\n");
@@ -330,7 +334,7 @@ fn later_work_is_merged_or_left_and_never_overwritten() {
     );
     scene.sh("sed -i s/^8/eight/ apart && chmod 700 apart && sed -i s/two/TWO/ same && rm gone && echo mine >> new/a && echo mine > removed");
     let later = scene.tree();
-    let left = "gone (removed since), new/a (changed since), removed (changed since), same (changed since, in the same lines)";
+    let left = "gone (removed since), new/a (changed since), removed (changed since), same (changed since, at the same place)";
     assert_eq!(scene.left(&scene.undo().unwrap()), format!("Left as it is: {left}."));
     assert_eq!(
         scene.sh("cat apart same new/* removed | tr '\n' ' '"),
@@ -350,6 +354,7 @@ fn what_changes_between_calls_is_not_the_runs_even_in_a_file_that_the_run_change
     let checkpoint = run.finish(&mut scene.project, &scene.store).unwrap();
     let authors: Vec<_> = checkpoint.changes.iter().map(|change| change.author).collect();
     assert_eq!(authors, [Author::Outside, Author::Run, Author::Outside, Author::Run]);
+    assert_eq!(checkpoint.files()[0].counts, Some([2, 2]));
     assert_eq!(scene.left(&scene.undo().unwrap()), "Left as it is: notes (changed outside the run).");
     assert_eq!(scene.sh("cat shared notes | tr '\n' ' '"), "1 2 3 4 mine 6 7 8 9 mine ");
 }
@@ -418,4 +423,69 @@ fn pruning_takes_the_oldest_and_spares_what_a_live_session_needs() {
     assert_eq!((runs(&scene), scene.objects().len()), (0, 2));
     scene.round_trip("rm dirty file");
     assert_eq!(scene.sh("find ../data -maxdepth 2 -type d -perm /077"), "");
+}
+
+#[test]
+fn what_has_no_copy_is_renamed_back() {
+    let mut scene = Scene::new(
+        "git init -q && echo cache/ > .gitignore && git init -q sub && mkdir sub/cache && echo only > sub/cache/copy
+        echo code > sub/code && truncate -s 33M sub/large && sleep 0.05",
+    );
+    let names = |scene: &Scene| scene.sh("find sub moved -maxdepth 2 2>/dev/null | sort");
+    let before = names(&scene);
+    let checkpoint = scene.run("mkdir moved && mv sub moved/there");
+    assert!(checkpoint.changes.iter().all(|change| change.uncovered().is_none()));
+    let after = names(&scene);
+    assert_eq!((scene.left(&scene.undo().unwrap()), names(&scene)), (String::new(), before));
+    assert_eq!((scene.left(&scene.redo()), names(&scene)), (String::new(), after));
+    assert!(scene.objects().iter().all(|object| object.metadata().unwrap().len() < 100));
+}
+
+#[test]
+fn an_undo_that_left_a_file_is_tried_again_once_that_can_be_done() {
+    let mut scene = Scene::new("seq 9 > file");
+    scene.run("touch earlier");
+    scene.run("sed -i s/5/run/ file");
+    scene.sh("sed -i s/run/mine/ file");
+    assert_eq!(scene.undo().unwrap().writes, []);
+    scene.sh("sed -i s/mine/run/ file");
+    scene.undo().unwrap();
+    assert_eq!(scene.sh("ls; sed -n 5p file"), "earlier\nfile\n5\n");
+    scene.undo().unwrap();
+    assert_eq!(scene.sh("ls"), "file\n");
+}
+
+#[test]
+fn a_folder_that_a_run_ignores_as_it_makes_it_is_not_listed_and_a_worktree_with_work_stays_one() {
+    let mut scene = Scene::new("git init -q && echo a > a && git add . && git commit -qm first && mkdir src");
+    let ignored = scene.run("echo .trees >> .git/info/exclude && git worktree add -q .trees/one && echo .deps > .gitignore && mkdir .deps && touch .deps/x");
+    assert_eq!(
+        Vec::from_iter(ignored.changes.iter().map(|change| &change.path)),
+        [&scene.root.join(".gitignore")]
+    );
+    scene.run("git worktree add -q two");
+    scene.sh("echo mine > two/mine");
+    scene.undo().unwrap();
+    assert_eq!(scene.sh("git -C two branch --show-current"), "two\n");
+}
+
+#[test]
+fn a_killed_run_stays_the_latest_even_if_its_file_has_changed_since() {
+    let mut scene = Scene::new("echo old > file");
+    scene.run("touch earlier");
+    let run = scene.begin();
+    let baseline = scene.store.baselines().join(scene.project.baseline.name());
+    fs::copy(&baseline, scene.root.with_file_name("baseline")).unwrap();
+    drop(run);
+    scene.project = Project::new(scene.project.snapshot.scope().clone(), &scene.store);
+    scene.sh(&format!(
+        "echo half >> file && mv ../baseline {0} && touch -d '1 minute ago' {0}",
+        baseline.display()
+    ));
+    let plan = scene.undo().unwrap();
+    assert!(
+        plan.notes[0].contains("cut off")
+            && scene.left(&plan).contains("file")
+            && scene.root.join("earlier").exists()
+    );
 }

@@ -26,8 +26,8 @@ pub struct Work {
     /// The tools that are running, by call.
     pub calls: HashMap<String, Reach>,
     pub hooks: usize,
-    /// From a tool's end to the turn's, other extensions may act on its result.
-    pub has_results: bool,
+    /// From a tool's or a turn's end to the next request, other extensions may act, as a formatter does.
+    pub is_handling: bool,
 }
 
 impl Work {
@@ -38,7 +38,7 @@ impl Work {
             paths.extend_from_slice(named);
         }
         paths.sort();
-        if self.hooks > 0 || self.has_results && self.calls.is_empty() {
+        if self.hooks > 0 || self.is_handling && self.calls.is_empty() {
             Reach::Anything
         } else {
             Reach::Only(paths)
@@ -71,6 +71,10 @@ impl Timeline {
 
     pub fn names(&self, path: &Path) -> bool {
         self.periods.iter().any(|(_, reach)| reach.names(path))
+    }
+
+    pub fn has_writes(&self) -> bool {
+        self.periods.iter().any(|(_, reach)| *reach != Reach::NOTHING)
     }
 
     /// Whether the run could have changed `path` at `time`. An earlier time says nothing, as after a move.

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::super::change::{Change, Hash, Kind, State, Version, is_folder};
+use super::super::change::{Change, Hash, Kind, State, Version, is_folder, is_moved};
 use super::super::disk::{self, Stat};
 use super::super::store::{Footer, Journal, Line, Role, Store};
 use super::plan::{BEHIND_LINK, CHANGED_SINCE, NOT_EMPTY};
@@ -57,7 +57,10 @@ impl Request {
                 None => plan.writes.push(write),
             }
         }
-        journal.add([Line::Footer(Footer::default())]);
+        journal.add([Line::Footer(Footer {
+            is_partial: !plan.left.is_empty() || plan.writes.is_empty(),
+            ..Footer::default()
+        })]);
         journal
             .commit(store)
             .and_then(|()| store.sync())
@@ -104,12 +107,19 @@ fn carry_out(
         }
         Ok(())
     };
-    let all = || writes.iter().zip(saved.iter().copied());
+    let is_rename = |write: &Change| is_moved(write.before) || is_moved(write.after);
+    let all = || writes.iter().zip(saved.iter().copied()).filter(|(write, _)| !is_rename(write));
     let folder = |state: State| state.filter(|_| is_folder(state));
     // A folder that is read-only must first let its entries change.
     for (path, closed) in writes.iter().filter_map(|write| Some((&write.path, folder(write.before)?))) {
         if closed.mode & OPEN != OPEN {
             attempt(path, &|| Ok(set_mode(path, closed.mode | OPEN)?))?;
+        }
+    }
+    for target in writes.iter().filter(|write| is_moved(write.after)) {
+        let content = |state: State| state.map(|version| version.content);
+        for source in writes.iter().filter(|source| content(source.before) == content(target.after)) {
+            attempt(&target.path, &|| rename(&source.path, &target.path))?;
         }
     }
     for (write, saved) in all().rev().filter(|(write, _)| must_clear(write)) {
@@ -156,6 +166,12 @@ fn ensure_unchanged(path: &Path, saved: Option<Stat>) -> Result<(), Failure> {
 /// Whether what is there must go before its successor can come. A file or a link is replaced in one step.
 fn must_clear(write: &Change) -> bool {
     write.before.is_some() && (write.after.is_none() || is_folder(write.before) != is_folder(write.after))
+}
+
+fn rename(source: &Path, target: &Path) -> Result<(), Failure> {
+    ensure_unchanged(target, None)?;
+    fs::create_dir_all(target.parent().unwrap_or(target))?;
+    if disk::is_direct(source) { Ok(fs::rename(source, target)?) } else { Err(Failure::Left(BEHIND_LINK)) }
 }
 
 fn clear(write: &Change, saved: Option<Stat>) -> Result<(), Failure> {

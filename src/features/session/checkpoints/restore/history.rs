@@ -77,6 +77,25 @@ impl History {
         })
     }
 
+    /// If the last undo of one of `checkpoints` left something that can now be taken back, they are in force again.
+    pub fn reconsider(&mut self, checkpoints: &[Name], includes_others: bool, store: &Store) -> Result<()> {
+        let last = self
+            .restores_of("".as_ref(), checkpoints)
+            .next()
+            .filter(|(.., restore)| restore.action == Action::Undo);
+        let Some((name, _, restore)) = last else { return Ok(()) };
+        let undone: Vec<_> =
+            checkpoints.iter().filter(|run| restore.undone.iter().any(|id| id == run.id())).collect();
+        if name.load()?.footer.is_some_and(|footer| footer.is_partial) {
+            let loaded = undone.iter().map(|run| run.load()).collect::<Result<Vec<_>>>()?;
+            let changes = loaded.iter().flat_map(|run| &run.changes).rev().map(Change::reversed).collect();
+            if !(Request { changes, includes_others, ..Request::default() }).plan(store)?.writes.is_empty() {
+                undone.iter().for_each(|run| _ = self.undone.remove(run.id()));
+            }
+        }
+        Ok(())
+    }
+
     /// Completes the project's last restore, if that was cut short.
     pub fn unfinished(&self, root: &Path) -> Result<Option<Request>> {
         let Some((name, ..)) = self.restores_of(root, &[]).next() else { return Ok(None) };
@@ -106,7 +125,8 @@ impl History {
                 request.changes.extend_from_slice(&checkpoint.changes);
             }
             let head = checkpoint.has_moved_head().then(|| {
-                "The run made commits or moved HEAD. HEAD and the index stay as they are.".to_owned()
+                "Commits were made, or HEAD moved, during the run. HEAD and the index stay as they are."
+                    .to_owned()
             });
             for note in
                 head.into_iter().chain(checkpoint.footer.into_iter().flat_map(|footer| footer.caveats))

@@ -1,11 +1,13 @@
 //! What a request does to the files as they are now. Whatever has changed since is merged, or left alone.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::super::change::{Author, Change, Content, Kind, State, Version, is_folder};
+use super::super::change::{
+    Author, Change, Content, Kind, State, Version, extend_series, is_folder, is_moved,
+};
 use super::super::diff;
 use super::super::disk::{self, Stat};
 use super::super::store::{Action, Store, list};
@@ -16,7 +18,7 @@ use crate::base::runtime::map_on_all_cores;
 /// What is replaced must first fit into the store.
 const LARGEST_REPLACED: u64 = 1 << 30;
 pub const CHANGED_SINCE: &str = "changed since";
-const CONFLICT: &str = "changed since, in the same lines";
+const CONFLICT: &str = "changed since, at the same place";
 pub const BEHIND_LINK: &str = "its folder has become a link or a file";
 pub const NOT_EMPTY: &str = "it holds other files";
 
@@ -43,11 +45,7 @@ impl Request {
                 }
                 continue;
             }
-            let series = by_path.entry(&change.path).or_default();
-            match series.last_mut().filter(|last| last.after == change.before) {
-                Some(last) => last.after = change.after,
-                None => series.push(change.clone()),
-            }
+            extend_series(by_path.entry(&change.path).or_default(), change);
         }
         let paths = Vec::from_iter(by_path);
         let verdicts = map_on_all_cores(&paths, 16, |(path, changes)| judge(path, changes, store));
@@ -72,6 +70,7 @@ impl Request {
                 Err(reason) => plan.leave(path.into(), reason),
             }
         }
+        keep_single_moves(&mut plan, &mut outcome);
         keep_full_folders(&mut plan, outcome);
         // Someone else's part of a file that is merged is kept, and needs no line of its own.
         plan.left.retain(|left| !left.is_others || !plan.merged.contains(&left.path));
@@ -90,16 +89,41 @@ fn has_place(path: &Path, outcome: &HashMap<PathBuf, State>) -> bool {
     disk::is_direct(path) && nearest.is_some_and(Path::is_dir)
 }
 
-/// A folder stays while anything in it does.
+/// A rename needs both its names.
+fn keep_single_moves(plan: &mut Plan, outcome: &mut HashMap<PathBuf, State>) {
+    let moved = |state: fn(&Change) -> State| -> HashSet<Content> {
+        plan.writes
+            .iter()
+            .filter_map(state)
+            .filter(|version| is_moved(Some(*version)))
+            .map(|version| version.content)
+            .collect()
+    };
+    let (sources, targets) = (moved(|write| write.before), moved(|write| write.after));
+    let is_single = |write: &mut Change| {
+        [write.before, write.after]
+            .iter()
+            .flatten()
+            .any(|version| sources.contains(&version.content) != targets.contains(&version.content))
+    };
+    for Change { path, .. } in Vec::from_iter(plan.writes.extract_if(.., is_single)) {
+        outcome.remove(&path);
+        plan.leave(path, "renamed, and changed since");
+    }
+}
+
+/// A folder stays while anything in it does, and a checkout then keeps its link to its repository.
 fn keep_full_folders(plan: &mut Plan, mut outcome: HashMap<PathBuf, State>) {
     for at in (0..plan.writes.len()).rev() {
         let Change { path, before, after, .. } = &plan.writes[at];
         let stays = |entry: &PathBuf| outcome.get(entry).is_none_or(Option::is_some);
-        if is_folder(*before)
-            && !is_folder(*after)
-            && list(path).map_or(true, |entries| entries.iter().any(stays))
-        {
+        let is_emptied = is_folder(*before) && !is_folder(*after) && !is_moved(*before);
+        if is_emptied && list(path).map_or(true, |entries| entries.iter().any(stays)) {
             let Change { path, after, .. } = plan.writes.remove(at);
+            let link = path.join(".git");
+            if outcome.get(&link) == Some(&None) && link.is_file() {
+                plan.writes.retain(|write| write.path != link);
+            }
             outcome.remove(&path);
             if after.is_some() || plan.left.iter().all(|left| !left.path.starts_with(&path)) {
                 plan.leave(path, NOT_EMPTY);
@@ -144,6 +168,9 @@ fn judge(path: &Path, changes: &[Change], store: &Store) -> Judged<Verdict> {
             };
             continue;
         }
+        if is_moved(change.before) || is_moved(change.after) {
+            return Ok(Err(CHANGED_SINCE));
+        }
         // A folder's mode is no reason to keep it. And a kill can come between a file's going and a folder's coming.
         if is_folder(change.before) != is_folder(change.after) && (target.is_none() || is_folder(target)) {
             target = if is_folder(target) && is_folder(change.after) { target } else { change.after };
@@ -161,14 +188,21 @@ fn current_version(path: &Path, stat: &Stat, changes: &[Change]) -> Result<Versi
     let is_only_mode = |change: &Change| {
         change.before.zip(change.after).is_some_and(|(from, to)| from.content == to.content)
     };
-    let unsaved =
-        changes[0].before.and_then(|version| version.unsaved()).filter(|_| changes.iter().all(is_only_mode));
-    match unsaved {
-        Some(cause) => Ok(stat.version(stat.unsaved(cause))),
-        None if stat.size > LARGEST_REPLACED => Err("too large to be saved first"),
-        None => {
-            disk::content(path, stat).map(|content| stat.version(content)).map_err(|_| "could not be read")
+    let mut versions = changes.iter().flat_map(|change| [change.before, change.after]).flatten();
+    let unchanged =
+        changes[0].before.filter(|_| changes.iter().all(is_only_mode)).map(|version| version.content);
+    match unchanged {
+        _ if versions.any(|version| version.content == Content::Moved(stat.stamp())) => {
+            Ok(stat.version(Content::Moved(stat.stamp())))
         }
+        Some(Content::Unsaved { cause, .. }) => Ok(stat.version(stat.unsaved(cause))),
+        _ if stat.size > LARGEST_REPLACED => Err("too large to be saved first"),
+        // Its mode can be put back even if that is what keeps it from being read.
+        _ => disk::content(path, stat)
+            .ok()
+            .or(unchanged)
+            .map(|content| stat.version(content))
+            .ok_or("could not be read"),
     }
 }
 

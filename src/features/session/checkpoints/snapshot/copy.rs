@@ -1,16 +1,15 @@
-//! Copying content into the store, and turning differences into changes.
+//! Copying content into the store, from the disk and from git.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::super::change::{Author, Cause, Change, Content, Kind, State};
-use super::super::disk::{self, CLOCK_LAG, Stat};
+use super::super::change::Cause;
+use super::super::disk;
 use super::super::store::Store;
 use super::{Difference, Entry, Snapshot, Source};
 use crate::base::log::LogError;
 use crate::base::runtime::map_on_all_cores;
-use crate::services::git::{ObjectId, is_original};
-use crate::sys;
+use crate::services::git::ObjectId;
 
 /// Of those that git does not hold.
 pub const LARGEST_FILE: u64 = 32 << 20;
@@ -21,13 +20,6 @@ const MOST_BYTES: u64 = 256 << 20;
 /// What is taken from git at one time, and in one call of it.
 const MOST_FROM_GIT: u64 = 1 << 30;
 const BYTES_PER_CALL: u64 = 32 << 20;
-
-/// The outcome of a look at the disk.
-pub struct Found {
-    pub changes: Vec<Change>,
-    /// If not, some folders are left for a later look.
-    pub is_whole: bool,
-}
 
 impl Snapshot {
     /// Copies what git does not hold.
@@ -89,102 +81,8 @@ impl Snapshot {
         }
     }
 
-    /// What has changed since the last look, in a run that began at `start`. Both versions are then in the store.
-    /// A difference with no author is left out.
-    pub fn look(
-        &mut self,
-        is_quick: bool,
-        start: i64,
-        store: &Store,
-        author_of: impl Fn(&Difference) -> Option<Author>,
-    ) -> Found {
-        let (differences, is_whole) = self.compare(is_quick, true);
-        // A path that is met twice keeps its first state.
-        let mut by_path = BTreeMap::new();
-        for difference in differences {
-            by_path.entry(difference.path.clone()).or_insert(difference);
-        }
-        let (mut differences, mut authors) = (Vec::new(), Vec::new());
-        for difference in by_path.into_values() {
-            match author_of(&difference) {
-                Some(author) => {
-                    differences.push(difference);
-                    authors.push(author);
-                }
-                None => self.set_source(&difference.path, Source::Nowhere(Cause::TooMany)),
-            }
-        }
-        self.keep_vouched(&differences);
-        self.copy(store);
-        self.fetch(&mut differences, store);
-        let earlier =
-            differences.iter().filter_map(|each| each.old).filter(|old| old.stat.kind != Kind::Folder);
-        for Entry { stat, source, .. } in earlier {
-            self.inodes.entry(stat.inode).or_insert(!matches!(source, Source::Nowhere(_)));
-        }
-        let change = |(Difference { path, old, .. }, author): (Difference, Author)| {
-            let (before, after) = self.states(&path, old, start)?;
-            (before != after).then_some(Change { path, before, after, author })
-        };
-        Found { changes: differences.into_iter().zip(authors).filter_map(change).collect(), is_whole }
-    }
-
-    /// What `path` held and holds. `None` if the difference is not worth a change.
-    fn states(&self, path: &Path, old: Option<Entry>, start: i64) -> Option<(State, State)> {
-        let Some(&new) = self.entry(path) else { return Some((state(old), None)) };
-        let folder = |entry: Entry| Some(entry.stat.version(Content::Entries));
-        // Taking such a file away would not put it back where it was.
-        let is_moved_in = || match self.inodes.get(&new.stat.inode) {
-            Some(true) => false,
-            Some(false) => {
-                old.is_none_or(|old| old.stat.inode != new.stat.inode) && is_older(path, &new.stat, start)
-            }
-            None => old.is_none() && is_older(path, &new.stat, start),
-        };
-        Some(match (old, new.stat.kind) {
-            (Some(old), _) if is_unchanged(&old, &new) || is_growing_log(&old, &new) => return None,
-            (Some(old), Kind::Folder) if old.stat.kind == Kind::Folder => (folder(old), folder(new)),
-            (None, Kind::Folder) => {
-                let holds_ours = || {
-                    self.files
-                        .scope
-                        .excluded
-                        .iter()
-                        .map(Path::new)
-                        .any(|ours| ours.starts_with(path) && ours.exists())
-                };
-                let is_followed = self.files.named.contains_key(path.as_os_str())
-                    || new.source == Source::Listing && !holds_ours();
-                (None, folder(new).filter(|_| is_followed))
-            }
-            (_, Kind::File | Kind::Link) if is_moved_in() => {
-                (Some(new.stat.version(new.stat.unsaved(Cause::MovedIn))), state(Some(new)))
-            }
-            _ => (state(old), state(Some(new))),
-        })
-    }
-
-    /// A file that was only touched is still git's.
-    fn keep_vouched(&mut self, differences: &[Difference]) {
-        let touched = |difference: &Difference| {
-            let (old, new) = (difference.old?, self.entry(&difference.path)?);
-            let Source::Git(_, blob) = old.source else { return None };
-            let is_alike = new.stat.version(Content::Entries) == old.stat.version(Content::Entries);
-            is_alike.then(|| (difference.path.clone(), new.stat, old.source, blob))
-        };
-        let touched: Vec<_> = differences.iter().filter_map(touched).collect();
-        let is_same = |(path, stat, _, blob): &(PathBuf, Stat, Source, ObjectId)| {
-            disk::read(path, stat).is_ok_and(|bytes| is_original(&bytes, blob))
-        };
-        for ((path, _, source, _), is_same) in touched.iter().zip(map_on_all_cores(&touched, 16, is_same)) {
-            if is_same {
-                self.set_source(path, *source);
-            }
-        }
-    }
-
     /// Takes earlier content out of git, so that nothing depends on the repository later.
-    fn fetch(&self, differences: &mut [Difference], store: &Store) {
+    pub(super) fn fetch(&self, differences: &mut [Difference], store: &Store) {
         let mut wanted = BTreeMap::<u16, Vec<(ObjectId, &mut Entry)>>::new();
         for Difference { path, old, .. } in differences {
             if let Some(old) = old
@@ -227,46 +125,4 @@ impl Snapshot {
             None => Source::Nowhere(Cause::GitFailed),
         })
     }
-}
-
-fn state(entry: Option<Entry>) -> State {
-    let Entry { stat, source, .. } = entry?;
-    Some(stat.version(match source {
-        Source::Store(hash) => Content::Saved(hash),
-        Source::Listing => Content::Entries,
-        Source::Nowhere(cause) => stat.unsaved(cause),
-        Source::Unread | Source::Git(..) => stat.unsaved(Cause::Unreadable),
-    }))
-}
-
-/// Whether a file with one name was made before `start`.
-fn is_older(path: &Path, stat: &Stat, start: i64) -> bool {
-    let born =
-        path.symlink_metadata().ok().and_then(|meta| jiff::Timestamp::try_from(sys::birth_time(&meta)?).ok());
-    let is_local = || {
-        path.parent()
-            .and_then(|folder| std::fs::File::open(folder).ok())
-            .is_some_and(|folder| sys::is_on_local_disk(&folder))
-    };
-    !stat.has_other_names
-        && born.is_some_and(|born| born.as_nanosecond() < (start - CLOCK_LAG).into())
-        && is_local()
-}
-
-/// For entries whose content has no hash to compare.
-fn is_unchanged(old: &Entry, new: &Entry) -> bool {
-    match (old.source, new.source) {
-        (Source::Git(..), Source::Git(..)) => old.source == new.source,
-        (Source::Nowhere(cause), _) | (_, Source::Nowhere(cause)) => {
-            old.stat.version(old.stat.unsaved(cause)) == new.stat.version(new.stat.unsaved(cause))
-        }
-        _ => false,
-    }
-}
-
-/// Nothing of it is lost, and it would be named after every run.
-fn is_growing_log(old: &Entry, new: &Entry) -> bool {
-    old.source == Source::Nowhere(Cause::Ignored)
-        && old.stat.inode == new.stat.inode
-        && old.stat.size < new.stat.size
 }

@@ -1,10 +1,11 @@
 //! What a project held when it was last looked at, and where each file's content can be had from.
 //!
-//! `scan` compares it with the disk, `vouch` finds the files that git holds, `copy` saves the others, and
-//! `baseline` keeps it on disk in case we are killed.
+//! `scan` compares it with the disk, `vouch` finds the files that git holds, `copy` saves the others,
+//! `look` says what has changed, and `baseline` keeps it on disk in case we are killed.
 
 mod baseline;
 mod copy;
+mod look;
 mod named;
 mod scan;
 mod vouch;
@@ -24,7 +25,7 @@ use super::change::{Cause, Hash};
 use super::disk::Stat;
 use crate::base::links;
 use crate::base::paths::{self, Paths};
-use crate::base::stamp::CLOCK_STEP;
+use crate::base::stamp::{CLOCK_STEP, Stamp, stamp};
 use crate::services::board;
 use crate::services::git::{Folders, ObjectId, Repository};
 use crate::services::tree::{FolderRules, Rules};
@@ -140,6 +141,8 @@ pub struct Snapshot {
     inodes: HashMap<u64, bool>,
     watching: Watching,
     rules: Option<FolderRules>,
+    /// Of the ignore files at the top, when the rules were read.
+    rule_files: [Stamp; 2],
     /// An ignore file has changed since the folders were listed.
     has_new_rules: bool,
     /// What has changed since the baseline was written. `None` stands for everything.
@@ -152,6 +155,12 @@ pub struct Difference {
     old: Option<Entry>,
     /// When it last changed, as far as the disk says.
     pub time: i64,
+}
+
+impl Difference {
+    pub fn has_other_names(&self) -> bool {
+        self.old.is_some_and(|old| old.stat.has_other_names)
+    }
 }
 
 impl Snapshot {
@@ -263,6 +272,15 @@ impl Snapshot {
             found.extend(passing.map(|(name, _)| Path::new(folder).join(&**name)));
         }
         found
+    }
+
+    /// Has new folders judged by the rules as they are now, if those have changed.
+    fn check_rules(&mut self, has_changed: bool) {
+        let root = self.files.scope.root();
+        let stamps = [".gitignore", ".git/info/exclude"].map(|name| stamp(&root.join(name)));
+        if (std::mem::replace(&mut self.rule_files, stamps) != stamps || has_changed) && self.count > 0 {
+            (self.rules, self.has_new_rules) = (None, true);
+        }
     }
 
     fn is_ignored(&mut self, path: &Path, is_folder: bool) -> bool {

@@ -69,6 +69,7 @@ impl Snapshot {
         watch::sync();
         let root = self.files.scope.root().to_path_buf();
         let reported = self.watching.subscription.as_mut().and_then(Subscription::take);
+        self.check_rules(reported.iter().flatten().any(|change| change.path.ends_with(".gitignore")));
         let Some(reported) = reported.filter(|changes| changes.iter().all(|change| change.path != root))
         else {
             self.watching = Watching {
@@ -112,8 +113,8 @@ impl Snapshot {
         }
     }
 
-    /// Applies the ignore rules anew. Within a run they stay as they were, so that a file which only ceases to
-    /// be ignored is not taken for a new one.
+    /// Applies the ignore rules anew. Within a run a known folder stays as it was judged, so that what only ceases
+    /// to be ignored is not taken for new.
     pub(super) fn relist(&mut self) {
         let mut pass = Pass { now: disk::now(), differences: None, visits: Vec::new() };
         let is_judged = |_: &OsStr, entry: &Entry| {
@@ -259,7 +260,9 @@ impl Snapshot {
         if name == ".git" && stat.is_some() {
             self.note_checkout(&visit.folder);
         }
-        self.has_new_rules |= name == ".gitignore" && old.map(|old| old.stat) != stat;
+        if name == ".gitignore" && old.map(|old| old.stat) != stat && !self.has_new_rules {
+            self.check_rules(true);
+        }
         if stat.is_some_and(|stat| stat.has_other_names) {
             self.linked.insert(path.clone().into());
         } else if !self.linked.is_empty() {

@@ -87,6 +87,8 @@ pub struct Footer {
     pub counts: Vec<Option<Counts>>,
     /// Sentences about what it may have missed.
     pub caveats: Vec<String>,
+    /// A restore left some file, or found nothing to do.
+    pub is_partial: bool,
 }
 
 /// Whose a journal is.

@@ -26,7 +26,7 @@ pub use self::journal::{Action, Checkpoint, Claim, Footer, Header, Journal, Line
 pub use self::prune::Caps;
 use crate::base::{paths, store};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Store {
     folder: PathBuf,
     /// The files that have been added and not synced.
@@ -52,7 +52,7 @@ pub fn key(of: &[u8]) -> String {
 
 impl Store {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, unsynced: Arc::default(), added: Arc::default() }
+        Self { folder, ..Self::default() }
     }
 
     pub fn folder(&self) -> &Path {

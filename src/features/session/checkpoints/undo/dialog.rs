@@ -190,7 +190,7 @@ impl View<Context> for UndoDialog {
         let prompts = &self.situation.branch.prompts;
         let reach = Some(prompts.len() - self.prompt)
             .filter(|count| *count > 1)
-            .map(|count| format!("{count} prompts"));
+            .map(|count| format!("{count} prompts, from this one on"));
         frame::draw(
             buffer,
             area,

@@ -117,11 +117,14 @@ pub fn undo(cx: &mut Context) -> Result<()> {
         Choose(Option<Box<UndoDialog>>),
     }
     ensure_idle(cx)?;
-    let work = |situation: Situation| match situation.history.unfinished(&situation.root)? {
+    let work = |mut situation: Situation| match situation.history.unfinished(&situation.root)? {
         Some(request) => {
             request.plan(&situation.store).map(|plan| Next::Finish((request, plan, situation).into()))
         }
-        None => Ok(Next::Choose(UndoDialog::new(situation).map(Box::new))),
+        None => {
+            situation.history.reconsider(&situation.checkpoints, false, &situation.store)?;
+            Ok(Next::Choose(UndoDialog::new(situation).map(Box::new)))
+        }
     };
     with_situation(cx, work, |_, next, cx| match next {
         Next::Finish(unfinished) => {
