@@ -66,8 +66,13 @@ fn runs() {
     let shadow = "export GIT_DIR=~/shadow GIT_WORK_TREE=.; git add -A && git write-tree";
     world.sh("git init -q --bare ~/shadow");
     let first_shadow = milliseconds(|| drop(world.sh(shadow)));
-    // No word of it names the file, and each run takes one that is clean.
-    let edit = "sh -c 'n=$(cat ~/next || echo 20); echo $((n + 1)) > ~/next; echo more >> area$((n / 1000))/part$((n / 20))/file$n.txt'";
+    // The command does not name the file, and each run takes one that is clean, so its content must come from git.
+    world.write("next", "\n".repeat(20));
+    world.write(
+        "edit.sh",
+        "echo >> ~/next; n=$(wc -l < ~/next); echo more >> area$((n / 1000))/part$((n / 20))/file$n.txt",
+    );
+    let edit = "sh ~/edit.sh";
     world.sh("sync");
     let [later_shadow, status] = race(5, |contestant| {
         world.sh(edit);
@@ -88,6 +93,7 @@ fn runs() {
         format!("{added:.1} ms, a shadow repository {later_shadow:.0} ms: {:.0}x", later_shadow / added);
     report("a later one adds", figure, "10 ms, 30x", added < 10.0 && added * 30.0 <= later_shadow);
 
+    assert!(crate::support::text(&world.run(&["ctl", "changes"]).stdout).contains("1 file, +1 -0"));
     let (ours, theirs) = (mebibytes(&world, "~/data/wishcraft/checkpoints"), mebibytes(&world, "~/shadow"));
     let figure =
         format!("{ours:.1} MiB after {} runs, a shadow repository {theirs:.0} MiB", 6 * (1 + LATER_RUNS));

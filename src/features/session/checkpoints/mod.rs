@@ -16,6 +16,7 @@ mod undo;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -30,10 +31,13 @@ use self::summary::Summary;
 use crate::api::{BackgroundWriter, Completion, Context, Declare, Event, Feature, Slot, pages};
 use crate::base::log::LogError;
 use crate::base::paths::Paths;
+use crate::base::pending::Pending;
 use crate::base::runtime::{self, lock};
 use crate::pi::protocol::PiEvent;
 
 const KEY: &str = "wishcraft.checkpoints";
+/// The scan waits this long, so that it does not compete with pi while that sends its request.
+const REQUEST_TIME: Duration = Duration::from_millis(100);
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -95,6 +99,8 @@ pub struct Checkpoints {
     /// `None` while checkpoints are off.
     recorder: Option<Arc<Recorder>>,
     preparation: Preparation,
+    /// Dropping it calls off what has not begun.
+    preparing: Pending<()>,
     /// The model's last answer was an error.
     has_failed: bool,
     writer: BackgroundWriter,
@@ -165,7 +171,7 @@ impl Feature for Checkpoints {
                 self.recorder.iter().for_each(|recorder| recorder.note_user_command(command))
             }
             Event::Pi(PiEvent::AgentEnd) => {
-                self.preparation = Preparation::None;
+                (self.preparation, self.preparing) = Default::default();
                 // pi may wait long before it tries again.
                 self.recorder.iter().filter(|_| self.has_failed).for_each(Recorder::rest);
             }
@@ -215,7 +221,12 @@ impl Checkpoints {
         let (place, is_call_coming) = (Place::of(cx), preparation == Preparation::Copying);
         self.preparation = preparation;
         if let Some(recorder) = self.recorder.clone() {
-            runtime::spawn_blocking(move || recorder.prepare(&place, is_call_coming));
+            self.preparing = cx.executor.spawn(async move {
+                if !is_call_coming {
+                    tokio::time::sleep(REQUEST_TIME).await;
+                }
+                runtime::spawn_blocking(move || recorder.prepare(&place, is_call_coming));
+            });
         }
     }
 

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::super::change::Hash;
 use super::super::store::{Store, key};
 use super::{Entry, Files, Snapshot, Source};
+use crate::base::runtime::map_on_all_cores;
 use crate::base::staged::Staged;
 use crate::base::store;
 
@@ -79,13 +80,14 @@ impl Baseline {
             self.room = self.room.saturating_sub(bytes.len());
             { file }.write_all(&bytes)?;
         } else {
-            let bytes = postcard::to_extend(&snapshot.files, MAGIC.to_vec()).map_err(io::Error::other)?;
+            let pieces = encode(&snapshot.files).map_err(io::Error::other)?;
             let mut staged = Staged::new(store::create_parent(&self.path)?)?;
             let file = staged.file.try_clone()?;
             file.lock()
-                .and_then(|()| staged.file.write_all(&bytes))
+                .and_then(|()| pieces.iter().try_for_each(|piece| staged.file.write_all(piece)))
                 .and_then(|()| staged.replace(&self.path))?;
-            (self.file, self.room) = (Some(file.into()), bytes.len().max(1 << 20));
+            (self.file, self.room) =
+                (Some(file.into()), pieces.iter().map(Vec::len).sum::<usize>().max(1 << 20));
         }
         snapshot.unwritten = Some(Vec::new());
         Ok(())
@@ -120,6 +122,18 @@ impl Drop for Baseline {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }
+}
+
+/// The folders come last, and are written as postcard writes a map, but on all cores.
+fn encode(Files { scope, named, checkouts, folders }: &Files) -> postcard::Result<Vec<Vec<u8>>> {
+    let (start, folders) = (
+        postcard::to_extend(&(scope, named, checkouts, folders.len()), MAGIC.to_vec()),
+        Vec::from_iter(folders),
+    );
+    let piece = |folders: &&[_]| {
+        folders.iter().try_fold(Vec::new(), |bytes, folder| postcard::to_extend(folder, bytes))
+    };
+    [start].into_iter().chain(map_on_all_cores(&Vec::from_iter(folders.chunks(128)), 1, piece)).collect()
 }
 
 fn read_files(file: &Path) -> Option<Files> {

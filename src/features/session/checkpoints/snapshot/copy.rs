@@ -34,6 +34,7 @@ impl Snapshot {
             }
         }
         self.copy_these(wanted, store);
+        self.unvouched = 0;
     }
 
     pub(super) fn copy_these(&mut self, paths: Vec<PathBuf>, store: &Store) {

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use self::baseline::Baseline;
 pub use self::copy::LARGEST_FILE;
 use self::scan::Watching;
-use self::vouch::Checkout;
+use self::vouch::{Checkout, Reading};
 use super::change::{Cause, Hash};
 use super::disk::Stat;
 use crate::base::links;
@@ -113,13 +113,13 @@ impl Entry {
 type Listing = BTreeMap<Box<OsStr>, Entry>;
 
 /// Paths are `OsString`s, which need not be UTF-8 to be saved.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Deserialize)]
 struct Files {
     scope: Scope,
-    folders: HashMap<OsString, Listing>,
     /// What calls of this run have named, and no listing has. It may be absent.
     named: BTreeMap<OsString, Option<Entry>>,
     checkouts: Vec<Checkout>,
+    folders: HashMap<OsString, Listing>,
 }
 
 #[derive(Default)]
@@ -133,6 +133,8 @@ pub struct Snapshot {
     pub is_partial: bool,
     /// The files that may be [`Source::Unread`]. `None` stands for any.
     unread: Option<Vec<PathBuf>>,
+    /// How many have become so since git was last asked about them.
+    unvouched: usize,
     /// The files that the store did not take.
     failed: Vec<PathBuf>,
     /// A write through another name is not reported for these.
@@ -201,11 +203,17 @@ impl Snapshot {
     pub fn refresh(&mut self, is_quick: bool) {
         self.forget_named();
         self.inodes.clear();
-        self.compare(is_quick, false);
+        let is_first = self.count == 0 && self.files.scope.extent == Extent::Repository;
+        let root = self.files.scope.root().to_path_buf();
+        let first = std::thread::scope(|threads| {
+            let reading = is_first.then(|| threads.spawn(|| Reading::of(&root)));
+            self.compare(is_quick, false);
+            reading?.join().ok()
+        });
         if self.has_new_rules {
             self.relist();
         }
-        self.vouch();
+        self.vouch(first);
     }
 
     fn entry(&self, path: &Path) -> Option<&Entry> {
@@ -231,6 +239,7 @@ impl Snapshot {
     }
 
     fn note_unread(&mut self, path: PathBuf) {
+        self.unvouched += 1;
         if let Some(unread) = &mut self.unread {
             unread.push(path);
         }

@@ -204,7 +204,8 @@ impl Snapshot {
         };
         let (folders, linked) = (paths(|stat| stat.kind == Kind::Folder), paths(|stat| stat.has_other_names));
         self.linked.extend(linked.into_iter().map(OsString::from));
-        (self.count, self.unread) = (self.count + listing.len(), None);
+        (self.count, self.unvouched, self.unread) =
+            (self.count + listing.len(), self.unvouched + listing.len(), None);
         if listing.contains_key(OsStr::new(".git")) {
             self.note_checkout(folder);
         }

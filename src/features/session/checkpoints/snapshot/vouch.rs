@@ -14,13 +14,17 @@ use super::{Entry, Snapshot, Source};
 use crate::base::log::LogError;
 use crate::base::runtime::map_on_all_cores;
 use crate::base::stamp::{Stamp, stamp};
-use crate::services::git::{Filter, Folders, Index, ObjectId, Objects, Repository, Tracked, is_original};
+use crate::services::git::{
+    Conversions, Filter, Folders, Index, ObjectId, Objects, Repository, Tracked, is_original,
+};
 use crate::sys;
 
 /// A blob is read into memory.
 const LARGEST_BLOB: u64 = 256 << 20;
 /// Copying this many files is quicker than asking git about them.
 const FEW: usize = 32;
+/// Work on this many files is worth another core, and leaves memory to give back.
+const MANY: usize = 10_000;
 
 /// The project's repository, a submodule, or another repository inside it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -43,6 +47,25 @@ impl Checkout {
     }
 }
 
+/// What git says of a checkout.
+pub struct Reading {
+    top: PathBuf,
+    index: (PathBuf, Stamp),
+    /// `None` if it is no checkout after all.
+    found: Result<Option<(Repository, Index)>>,
+}
+
+impl Reading {
+    pub fn of(top: &Path) -> Self {
+        let file = Folders::around(top).map_or(top.join(".git"), |folders| folders.own).join("index");
+        let index = (file.clone(), stamp(&file));
+        let read = |repository: Repository| Index::read(&repository).map(|index| (repository, index));
+        let found = Repository::open(top, false)
+            .and_then(|found| found.filter(|found| found.root == top).map(read).transpose());
+        Self { top: top.into(), index, found }
+    }
+}
+
 /// A tracked file that may equal its blob.
 struct Candidate<'a> {
     path: &'a Path,
@@ -58,21 +81,30 @@ impl Snapshot {
         }
     }
 
-    /// If git fails, the files are copied instead.
-    pub(super) fn vouch(&mut self) {
-        let has_many = self.unread.is_none() || self.unread().len() > FEW;
+    /// If git fails, the files are copied instead. `first` is the project's own checkout, if that has been read.
+    pub(super) fn vouch(&mut self, mut first: Option<Reading>) {
         // Listing a folder can bring another checkout to light.
         let mut number = 0;
-        while let Some(Checkout { index, .. }) = self.files.checkouts.get(number) {
-            if has_many || index.as_ref().is_none_or(|(file, seen)| stamp(file) != *seen) {
-                let vouched = self.vouch_in(number as u16).or_log("git cannot say which files it holds");
-                if vouched.is_none() {
+        while let Some(Checkout { index, top, .. }) = self.files.checkouts.get(number) {
+            if self.unvouched > FEW || index.as_ref().is_none_or(|(file, seen)| stamp(file) != *seen) {
+                let top = PathBuf::from(top);
+                let Reading { index, found, .. } =
+                    first.take_if(|first| first.top == top).unwrap_or_else(|| Reading::of(&top));
+                self.files.checkouts[number].index = Some(index);
+                let vouched = found.and_then(|found| {
+                    found
+                        .map(|(repository, index)| self.vouch_in(number as u16, &repository, &index))
+                        .transpose()
+                });
+                if vouched.or_log("git cannot say which files it holds").flatten().is_none() {
                     self.withdraw(number as u16, |_| false);
                 }
                 self.unwritten = None;
-                sys::release_free_memory();
             }
             number += 1;
+        }
+        if std::mem::take(&mut self.unvouched) > MANY {
+            sys::release_free_memory();
         }
     }
 
@@ -85,54 +117,38 @@ impl Snapshot {
         }
     }
 
-    fn vouch_in(&mut self, number: u16) -> Result<()> {
-        let checkout = &mut self.files.checkouts[usize::from(number)];
-        let (top, is_first) = (PathBuf::from(&checkout.top), checkout.objects.is_empty());
-        let index_file = Folders::around(&top).map_or(top.join(".git"), |folders| folders.own).join("index");
-        checkout.index = Some((index_file.clone(), stamp(&index_file)));
-        let repository = Repository::open(&top, false)?.filter(|repository| repository.root == top);
-        let Some(repository) = repository else {
-            self.withdraw(number, |_| false);
-            return Ok(());
-        };
-        checkout.objects = repository.common_dir.clone().into();
-        let index = Index::read(&repository)?;
-        if !is_first {
+    fn vouch_in<'a>(&mut self, number: u16, repository: &Repository, index: &'a Index) -> Result<()> {
+        let (top, objects) = (&repository.root, &mut self.files.checkouts[usize::from(number)].objects);
+        if !std::mem::replace(objects, repository.common_dir.clone().into()).is_empty() {
             // Git may prune what has left its index.
             let blobs = HashSet::from_iter(index.files().map(|tracked| tracked.blob));
             self.withdraw(number, |blob| blobs.contains(blob));
         }
+        let attributes = self
+            .files
+            .folders
+            .iter()
+            .filter(|(_, listing)| listing.contains_key(OsStr::new(".gitattributes")));
+        let attributes = attributes.map(|(folder, _)| Path::new(folder).join(".gitattributes"));
+        let conversions = repository.conversions(attributes.filter(|file| file.starts_with(top)));
+        let is_plain = !conversions.has_filters && !conversions.has_line_endings;
         let (mut unchanged, mut doubtful) = (Vec::new(), Vec::new());
-        self.each_tracked(
-            &top,
-            index.files(),
-            |tracked| tracked.path,
-            |tracked: Tracked, entry| {
-                let Entry { stat, source, .. } = *entry;
-                let is_open = matches!(source, Source::Unread | Source::Nowhere(_));
-                let candidate = Candidate { path: tracked.path, blob: tracked.blob, stat };
-                if !is_open || stat.kind != Kind::File || stat.size > LARGEST_BLOB {
-                    return;
-                }
-                if tracked.is_unchanged(stat.inode, stat.size, stat.modified, stat.changed) {
-                    unchanged.push(candidate);
-                } else if tracked.may_have_size(stat.size) {
-                    doubtful.push(candidate);
-                }
-            },
-        );
+        let sort = |tracked: Tracked<'a>, entry: &mut Entry| {
+            let Entry { stat, source, .. } = *entry;
+            let is_open = matches!(source, Source::Unread | Source::Nowhere(_));
+            if !is_open || stat.kind != Kind::File || stat.size > LARGEST_BLOB {
+                return;
+            }
+            let candidate = Candidate { path: tracked.path, blob: tracked.blob, stat };
+            match tracked.is_unchanged(stat.inode, stat.size, stat.modified, stat.changed) {
+                true if is_plain => entry.source = Source::Git(number, tracked.blob),
+                true => unchanged.push(candidate),
+                false => doubtful.extend(tracked.may_have_size(stat.size).then_some(candidate)),
+            }
+        };
+        self.each_tracked(top, index.files(), |tracked| tracked.path, sort);
         if !unchanged.is_empty() {
-            let attributes = self
-                .files
-                .folders
-                .iter()
-                .filter(|(_, listing)| listing.contains_key(OsStr::new(".gitattributes")));
-            let attributes = attributes.map(|(folder, _)| Path::new(folder).join(".gitattributes"));
-            doubtful.extend(take_converted(
-                &mut unchanged,
-                &repository,
-                attributes.filter(|file| file.starts_with(&top)),
-            )?);
+            doubtful.extend(take_converted(&mut unchanged, repository, &conversions)?);
         }
         let is_same = |file: &Candidate| {
             disk::read(&top.join(file.path), &file.stat).is_ok_and(|bytes| is_original(&bytes, &file.blob))
@@ -141,7 +157,7 @@ impl Snapshot {
         let proven = doubtful.into_iter().zip(verdicts).filter_map(|(file, is_same)| is_same.then_some(file));
         let vouched = unchanged.into_iter().chain(proven);
         self.each_tracked(
-            &top,
+            top,
             vouched,
             |file| file.path,
             |file, entry| entry.source = Source::Git(number, file.blob),
@@ -194,16 +210,22 @@ impl Snapshot {
 fn take_converted<'a>(
     files: &mut Vec<Candidate<'a>>,
     repository: &Repository,
-    attribute_files: impl Iterator<Item = PathBuf>,
+    conversions: &Conversions,
 ) -> Result<Vec<Candidate<'a>>> {
-    let conversions = repository.conversions(attribute_files);
     let filters = match conversions.has_filters {
         true => repository.filtered(files.iter().map(|file| file.path))?,
         false => HashMap::new(),
     };
-    let blobs = || files.iter().map(|file| file.blob).collect::<Vec<_>>();
-    let sizes = conversions.has_line_endings.then(|| Objects(&repository.common_dir).sizes(&blobs()));
-    let mut sizes = sizes.transpose().context("cannot measure its blobs")?.into_iter().flatten();
+    let blobs = Vec::from_iter(files.iter().filter(|_| conversions.has_line_endings).map(|file| file.blob));
+    let sizes = map_on_all_cores(&Vec::from_iter(blobs.chunks(MANY)), 1, |blobs| {
+        Objects(&repository.common_dir).sizes(blobs)
+    });
+    let mut sizes = sizes
+        .into_iter()
+        .collect::<Result<Vec<_>>>()
+        .context("cannot measure its blobs")?
+        .into_iter()
+        .flatten();
     let is_converted = |file: &mut Candidate| {
         // Converting line endings always changes the size.
         let has_other_size = sizes.next().is_some_and(|size| size != Some(file.stat.size));
