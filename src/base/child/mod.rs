@@ -55,6 +55,8 @@ pub enum Setup {
     AsFromNode,
     /// For when we have no terminal to keep the child from. It spares a `fork`, whose cost grows with our memory.
     SameSession,
+    /// For a program that uses neither a terminal nor `select`, and starts no other. It never needs a `fork`.
+    Plain,
 }
 
 /// A process that leads its own group, away from the terminal.
@@ -85,6 +87,7 @@ impl Child {
             Setup::AsFromNode => {
                 sys::mark_as_models(sys::inherit_as_from_node(process::detach(&mut command)))
             }
+            Setup::Plain => command.process_group(0),
             Setup::SameSession => sys::restore_descriptor_limit(&mut command).process_group(0),
         };
         let registration = match options.cleanup {

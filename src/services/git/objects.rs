@@ -11,7 +11,7 @@ use memchr::memmem;
 
 use super::repository::{TIMEOUT, git};
 use super::{ObjectId, Repository};
-use crate::base::child::Exec;
+use crate::base::child::{Exec, Options, Setup};
 use crate::base::runtime::block_on;
 use crate::base::{paths, store};
 
@@ -124,7 +124,8 @@ impl Objects<'_> {
 }
 
 fn answer(command: Command, input: Vec<u8>) -> Result<Vec<u8>> {
-    block_on(Exec::new(command).input(input).timeout(TIMEOUT).stdout(MOST_OUTPUT))
+    let options = Options { setup: Setup::Plain, ..Options::default() };
+    block_on(Exec::new(command).options(options).input(input).timeout(TIMEOUT).stdout(MOST_OUTPUT))
 }
 
 /// Whether [`Objects::original`] would give these bytes for the blob.
